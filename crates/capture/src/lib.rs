@@ -1,0 +1,1 @@
+//! Records and the capture file: write, read, recover.

@@ -1,0 +1,1 @@
+//! A profiler for AMD GPUs that is cheap enough to leave on.

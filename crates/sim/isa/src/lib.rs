@@ -1,0 +1,1 @@
+//! A gfx90a instruction interpreter for the simulated GPU.

@@ -1,0 +1,1 @@
+//! A simulated AMD GPU at the kernel driver boundary.

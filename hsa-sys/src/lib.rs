@@ -1,0 +1,1 @@
+//! Raw bindings for HSA, aqlprofile and the rocprofiler v1 API.

@@ -1,0 +1,1 @@
+//! The HSA tool library.

@@ -1,0 +1,1 @@
+//! The intercept test, and one small program per hazard.
