@@ -1,0 +1,26 @@
+//! The GPU's virtual address space, as the driver presents it to kernels.
+
+/// An access touched memory that the GPU cannot reach. Holds the address of the access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("bad address {0:#x}")]
+pub struct BadAddress(pub u64);
+
+/// Global memory, by GPU virtual address. Code, descriptors and kernel arguments are read through
+/// it too. LDS and private memory are the interpreter's own and never come here.
+///
+/// One access may cover all the lanes of a wave. When such an access fails it is repeated lane by
+/// lane, so an implementation may refuse a range that spans two allocations.
+pub trait Memory {
+    /// Fills `bytes` from `address`.
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), BadAddress>;
+
+    /// Stores `bytes` at `address`.
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), BadAddress>;
+
+    /// Atomically replaces the word at `address`, which is aligned, by `update` of it, and returns
+    /// the old value. `update` is pure, so a compare-and-swap loop may call it repeatedly.
+    fn update_u32(&mut self, address: u64, update: &dyn Fn(u32) -> u32) -> Result<u32, BadAddress>;
+
+    /// The 64-bit form of [`Memory::update_u32`].
+    fn update_u64(&mut self, address: u64, update: &dyn Fn(u64) -> u64) -> Result<u64, BadAddress>;
+}
