@@ -3668,18 +3668,8 @@ const _: () = {
         hsa_ven_amd_aqlprofile_iterate_data
     )
         - 72usize];
-    [
-        "Offset of field: hsa_ven_amd_aqlprofile_1_00_pfn_s::hsa_ven_amd_aqlprofile_iterate_event_ids",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_aqlprofile_1_00_pfn_s,
-        hsa_ven_amd_aqlprofile_iterate_event_ids
-    ) - 80usize];
-    [
-        "Offset of field: hsa_ven_amd_aqlprofile_1_00_pfn_s::hsa_ven_amd_aqlprofile_iterate_event_coord",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_aqlprofile_1_00_pfn_s,
-        hsa_ven_amd_aqlprofile_iterate_event_coord
-    ) - 88usize];
+    ["Offset of field: hsa_ven_amd_aqlprofile_1_00_pfn_s::hsa_ven_amd_aqlprofile_iterate_event_ids"] [:: core :: mem :: offset_of ! (hsa_ven_amd_aqlprofile_1_00_pfn_s , hsa_ven_amd_aqlprofile_iterate_event_ids) - 80usize] ;
+    ["Offset of field: hsa_ven_amd_aqlprofile_1_00_pfn_s::hsa_ven_amd_aqlprofile_iterate_event_coord"] [:: core :: mem :: offset_of ! (hsa_ven_amd_aqlprofile_1_00_pfn_s , hsa_ven_amd_aqlprofile_iterate_event_coord) - 88usize] ;
     ["Offset of field: hsa_ven_amd_aqlprofile_1_00_pfn_s::hsa_ven_amd_aqlprofile_att_marker"][::core::mem::offset_of!(
         hsa_ven_amd_aqlprofile_1_00_pfn_s,
         hsa_ven_amd_aqlprofile_att_marker
@@ -3816,12 +3806,7 @@ const _: () = {
         hsa_ven_amd_loader_query_host_address
     )
         - 0usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_00_pfn_s::hsa_ven_amd_loader_query_segment_descriptors",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_00_pfn_s,
-        hsa_ven_amd_loader_query_segment_descriptors
-    ) - 8usize];
+    ["Offset of field: hsa_ven_amd_loader_1_00_pfn_s::hsa_ven_amd_loader_query_segment_descriptors"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_00_pfn_s , hsa_ven_amd_loader_query_segment_descriptors) - 8usize] ;
     ["Offset of field: hsa_ven_amd_loader_1_00_pfn_s::hsa_ven_amd_loader_query_executable"][::core::mem::offset_of!(
         hsa_ven_amd_loader_1_00_pfn_s,
         hsa_ven_amd_loader_query_executable
@@ -3882,29 +3867,14 @@ const _: () = {
         hsa_ven_amd_loader_query_host_address
     )
         - 0usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_01_pfn_s::hsa_ven_amd_loader_query_segment_descriptors",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_01_pfn_s,
-        hsa_ven_amd_loader_query_segment_descriptors
-    ) - 8usize];
+    ["Offset of field: hsa_ven_amd_loader_1_01_pfn_s::hsa_ven_amd_loader_query_segment_descriptors"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_01_pfn_s , hsa_ven_amd_loader_query_segment_descriptors) - 8usize] ;
     ["Offset of field: hsa_ven_amd_loader_1_01_pfn_s::hsa_ven_amd_loader_query_executable"][::core::mem::offset_of!(
         hsa_ven_amd_loader_1_01_pfn_s,
         hsa_ven_amd_loader_query_executable
     )
         - 16usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_01_pfn_s::hsa_ven_amd_loader_executable_iterate_loaded_code_objects",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_01_pfn_s,
-        hsa_ven_amd_loader_executable_iterate_loaded_code_objects
-    ) - 24usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_01_pfn_s::hsa_ven_amd_loader_loaded_code_object_get_info",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_01_pfn_s,
-        hsa_ven_amd_loader_loaded_code_object_get_info
-    ) - 32usize];
+    ["Offset of field: hsa_ven_amd_loader_1_01_pfn_s::hsa_ven_amd_loader_executable_iterate_loaded_code_objects"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_01_pfn_s , hsa_ven_amd_loader_executable_iterate_loaded_code_objects) - 24usize] ;
+    ["Offset of field: hsa_ven_amd_loader_1_01_pfn_s::hsa_ven_amd_loader_loaded_code_object_get_info"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_01_pfn_s , hsa_ven_amd_loader_loaded_code_object_get_info) - 32usize] ;
 };
 pub type hsa_ven_amd_loader_1_01_pfn_t = hsa_ven_amd_loader_1_01_pfn_s;
 #[repr(C)]
@@ -3969,35 +3939,15 @@ const _: () = {
         hsa_ven_amd_loader_query_host_address
     )
         - 0usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_query_segment_descriptors",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_02_pfn_s,
-        hsa_ven_amd_loader_query_segment_descriptors
-    ) - 8usize];
+    ["Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_query_segment_descriptors"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_02_pfn_s , hsa_ven_amd_loader_query_segment_descriptors) - 8usize] ;
     ["Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_query_executable"][::core::mem::offset_of!(
         hsa_ven_amd_loader_1_02_pfn_s,
         hsa_ven_amd_loader_query_executable
     )
         - 16usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_executable_iterate_loaded_code_objects",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_02_pfn_s,
-        hsa_ven_amd_loader_executable_iterate_loaded_code_objects
-    ) - 24usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_loaded_code_object_get_info",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_02_pfn_s,
-        hsa_ven_amd_loader_loaded_code_object_get_info
-    ) - 32usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_02_pfn_s,
-        hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size
-    ) - 40usize];
+    ["Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_executable_iterate_loaded_code_objects"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_02_pfn_s , hsa_ven_amd_loader_executable_iterate_loaded_code_objects) - 24usize] ;
+    ["Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_loaded_code_object_get_info"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_02_pfn_s , hsa_ven_amd_loader_loaded_code_object_get_info) - 32usize] ;
+    ["Offset of field: hsa_ven_amd_loader_1_02_pfn_s::hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_02_pfn_s , hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size) - 40usize] ;
 };
 pub type hsa_ven_amd_loader_1_02_pfn_t = hsa_ven_amd_loader_1_02_pfn_s;
 #[repr(C)]
@@ -4073,35 +4023,15 @@ const _: () = {
         hsa_ven_amd_loader_query_host_address
     )
         - 0usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_query_segment_descriptors",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_03_pfn_s,
-        hsa_ven_amd_loader_query_segment_descriptors
-    ) - 8usize];
+    ["Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_query_segment_descriptors"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_03_pfn_s , hsa_ven_amd_loader_query_segment_descriptors) - 8usize] ;
     ["Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_query_executable"][::core::mem::offset_of!(
         hsa_ven_amd_loader_1_03_pfn_s,
         hsa_ven_amd_loader_query_executable
     )
         - 16usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_executable_iterate_loaded_code_objects",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_03_pfn_s,
-        hsa_ven_amd_loader_executable_iterate_loaded_code_objects
-    ) - 24usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_loaded_code_object_get_info",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_03_pfn_s,
-        hsa_ven_amd_loader_loaded_code_object_get_info
-    ) - 32usize];
-    [
-        "Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size",
-    ][::core::mem::offset_of!(
-        hsa_ven_amd_loader_1_03_pfn_s,
-        hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size
-    ) - 40usize];
+    ["Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_executable_iterate_loaded_code_objects"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_03_pfn_s , hsa_ven_amd_loader_executable_iterate_loaded_code_objects) - 24usize] ;
+    ["Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_loaded_code_object_get_info"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_03_pfn_s , hsa_ven_amd_loader_loaded_code_object_get_info) - 32usize] ;
+    ["Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size"] [:: core :: mem :: offset_of ! (hsa_ven_amd_loader_1_03_pfn_s , hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size) - 40usize] ;
     ["Offset of field: hsa_ven_amd_loader_1_03_pfn_s::hsa_ven_amd_loader_iterate_executables"][::core::mem::offset_of!(
         hsa_ven_amd_loader_1_03_pfn_s,
         hsa_ven_amd_loader_iterate_executables

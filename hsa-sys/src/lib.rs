@@ -5,6 +5,7 @@
 
 #[allow(unsafe_code, nonstandard_style, clippy::all)]
 #[allow(clippy::undocumented_unsafe_blocks)]
+#[rustfmt::skip]
 mod bindings;
 pub mod table;
 
