@@ -1,0 +1,3 @@
+// The intercept test's empty kernel.
+
+kernel void DummyKernel(void) {}
