@@ -1,1 +1,4 @@
-//! The intercept test, and one small program per hazard.
+//! What the test programs share: a small harness over the HSA runtime, and the kernels they run.
+
+pub mod hsa;
+pub mod kernels;
