@@ -1,0 +1,194 @@
+//! What ioctls and the GPU thread share: memory and queues, for all GPUs.
+//!
+//! One lock covers it all, and the GPU thread holds that for one bounded pass at a time, so a buffer
+//! or a queue never vanishes under a running command.
+//!
+//! One sparse file stands for every device file, which leaves `mmap` to the real kernel. A buffer's
+//! offset in it is its GPU address, and the doorbell pages lie above all addresses.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::arch::{self, GpuIndex};
+use crate::events::Events;
+use crate::gpu::{Activity, Doorbell, Gpu, KernelCache, Queue, QueueLayout};
+use crate::host_memory::HostMemory;
+use crate::memory::{ADDRESS_LIMIT, AddressSpace, PAGE_BYTES};
+use crate::os::{self, Errno};
+use crate::settings::Settings;
+
+const FILE_BYTES: u64 = 2 * ADDRESS_LIMIT;
+const DOORBELL_PAGE_BYTES: u64 = 8192;
+const MAX_QUEUES: u32 = (DOORBELL_PAGE_BYTES / 8) as u32;
+
+/// Creates the file behind the device files.
+pub fn create_file() -> Result<File> {
+    ensure!(
+        os::file_size_limit() >= FILE_BYTES,
+        "GPU memory is a huge sparse file, which the file size limit forbids; run `ulimit -f unlimited`"
+    );
+    let file = os::memory_file(c"hsaprof-sim").context("cannot create GPU memory")?;
+    file.set_len(FILE_BYTES).context("cannot size GPU memory")?;
+    Ok(file)
+}
+
+/// ROCm 5.2 takes the low 32 bits of a GPU's first doorbell offset for the place in the page.
+fn doorbell_page_offset(gpu: GpuIndex) -> u64 {
+    ADDRESS_LIMIT + (u64::from(gpu.0) << 32)
+}
+
+/// What a buffer is made of.
+pub enum Backing {
+    /// The GPU's own memory.
+    Vram,
+    /// Host memory that the driver provides; it also stands in for the page of remapped registers.
+    System,
+    /// The program's memory.
+    Pinned(HostMemory),
+    /// The GPU's doorbell page.
+    Doorbells,
+}
+
+pub struct Device {
+    settings: Settings,
+    file: Arc<File>,
+    memory: AddressSpace,
+    /// The owner and size of each buffer in device memory, by address.
+    vram_buffers: BTreeMap<u64, (GpuIndex, u64)>,
+    vram_free: Vec<u64>,
+    doorbell_pages: Vec<Arc<HostMemory>>,
+    queues: BTreeMap<u32, Queue>,
+    kernels: KernelCache,
+}
+
+impl Device {
+    pub fn new(settings: Settings, file: Arc<File>) -> Result<Self> {
+        let doorbell_pages = (0..settings.gpus)
+            .map(|gpu| {
+                HostMemory::map(
+                    &file,
+                    doorbell_page_offset(GpuIndex(gpu)),
+                    DOORBELL_PAGE_BYTES,
+                )
+                .map(Arc::new)
+            })
+            .collect::<Result<_, _>>()
+            .context("cannot map the doorbells")?;
+        Ok(Self {
+            settings,
+            file,
+            memory: AddressSpace::default(),
+            vram_buffers: BTreeMap::new(),
+            vram_free: vec![arch::VRAM_BYTES; settings.gpus as usize],
+            doorbell_pages,
+            queues: BTreeMap::new(),
+            kernels: KernelCache::default(),
+        })
+    }
+
+    /// Creates a buffer at the address that the caller chose, which names it from then on.
+    pub fn allocate(
+        &mut self,
+        gpu: GpuIndex,
+        address: u64,
+        size: u64,
+        backing: Backing,
+        writable: bool,
+    ) -> Result<(), Errno> {
+        let fits =
+            (1..ADDRESS_LIMIT).contains(&address) && (1..=ADDRESS_LIMIT - address).contains(&size);
+        if !fits || !(address | size).is_multiple_of(PAGE_BYTES) {
+            return Err(Errno::INVALID);
+        }
+        let in_vram = matches!(backing, Backing::Vram);
+        if in_vram && size > self.free_vram(gpu) {
+            return Err(Errno::NO_MEMORY);
+        }
+        let host = match backing {
+            Backing::Vram | Backing::System => {
+                Arc::new(HostMemory::map(&self.file, address, size)?)
+            }
+            Backing::Pinned(host) => Arc::new(host),
+            Backing::Doorbells => self.doorbell_pages[gpu.0 as usize].clone(),
+        };
+        self.memory.insert(address, host, writable)?;
+        if in_vram {
+            self.vram_buffers.insert(address, (gpu, size));
+            self.vram_free[gpu.0 as usize] -= size;
+        }
+        Ok(())
+    }
+
+    pub fn free(&mut self, address: u64) -> Result<(), Errno> {
+        // A doorbell page has other owners, and keeps its contents.
+        if let Some(host) = Arc::into_inner(self.memory.remove(address)?) {
+            host.discard();
+        }
+        if let Some((gpu, size)) = self.vram_buffers.remove(&address) {
+            self.vram_free[gpu.0 as usize] += size;
+        }
+        Ok(())
+    }
+
+    pub fn set_mapped(&mut self, address: u64, gpu: GpuIndex, mapped: bool) -> Result<(), Errno> {
+        if !mapped {
+            self.kernels.clear();
+        }
+        self.memory.set_mapped(address, gpu, mapped)
+    }
+
+    pub fn free_vram(&self, gpu: GpuIndex) -> u64 {
+        self.vram_free[gpu.0 as usize]
+    }
+
+    /// Returns the queue's id and the file offset of its doorbell.
+    pub fn create_queue(
+        &mut self,
+        gpu: GpuIndex,
+        layout: QueueLayout,
+    ) -> Result<(u32, u64), Errno> {
+        let id = (0..MAX_QUEUES)
+            .find(|id| !self.queues.contains_key(id))
+            .ok_or(Errno::NO_MEMORY)?;
+        let slot = 8 * u64::from(id);
+        let doorbell = Doorbell::new(self.doorbell_pages[gpu.0 as usize].clone(), slot);
+        self.queues.insert(id, Queue::new(gpu, layout, doorbell)?);
+        Ok((id, doorbell_page_offset(gpu) + slot))
+    }
+
+    /// Removes a queue, and with it any kernel that it is still running.
+    pub fn destroy_queue(&mut self, id: u32) -> Result<(), Errno> {
+        self.queues.remove(&id).map(drop).ok_or(Errno::INVALID)
+    }
+
+    pub fn queue(&mut self, id: u32) -> Result<&mut Queue, Errno> {
+        self.queues.get_mut(&id).ok_or(Errno::INVALID)
+    }
+
+    pub fn has_queues(&self) -> bool {
+        !self.queues.is_empty()
+    }
+
+    /// Gives every queue one bounded turn.
+    pub fn pass(&mut self, events: &Events) -> Result<Activity> {
+        let mut activity = Activity::default();
+        for (id, queue) in &mut self.queues {
+            let index = queue.gpu();
+            let mut gpu = Gpu {
+                index,
+                settings: &self.settings,
+                memory: self.memory.seen_by(index),
+                kernels: &mut self.kernels,
+                events,
+                activity: &mut activity,
+            };
+            queue
+                .advance(&mut gpu)
+                .with_context(|| format!("GPU {}, driver queue {id}", index.0))?;
+        }
+        Ok(activity)
+    }
+}

@@ -1,0 +1,118 @@
+//! One process's driver: its device, its events and its GPU thread. Used on any thread.
+//!
+//! As in the kernel, the state lives as long as the process, however often the runtime closes and
+//! reopens `/dev/kfd`. A forked child has no share in it, and gets a driver of its own.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::thread::JoinHandle;
+
+use anyhow::{Context, Result};
+
+use crate::arch::GpuIndex;
+use crate::device::{self, Device};
+use crate::events::Events;
+use crate::os::{self, Errno};
+use crate::scheduler;
+use crate::settings::Settings;
+
+/// The drivers of this process and of the ancestors that it was forked from, oldest first. A child
+/// only adds to the chain: it never takes a lock that a thread of its parent may have held.
+struct Link {
+    driver: Driver,
+    next: OnceLock<Box<Link>>,
+}
+
+static FIRST: OnceLock<Box<Link>> = OnceLock::new();
+
+pub struct Driver {
+    pid: u32,
+    pub settings: Settings,
+    pub events: Events,
+    file: Arc<File>,
+    file_identity: Option<(u64, u64)>,
+    /// Held while waiting for `device`. A mutex is not fair, and without this the GPU thread would
+    /// take the device again before a waiting ioctl had woken.
+    turnstile: Mutex<()>,
+    device: Mutex<Device>,
+    thread: OnceLock<JoinHandle<()>>,
+}
+
+impl Driver {
+    fn new() -> Result<Self> {
+        let settings = Settings::from_env();
+        let file = Arc::new(device::create_file()?);
+        Ok(Self {
+            pid: std::process::id(),
+            settings,
+            events: Events::default(),
+            file_identity: os::file_identity(file.as_raw_fd()),
+            turnstile: Mutex::new(()),
+            device: Mutex::new(Device::new(settings, file.clone())?),
+            file,
+            thread: OnceLock::new(),
+        })
+    }
+
+    /// This process's driver, started if need be.
+    pub fn get_or_start() -> &'static Self {
+        let mut place = &FIRST;
+        loop {
+            let link = place.get_or_init(|| {
+                let driver = Self::new().unwrap_or_else(|error| os::refuse(&error));
+                Box::new(Link {
+                    driver,
+                    next: OnceLock::new(),
+                })
+            });
+            if link.driver.pid == std::process::id() {
+                return &link.driver;
+            }
+            place = &link.next;
+        }
+    }
+
+    /// This process's driver, if it has opened a device file.
+    pub fn get() -> Option<&'static Self> {
+        let newest = std::iter::successors(FIRST.get(), |link| link.next.get()).last()?;
+        (newest.driver.pid == std::process::id()).then_some(&newest.driver)
+    }
+
+    /// Opens a device file.
+    pub fn open(&self) -> Result<File, Errno> {
+        Ok(self.file.try_clone()?)
+    }
+
+    /// Whether `fd` is one of this driver's device files. Asking each time spares us from following
+    /// every `close` and `dup`.
+    pub fn owns(&self, fd: c_int) -> bool {
+        os::file_identity(fd).is_some_and(|identity| Some(identity) == self.file_identity)
+    }
+
+    /// The GPU that an ioctl names.
+    pub fn gpu(&self, id: u32) -> Result<GpuIndex, Errno> {
+        GpuIndex::from_id(id, self.settings.gpus).ok_or(Errno::INVALID)
+    }
+
+    pub fn device(&self) -> MutexGuard<'_, Device> {
+        let _turn = self.turnstile.lock().expect("a panic ends the process");
+        self.device.lock().expect("a panic ends the process")
+    }
+
+    /// Tells the GPU thread about a new queue, starting it for the first.
+    pub fn wake(&'static self) {
+        let handle = self.thread.get_or_init(|| {
+            os::spawn("hsaprof-sim", || scheduler::run(self))
+                .context("cannot start the GPU thread")
+                .unwrap_or_else(|error| os::stop(&error))
+        });
+        handle.thread().unpark();
+    }
+
+    /// The CPU time that the GPU thread has used.
+    pub fn cpu_ns(&self) -> u64 {
+        self.thread.get().map_or(0, os::thread_cpu_ns)
+    }
+}

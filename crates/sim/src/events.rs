@@ -1,0 +1,134 @@
+//! KFD events: what the program's threads sleep on, and what the GPU's interrupts wake.
+//!
+//! Setting an event wakes all its current waiters. An auto-reset event stays set only if it had
+//! none, until the next wait takes it. Events have a lock of their own, so a waiter never holds up
+//! the device, and setting an event that nobody waits for makes no system call.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use crate::os::Errno;
+
+/// Signal events have ids below this, since the id is also the slot in the mailbox page.
+const SIGNAL_EVENTS: usize = 4096;
+const OTHER_EVENTS: usize = 4096;
+
+#[derive(Default)]
+pub struct Events(Mutex<Table>);
+
+/// Events by id.
+#[derive(Default)]
+struct Table(Vec<Option<Event>>);
+
+struct Event {
+    auto_reset: bool,
+    is_set: bool,
+    waiters: Vec<Arc<Waiter>>,
+}
+
+/// One call of `wait`. Its fields change only under the table's lock.
+#[derive(Default)]
+struct Waiter {
+    fired: AtomicUsize,
+    lost_an_event: AtomicBool,
+    wake: Condvar,
+}
+
+impl Table {
+    fn get(&mut self, id: u32) -> Result<&mut Event, Errno> {
+        self.0
+            .get_mut(id as usize)
+            .and_then(Option::as_mut)
+            .ok_or(Errno::INVALID)
+    }
+}
+
+impl Events {
+    fn lock(&self) -> MutexGuard<'_, Table> {
+        self.0.lock().expect("a panic ends the process")
+    }
+
+    /// Returns the new event's id. Only a signal event can be raised by the GPU.
+    pub fn create(&self, for_signal: bool, auto_reset: bool) -> Result<u32, Errno> {
+        let Table(events) = &mut *self.lock();
+        events.resize_with(SIGNAL_EVENTS + OTHER_EVENTS, || None);
+        let mut ids = if for_signal {
+            1..SIGNAL_EVENTS
+        } else {
+            SIGNAL_EVENTS..events.len()
+        };
+        let id = ids
+            .find(|&id| events[id].is_none())
+            .ok_or(Errno(libc::ENOSPC))?;
+        events[id] = Some(Event {
+            auto_reset,
+            is_set: false,
+            waiters: Vec::new(),
+        });
+        Ok(id as u32)
+    }
+
+    /// Removes an event. Its waiters fail.
+    pub fn destroy(&self, id: u32) -> Result<(), Errno> {
+        let mut table = self.lock();
+        for waiter in &table.get(id)?.waiters {
+            waiter.lost_an_event.store(true, Relaxed);
+            waiter.wake.notify_one();
+        }
+        table.0[id as usize] = None;
+        Ok(())
+    }
+
+    pub fn set(&self, id: u32) -> Result<(), Errno> {
+        let mut table = self.lock();
+        let event = table.get(id)?;
+        event.is_set = !event.auto_reset || event.waiters.is_empty();
+        for waiter in event.waiters.drain(..) {
+            waiter.fired.fetch_add(1, Relaxed);
+            waiter.wake.notify_one();
+        }
+        Ok(())
+    }
+
+    pub fn reset(&self, id: u32) -> Result<(), Errno> {
+        self.lock().get(id)?.is_set = false;
+        Ok(())
+    }
+
+    /// Sleeps until one of the events is set, or `all` have been. Returns false if time ran out.
+    pub fn wait(&self, ids: &[u32], all: bool, timeout: Duration) -> Result<bool, Errno> {
+        let mut table = self.lock();
+        ids.iter().try_for_each(|&id| table.get(id).map(drop))?;
+        let waiter = Arc::new(Waiter::default());
+        for &id in ids {
+            let event = table.get(id)?;
+            if event.is_set {
+                event.is_set = !event.auto_reset;
+                waiter.fired.fetch_add(1, Relaxed);
+            } else {
+                event.waiters.push(waiter.clone());
+            }
+        }
+
+        let needed = if all { ids.len() } else { ids.len().min(1) };
+        let done = || waiter.fired.load(Relaxed) >= needed;
+        let failed = || waiter.lost_an_event.load(Relaxed);
+        let woken = waiter
+            .wake
+            .wait_timeout_while(table, timeout, |_| !done() && !failed());
+        let (mut table, _) = woken.expect("a panic ends the process");
+
+        for &id in ids {
+            if let Ok(event) = table.get(id) {
+                event.waiters.retain(|other| !Arc::ptr_eq(other, &waiter));
+            }
+        }
+        if failed() {
+            Err(Errno(libc::EIO))
+        } else {
+            Ok(done())
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! The packet processor of one AQL queue. GPU thread.
+//!
+//! Packets start in order. A kernel gives its slot back when it starts and then runs beside later
+//! packets, unless they have the barrier bit. Any other packet holds the head of the queue until it
+//! is complete.
+//!
+//! The stamps are honest because of where the clock is read: a start after the packet was fetched,
+//! and a signal only once a reading has reached the end stamp.
+
+use std::sync::atomic::Ordering::Release;
+
+use anyhow::{Context, Result};
+
+use super::kernel::{Kernel, Spares};
+use super::packet::{Command, PACKET_BYTES, Packet, TYPE_INVALID};
+use super::queue::{Doorbell, QueueLayout};
+use super::{Gpu, field, pm4};
+use crate::clock;
+
+/// Offsets in `amd_queue_t`, and the bit of its properties that asks for stamps.
+const READ_INDEX_OFFSET: u64 = 128;
+const PROPERTIES_OFFSET: u64 = 180;
+const ENABLE_PROFILING: u32 = 1 << 3;
+
+/// Kernels of one queue that can run at once.
+const MAX_RUNNING: usize = 32;
+const PACKETS_PER_TURN: usize = 256;
+/// How long a doorbell may lag behind the write index before it is taken for overwritten.
+const LOST_RING_NS: u64 = 1_000_000;
+
+pub struct AqlQueue {
+    layout: QueueLayout,
+    doorbell: Doorbell,
+    read_index: u64,
+    /// Packets below this index have been rung.
+    rung: u64,
+    /// The write index at the last ring, if it was ahead of the doorbell, and when to believe it.
+    unrung: Option<(u64, u64)>,
+    head: Option<Head>,
+    running: Vec<Running>,
+    spares: Spares,
+}
+
+/// The packet at the read index.
+struct Head {
+    packet: Packet,
+    command: Command,
+    start_ns: Option<u64>,
+}
+
+struct Running {
+    kernel: Kernel,
+    profiled: bool,
+}
+
+impl AqlQueue {
+    pub fn new(layout: QueueLayout, doorbell: Doorbell) -> Self {
+        Self {
+            layout,
+            doorbell,
+            read_index: 0,
+            rung: 0,
+            unrung: None,
+            head: None,
+            running: Vec::new(),
+            spares: Spares::default(),
+        }
+    }
+
+    pub fn advance(&mut self, gpu: &mut Gpu) -> Result<()> {
+        self.answer_doorbell(gpu).context("write index")?;
+        for Running { kernel, .. } in &mut self.running {
+            kernel
+                .resume(gpu, &mut self.spares)
+                .with_context(|| place(kernel.packet().index))?;
+        }
+        for _ in 0..PACKETS_PER_TURN {
+            let index = self.read_index;
+            self.fetch(gpu).with_context(|| place(index))?;
+            if self.head.is_none() && self.running.is_empty() {
+                return Ok(());
+            }
+            let now_ns = clock::now_ns();
+            self.retire_kernels(gpu, now_ns)?;
+            if !self
+                .process_head(gpu, now_ns)
+                .with_context(|| place(index))?
+            {
+                for end_ns in self
+                    .running
+                    .iter()
+                    .filter_map(|running| running.kernel.end_ns())
+                {
+                    gpu.activity.due_at(end_ns);
+                }
+                return Ok(());
+            }
+        }
+        gpu.activity.unfinished = true;
+        Ok(())
+    }
+
+    /// Hardware sees every ring. A poller sees only the last, and of two racing producers that may
+    /// be the lower. So when the doorbell stays behind the write index, the write index wins.
+    fn answer_doorbell(&mut self, gpu: &mut Gpu) -> Result<()> {
+        if let Some(last_index) = self.doorbell.poll() {
+            self.rung = self.rung.max(last_index.wrapping_add(1));
+            let write_index = gpu.memory.load_u64(self.layout.write_index_address)?;
+            self.unrung =
+                (write_index > self.rung).then(|| (write_index, clock::now_ns() + LOST_RING_NS));
+            // A producer this far ahead is about to run out of slots.
+            let backlog = self.rung.saturating_sub(self.read_index);
+            gpu.activity.awaited |= backlog >= self.layout.ring_bytes / PACKET_BYTES / 4;
+        } else if let Some((write_index, _)) = self
+            .unrung
+            .take_if(|(_, due_ns)| clock::now_ns() >= *due_ns)
+        {
+            self.rung = write_index;
+        }
+        Ok(())
+    }
+
+    /// Copies the next packet to `head`, if it has been rung and its header is written.
+    #[inline]
+    fn fetch(&mut self, gpu: &mut Gpu) -> Result<()> {
+        if self.head.is_some() || self.read_index >= self.rung {
+            return Ok(());
+        }
+        let index = self.read_index;
+        let address = self.layout.address_of(index.wrapping_mul(PACKET_BYTES));
+        if gpu.memory.load_u32(address)? as u8 != TYPE_INVALID {
+            let packet = Packet {
+                bytes: gpu.memory.read_array(address)?,
+                address,
+                index,
+            };
+            self.head = Some(Head {
+                command: packet.command()?,
+                packet,
+                start_ns: None,
+            });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn retire_kernels(&mut self, gpu: &mut Gpu, now_ns: u64) -> Result<()> {
+        let mut position = 0;
+        while let Some(Running { kernel, profiled }) = self.running.get(position) {
+            let Some(end_ns) = kernel.end_ns().filter(|&end_ns| end_ns <= now_ns) else {
+                position += 1;
+                continue;
+            };
+            if let Some(signal) = kernel.packet().completion_signal() {
+                let times_ns = profiled.then_some(kernel.start_ns()..end_ns);
+                signal
+                    .complete(gpu, times_ns)
+                    .with_context(|| place(kernel.packet().index))?;
+            }
+            self.running.remove(position);
+            gpu.activity.worked = true;
+        }
+        Ok(())
+    }
+
+    /// Works on the packet at the head. Returns whether that made way for the next.
+    #[inline]
+    fn process_head(&mut self, gpu: &mut Gpu, now_ns: u64) -> Result<bool> {
+        let Some(Head {
+            packet,
+            command,
+            start_ns,
+        }) = &mut self.head
+        else {
+            return Ok(false);
+        };
+        let room = if packet.has_barrier_bit() {
+            1
+        } else {
+            MAX_RUNNING
+        };
+        if self.running.len() >= room {
+            return Ok(false);
+        }
+        let start_ns = *start_ns.get_or_insert(now_ns);
+        if !dependencies_met(command, gpu)? {
+            return Ok(false);
+        }
+        let queue_address = self
+            .layout
+            .read_index_address
+            .wrapping_sub(READ_INDEX_OFFSET);
+        let profiled = gpu
+            .memory
+            .load_u32(queue_address.wrapping_add(PROPERTIES_OFFSET))?
+            & ENABLE_PROFILING
+            != 0;
+        let signal = match *command {
+            Command::Dispatch => {
+                let kernel = Kernel::start(packet, queue_address, start_ns, gpu, &mut self.spares)?;
+                self.running.push(Running { kernel, profiled });
+                None
+            }
+            Command::Pm4 { address, dwords } => {
+                pm4::run(gpu, address, dwords)?;
+                packet.completion_signal()
+            }
+            _ => packet.completion_signal(),
+        };
+
+        // The slot must read as empty before the read index offers it to a producer.
+        let header = field::<4>(&packet.bytes, 0) as u32;
+        gpu.memory
+            .u32_at(packet.address)?
+            .store(header & !0xffff | u32::from(TYPE_INVALID), Release);
+        self.read_index += 1;
+        gpu.memory
+            .u64_at(self.layout.read_index_address)?
+            .store(self.read_index, Release);
+        self.head = None;
+        gpu.activity.worked = true;
+
+        if let Some(signal) = signal {
+            signal.complete(gpu, profiled.then(|| start_ns..clock::now_ns()))?;
+        }
+        Ok(true)
+    }
+}
+
+fn place(packet_index: u64) -> String {
+    format!("packet {packet_index}")
+}
+
+/// Looks at a barrier's signals. Barrier-AND forgets those it finds at 0, which may rise again.
+#[inline]
+fn dependencies_met(command: &mut Command, gpu: &mut Gpu) -> Result<bool> {
+    match command {
+        Command::BarrierAnd(signals) => {
+            for slot in signals.iter_mut() {
+                if let Some(signal) = slot
+                    && signal.value(gpu)? == 0
+                {
+                    *slot = None;
+                }
+            }
+            Ok(signals.iter().all(Option::is_none))
+        }
+        Command::BarrierOr(signals) => {
+            for signal in signals.iter().flatten() {
+                if signal.value(gpu)? == 0 {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        }
+        Command::BarrierValue {
+            signal: Some(signal),
+            mask,
+            holds,
+            value,
+        } => Ok(holds(&(signal.value(gpu)? & *mask), value)),
+        Command::BarrierValue { signal: None, .. } | Command::Dispatch | Command::Pm4 { .. } => {
+            Ok(true)
+        }
+    }
+}

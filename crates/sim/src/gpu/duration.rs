@@ -1,0 +1,38 @@
+//! The duration model. Pure: the same work always takes the same time.
+
+use hsaprof_sim_isa::Launch;
+
+use crate::arch::{ENGINE_MHZ, SIMDS};
+
+const LAUNCH_NS: u64 = 40;
+const CYCLES_PER_INSTRUCTION: u64 = 4;
+/// What each wave of a kernel that is not executed is taken to do.
+const ASSUMED_INSTRUCTIONS: u64 = 10;
+const COPIED_BYTES_PER_NS: u64 = 64;
+
+/// The waves of a dispatch, counting a partial workgroup as a whole one.
+pub fn waves(launch: &Launch, wave_size: u64) -> u64 {
+    let items: u32 = launch.workgroup_size.into_iter().map(u32::from).product();
+    let workgroups = launch.grid_size.into_iter().zip(launch.workgroup_size);
+    workgroups
+        .map(|(grid, workgroup)| u64::from(grid.div_ceil(workgroup.into())))
+        .fold(items.div_ceil(wave_size as u32).into(), u64::saturating_mul)
+}
+
+/// A kernel whose `waves` executed `instructions` between them. A wave stays on one SIMD.
+pub fn executed_ns(instructions: u64, waves: u64) -> u64 {
+    let cycles = instructions
+        .div_ceil(waves.clamp(1, SIMDS))
+        .saturating_mul(CYCLES_PER_INSTRUCTION);
+    LAUNCH_NS + cycles.saturating_mul(1000) / ENGINE_MHZ
+}
+
+/// A kernel that is only timed.
+pub fn assumed_ns(waves: u64) -> u64 {
+    executed_ns(waves.saturating_mul(ASSUMED_INSTRUCTIONS), waves)
+}
+
+/// A runtime's copy or fill kernel that was carried out without its instructions.
+pub fn transfer_ns(bytes: u64) -> u64 {
+    LAUNCH_NS + bytes / COPIED_BYTES_PER_NS
+}

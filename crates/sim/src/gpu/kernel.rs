@@ -1,0 +1,243 @@
+//! One dispatch, from its start to its end stamp. GPU thread.
+//!
+//! A kernel's work is done in slices, so one that spins stops nothing else. Its end stamp is the
+//! start plus the modelled duration, and is known once the work is done.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use hsaprof_sim_isa::{BadAddress, Dispatch, Memory, Progress};
+
+use super::blit::Blit;
+use super::packet::{PACKET_BYTES, Packet};
+use super::transfer::Transfer;
+use super::{Gpu, duration, symbols};
+use crate::clock::TICK_NS;
+use crate::memory::GpuMemory;
+
+/// Instructions per slice: enough to hide the cost of a pass, too few to keep an ioctl waiting.
+const SLICE_INSTRUCTIONS: u64 = 1000;
+const HIP_KERNEL_PREFIX: &str = "__amd_rocclr_";
+
+/// Whose a kernel is, which decides how it runs.
+#[derive(Clone, Copy)]
+enum Origin {
+    Program,
+    /// One of HIP's built-in kernels, to be interpreted even when the program's are not.
+    Hip,
+    /// A runtime's copy or fill, to be carried out directly.
+    Blit(Blit),
+}
+
+/// The origins of kernels by descriptor address. Cleared whenever code may have changed.
+#[derive(Default)]
+pub struct KernelCache(BTreeMap<u64, Origin>);
+
+impl KernelCache {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+#[inline]
+fn origin(gpu: &mut Gpu, kernel_object: u64) -> Result<Origin> {
+    if let Some(&origin) = gpu.kernels.0.get(&kernel_object) {
+        // The descriptor may have been seen through another GPU's mappings.
+        gpu.memory.load_u32(kernel_object)?;
+        return Ok(origin);
+    }
+    let origin = identify(gpu, kernel_object)?;
+    gpu.kernels.0.insert(kernel_object, origin);
+    Ok(origin)
+}
+
+#[cold]
+fn identify(gpu: &mut Gpu, kernel_object: u64) -> Result<Origin> {
+    if let Some(blit) = Blit::of_rocr(&mut gpu.memory, kernel_object)? {
+        return Ok(Origin::Blit(blit));
+    }
+    let name = symbols::kernel_name(&mut gpu.memory, kernel_object).unwrap_or_default();
+    Ok(match name.strip_prefix(HIP_KERNEL_PREFIX) {
+        None => Origin::Program,
+        Some(_) if gpu.settings.arch.executes() => Origin::Hip,
+        Some(name) => match Blit::of_hip(&mut gpu.memory, kernel_object, name)? {
+            Some(blit) => Origin::Blit(blit),
+            None => bail!("this built-in kernel of HIP runs only on the simulated gfx90a"),
+        },
+    })
+}
+
+/// Interpreter states between uses, so that a steady stream of kernels allocates nothing.
+#[derive(Default)]
+#[expect(
+    clippy::vec_box,
+    reason = "they move in and out of `Work`, which must stay small"
+)]
+pub struct Spares(Vec<Box<Dispatch>>);
+
+enum Work {
+    Instructions { dispatch: Box<Dispatch>, waves: u64 },
+    Transfer(Box<Transfer>),
+    Done { end_ns: u64 },
+}
+
+pub struct Kernel {
+    packet: Packet,
+    start_ns: u64,
+    least_ns: u64,
+    work: Work,
+}
+
+impl Kernel {
+    /// Starts the kernel of a dispatch packet and runs its first slice.
+    #[inline]
+    pub fn start(
+        packet: &Packet,
+        queue_address: u64,
+        start_ns: u64,
+        gpu: &mut Gpu,
+        spares: &mut Spares,
+    ) -> Result<Self> {
+        let mut kernel = Self {
+            packet: *packet,
+            start_ns,
+            least_ns: 0,
+            work: Work::Done { end_ns: start_ns },
+        };
+        match kernel.prepare(queue_address, gpu, spares) {
+            Ok(()) => kernel.resume(gpu, spares).map(|()| kernel),
+            Err(error) => Err(kernel.blame(error, gpu)),
+        }
+    }
+
+    #[inline]
+    fn prepare(&mut self, queue_address: u64, gpu: &mut Gpu, spares: &mut Spares) -> Result<()> {
+        let settings = gpu.settings;
+        let launch = self.packet.launch(queue_address)?;
+        let waves = duration::waves(&launch, settings.arch.wave_size());
+        let origin = origin(gpu, launch.kernel_object)?;
+        if let Origin::Program = origin {
+            self.least_ns = settings.kernel_ns;
+        }
+        self.work = match origin {
+            Origin::Blit(blit) => Work::Transfer(Box::new(
+                blit.transfer(&mut gpu.memory, launch.kernarg_address)?,
+            )),
+            Origin::Program if settings.no_exec => self.done_after(duration::assumed_ns(waves)),
+            Origin::Program if !settings.arch.executes() => bail!(
+                "only gfx90a instructions are executed, and this GPU is a {}; pass --no-exec \
+                 (HSAPROF_SIM_NO_EXEC=1) to time kernels without executing them",
+                settings.arch.name
+            ),
+            Origin::Program | Origin::Hip => {
+                let mut dispatch = spares.0.pop().unwrap_or_default();
+                dispatch.restart(launch, &mut gpu.memory)?;
+                Work::Instructions { dispatch, waves }
+            }
+        };
+        Ok(())
+    }
+
+    /// Runs one more slice, if there is work left.
+    #[inline]
+    pub fn resume(&mut self, gpu: &mut Gpu, spares: &mut Spares) -> Result<()> {
+        let outcome = match &mut self.work {
+            Work::Done { .. } => return Ok(()),
+            Work::Instructions { dispatch, waves } => {
+                let mut memory = KernelMemory {
+                    memory: &mut gpu.memory,
+                    packet: &self.packet,
+                };
+                match dispatch.run(&mut memory, SLICE_INSTRUCTIONS) {
+                    Ok(Progress::Running) => Ok(None),
+                    Ok(Progress::Finished) => {
+                        Ok(Some(duration::executed_ns(dispatch.instructions(), *waves)))
+                    }
+                    Err(fault) => Err(fault.into()),
+                }
+            }
+            Work::Transfer(transfer) => match transfer.resume(&mut gpu.memory) {
+                Ok(finished) => Ok(finished.then(|| duration::transfer_ns(transfer.bytes()))),
+                Err(bad_address) => Err(bad_address.into()),
+            },
+        };
+        gpu.activity.worked = true;
+        match outcome.map_err(|error| self.blame(error, gpu))? {
+            None => gpu.activity.unfinished = true,
+            Some(modelled_ns) => {
+                let done = self.done_after(modelled_ns);
+                if let Work::Instructions { dispatch, .. } = std::mem::replace(&mut self.work, done)
+                {
+                    spares.0.push(dispatch);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn done_after(&self, modelled_ns: u64) -> Work {
+        Work::Done {
+            end_ns: self.start_ns + modelled_ns.max(self.least_ns).next_multiple_of(TICK_NS),
+        }
+    }
+
+    /// Puts the kernel's name before an error.
+    #[cold]
+    fn blame(&self, error: anyhow::Error, gpu: &mut Gpu) -> anyhow::Error {
+        let kernel_object = self.packet.kernel_object();
+        error.context(match symbols::kernel_name(&mut gpu.memory, kernel_object) {
+            Some(name) => format!("kernel {}", symbols::demangle(name)),
+            None if matches!(self.work, Work::Transfer(_)) => {
+                "ROCr's copy or fill kernel".to_owned()
+            }
+            None => format!("kernel at {kernel_object:#x}"),
+        })
+    }
+
+    pub fn packet(&self) -> &Packet {
+        &self.packet
+    }
+
+    pub fn start_ns(&self) -> u64 {
+        self.start_ns
+    }
+
+    /// When the kernel ends, once all its work is done.
+    pub fn end_ns(&self) -> Option<u64> {
+        match self.work {
+            Work::Done { end_ns } => Some(end_ns),
+            _ => None,
+        }
+    }
+}
+
+/// GPU memory, in which a kernel still finds its own packet after the slot has been reused.
+struct KernelMemory<'a, 'b> {
+    memory: &'a mut GpuMemory<'b>,
+    packet: &'a Packet,
+}
+
+impl Memory for KernelMemory<'_, '_> {
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), BadAddress> {
+        let offset = address.wrapping_sub(self.packet.address);
+        if offset < PACKET_BYTES
+            && let Some(part) = self.packet.bytes[offset as usize..].get(..bytes.len())
+        {
+            bytes.copy_from_slice(part);
+            return Ok(());
+        }
+        self.memory.read(address, bytes)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), BadAddress> {
+        self.memory.write(address, bytes)
+    }
+
+    fn update_u32(&mut self, address: u64, update: &dyn Fn(u32) -> u32) -> Result<u32, BadAddress> {
+        self.memory.update_u32(address, update)
+    }
+
+    fn update_u64(&mut self, address: u64, update: &dyn Fn(u64) -> u64) -> Result<u64, BadAddress> {
+        self.memory.update_u64(address, update)
+    }
+}

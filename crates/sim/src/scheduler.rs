@@ -1,0 +1,81 @@
+//! The GPU thread: it serves every queue of every GPU in turn, and decides when to sleep.
+//!
+//! A doorbell is a plain store, so the thread has to look. It polls only while the program seems to
+//! be waiting for it. Otherwise it naps and takes packets in batches, which leaves its core to the
+//! program's threads and keeps it off the cache lines that the submitter is writing.
+
+use std::time::Duration;
+use std::{hint, panic, thread};
+
+use anyhow::anyhow;
+
+use crate::driver::Driver;
+use crate::gpu::Activity;
+use crate::{clock, os};
+
+/// How long to poll after the program was last seen waiting.
+const POLL_NS: u64 = 100_000;
+const SHORTEST_NAP_NS: u64 = 40_000;
+const LONGEST_NAP_NS: u64 = 1_000_000;
+/// Going to sleep and waking take about this long, so a nearer deadline is polled for.
+const WAKE_NS: u64 = 10_000;
+
+pub fn run(driver: &Driver) {
+    os::sharpen_timers();
+    // If this thread merely died, the program would wait for it for ever.
+    let error = panic::catch_unwind(panic::AssertUnwindSafe(|| serve(driver)));
+    os::stop(&error.unwrap_or_else(|_| anyhow!("internal error on the GPU thread")));
+}
+
+/// Returns only with the reason why the GPU cannot go on.
+fn serve(driver: &Driver) -> anyhow::Error {
+    let mut pacer = Pacer::default();
+    loop {
+        let mut device = driver.device();
+        if !device.has_queues() {
+            drop(device);
+            thread::park();
+            pacer.poll_from(clock::now_ns());
+            continue;
+        }
+        let activity = match device.pass(&driver.events) {
+            Ok(activity) => activity,
+            Err(error) => return error,
+        };
+        drop(device);
+        match pacer.nap_ns(clock::now_ns(), &activity) {
+            0 => hint::spin_loop(),
+            ns => thread::sleep(Duration::from_nanos(ns)),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Pacer {
+    poll_until_ns: u64,
+    last_work_ns: u64,
+}
+
+impl Pacer {
+    fn poll_from(&mut self, now_ns: u64) {
+        self.poll_until_ns = now_ns + POLL_NS;
+        self.last_work_ns = now_ns;
+    }
+
+    /// How long to sleep after a pass; 0 to go straight on. Naps lengthen as idleness lasts.
+    fn nap_ns(&mut self, now_ns: u64, activity: &Activity) -> u64 {
+        if activity.awaited {
+            self.poll_from(now_ns);
+        } else if activity.worked {
+            self.last_work_ns = now_ns;
+        }
+        if activity.unfinished || now_ns < self.poll_until_ns {
+            return 0;
+        }
+        let nap_ns = ((now_ns - self.last_work_ns) / 16).clamp(SHORTEST_NAP_NS, LONGEST_NAP_NS);
+        match activity.deadline_ns {
+            Some(deadline_ns) => nap_ns.min(deadline_ns.saturating_sub(now_ns + WAKE_NS)),
+            None => nap_ns,
+        }
+    }
+}
