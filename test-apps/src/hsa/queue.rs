@@ -102,10 +102,7 @@ impl Queue<'_> {
     /// Writes the packet at an index that the caller reserved, once the ring has room for it.
     #[inline]
     pub fn write(&self, index: u64, Packet(words): Packet) {
-        // SAFETY: the queue is alive.
-        while index
-            >= unsafe { call!(core.hsa_queue_load_read_index_scacquire_fn(self.raw)) } + self.size()
-        {
+        while index >= self.read_index() + self.size() {
             thread::yield_now();
         }
         let ring = self.descriptor().base_address.cast::<[u32; 16]>();
@@ -124,6 +121,11 @@ impl Queue<'_> {
         let doorbell = self.descriptor().doorbell_signal;
         // SAFETY: the doorbell lives as long as the queue.
         unsafe { call!(core.hsa_signal_store_screlease_fn(doorbell, index as i64)) }
+    }
+
+    fn read_index(&self) -> u64 {
+        // SAFETY: the queue is alive.
+        unsafe { call!(core.hsa_queue_load_read_index_scacquire_fn(self.raw)) }
     }
 
     fn write_index(&self) -> u64 {

@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Installs what is missing, then runs every check and test, and the demo.
+#
+#   HSAPROF_ROCM_63   a prefix that holds ROCm 6.3.3, instead of the one that micromamba makes here
+#   HSAPROF_NO_SKIP   1 turns whatever would be skipped into a failure
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source ci/setup.sh
+
+llvm=/usr/lib/llvm-19
+
+need_tools() {
+    need shellcheck shellcheck
+    need clang-19 clang-19
+    need ld.lld-19 lld-19
+    need llvm-objdump-19 llvm-19
+    need "$llvm/lib/libclang.so" libclang-19-dev
+    # Debian's libraries would bring Debian's ROCm with them.
+    if [[ -z ${ROCM_PATH:-} ]]; then
+        need /usr/include/rocprim/rocprim.hpp librocprim-dev
+        need /usr/include/rocrand/rocrand.h librocrand-dev
+    fi
+}
+
+install_rust_components() {
+    if ! cargo fmt --version &>/dev/null || ! cargo clippy --version &>/dev/null; then
+        rustup component add rustfmt clippy || die "install Rust's rustfmt and clippy"
+    fi
+}
+
+has_rocm_63() {
+    [[ -e $1/lib/libhsa-runtime64.so.1 && -e $1/lib/libamdhip64.so.6 && -e $1/include/hsa/hsa.h ]]
+}
+
+# Sets HSAPROF_ROCM_63 to the tests' second runtime, if it can be had. That is a private prefix,
+# which no other program sees.
+install_rocm_63() {
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/rocm-6.3.3
+    if [[ -n ${HSAPROF_ROCM_63:-} ]]; then
+        has_rocm_63 "$HSAPROF_ROCM_63" ||
+            die "HSAPROF_ROCM_63 is $HSAPROF_ROCM_63, which lacks ROCm 6.3's ROCr or HIP"
+        return
+    fi
+    if ! has_rocm_63 "$prefix"; then
+        if ! have micromamba; then
+            skip "the tests on ROCm 6.3.3" "install micromamba, or set HSAPROF_ROCM_63"
+            return
+        fi
+        step "Installing ROCm 6.3.3 into $prefix"
+        # An interrupted installation may have left a part.
+        rm -rf "$prefix"
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge \
+            rocr-runtime=6.3.3 hip-runtime-amd=6.3.3
+    fi
+    export HSAPROF_ROCM_63=$prefix
+}
+
+check_bindings() {
+    if [[ -z ${HSAPROF_ROCM_63:-} ]]; then
+        skip "the bindings check" "it needs the headers of ROCm 6.3.3"
+        return
+    fi
+    # Another ROCm's libraries on the path could include another LLVM.
+    env -u LD_LIBRARY_PATH LIBCLANG_PATH="$llvm/lib" CLANG_PATH="$llvm/bin/clang" \
+        cargo run --quiet --locked -p hsa-sys --features regenerate --example regenerate \
+        -- "$HSAPROF_ROCM_63/include" >"$scratch/bindings.rs"
+    diff -u hsa-sys/src/bindings.rs "$scratch/bindings.rs" ||
+        die "hsa-sys/src/bindings.rs is stale: see hsa-sys/examples/regenerate.rs"
+}
+
+check_code_objects() {
+    CLANG=clang-19 kernels/build.sh "$scratch/objects"
+    diff -r kernels/objects "$scratch/objects" ||
+        die "kernels/objects is stale: run kernels/build.sh, with Debian 12's clang-19"
+}
+
+check_scripts() {
+    find . \( -name .git -o -name target \) -prune -o -name '*.sh' \
+        -exec shellcheck --external-sources .ci/run {} +
+}
+
+need_rocm
+need_tools
+install_missing_packages
+install_rust_components
+install_rocm_63
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+step "rustfmt"
+cargo fmt --all --check
+step "shellcheck"
+check_scripts
+step "The committed code objects"
+check_code_objects
+step "The committed bindings"
+check_bindings
+step "clippy"
+cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
+step "Tests"
+cargo test --workspace --release --locked --no-fail-fast
+ci/demo.sh
+step "Everything passed, in $SECONDS s"
