@@ -60,10 +60,7 @@ fn identify(gpu: &mut Gpu, kernel_object: u64) -> Result<Origin> {
     Ok(match name.strip_prefix(HIP_KERNEL_PREFIX) {
         None => Origin::Program,
         Some(_) if gpu.settings.arch.executes() => Origin::Hip,
-        Some(name) => match Blit::of_hip(&mut gpu.memory, kernel_object, name)? {
-            Some(blit) => Origin::Blit(blit),
-            None => bail!("this built-in kernel of HIP runs only on the simulated gfx90a"),
-        },
+        Some(name) => Origin::Blit(Blit::of_hip(&mut gpu.memory, kernel_object, name)?),
     })
 }
 
