@@ -1,0 +1,36 @@
+//! What dispatches refer to by id.
+
+use std::collections::BTreeMap;
+
+use crate::{Agent, CodeObject, Kernel, Process, Queue, Record};
+
+/// A record always precedes the dispatches that name it, but damage can remove it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Catalog {
+    pub process: Process,
+    /// By node id.
+    pub agents: BTreeMap<u32, Agent>,
+    pub queues: BTreeMap<u32, Queue>,
+    pub code_objects: BTreeMap<u32, CodeObject>,
+    pub kernels: BTreeMap<u32, Kernel>,
+    pub notices: Vec<String>,
+}
+
+impl Catalog {
+    /// Takes in `record`. False if it is already here, or is not of a kind kept here.
+    pub fn add(&mut self, record: Record) -> bool {
+        match record {
+            Record::Process(new) => std::mem::replace(&mut self.process, new) != self.process,
+            Record::Agent(new) => self.agents.insert(new.node_id, new).is_none(),
+            Record::Queue(new) => self.queues.insert(new.id, new).is_none(),
+            Record::CodeObject(new) => self.code_objects.insert(new.id, new).is_none(),
+            Record::Kernel(new) => self.kernels.insert(new.id, new).is_none(),
+            Record::Notice(new) if !self.notices.contains(&new.text) => {
+                self.notices.push(new.text);
+                true
+            }
+            _ => false,
+        }
+    }
+}

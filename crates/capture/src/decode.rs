@@ -1,0 +1,39 @@
+//! Turns the payload of one chunk back into records.
+
+use prost::encoding::decode_varint;
+
+use crate::dispatch::Predictor;
+use crate::record::DISPATCHES;
+use crate::{Dispatch, Record};
+
+pub(crate) enum Item<'a> {
+    Record(Record),
+    Dispatch(&'a Dispatch),
+    /// A record of a kind from a later release.
+    Unknown,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Malformed {
+    #[error("{0}")]
+    Encoding(#[from] prost::DecodeError),
+    #[error("a record is longer than its chunk")]
+    Overrun,
+}
+
+pub(crate) fn decode(mut payload: &[u8], mut visit: impl FnMut(Item)) -> Result<(), Malformed> {
+    while !payload.is_empty() {
+        let kind = decode_varint(&mut payload)?;
+        let length = decode_varint(&mut payload)? as usize;
+        let mut body = payload.split_off(..length).ok_or(Malformed::Overrun)?;
+        if kind == DISPATCHES {
+            let mut predictor = Predictor::default();
+            while !body.is_empty() {
+                visit(Item::Dispatch(&predictor.decode(&mut body)?));
+            }
+        } else {
+            visit(Record::decode(kind, body)?.map_or(Item::Unknown, Item::Record));
+        }
+    }
+    Ok(())
+}

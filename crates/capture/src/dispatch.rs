@@ -1,0 +1,153 @@
+//! One kernel dispatch, and its encoding as differences from the dispatch before it.
+
+use prost::DecodeError;
+use prost::encoding::decode_varint;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::encode::put_varint;
+
+/// Times are nanoseconds on `CLOCK_BOOTTIME`, and `submit <= begin <= end <= complete`.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout,
+)]
+#[repr(C)]
+pub struct Dispatch {
+    /// Counts the dispatches of the process from 0, in order of submission.
+    pub id: u64,
+    /// The packet's index in the program's queue.
+    pub queue_index: u64,
+    /// When the submitting thread reserved the packet's slot.
+    pub submit_ns: u64,
+    pub begin_ns: u64,
+    pub end_ns: u64,
+    /// When the library saw that the kernel had ended.
+    pub complete_ns: u64,
+    /// The program's completion signal, or 0.
+    pub signal: u64,
+    pub kernel_id: u32,
+    pub queue_id: u32,
+    pub thread_id: u32,
+    /// In work-items.
+    pub grid_size: [u32; 3],
+    /// Scratch, in bytes per work-item.
+    pub private_segment_size: u32,
+    /// LDS, in bytes per workgroup.
+    pub group_segment_size: u32,
+    pub workgroup_size: [u16; 3],
+    pub flags: u16,
+}
+
+const FIELDS: usize = 19;
+const _: () = assert!(size_of::<Dispatch>() == 96);
+
+impl Dispatch {
+    /// Submitted, but not seen to end. The last three times are 0.
+    pub const UNFINISHED: u16 = 1;
+    /// The GPU's clock put `begin` before `submit`, so `begin` and `end` were moved together.
+    pub const SHIFTED: u16 = 2;
+
+    /// How long the kernel ran, unless it is unfinished.
+    pub fn duration_ns(&self) -> Option<u64> {
+        (self.flags & Self::UNFINISHED == 0).then(|| self.end_ns.saturating_sub(self.begin_ns))
+    }
+
+    /// This dispatch with no more than what was known when it was submitted.
+    pub fn unfinished(self) -> Self {
+        Self {
+            begin_ns: 0,
+            end_ns: 0,
+            complete_ns: 0,
+            flags: Self::UNFINISHED,
+            ..self
+        }
+    }
+
+    /// Those that change most often come first, so that the mask of changes is usually one byte.
+    fn fields(&self) -> [u64; FIELDS] {
+        [
+            self.submit_ns,
+            self.begin_ns,
+            self.end_ns.wrapping_sub(self.begin_ns),
+            self.complete_ns,
+            self.kernel_id.into(),
+            self.grid_size[0].into(),
+            self.workgroup_size[0].into(),
+            self.id,
+            self.queue_index,
+            self.signal,
+            self.group_segment_size.into(),
+            self.private_segment_size.into(),
+            self.grid_size[1].into(),
+            self.grid_size[2].into(),
+            self.workgroup_size[1].into(),
+            self.workgroup_size[2].into(),
+            self.queue_id.into(),
+            self.thread_id.into(),
+            self.flags.into(),
+        ]
+    }
+
+    fn from_fields(fields: [u64; FIELDS]) -> Self {
+        Self {
+            submit_ns: fields[0],
+            begin_ns: fields[1],
+            end_ns: fields[1].wrapping_add(fields[2]),
+            complete_ns: fields[3],
+            kernel_id: fields[4] as u32,
+            grid_size: [5, 12, 13].map(|n| fields[n] as u32),
+            workgroup_size: [6, 14, 15].map(|n| fields[n] as u16),
+            id: fields[7],
+            queue_index: fields[8],
+            signal: fields[9],
+            group_segment_size: fields[10] as u32,
+            private_segment_size: fields[11] as u32,
+            queue_id: fields[16] as u32,
+            thread_id: fields[17] as u32,
+            flags: fields[18] as u16,
+        }
+    }
+}
+
+/// What the next dispatch of a run is expected to be: the last one, with both indices one higher.
+#[derive(Default)]
+pub(crate) struct Predictor([u64; FIELDS]);
+
+impl Predictor {
+    pub(crate) fn encode(&mut self, dispatch: &Dispatch, out: &mut Vec<u8>) {
+        let fields = dispatch.fields();
+        let changed = (0..FIELDS).fold(0, |mask, n| mask | u64::from(fields[n] != self.0[n]) << n);
+        put_varint(changed, out);
+        for n in set_bits(changed) {
+            let difference = fields[n].wrapping_sub(self.0[n]) as i64;
+            put_varint(((difference << 1) ^ (difference >> 63)) as u64, out);
+        }
+        self.expect_after(fields);
+    }
+
+    pub(crate) fn decode(&mut self, bytes: &mut &[u8]) -> Result<Dispatch, DecodeError> {
+        let mut fields = self.0;
+        for n in set_bits(decode_varint(bytes)?) {
+            let zigzag = decode_varint(bytes)?;
+            // Later releases add fields at the end.
+            if let Some(field) = fields.get_mut(n) {
+                *field = field.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
+            }
+        }
+        self.expect_after(fields);
+        Ok(Dispatch::from_fields(fields))
+    }
+
+    fn expect_after(&mut self, fields: [u64; FIELDS]) {
+        self.0 = fields;
+        self.0[7] = fields[7].wrapping_add(1);
+        self.0[8] = fields[8].wrapping_add(1);
+    }
+}
+
+fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}

@@ -1,0 +1,86 @@
+//! Turns records into chunks in memory. Writing them out is the caller's job.
+
+use crate::chunk::{self, CHUNK_HEADER_BYTES};
+use crate::dispatch::Predictor;
+use crate::record::DISPATCHES;
+use crate::{Dispatch, Record};
+
+/// A cut or a damaged byte costs at most one chunk, so chunks stay small.
+const CHUNK_BYTES: usize = 16 << 10;
+
+/// Keeps its buffers across [`Encoder::clear`], so steady use allocates nothing.
+#[derive(Default)]
+pub struct Encoder {
+    bytes: Vec<u8>,
+    /// Where the chunk that is still open starts in `bytes`.
+    open_chunk: Option<usize>,
+    /// The run of dispatches that is still open.
+    run: Vec<u8>,
+    predictor: Predictor,
+}
+
+impl Encoder {
+    pub fn record(&mut self, record: &Record) {
+        let (kind, body) = record.encode();
+        self.raw_record(kind, &body);
+    }
+
+    /// Adds a record of any kind, even one that this release cannot read.
+    pub fn raw_record(&mut self, kind: u64, body: &[u8]) {
+        self.close_run();
+        self.append(kind, body);
+    }
+
+    pub fn dispatch(&mut self, dispatch: &Dispatch) {
+        self.predictor.encode(dispatch, &mut self.run);
+        if self.run.len() >= CHUNK_BYTES {
+            self.close_run();
+        }
+    }
+
+    /// Whole chunks with everything added since the last [`Encoder::clear`].
+    pub fn finish(&mut self) -> &[u8] {
+        self.close_run();
+        self.close_chunk();
+        &self.bytes
+    }
+
+    pub fn clear(&mut self) {
+        self.finish();
+        self.bytes.clear();
+    }
+
+    fn append(&mut self, kind: u64, body: &[u8]) {
+        let start = *self.open_chunk.get_or_insert(self.bytes.len());
+        if start == self.bytes.len() {
+            self.bytes.extend([0; CHUNK_HEADER_BYTES]);
+        }
+        put_varint(kind, &mut self.bytes);
+        put_varint(body.len() as u64, &mut self.bytes);
+        self.bytes.extend_from_slice(body);
+        if self.bytes.len() - start >= CHUNK_BYTES {
+            self.close_chunk();
+        }
+    }
+
+    fn close_run(&mut self) {
+        if !self.run.is_empty() {
+            let run = std::mem::take(&mut self.run);
+            self.append(DISPATCHES, &run);
+            self.run = run;
+            self.run.clear();
+            self.predictor = Predictor::default();
+        }
+    }
+
+    fn close_chunk(&mut self) {
+        if let Some(start) = self.open_chunk.take() {
+            chunk::seal(&mut self.bytes[start..]);
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn put_varint(value: u64, out: &mut Vec<u8>) {
+    prost::encoding::encode_varint(value, out);
+}

@@ -1,0 +1,53 @@
+//! The environment variables through which the launcher and users steer the library.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+/// The directory for captures. Without it the library prints lines instead.
+pub const OUTPUT_DIR: &str = "HSAPROF_OUTPUT_DIR";
+/// Any text that the processes of one run share. It tells runs in one directory apart.
+pub const RUN_ID: &str = "HSAPROF_RUN_ID";
+/// A directory on local storage for journals.
+pub const JOURNAL_DIR: &str = "HSAPROF_JOURNAL_DIR";
+/// ROCr's list of tool libraries.
+pub const TOOLS_LIB: &str = "HSA_TOOLS_LIB";
+/// Unless this is 1, ROCr skips that list in a program that exports `rocprofiler_configure`.
+pub const V1_TOOLS: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
+
+/// `list`, a value of [`TOOLS_LIB`], with `library` in it.
+///
+/// The library goes first: ROCr puts the first tool next to the hardware, where it sees the
+/// packets that later tools add.
+pub fn with_tool(list: Option<&OsStr>, library: &OsStr) -> OsString {
+    let list = list.unwrap_or_default().as_bytes();
+    let mut entry = Vec::new();
+    for &byte in library.as_bytes() {
+        // ROCr splits on spaces, and takes the byte after a backslash as it is.
+        if matches!(byte, b' ' | b'"' | b'\\') {
+            entry.push(b'\\');
+        }
+        entry.push(byte);
+    }
+    let (padded, word) = ([b" ", list, b" "].concat(), [b" ", &*entry, b" "].concat());
+    OsString::from_vec(if list.is_empty() {
+        entry
+    } else if padded.windows(word.len()).any(|window| window == word) {
+        list.to_vec()
+    } else {
+        [&entry, list].join(&b' ')
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_is_added_once_and_escaped() {
+        let with = |list: Option<&str>, tool: &str| with_tool(list.map(OsStr::new), tool.as_ref());
+        assert_eq!(with(None, "/a/t.so"), "/a/t.so");
+        assert_eq!(with(Some("x.so /a/t.so"), "/a/t.so"), "x.so /a/t.so");
+        assert_eq!(with(Some("/b/a/t.so"), "/a/t.so"), "/a/t.so /b/a/t.so");
+        assert_eq!(with(Some(""), r#"/a b/"\.so"#), r#"/a\ b/\"\\.so"#);
+    }
+}

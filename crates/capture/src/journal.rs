@@ -1,0 +1,163 @@
+//! The journal: a file on local storage that the profiled process keeps mapped, so that what it
+//! has not yet written to its capture outlives it.
+//!
+//! ```text
+//! Header, padded to a page | chunk | chunk with a ContextArray | Context … | chunk | …
+//! ```
+//!
+//! The chunks repeat the capture's catalog. The process holds a POSIX write lock on the file,
+//! which the kernel drops however the process ends. This module has the layout and reads it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{FlockOperation, fcntl_lock};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::chunk::{self, CHUNK_HEADER_BYTES};
+use crate::decode::{Item, decode};
+use crate::files::check_private;
+use crate::{Dispatch, Record, env};
+
+/// Ends with the version of the layout. A journal is read only by a release with the same one.
+pub const MAGIC: [u8; 8] = *b"\x89HSAJRN1";
+pub const EXTENSION: &str = "journal";
+/// Mapped parts start at multiples of this, which suits every page size in use.
+pub const ALIGNMENT: u64 = 1 << 16;
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Header {
+    pub magic: [u8; 8],
+    pub seen: u64,
+    pub dropped: u64,
+}
+
+/// One pooled profiling context. `state` is stored after the fields that it vouches for.
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Context {
+    pub state: u64,
+    pub dispatch: Dispatch,
+}
+
+impl Context {
+    pub const FREE: u64 = 0;
+    /// The dispatch is filled in, but for the times after `submit_ns`.
+    pub const SUBMITTED: u64 = 1;
+    /// The dispatch is whole, and may or may not be in the capture yet.
+    pub const FINISHED: u64 = 2;
+}
+
+/// Where this user's journals may be, best first. Memory comes before disk, because writeback
+/// would make the program's threads fault on the mapping again and again.
+pub fn directories() -> Vec<PathBuf> {
+    if let Some(chosen) = std::env::var_os(env::JOURNAL_DIR).filter(|name| !name.is_empty()) {
+        return std::path::absolute(chosen).into_iter().collect();
+    }
+    let name = format!("hsaprof-{}", rustix::process::geteuid().as_raw());
+    let parents = [Path::new("/dev/shm"), Path::new("/tmp")];
+    parents.map(|parent| parent.join(&name)).into()
+}
+
+/// The journals of this user on this host.
+pub fn list() -> Vec<PathBuf> {
+    (directories().into_iter())
+        .filter(|directory| check_private(directory).is_ok())
+        .filter_map(|directory| directory.read_dir().ok())
+        .flat_map(|entries| entries.flatten().map(|entry| entry.path()))
+        .filter(|path| path.extension().is_some_and(|ending| ending == EXTENSION))
+        .collect()
+}
+
+/// What a journal held at one moment.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    pub(crate) owner_alive: bool,
+    pub(crate) capture_id: Option<u64>,
+    pub(crate) capture_path: Option<PathBuf>,
+    pub(crate) seen: u64,
+    pub(crate) dropped: u64,
+    pub(crate) records: Vec<Record>,
+    /// By id.
+    pub(crate) dispatches: BTreeMap<u64, Dispatch>,
+}
+
+impl Snapshot {
+    /// The journal at `path`, if there is one that this release can read.
+    pub(crate) fn open(path: &Path) -> Option<Self> {
+        let file = path.is_file().then(|| File::open(path))?.ok()?;
+        let owner_alive = fcntl_lock(&file, FlockOperation::NonBlockingLockShared).is_err();
+        Self::read(&file, owner_alive)
+    }
+
+    pub(crate) fn read(mut file: &File, owner_alive: bool) -> Option<Self> {
+        let mut read_all = || {
+            let mut bytes = Vec::new();
+            file.rewind()
+                .and_then(|()| file.read_to_end(&mut bytes))
+                .ok()?;
+            Some(bytes)
+        };
+        // A living process changes contexts under us. One that two readings agree on is whole.
+        let first = read_all()?;
+        let second = if owner_alive { &read_all()? } else { &first };
+
+        let (header, _) = Header::read_from_prefix(&first).ok()?;
+        let mut snapshot = (header.magic == MAGIC).then(|| Self {
+            owner_alive,
+            seen: header.seen,
+            dropped: header.dropped,
+            ..Self::default()
+        })?;
+        let mut offset = ALIGNMENT as usize;
+        while let Some(payload) = second.get(offset..).and_then(chunk::payload) {
+            offset += CHUNK_HEADER_BYTES + payload.len();
+            let visit = |item: Item| match item {
+                Item::Record(Record::ContextArray(array)) => {
+                    let (start, count) = (array.offset as usize, array.count as usize);
+                    let end = start.saturating_add(count.saturating_mul(size_of::<Context>()));
+                    if let (Some(a), Some(b)) = (first.get(start..end), second.get(start..end)) {
+                        snapshot.add_contexts(a, b);
+                    }
+                    offset = offset.max(end);
+                }
+                Item::Record(record) => snapshot.add_record(record),
+                _ => {}
+            };
+            decode(payload, visit).ok()?;
+        }
+        Some(snapshot)
+    }
+
+    fn add_record(&mut self, record: Record) {
+        match &record {
+            Record::Process(process) => self.capture_id = Some(process.capture_id),
+            Record::CapturePath(capture) => {
+                self.capture_path = Some(OsString::from_vec(capture.path.clone()).into());
+            }
+            _ => {}
+        }
+        self.records.push(record);
+    }
+
+    fn add_contexts(&mut self, first: &[u8], second: &[u8]) {
+        let contexts = |bytes| {
+            <[u8]>::chunks_exact(bytes, size_of::<Context>())
+                .filter_map(|bytes| Context::read_from_bytes(bytes).ok())
+        };
+        for (first, second) in contexts(first).zip(contexts(second)) {
+            let dispatch = match first.state.min(second.state) {
+                _ if first.dispatch.id != second.dispatch.id => continue,
+                Context::SUBMITTED => second.dispatch.unfinished(),
+                Context::FINISHED => second.dispatch,
+                _ => continue,
+            };
+            self.dispatches.insert(dispatch.id, dispatch);
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Reads a capture from start to end, together with its journal where that still exists.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::chunk::{Chunks, Piece};
+use crate::decode::{Item, decode};
+use crate::journal::Snapshot;
+use crate::{Catalog, Counts, Dispatch, Error, Process, Record};
+
+/// How far the process got with its capture.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// The process closed it.
+    Closed,
+    /// The process is still running, and its journal gave the dispatches in flight.
+    Running,
+    /// The process ended without closing it, and its journal gave the rest.
+    Recovered,
+    /// It just stops, with no journal at hand: a cut copy, or a process on another host.
+    #[default]
+    Cut,
+}
+
+/// Everything in a capture but the dispatches themselves.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Capture {
+    pub catalog: Catalog,
+    pub state: State,
+    /// Dispatches that the library saw: `finished + unfinished + dropped + missing()`.
+    pub seen: u64,
+    /// Dispatches that were read with their times.
+    pub finished: u64,
+    /// Dispatches that were read without.
+    pub unfinished: u64,
+    /// Dispatches that the library could not record.
+    pub dropped: u64,
+    /// Whether bytes before the last good chunk were unreadable.
+    pub damaged: bool,
+    /// What was wrong with the file, each with its place.
+    pub warnings: Vec<String>,
+}
+
+impl Capture {
+    /// Dispatches that were seen, but whose records lie in a part of the file that is gone.
+    pub fn missing(&self) -> u64 {
+        (self.seen).saturating_sub(self.dropped.saturating_add(self.finished + self.unfinished))
+    }
+
+    pub(crate) fn count(&mut self, dispatch: &Dispatch) {
+        match dispatch.duration_ns() {
+            Some(_) => self.finished += 1,
+            None => self.unfinished += 1,
+        }
+        let accounted = self.dropped.saturating_add(self.finished + self.unfinished);
+        self.seen = self.seen.max(accounted);
+    }
+
+    pub(crate) fn raise_counts(&mut self, seen: u64, dropped: u64) {
+        self.seen = self.seen.max(seen);
+        self.dropped = self.dropped.max(dropped);
+    }
+}
+
+/// Only the first record. `None` if the file was cut or damaged before the end of it.
+pub fn read_process(path: &Path) -> Result<Option<Process>, Error> {
+    let mut process = None;
+    if let Piece::Chunk { payload, .. } = Chunks::open(path)?.next().map_err(Error::io(path))? {
+        // `read` reports a malformed chunk.
+        let _ = decode(payload, |item| {
+            if let Item::Record(Record::Process(found)) = item {
+                process = Some(found);
+            }
+        });
+    }
+    Ok(process)
+}
+
+/// Passes each dispatch to `visit` once, in about the order of completion. Changes no file.
+pub fn read(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> Result<Capture, Error> {
+    // The journal comes first: a dispatch leaves it only after it has reached the capture.
+    let mut journal = read_process(path)?.and_then(|process| {
+        Snapshot::open(Path::new(OsStr::from_bytes(&process.journal_path)))
+            .filter(|journal| journal.capture_id == Some(process.capture_id))
+    });
+    let Scan {
+        mut capture,
+        torn_at,
+    } = scan(path, |catalog, dispatch| {
+        if let Some(journal) = &mut journal {
+            journal.dispatches.remove(&dispatch.id);
+        }
+        visit(catalog, dispatch);
+    })?;
+
+    if let Some(journal) = journal.filter(|journal| capture.lacks_part_of(journal)) {
+        capture.state = match journal.owner_alive {
+            true => State::Running,
+            false => State::Recovered,
+        };
+        capture.raise_counts(journal.seen, journal.dropped);
+        for record in journal.records {
+            capture.catalog.add(record);
+        }
+        for dispatch in journal.dispatches.values() {
+            capture.count(dispatch);
+            visit(&capture.catalog, dispatch);
+        }
+    } else if let Some(offset) = torn_at {
+        capture.state = State::Cut;
+        let warning = format!("cut or damaged after byte {offset}; everything before was read");
+        capture.warnings.push(warning);
+    } else if capture.state == State::Cut {
+        let warning = "ends without being closed: it was cut, or its process died or still runs \
+                       on another host; dispatches in flight are not listed";
+        capture.warnings.push(warning.into());
+    }
+    Ok(capture)
+}
+
+impl Capture {
+    /// A closed capture needs nothing more, unless the program has started HSA again since.
+    pub(crate) fn lacks_part_of(&self, journal: &Snapshot) -> bool {
+        self.state == State::Cut || journal.seen > self.seen
+    }
+}
+
+pub(crate) struct Scan {
+    pub(crate) capture: Capture,
+    /// Where the last whole chunk ends, if anything follows it.
+    pub(crate) torn_at: Option<u64>,
+}
+
+/// Reads the capture file alone.
+pub(crate) fn scan(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> Result<Scan, Error> {
+    let mut chunks = Chunks::open(path)?;
+    let mut capture = Capture::default();
+    loop {
+        let damage = match chunks.next().map_err(Error::io(path))? {
+            Piece::Chunk { offset, payload } => {
+                match decode(payload, |item| take(&mut capture, item, &mut visit)) {
+                    Ok(()) => continue,
+                    Err(cause) => format!("the chunk at byte {offset} is malformed: {cause}"),
+                }
+            }
+            Piece::Damage { offset, bytes } => {
+                format!("{bytes} bytes from byte {offset} fail their checksum and were skipped")
+            }
+            Piece::End { offset, torn } => {
+                let torn_at = torn.then_some(offset);
+                return Ok(Scan { capture, torn_at });
+            }
+        };
+        capture.damaged = true;
+        capture.warnings.push(damage);
+    }
+}
+
+fn take(capture: &mut Capture, item: Item, visit: &mut impl FnMut(&Catalog, &Dispatch)) {
+    capture.state = match item {
+        Item::Unknown => capture.state,
+        Item::Record(Record::End(end)) if end.recovered => State::Recovered,
+        Item::Record(Record::End(_)) => State::Closed,
+        Item::Record(Record::Counts(Counts { seen, dropped, .. })) => {
+            capture.raise_counts(seen, dropped);
+            State::Cut
+        }
+        Item::Record(record) => {
+            capture.catalog.add(record);
+            State::Cut
+        }
+        Item::Dispatch(dispatch) => {
+            capture.count(dispatch);
+            visit(&capture.catalog, dispatch);
+            State::Cut
+        }
+    };
+}
