@@ -132,3 +132,79 @@ impl Events {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    fn poll(events: &Events, ids: &[u32], all: bool) -> bool {
+        events.wait(ids, all, Duration::ZERO).unwrap()
+    }
+
+    fn await_waiters(events: &Events, id: u32, count: usize) {
+        while events.lock().get(id).unwrap().waiters.len() < count {
+            thread::yield_now();
+        }
+    }
+
+    #[test]
+    fn an_auto_reset_event_stays_set_for_one_wait() {
+        let events = Events::default();
+        let id = events.create(true, true).unwrap();
+        assert!(!poll(&events, &[id], false));
+        events.set(id).unwrap();
+        assert!(poll(&events, &[id], false));
+        assert!(!poll(&events, &[id], false));
+    }
+
+    #[test]
+    fn a_manual_event_stays_set_until_reset() {
+        let events = Events::default();
+        let ids = [(); 2].map(|()| events.create(true, false).unwrap());
+        events.set(ids[1]).unwrap();
+        assert!(!poll(&events, &ids, true));
+        assert!(poll(&events, &ids, false));
+        events.reset(ids[1]).unwrap();
+        assert!(!poll(&events, &ids, false));
+    }
+
+    #[test]
+    fn one_interrupt_wakes_every_waiter() {
+        let events = Events::default();
+        let id = events.create(true, true).unwrap();
+        thread::scope(|scope| {
+            for _ in 0..2 {
+                scope.spawn(|| assert_eq!(events.wait(&[id], false, Duration::MAX), Ok(true)));
+            }
+            await_waiters(&events, id, 2);
+            events.set(id).unwrap();
+        });
+        assert!(!poll(&events, &[id], false));
+    }
+
+    #[test]
+    fn destroying_an_event_fails_its_waiter() {
+        let events = Events::default();
+        let id = events.create(true, true).unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                assert_eq!(
+                    events.wait(&[id], false, Duration::MAX),
+                    Err(Errno(libc::EIO))
+                )
+            });
+            await_waiters(&events, id, 1);
+            events.destroy(id).unwrap();
+        });
+    }
+
+    #[test]
+    fn signal_events_run_out_with_the_mailbox_slots() {
+        let events = Events::default();
+        let last = std::iter::from_fn(|| events.create(true, true).ok()).last();
+        assert_eq!(last, Some(4095));
+        assert!(events.create(false, true).is_ok());
+    }
+}

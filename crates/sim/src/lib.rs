@@ -27,4 +27,6 @@ mod memory;
 mod os;
 mod scheduler;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod topology;

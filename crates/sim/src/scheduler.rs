@@ -79,3 +79,57 @@ impl Pacer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW_NS: u64 = 1_000_000_000;
+
+    #[test]
+    fn it_polls_only_for_a_waiting_program_and_only_briefly() {
+        let mut pacer = Pacer::default();
+        assert_eq!(
+            pacer.nap_ns(
+                NOW_NS,
+                &Activity {
+                    worked: true,
+                    ..Activity::default()
+                }
+            ),
+            SHORTEST_NAP_NS
+        );
+        assert_eq!(
+            pacer.nap_ns(
+                NOW_NS,
+                &Activity {
+                    awaited: true,
+                    ..Activity::default()
+                }
+            ),
+            0
+        );
+        assert_eq!(pacer.nap_ns(NOW_NS + POLL_NS - 10, &Activity::default()), 0);
+        assert_eq!(
+            pacer.nap_ns(NOW_NS + POLL_NS, &Activity::default()),
+            SHORTEST_NAP_NS
+        );
+        assert_eq!(
+            pacer.nap_ns(2 * NOW_NS, &Activity::default()),
+            LONGEST_NAP_NS
+        );
+    }
+
+    #[test]
+    fn it_wakes_before_a_kernel_ends() {
+        let ending_in = |ns| Activity {
+            deadline_ns: Some(NOW_NS + ns),
+            ..Activity::default()
+        };
+        assert_eq!(
+            Pacer::default().nap_ns(NOW_NS, &ending_in(WAKE_NS + 500)),
+            500
+        );
+        assert_eq!(Pacer::default().nap_ns(NOW_NS, &ending_in(50)), 0);
+    }
+}

@@ -72,3 +72,59 @@ impl Settings {
         Ok(settings)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(variables: &[(&str, &str)]) -> Result<Settings> {
+        Settings::parse(|name| {
+            let name = name.strip_prefix("HSAPROF_SIM_")?;
+            variables
+                .iter()
+                .find(|(other, _)| *other == name)
+                .map(|(_, value)| value.to_string())
+        })
+    }
+
+    #[test]
+    fn reads_every_variable() {
+        let settings = parse(&[
+            ("GPUS", "16"),
+            ("ARCH", "gfx1201"),
+            ("NO_EXEC", "1"),
+            ("KERNEL_NS", "20000"),
+        ])
+        .unwrap();
+        assert_eq!((settings.gpus, settings.arch.name), (16, "gfx1201"));
+        assert_eq!((settings.no_exec, settings.kernel_ns), (true, 20_000));
+    }
+
+    #[test]
+    fn an_empty_variable_is_unset() {
+        assert_eq!(
+            parse(&[("GPUS", ""), ("ARCH", "")]).unwrap(),
+            Settings::default()
+        );
+    }
+
+    #[test]
+    fn an_error_names_the_variable_and_its_value() {
+        let cases = [
+            ("GPUS", "0"),
+            ("GPUS", "17"),
+            ("GPUS", "two"),
+            ("ARCH", "gfx90"),
+            ("NO_EXEC", "yes"),
+            ("KERNEL_NS", "-1"),
+            ("KERNEL_NS", "18446744073709551615"),
+        ];
+        for (name, value) in cases {
+            let message = parse(&[(name, value)]).unwrap_err().to_string();
+            assert!(
+                message.starts_with(&format!("HSAPROF_SIM_{name} is {value:?}; use")),
+                "{message}"
+            );
+        }
+    }
+}

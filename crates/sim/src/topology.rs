@@ -209,3 +209,51 @@ fn pcie_link(from: u32, to: u32) -> String {
         ("flags", 1),
     ])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_two_gpus(path: &str) -> Option<Entry> {
+        assert!(covers(path.as_bytes()));
+        look_up(
+            path,
+            &Settings {
+                gpus: 2,
+                ..Settings::default()
+            },
+        )
+    }
+
+    #[test]
+    fn there_is_a_node_and_a_render_device_for_each_gpu() {
+        let nodes = ["0", "1", "2"].map(|name| (name.to_owned(), true)).into();
+        assert_eq!(
+            with_two_gpus("/sys/class/kfd/kfd/topology//nodes/"),
+            Some(Entry::Directory(nodes))
+        );
+        assert_eq!(with_two_gpus("/dev/dri/renderD129"), Some(Entry::Device));
+        assert_eq!(with_two_gpus("/dev/dri/renderD130"), None);
+    }
+
+    #[test]
+    fn part_of_a_name_finds_nothing() {
+        assert_eq!(with_two_gpus("/sys/class/kfd/kfd/topology/node"), None);
+        assert_eq!(with_two_gpus("/sys/class/kfd/kfdtopology"), None);
+    }
+
+    #[test]
+    fn the_counts_of_every_gpu_agree() {
+        for arch in Arch::ALL {
+            let text = gpu_properties(GpuIndex(0), arch);
+            let values: BTreeMap<_, _> = text
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+                .collect();
+            let value = |name| values[name].parse::<u64>().unwrap();
+            let simds = value("array_count") * value("cu_per_simd_array") * value("simd_per_cu");
+            assert_eq!(simds, value("simd_count"), "{}", arch.name);
+            assert_eq!(value("array_count") % value("simd_arrays_per_engine"), 0);
+        }
+    }
+}

@@ -36,3 +36,40 @@ pub fn assumed_ns(waves: u64) -> u64 {
 pub fn transfer_ns(bytes: u64) -> u64 {
     LAUNCH_NS + bytes / COPIED_BYTES_PER_NS
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn partial_waves_and_workgroups_count_whole() {
+        let launch = Launch {
+            workgroup_size: [10, 10, 1],
+            grid_size: [25, 10, 2],
+            ..Launch::default()
+        };
+        assert_eq!(waves(&launch, 64), 2 * 6);
+        assert_eq!(waves(&launch, 32), 4 * 6);
+    }
+
+    #[test]
+    fn waves_run_side_by_side_until_the_simds_are_full() {
+        let with_waves = |waves| executed_ns(100 * waves, waves);
+        assert_eq!([1, 32, 64].map(with_waves), [240, 240, 440]);
+    }
+
+    #[test]
+    fn an_empty_kernel_is_cheap() {
+        assert_eq!((executed_ns(1, 1), assumed_ns(1)), (42, 60));
+    }
+
+    #[test]
+    fn the_largest_grid_does_not_wrap() {
+        let launch = Launch {
+            workgroup_size: [1; 3],
+            grid_size: [u32::MAX; 3],
+            ..Launch::default()
+        };
+        assert!(assumed_ns(waves(&launch, 64)) > 1 << 50);
+    }
+}

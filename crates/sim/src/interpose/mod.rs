@@ -84,3 +84,42 @@ unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -
 extern "C" fn hsaprof_sim_cpu_ns() -> u64 {
     Driver::get().map_or(0, Driver::cpu_ns)
 }
+
+/// The test program links these functions itself, so its own `std::fs` goes through them.
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::io::ErrorKind;
+    use std::path::Path;
+
+    const NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
+
+    #[test]
+    fn std_reads_the_topology() {
+        let cpu = fs::read_dir(NODES).unwrap().next().unwrap().unwrap();
+        assert!(cpu.file_type().unwrap().is_dir() && cpu.path().is_dir());
+        assert_eq!(
+            fs::read_to_string(cpu.path().join("gpu_id")).unwrap(),
+            "0\n"
+        );
+        assert!(Path::new("/dev/kfd").exists());
+    }
+
+    #[test]
+    fn the_topology_fails_like_sysfs() {
+        let missing = fs::read(format!("{NODES}/99/gpu_id"));
+        assert_eq!(missing.unwrap_err().kind(), ErrorKind::NotFound);
+        let written = fs::write(format!("{NODES}/0/gpu_id"), "1");
+        assert_eq!(written.unwrap_err().kind(), ErrorKind::PermissionDenied);
+    }
+
+    #[test]
+    fn real_directories_are_listed_while_a_simulated_one_is_open() {
+        let _simulated = fs::read_dir(NODES).unwrap();
+        assert!(
+            fs::read_dir("/")
+                .unwrap()
+                .any(|entry| entry.unwrap().file_name() == "proc")
+        );
+    }
+}
