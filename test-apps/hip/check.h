@@ -1,22 +1,17 @@
 // How the test programs fail: the cause on stderr, and status 1.
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
+#include <stdio.h>
+#include <stdlib.h>
 
-#define EXPECT(condition)                                                        \
-  do {                                                                           \
-    if (!(condition)) {                                                          \
-      fprintf(stderr, "FAIL: line %d: %s is false\n", __LINE__, #condition);     \
-      exit(1);                                                                   \
-    }                                                                            \
-  } while (0)
+#define FAIL(format, ...) \
+  (fprintf(stderr, "FAIL: %s:%d: " format "\n", __FILE__, __LINE__, __VA_ARGS__), exit(1))
+
+#define EXPECT(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
 
 // For calls that return 0 on success.
-#define CHECK(call)                                                              \
-  do {                                                                           \
-    if (int status = (call)) {                                                   \
-      fprintf(stderr, "FAIL: line %d: %s returned %d\n", __LINE__, #call, status); \
-      exit(1);                                                                   \
-    }                                                                            \
+#define CHECK(call)                                       \
+  do {                                                    \
+    int status = (call);                                  \
+    if (status) FAIL("%s returned %d", #call, status);    \
   } while (0)

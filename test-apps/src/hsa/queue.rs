@@ -19,6 +19,8 @@ pub struct Queue<'r> {
 
 // SAFETY: the queues made here take several producers, and the descriptor is only read.
 unsafe impl Sync for Queue<'_> {}
+// SAFETY: any thread may use or destroy a queue.
+unsafe impl Send for Queue<'_> {}
 
 impl<'r> Gpu<'r> {
     /// A multi-producer queue of `size` packets.

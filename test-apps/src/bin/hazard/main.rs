@@ -1,0 +1,46 @@
+//! `hazard NAME [ARGUMENT…]`: small HSA programs that each do one thing that is hard on a profiler.
+//!
+//! They are modules of one binary, so that they link once. Each checks what it can see by itself,
+//! and prints on stdout what the end-to-end tests compare with the profile.
+
+mod barriers;
+mod batches;
+mod cooperative;
+mod die;
+mod fields;
+mod flood;
+mod fork;
+mod full_ring;
+mod gpus;
+mod idle;
+mod long_kernel;
+mod os;
+mod queue_churn;
+mod reinit;
+mod reload;
+mod signals;
+mod workload;
+
+use anyhow::{Result, bail};
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["barriers"] => barriers::run(),
+        ["batches"] => batches::run(),
+        ["cooperative"] => cooperative::run(),
+        ["die", how] => die::run(how),
+        ["fields"] => fields::run(),
+        ["flood", how] => flood::run(how),
+        ["fork", how] => fork::run(how),
+        ["full-ring", size] => full_ring::run(size.parse()?),
+        ["gpus"] => gpus::run(),
+        ["idle"] => idle::run(),
+        ["long-kernel"] => long_kernel::run(),
+        ["queue-churn"] => queue_churn::run(),
+        ["reinit"] => reinit::run(),
+        ["reload", threads] => reload::run(threads.parse()?),
+        ["signals", how] => signals::run(how),
+        _ => bail!("no such hazard: {arguments:?}"),
+    }
+}

@@ -1,0 +1,50 @@
+//! The system calls that the standard library lacks.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+pub fn thread_id() -> i32 {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::gettid() }
+}
+
+/// Nanoseconds on `CLOCK_BOOTTIME`, which is HSA's system clock.
+pub fn now() -> u64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the call only writes `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+pub fn raise(signal: i32) {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::raise(signal) };
+}
+
+/// Ends the process without its exit handlers.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
+/// Runs `child`, which must end the process, in a forked copy, and waits for it.
+pub fn in_forked_child(child: impl FnOnce()) -> io::Result<ExitStatus> {
+    // SAFETY: the child runs only `child`. It may allocate, which glibc allows after a fork.
+    let pid = unsafe { libc::fork() };
+    if pid == 0 {
+        child();
+        exit_at_once(127);
+    }
+    let mut status = 0;
+    // SAFETY: the call only writes `status`.
+    if pid < 0 || unsafe { libc::waitpid(pid, &mut status, 0) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(ExitStatus::from_raw(status))
+}

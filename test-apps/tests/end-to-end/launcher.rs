@@ -1,0 +1,131 @@
+//! `hsaprof run`: what reaches the program, and what the user is told when something is missing.
+
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use crate::harness::*;
+
+#[apply(on_both_runtimes)]
+fn the_summary_goes_to_stderr_and_the_capture_to_hsaprof_out(bed: &Bed) {
+    let output = bed
+        .hsaprof(&["run", "--sim", "--", SUBMIT_LOOP, "4", "2"])
+        .run()
+        .success();
+    assert_eq!(
+        output.says(&["DummyKernel", "hsaprof-out"]).stdout,
+        "start\n"
+    );
+    assert_eq!(bed.files("hsaprof-out").len(), 1);
+}
+
+#[apply(on_both_runtimes)]
+fn arguments_reach_the_program_unchanged(bed: &Bed) {
+    let arguments: [&[u8]; 6] = [b"a b", b"'\"", b"$HOME", b"", b"--sim", b"\xff"];
+    let mut command = bed.profile(&[], "sh");
+    command.args(["-c", r#"printf '%s\n' "$@" >arguments"#, "sh"]);
+    command
+        .args(arguments.map(OsStr::from_bytes))
+        .run()
+        .success();
+    assert_eq!(
+        fs::read(bed.path("arguments")).unwrap(),
+        b"a b\n'\"\n$HOME\n\n--sim\n\xff\n"
+    );
+}
+
+#[apply(on_both_runtimes)]
+fn no_gpu_is_explained(bed: &Bed) {
+    if fs::exists("/dev/kfd").unwrap() {
+        return skip("this machine has a GPU");
+    }
+    let output = bed
+        .hsaprof(&["run", "--", SUBMIT_LOOP, "1", "1"])
+        .run()
+        .fails();
+    output.says(&["hsaprof: ", "/dev/kfd", "--sim"]);
+}
+
+#[apply(on_both_runtimes)]
+fn a_runtime_that_cannot_be_loaded_is_explained(bed: &Bed) {
+    // The search for a library ends at the first file of that name, even an empty one.
+    fs::create_dir(bed.path("lib")).unwrap();
+    fs::write(bed.path("lib/libhsa-runtime64.so.1"), "").unwrap();
+    let mut command = bed.profile(&[], bed.hip_program("demo", &[]));
+    command
+        .env("LD_LIBRARY_PATH", bed.path("lib"))
+        .env("ROCM_PATH", bed.path("."));
+    command
+        .run()
+        .fails()
+        .says(&["libhsa-runtime64", "ROCm", "nstall"]);
+}
+
+#[apply(on_both_runtimes)]
+fn a_missing_program_is_explained(bed: &Bed) {
+    bed.profile(&[], "no-such-program")
+        .run()
+        .exits_with(2)
+        .says(&["no-such-program", "PATH"]);
+}
+
+#[apply(on_both_runtimes)]
+fn a_directory_that_cannot_be_made_is_refused_before_the_launch(bed: &Bed) {
+    fs::write(bed.path("plain-file"), "").unwrap();
+    let mut command = bed.hsaprof(&["run", "--sim", "-d", "plain-file/out", "--", "touch", "ran"]);
+    command.run().exits_with(2).says(&["plain-file/out", "-d"]);
+    assert!(!bed.path("ran").exists());
+}
+
+#[apply(on_both_runtimes)]
+fn an_unwritable_directory_is_refused_before_the_launch(bed: &Bed) {
+    fs::create_dir(bed.path("locked")).unwrap();
+    fs::set_permissions(bed.path("locked"), Permissions::from_mode(0o555)).unwrap();
+    let mut command = bed.hsaprof(&["run", "--sim", "-d", "locked", "--", "touch", "ran"]);
+    if rustix::process::geteuid().is_root() {
+        command = bound_by_permissions(bed, &command);
+    }
+    command
+        .run()
+        .exits_with(2)
+        .says(&["locked", "Permission denied", "-d"]);
+    assert!(!bed.path("ran").exists());
+}
+
+/// `command`, without the capability that lets root write anywhere.
+fn bound_by_permissions(bed: &Bed, command: &Command) -> Command {
+    let mut bound = Command::new("setpriv");
+    bed.prepare(&mut bound);
+    bound.args(["--bounding-set=-dac_override", "--inh-caps=-dac_override"]);
+    bound.arg(command.get_program()).args(command.get_args());
+    bound.envs(
+        command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    bound
+}
+
+#[apply(on_both_runtimes)]
+fn a_program_that_never_starts_the_runtime_is_explained(bed: &Bed) {
+    bed.profile(&[], "true")
+        .run()
+        .success()
+        .says(&["no kernel", "runtime"]);
+}
+
+#[apply(on_both_runtimes)]
+fn a_program_that_starts_the_runtime_but_runs_no_kernel_is_explained(bed: &Bed) {
+    let output = bed
+        .profile_hazard(&["idle"])
+        .run()
+        .success()
+        .says(&["no kernel"]);
+    let never_started = bed.hsaprof(&["run", "--sim", "--", "true"]).run().success();
+    assert_ne!(
+        output.stderr.lines().next(),
+        never_started.stderr.lines().next()
+    );
+}

@@ -1,0 +1,26 @@
+//! End-to-end tests: the built `hsaprof`, and real programs on AMD's real runtimes, over the
+//! simulated GPU. Each test runs as `<name>::installed`, on the machine's ROCm, and as
+//! `<name>::rocm_6_3`.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `HSAPROF_BIN` | The `hsaprof` to test. Without it, the tests build the workspace's |
+//! | `HSAPROF_ROCM_63` | The prefix of ROCm 6.3.3, if not the one that `ci/test.sh` makes |
+//! | `HSAPROF_NO_SKIP` | 1 turns a skipped test into a failure |
+//! | `HIPCC`, `ROCM_PATH` | The installed ROCm's compiler and root, if not the distribution's |
+
+mod harness;
+
+mod capture;
+mod crashes;
+mod hip;
+mod intercept_test;
+mod launcher;
+mod library;
+mod lines;
+mod loading;
+mod processes;
+mod queues;
+mod signals;
+mod simulator;
+mod v1_api;

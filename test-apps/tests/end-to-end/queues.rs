@@ -1,0 +1,179 @@
+//! Queues under strain: every kernel runs, and is recorded once, as its submitter made it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::harness::*;
+
+fn count(bed: &Bed, hazard: &[&str]) -> usize {
+    Profile::take(bed, &mut bed.profile_hazard(hazard))
+        .lines
+        .len()
+}
+
+/// Runs `hazard flood`, whose kernels are slow enough for the queue to fill.
+fn assert_submitters(bed: &Bed, how: &str, threads: usize) -> Profile {
+    let profile = Profile::take(
+        bed,
+        bed.profile_hazard(&["flood", how]).env(KERNEL_NS, "5000"),
+    );
+    let mut calls: BTreeMap<_, _> = profile
+        .rows()
+        .into_iter()
+        .map(|[index, tid, before, after]| (index, (tid, before..=after)))
+        .collect();
+    assert_eq!(profile.lines.len(), 20_000);
+    for line in &profile.lines {
+        let (tid, call) = calls
+            .remove(&line.queue_index)
+            .expect("each index is recorded once");
+        assert_eq!(line.tid, tid, "{line:?}");
+        assert!(
+            call.contains(&line.dispatch),
+            "{line:?} was submitted within {call:?}"
+        );
+    }
+    assert_eq!(
+        profile
+            .lines
+            .iter()
+            .map(|line| line.tid)
+            .collect::<BTreeSet<_>>()
+            .len(),
+        threads
+    );
+    profile
+}
+
+#[apply(on_both_runtimes)]
+fn unsynchronised_kernels_keep_their_thread_and_submit_time(bed: &Bed) {
+    assert_submitters(bed, "one-thread", 1);
+}
+
+#[apply(on_both_runtimes)]
+fn a_queue_20000_deep_keeps_threads_and_submit_times(bed: &Bed) {
+    let lines = assert_submitters(bed, "deep", 1).lines;
+    assert!(lines[19_999].dispatch < lines[0].begin);
+}
+
+#[apply(on_both_runtimes)]
+fn four_threads_on_a_small_queue_keep_their_threads_and_submit_times(bed: &Bed) {
+    assert_submitters(bed, "four-threads", 4);
+}
+
+#[apply(on_both_runtimes)]
+fn a_producer_that_stores_the_write_index_is_recorded(bed: &Bed) {
+    assert_submitters(bed, "store", 1);
+}
+
+#[apply(on_both_runtimes)]
+fn producers_that_compare_and_swap_the_write_index_are_recorded(bed: &Bed) {
+    assert_submitters(bed, "cas", 4);
+}
+
+#[apply(on_both_runtimes)]
+fn a_million_kernels_with_no_wait_are_all_recorded(bed: &Bed) {
+    bed.hsaprof(&[
+        "run",
+        "--sim",
+        "-d",
+        "out",
+        "--",
+        SUBMIT_LOOP,
+        "1000000",
+        "1000000",
+    ])
+    .run()
+    .success();
+    let stats = Stats::read(bed);
+    stats.assert_nothing_lost();
+    assert_eq!(stats.calls_of("DummyKernel"), 1_000_001);
+}
+
+#[apply(on_both_runtimes)]
+fn a_thousand_packets_behind_one_doorbell_run_in_order_across_the_rings_end(bed: &Bed) {
+    let lines = Profile::take(bed, &mut bed.profile_hazard(&["batches"])).lines;
+    assert!(lines.iter().map(|line| line.queue_index).eq(0..20_000));
+    assert!(lines.is_sorted_by_key(|line| line.begin));
+}
+
+#[apply(on_both_runtimes)]
+fn the_smallest_ring_can_fill_behind_a_barrier_that_the_host_releases(bed: &Bed) {
+    assert_eq!(count(bed, &["full-ring", "64"]), 3 * 63);
+}
+
+#[apply(on_both_runtimes)]
+fn a_large_ring_can_fill_behind_a_barrier_that_the_host_releases(bed: &Bed) {
+    assert_eq!(count(bed, &["full-ring", "16384"]), 3 * 16_383);
+}
+
+#[apply(on_both_runtimes)]
+fn long_runs_of_barriers_do_not_stall_a_queue(bed: &Bed) {
+    let lines = Profile::take(bed, &mut bed.profile_hazard(&["barriers"])).lines;
+    let indices: Vec<_> = lines.iter().map(|line| line.queue_index).collect();
+    assert_eq!(indices, [0, 10_001, 20_002]);
+}
+
+#[apply(on_both_runtimes)]
+fn one_kernel_can_outlive_19999_later_ones(bed: &Bed) {
+    let lines = Profile::take(bed, &mut bed.profile_hazard(&["long-kernel"])).lines;
+    assert_eq!(lines.len(), 20_000);
+    let (long, last) = (&lines[0], &lines[19_999]);
+    assert_eq!([&long.name, &last.name], ["WaitForHost.kd", "StoreTo.kd"]);
+    assert!(
+        long.begin <= lines[1].begin && last.begin <= long.complete,
+        "{long:?} {last:?}"
+    );
+}
+
+#[apply(on_both_runtimes)]
+fn queues_can_come_and_go_while_another_thread_submits(bed: &Bed) {
+    let mut kernels_by_queue = BTreeMap::new();
+    for line in Profile::take(bed, &mut bed.profile_hazard(&["queue-churn"])).lines {
+        *kernels_by_queue.entry(line.queue_id).or_insert(0) += 1;
+    }
+    assert!(kernels_by_queue.keys().copied().eq(0..101));
+    let mut kernels: Vec<_> = kernels_by_queue.into_values().collect();
+    kernels.sort();
+    assert_eq!(kernels, [&[20; 100][..], &[10_000]].concat());
+}
+
+#[apply(on_both_runtimes)]
+fn kernels_on_the_cooperative_queue_are_recorded(bed: &Bed) {
+    assert_eq!(count(bed, &["cooperative"]), 2000);
+}
+
+#[apply(on_both_runtimes)]
+fn eight_gpus_can_finish_in_reverse_order(bed: &Bed) {
+    let profile = Profile::take(bed, bed.profile(&["--sim-gpus", "8"], HAZARD).arg("gpus"));
+    let recorded: Vec<_> = profile.lines.iter().map(|line| [line.gpu_id]).collect();
+    assert_eq!(recorded.len(), 8);
+    assert_eq!(recorded, profile.rows());
+}
+
+/// Runs `hazard reload`, whose kernels are named after their grid size.
+fn assert_names(bed: &Bed, threads: usize) {
+    let lines = Profile::take(
+        bed,
+        &mut bed.profile_hazard(&["reload", &threads.to_string()]),
+    )
+    .lines;
+    assert_eq!(lines.len(), 3 * 25 * threads);
+    for line in &lines {
+        assert_eq!(line.name, format!("Kernel{:05}.kd", line.grid));
+    }
+    let addresses: BTreeSet<_> = lines.iter().map(|line| line.object).collect();
+    assert!(
+        addresses.len() < 25 * threads,
+        "the runtime reused no address"
+    );
+}
+
+#[apply(on_both_runtimes)]
+fn a_reused_code_address_has_the_name_it_had_at_submission(bed: &Bed) {
+    assert_names(bed, 1);
+}
+
+#[apply(on_both_runtimes)]
+fn eight_threads_can_load_code_and_dispatch_at_once(bed: &Bed) {
+    assert_names(bed, 8);
+}

@@ -1,0 +1,66 @@
+//! The program's own completion signals mean what they mean without the profiler.
+
+use crate::harness::*;
+
+const DURATION: u64 = 20_000;
+/// The runtime converts ticks anew for each caller, so two readings may differ a little.
+const TOLERANCE: u64 = DURATION / 10;
+
+/// Runs `hazard signals`, and compares the times that the program read with those recorded.
+fn assert_times(bed: &Bed, how: &str, kernels: usize, readings: usize) {
+    let mut command = bed.profile_hazard(&["signals", how]);
+    let profile = Profile::take(bed, command.env(KERNEL_NS, DURATION.to_string()));
+    let rows = profile.rows();
+    assert_eq!((profile.lines.len(), rows.len()), (kernels, readings));
+    for [index, begin, end] in rows {
+        let line = &profile.lines[index as usize];
+        let pairs = [
+            (begin, line.begin),
+            (end, line.end),
+            (end - begin, DURATION),
+        ];
+        assert!(
+            pairs.iter().all(|(a, b)| a.abs_diff(*b) < TOLERANCE),
+            "the program read {begin}..{end} for {line:?}"
+        );
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn a_reused_signal_gives_each_kernels_times(bed: &Bed) {
+    assert_times(bed, "reused", 100, 100);
+}
+
+#[apply(on_both_runtimes)]
+fn a_shared_signal_counts_down_and_gives_the_last_kernels_times(bed: &Bed) {
+    assert_times(bed, "shared", 100, 1);
+}
+
+#[apply(on_both_runtimes)]
+fn thousands_of_signals_each_keep_their_kernels_times(bed: &Bed) {
+    assert_times(bed, "distinct", 3000, 3000);
+}
+
+#[apply(on_both_runtimes)]
+fn a_signal_reused_on_a_barrier_forgets_the_kernels_times(bed: &Bed) {
+    assert_times(bed, "reused-on-barrier", 1, 1);
+}
+
+#[apply(on_both_runtimes)]
+fn hip_events_span_their_kernel(bed: &Bed) {
+    // Long enough that no accident of scheduling can stand in for it.
+    let duration = 200_000_000;
+    let mut command = bed.profile(&[], bed.hip_program("events", &[]));
+    let profile = Profile::take(bed, command.env(KERNEL_NS, duration.to_string()));
+    let [[attached], [surrounded]] = profile.rows()[..] else {
+        panic!("expected two times: {}", profile.stdout);
+    };
+    assert!(
+        attached.min(surrounded) > duration - TOLERANCE,
+        "{attached} and {surrounded} ns"
+    );
+    // HIP 5.2 reads long even with no profiler.
+    if bed.rocm.release() >= (6, 0) {
+        assert!(attached < duration + TOLERANCE, "{attached} ns");
+    }
+}
