@@ -27,6 +27,12 @@ struct Link {
 
 static FIRST: OnceLock<Box<Link>> = OnceLock::new();
 
+fn newest() -> Option<&'static Link> {
+    std::iter::successors(FIRST.get(), |link| link.next.get())
+        .last()
+        .map(Box::as_ref)
+}
+
 pub struct Driver {
     pid: u32,
     pub settings: Settings,
@@ -58,26 +64,26 @@ impl Driver {
 
     /// This process's driver, started if need be.
     pub fn get_or_start() -> &'static Self {
-        let mut place = &FIRST;
-        loop {
-            let link = place.get_or_init(|| {
-                let driver = Self::new().unwrap_or_else(|error| os::refuse(&error));
-                Box::new(Link {
-                    driver,
-                    next: OnceLock::new(),
-                })
-            });
-            if link.driver.pid == std::process::id() {
-                return &link.driver;
-            }
-            place = &link.next;
-        }
+        let end = match newest() {
+            Some(link) if link.driver.pid == std::process::id() => return &link.driver,
+            Some(link) => &link.next,
+            None => &FIRST,
+        };
+        let link = end.get_or_init(|| {
+            let driver = Self::new().unwrap_or_else(|error| os::refuse(&error));
+            Box::new(Link {
+                driver,
+                next: OnceLock::new(),
+            })
+        });
+        &link.driver
     }
 
     /// This process's driver, if it has opened a device file.
     pub fn get() -> Option<&'static Self> {
-        let newest = std::iter::successors(FIRST.get(), |link| link.next.get()).last()?;
-        (newest.driver.pid == std::process::id()).then_some(&newest.driver)
+        newest()
+            .map(|link| &link.driver)
+            .filter(|driver| driver.pid == std::process::id())
     }
 
     /// Opens a device file.

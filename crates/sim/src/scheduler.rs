@@ -15,7 +15,11 @@ use crate::{clock, os};
 
 /// How long to poll after the program was last seen waiting.
 const POLL_NS: u64 = 100_000;
-const SHORTEST_NAP_NS: u64 = 40_000;
+/// After this many polls in a row that found nothing, only every `RETRY_EVERY`th chance is taken.
+/// The program is slow to answer, or is waiting for the very core that the polling occupies.
+const VAIN_POLLS: u32 = 2;
+const RETRY_EVERY: u32 = 16;
+const SHORTEST_NAP_NS: u64 = 100_000;
 const LONGEST_NAP_NS: u64 = 1_000_000;
 /// Going to sleep and waking take about this long, so a nearer deadline is polled for.
 const WAKE_NS: u64 = 10_000;
@@ -54,20 +58,29 @@ fn serve(driver: &Driver) -> anyhow::Error {
 struct Pacer {
     poll_until_ns: u64,
     last_work_ns: u64,
+    /// Chances to poll, taken or not, since polling last found work.
+    chances: u32,
 }
 
 impl Pacer {
     fn poll_from(&mut self, now_ns: u64) {
-        self.poll_until_ns = now_ns + POLL_NS;
+        if self.chances < VAIN_POLLS || self.chances.is_multiple_of(RETRY_EVERY) {
+            self.poll_until_ns = now_ns + POLL_NS;
+        }
+        self.chances = self.chances.wrapping_add(1);
         self.last_work_ns = now_ns;
     }
 
     /// How long to sleep after a pass; 0 to go straight on. Naps lengthen as idleness lasts.
     fn nap_ns(&mut self, now_ns: u64, activity: &Activity) -> u64 {
+        if activity.worked {
+            self.last_work_ns = now_ns;
+            if now_ns < self.poll_until_ns {
+                self.chances = 0;
+            }
+        }
         if activity.awaited {
             self.poll_from(now_ns);
-        } else if activity.worked {
-            self.last_work_ns = now_ns;
         }
         if activity.unfinished || now_ns < self.poll_until_ns {
             return 0;
@@ -118,6 +131,20 @@ mod tests {
             pacer.nap_ns(2 * NOW_NS, &Activity::default()),
             LONGEST_NAP_NS
         );
+    }
+
+    #[test]
+    fn it_gives_up_vain_polling_until_a_retry_finds_work() {
+        let mut pacer = Pacer::default();
+        let answered = Activity {
+            worked: true,
+            awaited: true,
+            ..Activity::default()
+        };
+        let polled = (0..17).filter(|&round| pacer.nap_ns(round * NOW_NS, &answered) == 0);
+        assert_eq!(Vec::from_iter(polled), [0, 1, 16]);
+        pacer.nap_ns(16 * NOW_NS + 10, &answered);
+        assert_eq!(pacer.nap_ns(17 * NOW_NS, &answered), 0);
     }
 
     #[test]

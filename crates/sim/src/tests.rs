@@ -350,6 +350,25 @@ fn a_bad_packet_says_what_and_where() {
 }
 
 #[test]
+fn a_spinning_kernel_holds_up_no_later_one() {
+    const S_BRANCH_TO_ITSELF: u64 = 0xbf82_ffff;
+    const S_ENDPGM: u64 = 0xbf81_0000;
+    let mut bench = Bench::new(QueueKind::Aql, Settings::default());
+    for (index, instruction) in [S_BRANCH_TO_ITSELF, S_ENDPGM].into_iter().enumerate() {
+        let descriptor = DATA + 0x1000 * index as u64;
+        bench.write(descriptor, &[0, 0, 0x200]);
+        bench.write(descriptor + 0x200, &[instruction]);
+        let mut packet = dispatch(0, SIGNALS[index]);
+        packet[4] = descriptor;
+        bench.submit(packet);
+    }
+    for _ in 0..10 {
+        assert!(bench.device.pass(&bench.events).unwrap().unfinished);
+    }
+    assert_eq!((bench.signal(SIGNALS[0]), bench.signal(SIGNALS[1])), (1, 0));
+}
+
+#[test]
 fn another_architecture_asks_for_no_exec() {
     let mut bench = Bench::new(
         QueueKind::Aql,

@@ -19,19 +19,25 @@ use crate::memory::GpuMemory;
 const SLICE_INSTRUCTIONS: u64 = 1000;
 const HIP_KERNEL_PREFIX: &str = "__amd_rocclr_";
 
-/// Whose a kernel is, which decides how it runs.
+/// What a kernel is, which decides how it runs.
 #[derive(Clone, Copy)]
-enum Origin {
+enum Kind {
     Program,
+    /// A program's gfx90a kernel that ends at its first instruction. Benchmarks launch millions, and
+    /// setting up waves that do nothing would almost double the cost of each.
+    Empty,
     /// One of HIP's built-in kernels, to be interpreted even when the program's are not.
     Hip,
     /// A runtime's copy or fill, to be carried out directly.
     Blit(Blit),
+    /// HIP's set-up of the global wave sync unit, before each cooperative launch. There is no such
+    /// unit to set up: a kernel that goes on to use it stops at that instruction.
+    GwsInit,
 }
 
-/// The origins of kernels by descriptor address. Cleared whenever code may have changed.
+/// The kinds of kernels by descriptor address. Cleared whenever code may have changed.
 #[derive(Default)]
-pub struct KernelCache(BTreeMap<u64, Origin>);
+pub struct KernelCache(BTreeMap<u64, Kind>);
 
 impl KernelCache {
     pub fn clear(&mut self) {
@@ -40,28 +46,38 @@ impl KernelCache {
 }
 
 #[inline]
-fn origin(gpu: &mut Gpu, kernel_object: u64) -> Result<Origin> {
-    if let Some(&origin) = gpu.kernels.0.get(&kernel_object) {
+fn kind_of(gpu: &mut Gpu, kernel_object: u64) -> Result<Kind> {
+    if let Some(&kind) = gpu.kernels.0.get(&kernel_object) {
         // The descriptor may have been seen through another GPU's mappings.
         gpu.memory.load_u32(kernel_object)?;
-        return Ok(origin);
+        return Ok(kind);
     }
-    let origin = identify(gpu, kernel_object)?;
-    gpu.kernels.0.insert(kernel_object, origin);
-    Ok(origin)
+    let kind = identify(gpu, kernel_object)?;
+    gpu.kernels.0.insert(kernel_object, kind);
+    Ok(kind)
 }
 
 #[cold]
-fn identify(gpu: &mut Gpu, kernel_object: u64) -> Result<Origin> {
+fn identify(gpu: &mut Gpu, kernel_object: u64) -> Result<Kind> {
     if let Some(blit) = Blit::of_rocr(&mut gpu.memory, kernel_object)? {
-        return Ok(Origin::Blit(blit));
+        return Ok(Kind::Blit(blit));
     }
     let name = symbols::kernel_name(&mut gpu.memory, kernel_object).unwrap_or_default();
+    let interprets = gpu.settings.arch.executes() && !gpu.settings.no_exec;
     Ok(match name.strip_prefix(HIP_KERNEL_PREFIX) {
-        None => Origin::Program,
-        Some(_) if gpu.settings.arch.executes() => Origin::Hip,
-        Some(name) => Origin::Blit(Blit::of_hip(&mut gpu.memory, kernel_object, name)?),
+        None if interprets && is_empty(&mut gpu.memory, kernel_object) == Ok(true) => Kind::Empty,
+        None => Kind::Program,
+        Some("gwsInit") => Kind::GwsInit,
+        Some(_) if gpu.settings.arch.executes() => Kind::Hip,
+        Some(name) => Kind::Blit(Blit::of_hip(&mut gpu.memory, kernel_object, name)?),
     })
+}
+
+fn is_empty(memory: &mut GpuMemory, kernel_object: u64) -> Result<bool, BadAddress> {
+    const ENTRY_OFFSET: u64 = 16;
+    const S_ENDPGM: u32 = 0xbf81_0000;
+    let entry = kernel_object.wrapping_add(memory.load_u64(kernel_object + ENTRY_OFFSET)?);
+    Ok(memory.load_u32(entry)? == S_ENDPGM)
 }
 
 /// Interpreter states between uses, so that a steady stream of kernels allocates nothing.
@@ -112,21 +128,23 @@ impl Kernel {
         let settings = gpu.settings;
         let launch = self.packet.launch(queue_address)?;
         let waves = duration::waves(&launch, settings.arch.wave_size());
-        let origin = origin(gpu, launch.kernel_object)?;
-        if let Origin::Program = origin {
+        let kind = kind_of(gpu, launch.kernel_object)?;
+        if let Kind::Program | Kind::Empty = kind {
             self.least_ns = settings.kernel_ns;
         }
-        self.work = match origin {
-            Origin::Blit(blit) => Work::Transfer(Box::new(
+        self.work = match kind {
+            Kind::Blit(blit) => Work::Transfer(Box::new(
                 blit.transfer(&mut gpu.memory, launch.kernarg_address)?,
             )),
-            Origin::Program if settings.no_exec => self.done_after(duration::assumed_ns(waves)),
-            Origin::Program if !settings.arch.executes() => bail!(
+            Kind::Empty => self.done_after(duration::executed_ns(waves, waves)),
+            Kind::GwsInit => self.done_after(duration::assumed_ns(waves)),
+            Kind::Program if settings.no_exec => self.done_after(duration::assumed_ns(waves)),
+            Kind::Program if !settings.arch.executes() => bail!(
                 "only gfx90a instructions are executed, and this GPU is a {}; pass --no-exec \
                  (HSAPROF_SIM_NO_EXEC=1) to time kernels without executing them",
                 settings.arch.name
             ),
-            Origin::Program | Origin::Hip => {
+            Kind::Program | Kind::Hip => {
                 let mut dispatch = spares.0.pop().unwrap_or_default();
                 dispatch.restart(launch, &mut gpu.memory)?;
                 Work::Instructions { dispatch, waves }
