@@ -10,7 +10,12 @@ pub fn create_numbered(directory: &Path, stem: &str, ending: &str) -> io::Result
     let mut path = directory.join(format!("{stem}{ending}"));
     let mut taken = 0u64;
     loop {
-        match File::create_new(&path) {
+        match File::options()
+            .read(true)
+            .write(true)
+            .create_new(true)
+            .open(&path)
+        {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => taken += 1,
             result => return Ok((result?, path)),
         }

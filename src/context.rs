@@ -1,0 +1,139 @@
+//! Profiling contexts: one per dispatch, from its submission until its record has been written.
+//!
+//! They lie in the journal, so each change of state is what a reader finds after a crash. One
+//! stage owns a context at a time, and hands it on through a ring or the writer's channel.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hsaprof_capture::{Dispatch, journal};
+use parking_lot::Mutex;
+use rtrb::{Consumer, Producer, RingBuffer};
+use zerocopy::transmute;
+
+use crate::recorder::Recorder;
+
+pub const WORDS: usize = size_of::<journal::Context>() / 8;
+/// The state, then the dispatch.
+pub type Words = [AtomicU64; WORDS];
+
+#[derive(Clone, Copy)]
+pub struct Context(&'static Words);
+
+impl Context {
+    #[inline(always)]
+    pub fn submit(self, dispatch: Dispatch) {
+        self.store(dispatch, journal::Context::SUBMITTED);
+    }
+
+    /// `dispatch` differs from the submitted one only in its times and flags.
+    pub fn finish(self, dispatch: Dispatch) {
+        self.store(dispatch, journal::Context::FINISHED);
+    }
+
+    /// From now on a reader finds nothing here.
+    pub fn clear(self) {
+        self.0[0].store(journal::Context::FREE, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn dispatch(self) -> Dispatch {
+        let words: [u64; WORDS - 1] =
+            std::array::from_fn(|n| self.0[n + 1].load(Ordering::Relaxed));
+        transmute!(words)
+    }
+
+    #[inline(always)]
+    fn store(self, dispatch: Dispatch, state: u64) {
+        let words: [u64; WORDS - 1] = transmute!(dispatch);
+        for (word, value) in self.0[1..].iter().zip(words) {
+            word.store(value, Ordering::Relaxed);
+        }
+        self.0[0].store(state, Ordering::Release);
+    }
+}
+
+/// The contexts of one queue. The writer gives them back here, and [`FreeContexts`] hands them out.
+pub struct Pool {
+    recorder: &'static Recorder,
+    contexts: &'static [Words],
+    returned: Mutex<Producer<Context>>,
+    returned_count: AtomicU64,
+}
+
+impl Pool {
+    pub fn new(
+        recorder: &'static Recorder,
+        count: usize,
+    ) -> std::io::Result<(Arc<Self>, FreeContexts)> {
+        let contexts = recorder.take_contexts(count)?;
+        let (producer, returned) = RingBuffer::new(count);
+        let pool = Self {
+            recorder,
+            contexts,
+            returned: Mutex::new(producer),
+            returned_count: AtomicU64::new(0),
+        };
+        let untouched = contexts.iter();
+        Ok((
+            Arc::new(pool),
+            FreeContexts {
+                returned,
+                untouched,
+            },
+        ))
+    }
+
+    pub fn give_back(&self, contexts: impl ExactSizeIterator<Item = Context>) {
+        let count = contexts.len() as u64;
+        let mut returned = self.returned.lock();
+        for context in contexts {
+            context.clear();
+            // The ring has room for every context.
+            let _ = returned.push(context);
+        }
+        self.returned_count.fetch_add(count, Ordering::Release);
+    }
+
+    pub fn returned_count(&self) -> u64 {
+        self.returned_count.load(Ordering::Acquire)
+    }
+
+    /// What the contexts in use hold, in order of submission.
+    pub fn outstanding(&self) -> Vec<Dispatch> {
+        let mut dispatches = Vec::new();
+        for words in self.ever_used() {
+            match words[0].load(Ordering::Acquire) {
+                journal::Context::FREE => {}
+                journal::Context::FINISHED => dispatches.push(Context(words).dispatch()),
+                _ => dispatches.push(Context(words).dispatch().unfinished()),
+            }
+        }
+        dispatches.sort_unstable_by_key(|dispatch| dispatch.id);
+        dispatches
+    }
+
+    /// Lets another queue have the contexts. Nothing may use this pool's any more.
+    pub fn recycle(&self) {
+        self.ever_used().for_each(|words| Context(words).clear());
+        self.recorder.recycle_contexts(self.contexts);
+    }
+
+    /// Contexts are first used in order, so this leaves the pages of the others untouched.
+    fn ever_used(&self) -> impl Iterator<Item = &'static Words> {
+        (self.contexts.iter()).take_while(|words| Context(words).dispatch().submit_ns != 0)
+    }
+}
+
+pub struct FreeContexts {
+    returned: Consumer<Context>,
+    untouched: std::slice::Iter<'static, Words>,
+}
+
+impl FreeContexts {
+    /// Used ones come first, so a shallow queue keeps to a few pages.
+    #[inline(always)]
+    pub fn take(&mut self) -> Option<Context> {
+        (self.returned.pop().ok()).or_else(|| self.untouched.next().map(Context))
+    }
+}

@@ -1,0 +1,94 @@
+//! Signals of our own. They raise no interrupt, so reading and arming one is plain memory access.
+
+// A signal's handle is the address of its `amd_signal_t`.
+#![allow(unsafe_code)]
+
+use std::mem::offset_of;
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hsa_sys::*;
+
+use super::{Result, Runtime};
+
+const VALUE: usize = offset_of!(amd_signal_t, __bindgen_anon_1);
+const START: usize = offset_of!(amd_signal_t, start_ts);
+const END: usize = offset_of!(amd_signal_t, end_ts);
+
+/// Readings of a GPU's clock. They are not nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Ticks {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Ticks {
+    /// The GPU writes none when the queue's profiling bit has not taken effect.
+    pub fn are_valid(self) -> bool {
+        self.start != 0 && self.start <= self.end
+    }
+}
+
+/// The runtime keeps the memory of signals mapped until it shuts down, so a copy that outlives
+/// [`Runtime::destroy_signal`] reads stale values at worst. Only its owner may arm one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Signal(NonZeroU64);
+
+impl Signal {
+    pub fn handle(self) -> u64 {
+        self.0.get()
+    }
+
+    /// # Safety
+    ///
+    /// `handle` is 0, or came from [`Self::handle`] since the runtime was started.
+    pub unsafe fn from_handle(handle: u64) -> Option<Self> {
+        NonZeroU64::new(handle).map(Self)
+    }
+
+    #[inline]
+    pub fn has_completed(self) -> bool {
+        self.word(VALUE).load(Ordering::Acquire) as i64 <= 0
+    }
+
+    #[inline]
+    pub fn ticks(self) -> Ticks {
+        Ticks {
+            start: self.word(START).load(Ordering::Acquire),
+            end: self.word(END).load(Ordering::Acquire),
+        }
+    }
+
+    /// Makes it ready for another packet.
+    #[inline]
+    pub fn arm(self) {
+        self.word(START).store(0, Ordering::Release);
+        self.word(END).store(0, Ordering::Release);
+        self.word(VALUE).store(1, Ordering::Release);
+    }
+
+    fn word(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: the offsets are those of aligned words in `amd_signal_t`, which stays mapped.
+        unsafe { AtomicU64::from_ptr((self.handle() as usize + offset) as *mut u64) }
+    }
+}
+
+impl Runtime {
+    /// An armed signal.
+    pub fn create_signal(&self) -> Result<Signal> {
+        let create = self.functions.amd.hsa_amd_signal_create_fn;
+        let attributes = HSA_AMD_SIGNAL_AMD_GPU_ONLY.into();
+        let mut signal = hsa_signal_t::default();
+        // SAFETY: no consumers are listed, and the output is a handle.
+        unsafe { call!(create, 1, 0, std::ptr::null(), attributes, &mut signal) }?;
+        (NonZeroU64::new(signal.handle).map(Signal)).ok_or(HSA_STATUS_ERROR)
+    }
+
+    /// For its owner, once no packet that carries it can still complete.
+    pub fn destroy_signal(&self, signal: Signal) {
+        let handle = signal.handle();
+        let destroy = self.functions.core.hsa_signal_destroy_fn;
+        // SAFETY: the handle came from `create_signal`.
+        let _ = unsafe { call!(destroy, hsa_signal_t { handle }) };
+    }
+}

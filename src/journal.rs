@@ -1,0 +1,98 @@
+//! Writes the journal, whose layout is in `hsaprof_capture::journal`. Callers hold a lock.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+
+use hsaprof_capture::files::{create_numbered, create_private_directory};
+use hsaprof_capture::journal::{ALIGNMENT, EXTENSION, Header, MAGIC, directories};
+use hsaprof_capture::{ContextArray, Encoder, Record};
+use rustix::fs::{FlockOperation, fcntl_lock};
+
+use crate::context;
+use crate::os::{map_shared, quietly};
+
+/// File systems where a write to a mapped page needs neither the network nor new space: tmpfs,
+/// ramfs, ext2 to 4, XFS, and the overlay of a container.
+const SAFE_FILE_SYSTEMS: [u32; 5] = [0x0102_1994, 0x8584_58f6, 0xef53, 0x5846_5342, 0x794c_7630];
+
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+    header: &'static [AtomicU64],
+    /// Where the next chunk goes.
+    end: u64,
+}
+
+impl Journal {
+    /// In the first directory that will do. The error is that of each one tried.
+    pub fn create() -> Result<Self, String> {
+        let mut errors = Vec::new();
+        for directory in directories() {
+            match quietly(|| Self::create_in(&directory)) {
+                Ok(journal) => return Ok(journal),
+                Err(error) => errors.push(format!("{}: {error}", directory.display())),
+            }
+        }
+        Err(errors.join("; "))
+    }
+
+    fn create_in(directory: &Path) -> io::Result<Self> {
+        create_private_directory(directory)?;
+        if !SAFE_FILE_SYSTEMS.contains(&(rustix::fs::statfs(directory)?.f_type as u32)) {
+            return Err(io::Error::other("not on tmpfs, ext4, XFS or overlayfs"));
+        }
+        let pid = std::process::id().to_string();
+        let (file, path) = create_numbered(directory, &pid, &format!(".{EXTENSION}"))?;
+        let start = || {
+            fcntl_lock(&file, FlockOperation::LockExclusive)?;
+            let header = map_shared(&file, 0, size_of::<Header>())?;
+            file.write_all_at(&MAGIC, 0)?;
+            io::Result::Ok(header)
+        };
+        let header = start().inspect_err(|_| drop(fs::remove_file(&path)))?;
+        Ok(Self {
+            file,
+            path,
+            header,
+            end: ALIGNMENT,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The words of the [`Header`].
+    pub fn header(&self) -> &'static [AtomicU64] {
+        self.header
+    }
+
+    pub fn append(&mut self, record: &Record) -> io::Result<()> {
+        let mut encoder = Encoder::default();
+        encoder.record(record);
+        let chunk = encoder.finish();
+        quietly(|| self.file.write_all_at(chunk, self.end))?;
+        self.end += chunk.len() as u64;
+        Ok(())
+    }
+
+    /// Zeroed words for `count` more contexts.
+    pub fn add_contexts(&mut self, count: usize) -> io::Result<&'static [AtomicU64]> {
+        const ROOM_FOR_THE_RECORD: u64 = 64;
+        let offset = (self.end + ROOM_FOR_THE_RECORD).next_multiple_of(ALIGNMENT);
+        let bytes = count * size_of::<context::Words>();
+        let words = quietly(|| map_shared(&self.file, offset, bytes))?;
+        let count = count as u64;
+        self.append(&ContextArray { offset, count }.into())?;
+        self.end = offset + bytes as u64;
+        Ok(words)
+    }
+
+    /// Its mappings stay valid, so threads that are still submitting come to no harm.
+    pub fn remove(self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}

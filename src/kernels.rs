@@ -1,0 +1,172 @@
+//! Which kernel lies at which address.
+//!
+//! Loading notes only addresses. A kernel is described, and announced to the recorder, at its first
+//! dispatch, since libraries load thousands that never run. Each queue keeps a [`KernelCache`], so
+//! the lock here is taken once per kernel and queue, not per dispatch.
+
+use std::ffi::{CStr, CString};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hsaprof_capture::{Kernel, names};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::hsa::{Agent, Executable, Symbol};
+use crate::registers;
+use crate::session::Session;
+
+#[derive(Default)]
+pub struct Kernels {
+    /// Raised when an address that a cache may hold changes its meaning.
+    generation: AtomicU64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By kernel object.
+    loaded: FxHashMap<u64, Loaded>,
+    /// The kernel objects of each executable.
+    executables: FxHashMap<u64, Vec<u64>>,
+    /// The v1 API promises names that last for ever, so each symbol's is made once.
+    v1_names: FxHashMap<Vec<u8>, &'static CStr>,
+}
+
+#[derive(Default)]
+struct Loaded {
+    /// `None` for code that was put in memory without HSA's loader.
+    symbol: Option<Symbol>,
+    code_object_id: u32,
+    /// Set at the first dispatch.
+    id: Option<u32>,
+    v1: Option<V1Kernel>,
+}
+
+#[derive(Clone, Copy)]
+pub struct V1Kernel {
+    pub name: &'static CStr,
+    pub host_descriptor: u64,
+}
+
+impl Kernels {
+    pub fn load(&self, session: &Session, executable: Executable) {
+        let mut code_objects = Vec::new();
+        for (agent, mut record) in executable.code_objects() {
+            record.id = session.recorder.next_code_object_id();
+            record.node_id = session.agent(agent).map_or(0, |agent| agent.record.node_id);
+            code_objects.push((
+                record.load_base..record.load_base + record.load_size,
+                record.id,
+            ));
+            session.recorder.announce(record.into());
+        }
+        let kernels: Vec<_> = executable.kernels().collect();
+
+        let mut state = self.state.lock();
+        let objects = kernels.iter().map(|&(object, _)| object).collect();
+        state.executables.insert(executable.id(), objects);
+        for (object, symbol) in kernels {
+            let home = code_objects
+                .iter()
+                .find(|(range, _)| range.contains(&object));
+            let loaded = Loaded {
+                symbol: Some(symbol),
+                code_object_id: home.map_or(0, |&(_, id)| id),
+                ..Loaded::default()
+            };
+            self.forget(state.loaded.insert(object, loaded));
+        }
+    }
+
+    pub fn unload(&self, executable_id: u64) {
+        let mut state = self.state.lock();
+        for object in state.executables.remove(&executable_id).unwrap_or_default() {
+            self.forget(state.loaded.remove(&object));
+        }
+    }
+
+    fn forget(&self, kernel: Option<Loaded>) {
+        if kernel.is_some_and(|kernel| kernel.id.is_some()) {
+            self.generation.fetch_add(1, Ordering::Release);
+        }
+    }
+
+    fn id(&self, session: &Session, agent: &Agent, object: u64) -> u32 {
+        let mut state = self.state.lock();
+        let loaded = state.loaded.entry(object).or_default();
+        *loaded.id.get_or_insert_with(|| {
+            let mut record = Kernel {
+                id: session.recorder.next_kernel_id(),
+                code_object_id: loaded.code_object_id,
+                kernel_object: object,
+                ..describe(session, loaded.symbol, object)
+            };
+            if let Some((descriptor, _)) = descriptor(session, loaded.symbol) {
+                registers::fill(&mut record, &descriptor, &agent.record.name);
+            }
+            let id = record.id;
+            session.recorder.announce(record.into());
+            id
+        })
+    }
+
+    /// What a dispatch callback is told about the kernel at `object`.
+    pub fn for_v1(&self, session: &Session, object: u64) -> V1Kernel {
+        let state = &mut *self.state.lock();
+        let loaded = state.loaded.entry(object).or_default();
+        *loaded.v1.get_or_insert_with(|| {
+            let symbol = describe(session, loaded.symbol, object).symbol;
+            let name = state.v1_names.entry(symbol).or_insert_with_key(|symbol| {
+                let name = CString::new(names::v1_name(symbol)).unwrap_or_default();
+                Box::leak(name.into_boxed_c_str())
+            });
+            let host_descriptor = descriptor(session, loaded.symbol).map_or(object, |(_, at)| at);
+            V1Kernel {
+                name,
+                host_descriptor,
+            }
+        })
+    }
+}
+
+fn describe(session: &Session, symbol: Option<Symbol>, object: u64) -> Kernel {
+    match symbol {
+        Some(symbol) => symbol.describe(&session.runtime),
+        None => Kernel {
+            symbol: format!("<kernel at {object:#x}>").into(),
+            ..Kernel::default()
+        },
+    }
+}
+
+fn descriptor(session: &Session, symbol: Option<Symbol>) -> Option<([u8; 64], u64)> {
+    symbol?.descriptor(&session.runtime)
+}
+
+/// The ids of the kernels that one queue has dispatched.
+#[derive(Default)]
+pub struct KernelCache {
+    generation: u64,
+    ids: FxHashMap<u64, u32>,
+}
+
+impl KernelCache {
+    #[inline(always)]
+    pub fn id(&mut self, session: &Session, agent: &Agent, object: u64) -> u32 {
+        let generation = session.kernels.generation.load(Ordering::Acquire);
+        match self.ids.get(&object) {
+            Some(&id) if generation == self.generation => id,
+            _ => self.miss(session, agent, object, generation),
+        }
+    }
+
+    #[cold]
+    fn miss(&mut self, session: &Session, agent: &Agent, object: u64, generation: u64) -> u32 {
+        if std::mem::replace(&mut self.generation, generation) != generation {
+            self.ids.clear();
+        }
+        let id = session.kernels.id(session, agent, object);
+        self.ids.insert(object, id);
+        id
+    }
+}

@@ -1,0 +1,127 @@
+//! `dispatch[...]` lines, on standard output or in a results file. Losses go to stderr.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+
+use hsaprof_capture::line::{Formatter, create_results_file};
+use hsaprof_capture::{Catalog, Dispatch, Process, Record};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{FileType, fstat};
+use rustix::io::Errno;
+
+use super::Output;
+use crate::os::{say, with_stdout};
+use crate::recorder::{Loss, Recorder};
+use crate::v1;
+
+pub struct Lines {
+    catalog: Catalog,
+    formatter: Formatter,
+    text: Vec<u8>,
+    directory: Option<PathBuf>,
+    /// Made for the first line, so that a process without kernels leaves no file.
+    file: Option<File>,
+    unfinished: u64,
+    dropped_before: u64,
+}
+
+impl Lines {
+    pub fn new(process: Process, directory: Option<&Path>) -> Self {
+        let mut catalog = Catalog::default();
+        catalog.process = process;
+        Self {
+            catalog,
+            formatter: Formatter::default(),
+            text: Vec::new(),
+            directory: directory.map(Path::to_owned),
+            file: None,
+            unfinished: 0,
+            dropped_before: 0,
+        }
+    }
+
+    /// Takes what it writes off the front of `text`.
+    fn write(&mut self, text: &mut &[u8]) -> io::Result<()> {
+        let Some(directory) = &self.directory else {
+            return with_stdout(|stdout| write_lines(stdout, text));
+        };
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => {
+                fs::create_dir_all(directory)?;
+                create_results_file(directory, self.catalog.process.pid)?.0
+            }
+        };
+        write_lines(self.file.insert(file).as_fd(), text)
+    }
+}
+
+impl Output for Lines {
+    fn record(&mut self, record: Record) {
+        if let Record::Queue(_) | Record::Kernel(_) = record {
+            self.catalog.add(record);
+        }
+    }
+
+    fn dispatch(&mut self, dispatch: &Dispatch) {
+        match dispatch.duration_ns() {
+            _ if v1::has_client() => {}
+            Some(_) => (self.formatter).write(&self.catalog, dispatch, &mut self.text),
+            None => self.unfinished += 1,
+        }
+    }
+
+    fn flush(&mut self, recorder: &Recorder) {
+        let mut text = std::mem::take(&mut self.text);
+        let mut rest = &text[..];
+        if !rest.is_empty()
+            && let Err(error) = self.write(&mut rest)
+        {
+            let place = self.directory.as_deref().unwrap_or("stdout".as_ref());
+            recorder.notice(format!(
+                "cannot write lines to {}: {error}",
+                place.display()
+            ));
+            let lines = rest.iter().filter(|&&byte| byte == b'\n').count();
+            recorder.lose(lines as u64, Loss::WriteFailed);
+        }
+        text.clear();
+        self.text = text;
+    }
+
+    fn close(&mut self, recorder: &Recorder, seen: u64) {
+        self.flush(recorder);
+        let (unfinished, dropped) = (std::mem::take(&mut self.unfinished), recorder.dropped());
+        if unfinished > 0 {
+            say(&format!(
+                "{unfinished} of {seen} dispatches did not finish, and have no line"
+            ));
+        }
+        if std::mem::replace(&mut self.dropped_before, dropped) != dropped {
+            say(&format!("{dropped} of {seen} dispatches were dropped"));
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.text.is_empty()
+    }
+}
+
+fn write_lines(file: BorrowedFd, text: &mut &[u8]) -> io::Result<()> {
+    // Other processes may share a pipe. Only a short write to one is kept in one piece.
+    let is_pipe = FileType::from_raw_mode(fstat(file)?.st_mode) == FileType::Fifo;
+    while !text.is_empty() {
+        let piece = (text.get(..libc::PIPE_BUF).filter(|_| is_pipe))
+            .and_then(|piece| piece.iter().rposition(|&byte| byte == b'\n'))
+            .map_or(*text, |last| &text[..=last]);
+        match rustix::io::write(file, piece) {
+            Ok(written) => *text = &text[written..],
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&file, PollFlags::OUT)], None)),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}

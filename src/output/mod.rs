@@ -1,0 +1,25 @@
+//! Where records go: a capture, or `dispatch[...]` lines. Only the writer thread calls an output.
+
+mod capture;
+mod lines;
+
+pub use capture::CaptureFile;
+use hsaprof_capture::{Dispatch, Record};
+pub use lines::Lines;
+
+use crate::recorder::Recorder;
+
+pub trait Output: Send {
+    fn record(&mut self, record: Record);
+
+    fn dispatch(&mut self, dispatch: &Dispatch);
+
+    /// Hands what was added to the operating system. Dispatches that it refuses count as dropped.
+    fn flush(&mut self, recorder: &Recorder);
+
+    /// Flushes, and marks that the first `seen` dispatches are all accounted for.
+    fn close(&mut self, recorder: &Recorder, seen: u64);
+
+    /// Whether the last thing written is that mark.
+    fn is_closed(&self) -> bool;
+}

@@ -1,0 +1,201 @@
+//! Finds finished probes, frees their signals and opens the gate.
+//!
+//! The collector does this every round, and a submitter when it meets a closed gate, so harvesting
+//! itself is plain memory access. Converting ticks is left to the collector.
+
+use std::sync::atomic::Ordering;
+
+use rtrb::{Consumer, Producer};
+
+use super::clock::TickScale;
+use super::{Probe, Queue};
+use crate::hsa::{Signal, Ticks};
+use crate::os::now_ns;
+use crate::recorder::Loss;
+use crate::writer::{Finished, Message};
+
+/// How long finished dispatches wait for company, which saves writes. The journal has them meanwhile.
+const BATCH_NS: u64 = 20_000_000;
+
+pub struct Harvester {
+    probes: Consumer<Probe>,
+    free_signals: Producer<Signal>,
+    /// Unfinished probes that later ones may overtake, in order.
+    running: Vec<Probe>,
+    /// Of the newest finished probe. Every packet before it has left the hardware ring.
+    newest_index: u64,
+    /// Contexts harvested so far.
+    harvested: u64,
+    /// Harvested, with times in ticks.
+    raw: Vec<(Finished, Ticks)>,
+    /// With their times, but not yet sent to the writer.
+    ready: Vec<Finished>,
+    ready_since_ns: u64,
+}
+
+/// What a queue needs of the collector, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    Idle,
+    Busy,
+    /// The GPU could run dry, or a handler of the v1 API is waiting.
+    Urgent,
+}
+
+impl Harvester {
+    pub(super) fn new(
+        first_index: u64,
+        probes: Consumer<Probe>,
+        free_signals: Producer<Signal>,
+        contexts: usize,
+    ) -> Self {
+        Self {
+            running: Vec::with_capacity(probes.buffer().capacity()),
+            probes,
+            free_signals,
+            newest_index: first_index,
+            harvested: 0,
+            raw: Vec::with_capacity(contexts),
+            ready: Vec::new(),
+            ready_since_ns: 0,
+        }
+    }
+
+    fn harvest(&mut self) {
+        let mut running = std::mem::take(&mut self.running);
+        running.retain_mut(|probe| !self.finish(probe));
+        // A packet with the barrier bit cannot have started while an earlier one runs.
+        while (self.probes.peek()).is_ok_and(|next| running.is_empty() || !next.has_barrier_bit)
+            && let Ok(mut probe) = self.probes.pop()
+        {
+            if !self.finish(&mut probe) {
+                running.push(probe);
+            }
+        }
+        self.running = running;
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, probe: &mut Probe) -> bool {
+        let carried = probe.carried_signal();
+        if !carried.has_completed() {
+            return false;
+        }
+        let ticks = carried.ticks();
+        if probe.alias.is_some_and(|alias| !alias.save(carried, ticks)) {
+            return false;
+        }
+        if let Some(context) = probe.context {
+            let finished = Finished {
+                context,
+                is_timed: ticks.are_valid(),
+                client: probe.client.take(),
+            };
+            self.raw.push((finished, ticks));
+            self.harvested += 1;
+        }
+        self.newest_index = self.newest_index.max(probe.index);
+        probe.signal.arm();
+        // There is room for every signal.
+        let _ = self.free_signals.push(probe.signal);
+        true
+    }
+
+    fn is_in_flight(&self) -> bool {
+        !self.running.is_empty() || !self.probes.is_empty()
+    }
+}
+
+impl Queue {
+    pub(super) fn try_harvest(&self) {
+        if let Some(mut harvester) = self.harvester.try_lock() {
+            self.harvest(&mut harvester);
+        }
+    }
+
+    fn harvest(&self, harvester: &mut Harvester) {
+        harvester.harvest();
+        let newest = harvester.newest_index;
+        // A long kernel keeps its own signal, and holds up nothing else.
+        let overtaken = (harvester.running).partition_point(|probe| probe.index < newest);
+        let unwritten = match self.session.writer.is_stalled() {
+            true => 0,
+            false => harvester.harvested - self.pool.returned_count(),
+        };
+        let room = (self.capacity.window).min(self.capacity.backlog.saturating_sub(unwritten));
+        let limit = newest + room.saturating_sub(overtaken as u64);
+        self.limit.store(limit, Ordering::Release);
+    }
+
+    /// One round of the collector. With `flush`, no finished dispatch is kept back.
+    pub fn collect(&self, flush: bool, send: impl FnOnce(Message)) -> Activity {
+        let is_owed = self.admit_owed();
+        let mut harvester = self.harvester.lock();
+        let before = harvester.newest_index;
+        self.harvest(&mut harvester);
+        let is_moving = harvester.newest_index != before;
+        drop(harvester);
+
+        let is_held = self.release_admitted();
+        let mut harvester = self.harvester.lock();
+        self.convert(&mut harvester, flush || is_held, send);
+        // A full window of 1,024 kernels outlasts an ordinary round.
+        if is_held && (is_moving || self.capacity.window < 1024) {
+            Activity::Urgent
+        } else if is_held || is_owed || harvester.is_in_flight() || !harvester.ready.is_empty() {
+            Activity::Busy
+        } else {
+            Activity::Idle
+        }
+    }
+
+    /// The last harvest, which leaves the ring alone. True if packets were still on the GPU.
+    pub fn collect_last(&self, send: impl FnOnce(Message)) -> bool {
+        let harvester = &mut *self.harvester.lock();
+        harvester.harvest();
+        self.convert(harvester, true, send);
+        let was_in_flight = harvester.is_in_flight();
+        let later = std::iter::from_fn(|| harvester.probes.pop().ok());
+        for probe in harvester.running.drain(..).chain(later) {
+            if let Some(alias) = probe.alias {
+                alias.abandon(probe.carried_signal());
+            }
+        }
+        was_in_flight
+    }
+
+    /// Gives harvested contexts their times, and sends them once that is worth a write.
+    fn convert(&self, harvester: &mut Harvester, mut is_due: bool, send: impl FnOnce(Message)) {
+        let now_ns = now_ns();
+        if harvester.ready.is_empty() {
+            harvester.ready_since_ns = now_ns;
+        }
+        let valid = harvester
+            .raw
+            .iter()
+            .filter(|(finished, _)| finished.is_timed);
+        let scale = TickScale::covering(self.session, self.agent, valid.map(|&(_, ticks)| ticks));
+        harvester.ready.reserve(harvester.raw.len());
+        for (mut finished, ticks) in harvester.raw.drain(..) {
+            let context = finished.context;
+            match scale.as_ref().filter(|_| finished.is_timed) {
+                Some(scale) => context.finish(scale.complete(context.dispatch(), ticks, now_ns)),
+                None => {
+                    finished.is_timed = false;
+                    context.clear();
+                    self.session.recorder.lose(1, Loss::NoTimestamps);
+                }
+            }
+            is_due |= finished.client.is_some();
+            harvester.ready.push(finished);
+        }
+
+        let spare = self.capacity.backlog - self.capacity.window;
+        is_due |= harvester.ready.len() as u64 >= spare / 8;
+        is_due |= now_ns - harvester.ready_since_ns >= BATCH_NS;
+        if is_due && !harvester.ready.is_empty() {
+            let batch = std::mem::take(&mut harvester.ready);
+            send(Message::Batch(self.pool.clone(), batch));
+        }
+    }
+}

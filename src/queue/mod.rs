@@ -1,0 +1,177 @@
+//! One intercepted queue. A packet passes five stages, each in a module of its own:
+//!
+//! ```text
+//! reserve ─► admit ─► gate ─► handler ─► (GPU) ─► harvest ─► writer
+//! who, when  context  room?   our signal          ticks
+//! ```
+//!
+//! The program's write index is a private counter, and the runtime is shown only as many packets
+//! as the hardware ring and our signals have room for. The rest wait in the program's own ring,
+//! under its own flow control. Nothing on the way blocks, allocates or calls the kernel.
+
+mod admit;
+mod clock;
+mod gate;
+mod handler;
+mod harvest;
+mod reserve;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+pub use handler::Handler;
+pub use harvest::Activity;
+use hsaprof_capture as capture;
+use parking_lot::Mutex;
+use rtrb::RingBuffer;
+
+use crate::context::{Context, Pool};
+use crate::hsa::{Agent, Ring, Signal};
+use crate::session::Session;
+use crate::signal_times::Alias;
+use crate::sync::Combiner;
+use crate::v1;
+
+pub struct Queue {
+    pub id: u32,
+    pub agent: &'static Agent,
+    pub ring: Ring,
+    pub pool: Arc<Pool>,
+    session: &'static Session,
+    capacity: Capacity,
+    signals: Vec<Signal>,
+    reservations: CachePadded<reserve::Reservations>,
+    admitter: Combiner<admit::Admitter>,
+    /// Every packet below this index is published and has passed `admit`.
+    admitted: AtomicU64,
+    /// A doorbell has named a packet that could not be admitted yet.
+    owed: AtomicBool,
+    /// The runtime may be shown the packets below this index.
+    limit: CachePadded<AtomicU64>,
+    harvester: CachePadded<Mutex<harvest::Harvester>>,
+}
+
+/// From `admit` to the handler: a kernel that is to be timed.
+struct Ticket {
+    index: u64,
+    context: Context,
+    client: Option<Box<v1::Client>>,
+}
+
+/// From the handler to `harvest`: one of our signals, and the packet that it rides on.
+struct Probe {
+    index: u64,
+    signal: Signal,
+    /// `None` for a marker, which only shows how far the GPU has come.
+    context: Option<Context>,
+    client: Option<Box<v1::Client>>,
+    alias: Option<Alias>,
+    has_barrier_bit: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Capacity {
+    /// Packets that may be on the GPU's side of the gate, and so the number of our signals.
+    window: u64,
+    /// Contexts of packets that have passed the gate: on the GPU, or finished but not written.
+    backlog: u64,
+}
+
+impl Capacity {
+    fn of(ring_size: u64) -> Self {
+        // A packet takes up to two slots of the hardware ring. An eighth of that stays free, in
+        // case the hardware's read index lags.
+        let window = (ring_size * 7 / 16).clamp(1, 4096);
+        let backlog = window + (2 * ring_size).clamp(1024, 8192);
+        Self { window, backlog }
+    }
+}
+
+impl Queue {
+    pub fn new(
+        session: &'static Session,
+        agent: &'static Agent,
+        ring: Ring,
+    ) -> Result<(Arc<Self>, Handler), String> {
+        let capacity = Capacity::of(ring.size());
+        let (size, window) = (ring.size() as usize, capacity.window as usize);
+        // With one for each packet that can wait at the gate, the submitter never runs out.
+        let contexts = size + capacity.backlog as usize;
+        let (pool, free_contexts) = Pool::new(session.recorder, contexts)
+            .map_err(|error| format!("no memory for its contexts: {error}"))?;
+        let signals = create_signals(session, window).inspect_err(|_| pool.recycle())?;
+
+        let (tickets_in, tickets_out) = RingBuffer::new(size);
+        let (probes_in, probes_out) = RingBuffer::new(window);
+        let (mut signals_in, signals_out) = RingBuffer::new(window);
+        for &signal in &signals {
+            let _ = signals_in.push(signal);
+        }
+        let first = ring.write_index().load(Ordering::Acquire);
+        let harvester = harvest::Harvester::new(first, probes_out, signals_in, contexts);
+        let queue = Arc::new(Self {
+            id: session.recorder.next_queue_id(),
+            agent,
+            pool,
+            session,
+            capacity,
+            signals,
+            reservations: reserve::Reservations::new(first, size).into(),
+            admitter: Combiner::new(admit::Admitter::new(first, free_contexts, tickets_in)),
+            admitted: first.into(),
+            owed: false.into(),
+            limit: AtomicU64::new(first + capacity.window).into(),
+            harvester: Mutex::new(harvester).into(),
+            ring,
+        });
+        let record = capture::Queue {
+            id: queue.id,
+            node_id: agent.record.node_id,
+            size: size as u32,
+            hsa_id: queue.ring.hsa_id(),
+        };
+        session.recorder.announce(record.into());
+        let handler = Handler::new(queue.clone(), first, tickets_out, signals_out, probes_in);
+        Ok((queue, handler))
+    }
+
+    pub fn session(&self) -> &'static Session {
+        self.session
+    }
+
+    /// Waits for a thread that is still on its way out of the doorbell, as it can be after its
+    /// packet has completed. False if it did not leave.
+    pub fn wait_for_submitters(&self) -> bool {
+        for _ in 0..100_000 {
+            if self.admitter.is_idle() {
+                return true;
+            }
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        false
+    }
+
+    /// Only once no packet that carries one of them can still complete.
+    pub fn destroy_signals(&self) {
+        (self.signals.iter()).for_each(|&signal| self.session.runtime.destroy_signal(signal));
+    }
+}
+
+fn create_signals(session: &Session, count: usize) -> Result<Vec<Signal>, String> {
+    let runtime = &session.runtime;
+    let mut signals = Vec::with_capacity(count);
+    while signals.len() < count {
+        match runtime.create_signal() {
+            Ok(signal) => signals.push(signal),
+            Err(status) => {
+                signals
+                    .into_iter()
+                    .for_each(|signal| runtime.destroy_signal(signal));
+                return Err(format!("no signals for it: {}", runtime.describe(status)));
+            }
+        }
+    }
+    Ok(signals)
+}

@@ -1,0 +1,247 @@
+//! What lasts for the whole process, however often it starts and stops HSA: the output, the
+//! journal, the counts and the ids. Any thread may call it. Only the counts are on the submit path.
+
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
+
+use hsaprof_capture::journal::Header;
+use hsaprof_capture::{CapturePath, Notice, Process, Record, env};
+use parking_lot::Mutex;
+
+use crate::config::{Config, Destination};
+use crate::context::Words;
+use crate::hsa::Runtime;
+use crate::journal::Journal;
+use crate::os::{map_anonymous, now_ns, say};
+use crate::output::{CaptureFile, Lines, Output};
+
+/// Why a kernel ran without a record.
+#[derive(Clone, Copy)]
+pub enum Loss {
+    OutputStalled,
+    WriteFailed,
+    Bypassed,
+    NoTimestamps,
+}
+
+impl Loss {
+    fn explain(self) -> &'static str {
+        match self {
+            Self::OutputStalled => {
+                "the output made no progress for seconds, and the program went on"
+            }
+            Self::WriteFailed => "the output could not be written",
+            Self::Bypassed => "they were submitted or changed without HSA's write index calls",
+            Self::NoTimestamps => "the GPU gave no valid timestamps for them",
+        }
+    }
+}
+
+pub struct Recorder {
+    /// In the journal's header, if there is one.
+    seen: &'static AtomicU64,
+    dropped: &'static AtomicU64,
+    explained: [AtomicBool; 4],
+    queues: AtomicU32,
+    code_objects: AtomicU32,
+    kernels: AtomicU32,
+    /// Whether the output is a capture, which no use of the v1 API turns off.
+    pub writes_capture: bool,
+    /// Held by the writer thread for as long as it runs.
+    pub output: Mutex<Box<dyn Output>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    journal: Option<Journal>,
+    /// Announced, but not yet taken by the writer.
+    pending: Vec<Record>,
+    notices: Vec<String>,
+    spare_contexts: Vec<&'static [Words]>,
+}
+
+impl Recorder {
+    pub fn start(config: &Config, runtime: &Runtime, rocm_version: String) -> Result<Self, String> {
+        let mut process = describe_process(config, runtime, rocm_version);
+        let mut state = State::default();
+        let mut no_journal = None;
+        let output: Box<dyn Output> = match &config.destination {
+            Destination::LinesOnStdout => Box::new(Lines::new(process, None)),
+            Destination::LinesFile(directory) => Box::new(Lines::new(process, Some(directory))),
+            Destination::Capture(directory) => {
+                let mut capture = CaptureFile::create(directory, &process)?;
+                match start_journal(&mut process, &capture) {
+                    Ok(journal) => state.journal = Some(journal),
+                    Err(error) => no_journal = Some(error),
+                }
+                capture.begin(process);
+                Box::new(capture)
+            }
+        };
+        let header = match &state.journal {
+            Some(journal) => journal.header(),
+            None => map_anonymous(size_of::<Header>()).map_err(|error| error.to_string())?,
+        };
+        let recorder = Self {
+            seen: &header[offset_of!(Header, seen) / 8],
+            dropped: &header[offset_of!(Header, dropped) / 8],
+            explained: Default::default(),
+            queues: AtomicU32::new(0),
+            code_objects: AtomicU32::new(1),
+            kernels: AtomicU32::new(1),
+            writes_capture: matches!(config.destination, Destination::Capture(_)),
+            output: Mutex::new(output),
+            state: Mutex::new(state),
+        };
+        if let Some(error) = no_journal {
+            recorder.notice(journal_trouble(&error));
+        }
+        Ok(recorder)
+    }
+
+    /// Counts a dispatch as seen, and gives its id.
+    #[inline(always)]
+    pub fn next_dispatch_id(&self) -> u64 {
+        self.seen.fetch_add(1, Relaxed)
+    }
+
+    pub fn next_queue_id(&self) -> u32 {
+        self.queues.fetch_add(1, Relaxed)
+    }
+
+    pub fn next_code_object_id(&self) -> u32 {
+        self.code_objects.fetch_add(1, Relaxed)
+    }
+
+    pub fn next_kernel_id(&self) -> u32 {
+        self.kernels.fetch_add(1, Relaxed)
+    }
+
+    pub fn seen(&self) -> u64 {
+        self.seen.load(Relaxed)
+    }
+
+    pub fn dropped(&self) -> u64 {
+        self.dropped.load(Relaxed)
+    }
+
+    /// Counts dispatches that were seen as dropped, and says why once.
+    #[cold]
+    pub fn lose(&self, dispatches: u64, loss: Loss) {
+        self.dropped.fetch_add(dispatches, Relaxed);
+        if dispatches > 0 && !self.explained[loss as usize].swap(true, Relaxed) {
+            self.notice(format!("dispatches were dropped: {}", loss.explain()));
+        }
+    }
+
+    /// Tells the user once: through the capture, whose readers show it, or else on stderr.
+    pub fn notice(&self, text: String) {
+        let mut state = self.state.lock();
+        if state.notices.contains(&text) {
+            return;
+        }
+        state.notices.push(text.clone());
+        drop(state);
+        match self.writes_capture {
+            true => self.announce(Notice { text }.into()),
+            false => say(&text),
+        }
+    }
+
+    /// Adds `record` to the journal at once, and to the output before any dispatch that follows.
+    pub fn announce(&self, record: Record) {
+        let mut state = self.state.lock();
+        let journaled = (state.journal.as_mut()).map_or(Ok(()), |journal| journal.append(&record));
+        state.pending.push(record);
+        drop(state);
+        if let Err(error) = journaled {
+            self.notice(journal_trouble(&error.to_string()));
+        }
+    }
+
+    pub fn take_announced(&self) -> Vec<Record> {
+        std::mem::take(&mut self.state.lock().pending)
+    }
+
+    /// `count` free contexts: in the journal if it has room, else in plain memory.
+    pub fn take_contexts(&self, count: usize) -> io::Result<&'static [Words]> {
+        let mut state = self.state.lock();
+        if let Some(at) = (state.spare_contexts.iter()).position(|spare| spare.len() == count) {
+            return Ok(state.spare_contexts.swap_remove(at));
+        }
+        let journaled = (state.journal.as_mut()).map(|journal| journal.add_contexts(count));
+        drop(state);
+        if let Some(Err(error)) = &journaled {
+            self.notice(journal_trouble(&error.to_string()));
+        }
+        let words = match journaled {
+            Some(Ok(words)) => words,
+            _ => map_anonymous(count * size_of::<Words>())?,
+        };
+        Ok(words.as_chunks().0)
+    }
+
+    pub fn recycle_contexts(&self, contexts: &'static [Words]) {
+        self.state.lock().spare_contexts.push(contexts);
+    }
+
+    /// At exit. The journal stays if the capture could not be closed, so that readers can tell.
+    pub fn remove_journal_if_closed(&self) {
+        // The thread that called `exit` may have been interrupted inside one of these locks.
+        let patience = Duration::from_secs(1);
+        if (self.output.try_lock_for(patience)).is_some_and(|output| output.is_closed())
+            && let Some(mut state) = self.state.try_lock_for(patience)
+            && let Some(journal) = state.journal.take()
+        {
+            journal.remove();
+        }
+    }
+}
+
+fn journal_trouble(error: &str) -> String {
+    format!(
+        "a crash would lose the last records, because the journal cannot be written ({error}); \
+         set {} to a private directory on local storage that has room",
+        env::JOURNAL_DIR
+    )
+}
+
+fn start_journal(process: &mut Process, capture: &CaptureFile) -> Result<Journal, String> {
+    let mut journal = Journal::create()?;
+    process.journal_path = journal.path().as_os_str().as_bytes().into();
+    let path = capture.path().as_os_str().as_bytes().into();
+    let records = [process.clone().into(), CapturePath { path }.into()];
+    match records.iter().try_for_each(|record| journal.append(record)) {
+        Ok(()) => Ok(journal),
+        Err(error) => {
+            let error = format!("{}: {error}", journal.path().display());
+            journal.remove();
+            Err(error)
+        }
+    }
+}
+
+fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) -> Process {
+    let text = |path: Option<std::path::PathBuf>| path.unwrap_or_default().display().to_string();
+    let pid = std::process::id();
+    let start_unix_ns = (SystemTime::UNIX_EPOCH.elapsed()).map_or(0, |time| time.as_nanos() as u64);
+    let parent = rustix::process::getppid();
+    Process {
+        capture_id: start_unix_ns ^ u64::from(pid) << 40,
+        run_id: config.run_id.clone(),
+        hostname: rustix::system::uname().nodename().to_string_lossy().into(),
+        pid,
+        parent_pid: parent.map_or(0, |parent| parent.as_raw_nonzero().get() as u32),
+        program: text(std::env::current_exe().ok()),
+        start_ns: now_ns(),
+        start_unix_ns,
+        rocm_version,
+        runtime_library: text(runtime.library_path()),
+        hsaprof_version: env!("CARGO_PKG_VERSION").into(),
+        journal_path: Vec::new(),
+    }
+}

@@ -1,0 +1,190 @@
+//! The writer thread. It takes finished dispatches from a bounded channel, writes them, runs the
+//! handlers of the v1 API, and frees their contexts. It alone waits for a disk or a pipe.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError, bounded};
+
+use crate::context::{Context, Pool};
+use crate::guard::guard;
+use crate::os::{now_ns, spawn};
+use crate::output::Output;
+use crate::recorder::Recorder;
+use crate::v1;
+
+/// Slow output holds the program's packets back. After this long without progress it no longer
+/// does, and dispatches are dropped instead.
+const STALL: Duration = Duration::from_secs(2);
+/// How often an idle writer catches up with names and counts.
+const IDLE_FLUSH: Duration = Duration::from_millis(250);
+const CHANNEL_BATCHES: usize = 64;
+/// Keeps the formatted text in the cache, and a slow terminal from looking stalled.
+const DISPATCHES_PER_WRITE: usize = 1024;
+
+const WAITING: u64 = 0;
+const ENDED: u64 = 1;
+
+pub struct Finished {
+    /// Cleared already if the dispatch has no valid times.
+    pub context: Context,
+    pub is_timed: bool,
+    pub client: Option<Box<v1::Client>>,
+}
+
+pub enum Message {
+    Batch(Arc<Pool>, Vec<Finished>),
+    /// The queue is gone, so what its pool still holds will never finish.
+    Retire(Arc<Pool>),
+    /// Dropped once everything before it is done.
+    Mark(#[expect(dead_code, reason = "dropping it is the reply")] Sender<()>),
+    /// Writes what these pools still hold, closes the output and ends the thread.
+    Close(
+        Vec<Arc<Pool>>,
+        #[expect(dead_code, reason = "as for `Mark`")] Sender<()>,
+    ),
+}
+
+pub struct Writer {
+    sender: Sender<Message>,
+    /// When the thread last got something done. Else [`WAITING`] or [`ENDED`].
+    progress_ns: Arc<AtomicU64>,
+    thread: JoinHandle<()>,
+}
+
+impl Writer {
+    pub fn start(recorder: &'static Recorder) -> io::Result<Self> {
+        let (sender, receiver) = bounded(CHANNEL_BATCHES);
+        let progress_ns = Arc::new(AtomicU64::new(WAITING));
+        let progress = progress_ns.clone();
+        let thread = spawn("hsaprof-write", move || {
+            let work = || {
+                let output = &mut **recorder.output.lock();
+                let progress_ns = &progress;
+                Worker {
+                    recorder,
+                    output,
+                    progress_ns,
+                }
+                .run(&receiver)
+            };
+            let close = guard(work);
+            // Whatever is submitted from now on must not wait for us.
+            progress.store(ENDED, Relaxed);
+            // Its reply goes out only now that the output is unlocked.
+            drop(close);
+        })?;
+        Ok(Self {
+            sender,
+            progress_ns,
+            thread,
+        })
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.has_made_no_progress_for(STALL)
+    }
+
+    /// Gives `message` back if the channel is full. If the thread has ended, it is dropped.
+    pub fn try_send(&self, message: Message) -> Option<Message> {
+        match self.sender.try_send(message) {
+            Err(TrySendError::Full(message)) => Some(message),
+            Ok(()) | Err(TrySendError::Disconnected(_)) => None,
+        }
+    }
+
+    /// Waits for a message's reply, but not for a thread that gets nothing done for `patience`.
+    pub fn wait(&self, reply: &Receiver<()>, patience: Duration) {
+        // A handler of the v1 API runs on the writer thread, and may call `exit` there.
+        let is_writer = self.thread.thread().id() == std::thread::current().id();
+        while !is_writer
+            && reply.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
+            && !self.has_made_no_progress_for(patience)
+        {}
+    }
+
+    fn has_made_no_progress_for(&self, limit: Duration) -> bool {
+        match self.progress_ns.load(Relaxed) {
+            WAITING => false,
+            ENDED => true,
+            since => Duration::from_nanos(now_ns().saturating_sub(since)) > limit,
+        }
+    }
+}
+
+struct Worker<'a> {
+    recorder: &'a Recorder,
+    output: &'a mut dyn Output,
+    progress_ns: &'a AtomicU64,
+}
+
+impl Worker<'_> {
+    /// Returns the message that ended it.
+    fn run(&mut self, receiver: &Receiver<Message>) -> Option<Message> {
+        loop {
+            self.progress_ns.store(WAITING, Relaxed);
+            let mut message = receiver.recv_timeout(IDLE_FLUSH);
+            self.note_progress();
+            self.take_announced();
+            match &mut message {
+                Ok(Message::Batch(pool, batch)) => self.write(pool, batch),
+                Ok(Message::Retire(pool)) => {
+                    let outstanding = pool.outstanding();
+                    self.take_announced();
+                    (outstanding.iter()).for_each(|dispatch| self.output.dispatch(dispatch));
+                    self.output.flush(self.recorder);
+                    pool.recycle();
+                }
+                Ok(Message::Close(pools, _)) => {
+                    self.close(pools);
+                    return message.ok();
+                }
+                Ok(Message::Mark(_)) | Err(RecvTimeoutError::Timeout) => {
+                    self.output.flush(self.recorder);
+                }
+                Err(RecvTimeoutError::Disconnected) => return None,
+            }
+        }
+    }
+
+    fn write(&mut self, pool: &Pool, batch: &mut [Finished]) {
+        for part in batch.chunks_mut(DISPATCHES_PER_WRITE) {
+            for finished in part.iter().filter(|finished| finished.is_timed) {
+                self.output.dispatch(&finished.context.dispatch());
+            }
+            self.output.flush(self.recorder);
+            for finished in part.iter_mut() {
+                if let Some(client) = finished.client.take() {
+                    client.complete(&finished.context.dispatch());
+                    self.note_progress();
+                }
+            }
+            pool.give_back(part.iter().map(|finished| finished.context));
+            self.note_progress();
+        }
+    }
+
+    /// At exit other threads may still be submitting. The capture ends at one dispatch id.
+    fn close(&mut self, pools: &[Arc<Pool>]) {
+        let seen = self.recorder.seen();
+        let outstanding: Vec<_> = pools.iter().flat_map(|pool| pool.outstanding()).collect();
+        self.take_announced();
+        for dispatch in outstanding.iter().filter(|dispatch| dispatch.id < seen) {
+            self.output.dispatch(dispatch);
+        }
+        self.output.close(self.recorder, seen);
+    }
+
+    fn take_announced(&mut self) {
+        for record in self.recorder.take_announced() {
+            self.output.record(record);
+        }
+    }
+
+    fn note_progress(&self) {
+        self.progress_ns.store(now_ns(), Relaxed);
+    }
+}
