@@ -150,6 +150,30 @@ static int stop_in_flight(void) {
   return 2;
 }
 
+static atomic_bool toggling = true;
+
+static void *toggle(void *unused) {
+  for (int i = 0; i < 10000 || toggling; i++) {
+    CHECK(rocprofiler_stop_queue_callbacks());
+    CHECK(rocprofiler_start_queue_callbacks());
+  }
+  return NULL;
+}
+
+static int toggle_under_load(void) {
+  pthread_t toggler;
+  CHECK(pthread_create(&toggler, NULL, toggle, NULL));
+  for (int round = 0; round < 50; round++) {
+    for (int i = 0; i < 30; i++) dispatch();
+    await(dispatch());
+  }
+  toggling = false;
+  CHECK(pthread_join(toggler, NULL));
+  await(dispatch());
+  EXPECT(callbacks > 0);
+  return callbacks;
+}
+
 static int decline(void) {
   decision = LEAVE_GROUP_EMPTY;
   await(dispatch());
@@ -269,7 +293,7 @@ static const struct {
     RULE(callback_data), RULE(record_is_the_programs), RULE(close_in_flight),
     RULE(stop_in_flight), RULE(decline), RULE(name_outlives_code), RULE(held_handler),
     RULE(no_handler), RULE(untimed), RULE(not_intercepted), RULE(queue_callbacks),
-    RULE(remove_and_set_again), RULE(contexts), RULE(errors),
+    RULE(remove_and_set_again), RULE(contexts), RULE(errors), RULE(toggle_under_load),
 };
 
 int main(int argc, char **argv) {

@@ -111,3 +111,24 @@ fn no_value_from_the_environment_reaches_a_capture_or_a_journal(bed: &Bed) {
     job.finish();
     assert_clean("out");
 }
+
+#[apply(on_both_runtimes)]
+fn a_capture_is_whole_even_without_a_place_for_its_journal(bed: &Bed) {
+    fs::write(bed.path("journals"), "").unwrap();
+    assert_eq!(
+        Profile::take(bed, &mut bed.profile_hazard(&["batches"]))
+            .lines
+            .len(),
+        20_000
+    );
+}
+
+#[apply(on_both_runtimes)]
+fn a_second_run_into_a_directory_overwrites_nothing(bed: &Bed) {
+    bed.profile_hazard(&["fields"]).run().success();
+    let first = Profile::files(bed, EXTENSION).remove(0);
+    let bytes = fs::read(&first).unwrap();
+    bed.profile_hazard(&["fields"]).run().success();
+    assert_eq!(Profile::files(bed, EXTENSION).len(), 2);
+    assert!(fs::read(first).unwrap() == bytes);
+}

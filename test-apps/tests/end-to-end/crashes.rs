@@ -1,6 +1,6 @@
 //! A process that dies loses no dispatch, and its capture names the kernel in flight.
 
-use libc::{SIGABRT, SIGKILL, SIGTERM};
+use libc::{SIGABRT, SIGINT, SIGKILL, SIGTERM};
 
 use crate::harness::*;
 
@@ -59,8 +59,10 @@ fn a_gpu_memory_fault_leaves_the_name_of_the_faulting_kernel(bed: &Bed) {
 
 /// A job whose last kernel runs for ever, once `stats` shows that kernel alone in flight.
 fn stuck_job(bed: &Bed) -> Job {
+    let command = bed.profile_hazard(&["die", "sigkill-at-end-of-input"]);
+    // Tests that a shell started in the background would pass on an ignored SIGINT.
     let mut job = bed
-        .profile_hazard(&["die", "sigkill-at-end-of-input"])
+        .through("env", &["--default-signal=INT"], &command)
         .start();
     job.wait_until("its last kernel", |job| job.stdout() == "running\n");
     job.wait_until("stats showed one kernel in flight", |_| {
@@ -81,5 +83,14 @@ fn stats_on_a_running_job_names_the_kernel_in_flight(bed: &Bed) {
 fn stats_names_the_kernel_in_flight_when_the_launcher_was_killed_too(bed: &Bed) {
     drop(stuck_job(bed));
     assert_eq!(bed.files("journals").len(), 1);
+    assert_in_flight(bed, "WaitForHost");
+}
+
+#[apply(on_both_runtimes)]
+fn ctrl_c_ends_the_program_and_the_launcher_still_reports(bed: &Bed) {
+    let job = stuck_job(bed);
+    job.interrupt();
+    job.finish().dies_of(SIGINT).says(&["WaitForHost"]);
+    assert!(bed.files("journals").is_empty());
     assert_in_flight(bed, "WaitForHost");
 }

@@ -85,3 +85,11 @@ fn rocprim_sums_and_scans(bed: &Bed) {
         );
     }
 }
+
+#[apply(on_both_runtimes)]
+fn a_replayed_graph_has_a_record_per_node_and_replay(bed: &Bed) {
+    assert_eq!(
+        assert_passes(bed, "graph", &[]).calls_of("node(int*)"),
+        3000
+    );
+}

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 use crate::harness::*;
 
@@ -85,27 +84,15 @@ fn an_unwritable_directory_is_refused_before_the_launch(bed: &Bed) {
     fs::set_permissions(bed.path("locked"), Permissions::from_mode(0o555)).unwrap();
     let mut command = bed.hsaprof(&["run", "--sim", "-d", "locked", "--", "touch", "ran"]);
     if rustix::process::geteuid().is_root() {
-        command = bound_by_permissions(bed, &command);
+        // This capability lets root write anywhere.
+        let without = ["--bounding-set=-dac_override", "--inh-caps=-dac_override"];
+        command = bed.through("setpriv", &without, &command);
     }
     command
         .run()
         .exits_with(2)
         .says(&["locked", "Permission denied", "-d"]);
     assert!(!bed.path("ran").exists());
-}
-
-/// `command`, without the capability that lets root write anywhere.
-fn bound_by_permissions(bed: &Bed, command: &Command) -> Command {
-    let mut bound = Command::new("setpriv");
-    bed.prepare(&mut bound);
-    bound.args(["--bounding-set=-dac_override", "--inh-caps=-dac_override"]);
-    bound.arg(command.get_program()).args(command.get_args());
-    bound.envs(
-        command
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
-    bound
 }
 
 #[apply(on_both_runtimes)]

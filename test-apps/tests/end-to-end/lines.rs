@@ -120,3 +120,12 @@ fn registers_are_counted_in_the_way_of_each_family(bed: &Bed) {
         );
     }
 }
+
+#[apply(on_both_runtimes)]
+fn a_full_disk_is_reported_and_the_program_runs_on(bed: &Bed) {
+    let mut command = bed.sim(&[], "sh");
+    command
+        .args(["-c", r#"exec "$0" batches >/dev/full"#, HAZARD])
+        .env("HSA_TOOLS_LIB", library());
+    command.run().success().says(&["hsaprof", "No space left"]);
+}

@@ -71,3 +71,25 @@ fn only_children_that_use_the_gpu_leave_a_capture(bed: &Bed) {
         (2, 30, 2)
     );
 }
+
+#[apply(on_both_runtimes)]
+fn the_launcher_does_not_wait_for_a_grandchild(bed: &Bed) {
+    // The grandchild lives until the test has ended and its directory is gone.
+    let script = r#"(while [ -d "$PWD" ]; do sleep 0.1; done) & exec "$0" 2 1"#;
+    let profile = Profile::take(
+        bed,
+        bed.profile(&[], "sh").args(["-c", script, SUBMIT_LOOP]),
+    );
+    assert_eq!(profile.lines.len(), 3);
+}
+
+#[apply(on_both_runtimes)]
+fn the_library_leaks_no_signal_for_the_runtime_to_warn_of(bed: &Bed) {
+    for hazard in ["fields", "queue-churn", "reinit"] {
+        assert_eq!(
+            bed.bare_hazard(&[hazard]).run().success().stderr,
+            "",
+            "{hazard}"
+        );
+    }
+}

@@ -98,3 +98,8 @@ fn a_context_has_one_group_and_knows_its_agent(bed: &Bed) {
 fn an_error_message_belongs_to_its_thread(bed: &Bed) {
     assert_rule(bed, "errors");
 }
+
+#[apply(on_both_runtimes)]
+fn callbacks_toggled_under_load_get_one_handler_each(bed: &Bed) {
+    assert_rule(bed, "toggle_under_load");
+}

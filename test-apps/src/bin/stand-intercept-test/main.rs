@@ -138,3 +138,19 @@ fn write_sources(directory: &Path) -> Result<()> {
         .and_then(|()| kernels::SOURCES.into_iter().try_for_each(write))
         .with_context(|| format!("cannot write to {}", directory.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    /// No runtime of the end-to-end tests knows a GPU that the kernels are not built for.
+    #[test]
+    fn another_gpu_gets_the_commands_that_build_its_kernels() {
+        let message = super::code_objects("gfx950", None).unwrap_err().to_string();
+        for text in [
+            "no kernels are built in for gfx950",
+            "build.sh kernels gfx950",
+            "--kernels",
+        ] {
+            assert!(message.contains(text), "{message}");
+        }
+    }
+}

@@ -96,6 +96,22 @@ impl Bed {
         command
     }
 
+    /// `command` of this bed, started by a `wrapper` such as `env`.
+    pub fn through(&self, wrapper: &str, options: &[&str], command: &Command) -> Command {
+        let mut outer = Command::new(wrapper);
+        self.prepare(&mut outer);
+        outer
+            .args(options)
+            .arg(command.get_program())
+            .args(command.get_args());
+        outer.envs(
+            command
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        outer
+    }
+
     pub fn hip_program(&self, name: &str, libraries: &[&str]) -> PathBuf {
         programs::hip(self.rocm, name, libraries)
     }

@@ -68,6 +68,12 @@ impl Job {
         read(&self.stdout)
     }
 
+    /// Signals the whole job, as a terminal does for Ctrl-C.
+    pub fn interrupt(&self) {
+        assert!(!self.ended);
+        kill_process_group(Pid::from_child(&self.child), Signal::INT).unwrap();
+    }
+
     /// Polls until `done` holds, which must be before the command ends.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut done: impl FnMut(&Self) -> bool) {
