@@ -21,7 +21,8 @@ pub struct Launch {
     pub queue_address: u64,
     /// The packet's index in its queue.
     pub dispatch_id: u64,
-    /// The base of the 4 GiB window in which flat addresses mean LDS.
+    /// The base of the 4 GiB window in which flat addresses mean LDS. Kernels can read only the
+    /// top 16 bits of either base from the hardware, so the rest must be zero.
     pub lds_aperture: u64,
     /// The base of the 4 GiB window in which flat addresses mean private memory.
     pub scratch_aperture: u64,

@@ -23,4 +23,11 @@ pub trait Memory {
 
     /// The 64-bit form of [`Memory::update_u32`].
     fn update_u64(&mut self, address: u64, update: &dyn Fn(u64) -> u64) -> Result<u64, BadAddress>;
+
+    /// Interrupts the host on behalf of the driver's event `id`, as a kernel does after changing a
+    /// signal. `printf`, `assert` and `malloc` in kernels need this. Returns whether the driver
+    /// takes interrupts from kernels; if not, the kernel faults.
+    fn interrupt(&mut self, _id: u32) -> bool {
+        false
+    }
 }

@@ -63,7 +63,10 @@ pub fn flat(instruction: &mut Instruction) -> Result<(), Cause> {
         }
         (Encoding::Scratch, OFF) => address.lane_offset = lanes(1),
         (Encoding::Scratch, _) => address.base = operand::scalar(base, 1)?,
-        _ => (address.lane_offset, address.offset) = (lanes(2), field(word, 0, 12) as i32),
+        _ => {
+            refuse(address.offset < 0, "negative flat offset")?;
+            address.lane_offset = lanes(2);
+        }
     }
     bind_data(instruction, field(registers, 24, 8), bit(word, 16));
     Ok(())

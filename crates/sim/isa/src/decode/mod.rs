@@ -6,6 +6,8 @@
 mod memory;
 mod operand;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 use crate::instruction::Instruction;

@@ -59,6 +59,9 @@ pub fn source(number: u32, ty: Type, literal: Option<u32>) -> Result<Operand, Ca
             let value = FLOATS[number as usize - 240];
             Operand::Constant(match ty.bits {
                 16 if ty.is_float() => F16::encode(value, false),
+                16 if ty.count == 1 => {
+                    return Err(Cause::Unsupported("float constant for a 16-bit integer"));
+                }
                 64 => value.to_bits(),
                 _ => F32::encode(value, false),
             })

@@ -8,8 +8,8 @@ use crate::opcode::Opcode;
 use crate::types::{Dst, Imm, Lit, low_bits};
 use crate::wave::{EXEC, M0, Mode, State, VCC};
 
-/// Shader cycles per tick of the real-time clock: 1.7 GHz against 100 MHz.
-const CYCLES_PER_TICK: u64 = 17;
+/// Shader cycles per tick of the real-time clock: 2 GHz against 100 MHz.
+const CYCLES_PER_TICK: u64 = 20;
 
 /// Hardware register numbers.
 const MODE: u32 = 1;
@@ -63,6 +63,7 @@ pub const TABLES: &[&[Opcode]] = &[
         Sopp 1 s_endpgm() -> () = |c, _| enter(c, State::Ended);
         Sopp 10 s_barrier() -> () = |c, _| enter(c, State::AtBarrier);
         Sopp 14 s_sleep(Imm<u16>) -> () = sleep;
+        Sopp 16 s_sendmsg(Imm<u16>) -> () = send_message;
         Sopp 18 s_trap(Imm<u16>) -> () = |c, i| Err(Cause::Trap(c.source(i, 0) as u16));
         Sopp 0 s_nop(Imm<u16>) -> () = nothing;
         Sopp 3 s_wakeup() -> () = nothing;
@@ -110,6 +111,19 @@ fn enter(context: &mut Context, state: State) -> Step {
 fn sleep(context: &mut Context, instruction: &Instruction) -> Step {
     *context.cycles += 64 * (context.source(instruction, 0) & 127);
     enter(context, State::Sleeping)
+}
+
+fn send_message(context: &mut Context, instruction: &Instruction) -> Step {
+    const INTERRUPT: u64 = 1;
+    if context.source(instruction, 0) != INTERRUPT {
+        return Err(Cause::Unsupported("message"));
+    }
+    let delivered = context
+        .memory
+        .interrupt(context.wave.get(M0) as u32 & 0xff_ffff);
+    delivered.then_some(()).ok_or(Cause::Unsupported(
+        "call to the host (printf, assert or malloc)",
+    ))
 }
 
 fn branch(context: &mut Context, instruction: &Instruction, taken: bool) -> Step {
