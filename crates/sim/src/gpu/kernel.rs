@@ -160,7 +160,7 @@ impl Kernel {
             Work::Done { .. } => return Ok(()),
             Work::Instructions { dispatch, waves } => {
                 let mut memory = KernelMemory {
-                    memory: &mut gpu.memory,
+                    gpu,
                     packet: &self.packet,
                 };
                 match dispatch.run(&mut memory, SLICE_INSTRUCTIONS) {
@@ -226,9 +226,9 @@ impl Kernel {
     }
 }
 
-/// GPU memory, in which a kernel still finds its own packet after the slot has been reused.
+/// The GPU as a kernel sees it. It still finds its own packet after the slot has been reused.
 struct KernelMemory<'a, 'b> {
-    memory: &'a mut GpuMemory<'b>,
+    gpu: &'a mut Gpu<'b>,
     packet: &'a Packet,
 }
 
@@ -241,18 +241,23 @@ impl Memory for KernelMemory<'_, '_> {
             bytes.copy_from_slice(part);
             return Ok(());
         }
-        self.memory.read(address, bytes)
+        self.gpu.memory.read(address, bytes)
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), BadAddress> {
-        self.memory.write(address, bytes)
+        self.gpu.memory.write(address, bytes)
     }
 
     fn update_u32(&mut self, address: u64, update: &dyn Fn(u32) -> u32) -> Result<u32, BadAddress> {
-        self.memory.update_u32(address, update)
+        self.gpu.memory.update_u32(address, update)
     }
 
     fn update_u64(&mut self, address: u64, update: &dyn Fn(u64) -> u64) -> Result<u64, BadAddress> {
-        self.memory.update_u64(address, update)
+        self.gpu.memory.update_u64(address, update)
+    }
+
+    fn interrupt(&mut self, event_id: u32) -> bool {
+        self.gpu.interrupt(event_id);
+        true
     }
 }
