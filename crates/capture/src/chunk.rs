@@ -26,15 +26,6 @@ pub fn file_header() -> [u8; FILE_HEADER_BYTES] {
     header
 }
 
-/// Whether the file is a capture of any version, or what is left of one after a cut.
-pub fn is_capture(path: &Path) -> Result<bool, Error> {
-    match Chunks::open(path) {
-        Ok(_) | Err(Error::Version { .. }) => Ok(true),
-        Err(Error::NotACapture { .. }) => Ok(false),
-        Err(error) => Err(error),
-    }
-}
-
 /// Fills in the header at the start of `chunk` for the payload that follows it.
 pub(crate) fn seal(chunk: &mut [u8]) {
     let length = (chunk.len() - CHUNK_HEADER_BYTES) as u32;

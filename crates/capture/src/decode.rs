@@ -4,7 +4,7 @@ use prost::encoding::decode_varint;
 
 use crate::dispatch::Predictor;
 use crate::record::DISPATCHES;
-use crate::{Dispatch, Record};
+use crate::{Dispatch, Process, Record};
 
 pub(crate) enum Item<'a> {
     Record(Record),
@@ -36,4 +36,15 @@ pub(crate) fn decode(mut payload: &[u8], mut visit: impl FnMut(Item)) -> Result<
         }
     }
     Ok(())
+}
+
+/// The process record of a chunk, if it has one that can be read.
+pub(crate) fn process_in(payload: &[u8]) -> Option<Process> {
+    let mut process = None;
+    let _ = decode(payload, |item| {
+        if let Item::Record(Record::Process(found)) = item {
+            process = Some(found);
+        }
+    });
+    process
 }

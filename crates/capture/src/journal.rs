@@ -13,15 +13,16 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
-use crate::decode::{Item, decode};
+use crate::decode::{Item, decode, process_in};
 use crate::files::check_private;
-use crate::{Dispatch, Record, env};
+use crate::{Dispatch, Process, Record, env};
 
 /// Ends with the version of the layout. A journal is read only by a release with the same one.
 pub const MAGIC: [u8; 8] = *b"\x89HSAJRN1";
@@ -65,13 +66,20 @@ pub fn directories() -> Vec<PathBuf> {
 }
 
 /// The journals of this user on this host.
-pub fn list() -> Vec<PathBuf> {
+pub(crate) fn list() -> Vec<PathBuf> {
     (directories().into_iter())
         .filter(|directory| check_private(directory).is_ok())
         .filter_map(|directory| directory.read_dir().ok())
         .flat_map(|entries| entries.flatten().map(|entry| entry.path()))
         .filter(|path| path.extension().is_some_and(|ending| ending == EXTENSION))
         .collect()
+}
+
+/// The first record of a journal, without reading its contexts.
+pub(crate) fn read_process(file: &File) -> Option<Process> {
+    let mut bytes = vec![0; ALIGNMENT as usize];
+    let length = file.read_at(&mut bytes, ALIGNMENT).ok()?;
+    process_in(chunk::payload(&bytes[..length])?)
 }
 
 /// What a journal held at one moment.

@@ -35,10 +35,10 @@ mod record;
 mod recover;
 
 pub use catalog::Catalog;
-pub use chunk::{EXTENSION, FORMAT_VERSION, file_header, is_capture};
+pub use chunk::{EXTENSION, FORMAT_VERSION, file_header};
 pub use dispatch::Dispatch;
 pub use encode::Encoder;
 pub use error::Error;
 pub use reader::{Capture, State, read, read_process};
 pub use record::*;
-pub use recover::recover;
+pub use recover::recover_run;

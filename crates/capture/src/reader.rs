@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::chunk::{Chunks, Piece};
-use crate::decode::{Item, decode};
+use crate::decode::{Item, decode, process_in};
 use crate::journal::Snapshot;
 use crate::{Catalog, Counts, Dispatch, Error, Process, Record};
 
@@ -67,16 +67,10 @@ impl Capture {
 
 /// Only the first record. `None` if the file was cut or damaged before the end of it.
 pub fn read_process(path: &Path) -> Result<Option<Process>, Error> {
-    let mut process = None;
-    if let Piece::Chunk { payload, .. } = Chunks::open(path)?.next().map_err(Error::io(path))? {
-        // `read` reports a malformed chunk.
-        let _ = decode(payload, |item| {
-            if let Item::Record(Record::Process(found)) = item {
-                process = Some(found);
-            }
-        });
-    }
-    Ok(process)
+    Ok(match Chunks::open(path)?.next().map_err(Error::io(path))? {
+        Piece::Chunk { payload, .. } => process_in(payload),
+        _ => None,
+    })
 }
 
 /// Passes each dispatch to `visit` once, in about the order of completion. Changes no file.

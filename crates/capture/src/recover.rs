@@ -3,28 +3,46 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 
-use crate::journal::Snapshot;
+use crate::journal::{self, Snapshot};
 use crate::reader::{Scan, scan};
 use crate::{Counts, Encoder, End, Error, file_header, read_process};
 
-/// Completes the capture that the journal at `path` belongs to, and removes the journal.
-///
-/// Nothing changes, and the result is false, if the process still runs or its capture is no longer
-/// where it was written. On an error the journal stays, so readers still find its records.
-pub fn recover(path: &Path) -> Result<bool, Error> {
-    let Ok(file) = File::options().read(true).write(true).open(path) else {
-        return Ok(false);
-    };
-    // The lock also keeps two launchers from recovering the same journal.
-    let journal = fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive)
-        .ok()
-        .and_then(|()| Snapshot::read(&file, false));
-    let Some(mut journal) = journal else {
-        return Ok(false);
-    };
+/// How long the journal of another run is left to that run's launcher.
+const GRACE: Duration = Duration::from_secs(10 * 60);
+/// How long a journal is kept for a capture that has moved, and can still lead readers to it.
+const ORPHAN_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Completes the captures of the dead processes of a run on this host, and removes their journals.
+/// Also tidies up after older runs whose launcher was killed. Returns the errors of this run.
+pub fn recover_run(run_id: &str) -> Vec<Error> {
+    let mut errors = Vec::new();
+    for path in journal::list() {
+        let Ok(file) = File::options().read(true).write(true).open(&path) else {
+            continue;
+        };
+        let age = file.metadata().and_then(|file| file.modified()).ok();
+        let age = age.and_then(|time| time.elapsed().ok()).unwrap_or_default();
+        let is_ours = journal::read_process(&file).is_some_and(|process| process.run_id == run_id);
+        // The owner holds this lock for life. It also keeps two launchers apart.
+        let lock = || fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive).is_ok();
+        if !((is_ours || age > GRACE) && lock() && path.exists()) {
+            continue;
+        }
+        let result = Snapshot::read(&file, false).map_or(Ok(false), complete_capture);
+        if matches!(result, Ok(true)) || age > ORPHAN_LIFE {
+            let _ = fs::remove_file(&path);
+        }
+        errors.extend(result.err().filter(|_| is_ours));
+    }
+    errors
+}
+
+/// False if the capture is no longer where it was written.
+fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
     let Some(capture_path) = journal.capture_path.take().filter(|path| path.is_file()) else {
         return Ok(false);
     };
@@ -65,7 +83,6 @@ pub fn recover(path: &Path) -> Result<bool, Error> {
         encoder.record(&end.into());
         append(&capture_path, torn_at, encoder.finish()).map_err(Error::io(&capture_path))?;
     }
-    fs::remove_file(path).map_err(Error::io(path))?;
     Ok(true)
 }
 

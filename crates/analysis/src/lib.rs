@@ -1,0 +1,8 @@
+//! Statistics over captures. None of this enters the profiled process.
+
+mod durations;
+mod stats;
+mod text;
+
+pub use stats::{Collector, KernelStats, Stats, Unfinished};
+pub use text::{Layout, caveats, table};

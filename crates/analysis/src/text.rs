@@ -1,0 +1,208 @@
+//! Statistics as text for a terminal.
+
+use std::fmt::Write;
+
+use comfy_table::{CellAlignment, Table, presets};
+use hsaprof_capture::names::on_one_line;
+
+use crate::{Stats, Unfinished};
+
+/// How much of the table to show. The default is all of it.
+#[derive(Clone, Copy, Default)]
+pub struct Layout {
+    pub max_rows: Option<usize>,
+    /// Names are shortened to fit.
+    pub width: Option<usize>,
+}
+
+const MAX_QUEUES_LISTED: usize = 8;
+const LEAST_NAME_WIDTH: usize = 24;
+
+/// A headline, and a row per kernel.
+pub fn table(stats: &Stats, layout: Layout) -> String {
+    let shown = &stats.kernels[..stats
+        .kernels
+        .len()
+        .min(layout.max_rows.unwrap_or(usize::MAX))];
+    let all_ns: f64 = stats
+        .kernels
+        .iter()
+        .map(|kernel| kernel.total_ns as f64)
+        .sum();
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    table.set_header(["Total", "Share", "Calls", "Min", "Median", "Max"]);
+    for kernel in shown {
+        table.add_row([
+            duration(kernel.total_ns),
+            format!("{:.1}%", 100.0 * kernel.total_ns as f64 / all_ns.max(1.0)),
+            kernel.calls.to_string(),
+            duration(kernel.min_ns),
+            duration(kernel.median_ns),
+            duration(kernel.max_ns),
+        ]);
+    }
+    (table.column_iter_mut()).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+
+    let mut text = headline(stats) + "\n";
+    // Names stay out of the table, which would pad every row to the longest.
+    let names = ["Kernel"]
+        .into_iter()
+        .chain(shown.iter().map(|kernel| &*kernel.name));
+    for (numbers, name) in table.lines().zip(names).filter(|_| !shown.is_empty()) {
+        let room = layout
+            .width
+            .map(|width| width.saturating_sub(numbers.len() + 1));
+        let _ = writeln!(text, "{numbers} {}", shorten(name, room));
+    }
+    if let rest @ 1.. = stats.kernels.len() - shown.len() {
+        let _ = writeln!(
+            text,
+            " and {}",
+            count(rest as u64, "more kernel", "more kernels")
+        );
+    }
+    text
+}
+
+fn headline(stats: &Stats) -> String {
+    let mut text = format!(
+        "{} of {} in {}",
+        count(stats.dispatches, "dispatch", "dispatches"),
+        count(stats.kernels.len() as u64, "kernel", "kernels"),
+        count(stats.processes, "process", "processes"),
+    );
+    for (label, items) in [(" on ", &stats.gpus), (", ROCm ", &stats.rocm_versions)] {
+        if !items.is_empty() {
+            text += label;
+            text += &on_one_line(&Vec::from_iter(items.iter().cloned()).join(" and "));
+        }
+    }
+    if stats.simulated {
+        text += "\nThese times are simulated: they come from a model, not from hardware.";
+    }
+    text
+}
+
+/// Every reason why the table is not the whole truth, one to a line.
+pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
+    let mut lines = Vec::new();
+    let processes = |n| count(n, "process", "processes");
+    if stats.died > 0 {
+        let who = processes(stats.died);
+        lines.push(format!(
+            "incomplete: {who} ended without closing the capture"
+        ));
+    }
+    if stats.running > 0 {
+        lines.push(format!(
+            "incomplete: {} still running",
+            processes(stats.running)
+        ));
+    }
+    let unfinished = stats.unfinished.len() as u64;
+    let losses = [
+        (unfinished, "unfinished"),
+        (stats.dropped, "dropped"),
+        (stats.missing, "missing from the files"),
+    ];
+    let losses = losses
+        .iter()
+        .filter(|&&(n, _)| n > 0)
+        .map(|(n, how)| format!(", {n} {how}"));
+    let losses: String = losses.collect();
+    if !losses.is_empty() {
+        let seen = count(stats.seen, "dispatch", "dispatches");
+        lines.push(format!(
+            "{seen} seen: {} recorded{losses}",
+            stats.dispatches
+        ));
+    }
+    lines.extend(in_flight(&stats.unfinished, layout));
+    if stats.shifted > 0 {
+        lines.push(format!(
+            "the GPU's clock put {} before being submitted; each was moved, and keeps its duration",
+            count(stats.shifted, "dispatch", "dispatches")
+        ));
+    }
+    lines.extend(stats.warnings.iter().map(|warning| on_one_line(warning)));
+    lines
+}
+
+/// A line per queue. What hangs or faults is among the oldest, and the rest wait behind it.
+fn in_flight(unfinished: &[Unfinished], layout: Layout) -> Vec<String> {
+    const NAMES: usize = 4;
+    let mut queues = Vec::<(_, Vec<&Unfinished>)>::new();
+    for kernel in unfinished {
+        let key = (&kernel.hostname, kernel.pid, kernel.queue_id);
+        match queues.iter_mut().rfind(|(other, _)| *other == key) {
+            Some((_, kernels)) => kernels.push(kernel),
+            None => queues.push((key, vec![kernel])),
+        }
+    }
+    let mut lines = Vec::new();
+    for ((hostname, pid, queue), kernels) in queues.iter().take(MAX_QUEUES_LISTED) {
+        let runs: Vec<_> = kernels.chunk_by(|a, b| a.name == b.name).collect();
+        let name = |run: &&[&Unfinished]| match (shorten(&run[0].name, layout.width), run.len()) {
+            (name, 1) => name,
+            (name, count) => format!("{name} x{count}"),
+        };
+        let mut names: Vec<_> = runs.iter().take(NAMES).map(name).collect();
+        if let rest @ 1.. = runs.iter().skip(NAMES).map(|run| run.len()).sum::<usize>() {
+            names.push(format!("{rest} more"));
+        }
+        let (hostname, names) = (on_one_line(hostname), names.join(", then "));
+        lines.push(format!(
+            "in flight on queue {queue} of pid {pid} on {hostname}: {names}"
+        ));
+    }
+    if let rest @ 1.. = queues.len().saturating_sub(MAX_QUEUES_LISTED) {
+        lines.push(format!(
+            "and on {rest} more queues; `hsaprof stats --json` lists them all"
+        ));
+    }
+    lines
+}
+
+fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+fn shorten(name: &str, width: Option<usize>) -> String {
+    let name = on_one_line(name);
+    match width.map(|width| width.max(LEAST_NAME_WIDTH)) {
+        Some(width) if name.chars().count() > width => {
+            name.chars().take(width - 3).chain("...".chars()).collect()
+        }
+        _ => name,
+    }
+}
+
+fn duration(ns: u64) -> String {
+    match ns {
+        ..1_000 => format!("{ns} ns"),
+        1_000..999_995 => format!("{:.2} us", ns as f64 / 1e3),
+        999_995..999_995_000 => format!("{:.2} ms", ns as f64 / 1e6),
+        _ => format!("{:.2} s", ns as f64 / 1e9),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_never_rounds_up_to_a_thousand_of_its_unit() {
+        let shown = [999, 1_000, 999_994, 999_996, 999_996_000].map(duration);
+        assert_eq!(
+            shown,
+            ["999 ns", "1.00 us", "999.99 us", "1.00 ms", "1.00 s"]
+        );
+    }
+
+    #[test]
+    fn long_names_are_cut_between_characters() {
+        assert_eq!(shorten(&"é".repeat(40), Some(30)), "é".repeat(27) + "...");
+        assert_eq!(shorten(&"é".repeat(40), None), "é".repeat(40));
+    }
+}

@@ -1,0 +1,94 @@
+//! Builds the libraries and the intercept test for the binary to embed, because `cargo install`
+//! copies nothing but executables. They are always optimised: they run inside other programs.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// Relative to the workspace.
+const SOURCES: [&str; 12] = [
+    "Cargo.lock",
+    "Cargo.toml",
+    "build.rs",
+    "crates/capture/Cargo.toml",
+    "crates/capture/src",
+    "crates/sim",
+    "hsa-sys",
+    "include",
+    "kernels",
+    "src",
+    "test-apps/Cargo.toml",
+    "test-apps/src",
+];
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+fn main() {
+    let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
+    for source in SOURCES {
+        println!(
+            "cargo::rerun-if-changed={}",
+            workspace.join(source).display()
+        );
+    }
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let built = build(&workspace, &out.join("target"));
+
+    let include = workspace.join("include");
+    let files = [
+        ("libhsaprof.so", built.join("libhsaprof.so")),
+        (
+            "internal/libhsaprof_sim.so",
+            built.join("libhsaprof_sim.so"),
+        ),
+        (
+            "internal/stand-intercept-test",
+            built.join("stand-intercept-test"),
+        ),
+        ("include/rocprofiler.h", include.join("rocprofiler.h")),
+        (
+            "include/rocprofiler/rocprofiler.h",
+            include.join("rocprofiler/rocprofiler.h"),
+        ),
+    ];
+    let mut hasher = DefaultHasher::new();
+    let mut entries = String::new();
+    for (name, path) in files {
+        let bytes = fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        (name, bytes).hash(&mut hasher);
+        entries += &format!("({name:?}, include_bytes!({path:?})),");
+    }
+    let hash = hasher.finish();
+    let code = format!(
+        "const HASH: &str = \"{hash:016x}\"; const FILES: &[(&str, &[u8])] = &[{entries}];"
+    );
+    fs::write(out.join("embedded.rs"), code).expect("OUT_DIR is writable");
+}
+
+fn build(workspace: &Path, target_dir: &Path) -> PathBuf {
+    let target = variable("TARGET");
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--release", "--locked", "--target", &target])
+        .args([
+            "-p",
+            "hsaprof-tool",
+            "-p",
+            "hsaprof-sim",
+            "-p",
+            "hsaprof-test-apps",
+        ])
+        .args(["--lib", "--bin", "stand-intercept-test", "--target-dir"])
+        .arg(target_dir)
+        .current_dir(workspace)
+        // Under clippy, this would lint instead of building.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        // The outer cargo holds the lock of a shared build directory.
+        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        .status()
+        .expect("cargo can be started");
+    assert!(status.success(), "the embedded libraries did not build");
+    target_dir.join(target).join("release")
+}

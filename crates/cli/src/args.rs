@@ -1,0 +1,152 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueEnum, value_parser};
+
+/// A profiler for AMD GPUs that is cheap enough to leave on
+#[derive(Parser)]
+#[command(name = "hsaprof", version)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Profile a program and its children, and print a summary on stderr
+    #[command(after_help = "Example:\n  hsaprof run -d out -- ./app --size 1024")]
+    Run(Run),
+    /// Run a program on the simulated GPU, without the profiler
+    #[command(after_help = "Example:\n  hsaprof sim --gpus 2 -- ./app")]
+    Sim(Sim),
+    /// Show the time per kernel
+    #[command(after_help = "Example:\n  hsaprof stats hsaprof-out --json")]
+    Stats(Stats),
+    /// Check that profiling works on this machine's GPU
+    #[command(after_help = "Example:\n  hsaprof selftest --junit selftest.xml")]
+    Selftest(Selftest),
+    /// Print the directory that holds libhsaprof.so and its headers
+    #[command(after_help = "Example:\n  LD_PRELOAD=$(hsaprof lib-dir)/libhsaprof.so ./app")]
+    LibDir,
+}
+
+const DEFAULT_ARCH: &str = "gfx90a";
+const ARCHITECTURES: [&str; 11] = [
+    "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1101", "gfx1151",
+    "gfx1200", "gfx1201",
+];
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Where captures go, one per process. Nothing there is overwritten
+    #[arg(short = 'd', long, value_name = "DIR", default_value = "hsaprof-out")]
+    pub output_directory: PathBuf,
+    /// Formats to write beside the captures
+    #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',')]
+    pub output_format: Vec<Format>,
+    /// Accepted for rocprofv3's sake: kernels are always traced
+    #[arg(long)]
+    pub kernel_trace: bool,
+    /// Run on the simulated GPU
+    #[arg(long)]
+    pub sim: bool,
+    /// How many GPUs to simulate; implies --sim [default: 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=16))]
+    pub sim_gpus: Option<u8>,
+    /// The architecture to simulate; implies --sim [default: gfx90a]
+    #[arg(long, value_name = "ARCH", value_parser = ARCHITECTURES)]
+    pub sim_arch: Option<String>,
+    /// Time the program's kernels without executing them; implies --sim
+    #[arg(long)]
+    pub sim_no_exec: bool,
+    #[command(flatten)]
+    pub program: Program,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// rocprofiler v1's dispatch[...] lines, in <pid>_results.txt
+    Lines,
+}
+
+#[derive(clap::Args)]
+pub struct Sim {
+    #[command(flatten)]
+    pub simulator: Simulator,
+    #[command(flatten)]
+    pub program: Program,
+}
+
+#[derive(clap::Args)]
+pub struct Simulator {
+    /// How many GPUs to simulate
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=16))]
+    pub gpus: u8,
+    /// The architecture to simulate. Only gfx90a executes kernels; others need --no-exec
+    #[arg(long, default_value = DEFAULT_ARCH, value_parser = ARCHITECTURES)]
+    pub arch: String,
+    /// Time the program's kernels without executing them
+    #[arg(long)]
+    pub no_exec: bool,
+}
+
+impl Default for Simulator {
+    fn default() -> Self {
+        Self {
+            gpus: 1,
+            arch: DEFAULT_ARCH.into(),
+            no_exec: false,
+        }
+    }
+}
+
+impl Run {
+    pub fn simulator(&self) -> Option<Simulator> {
+        let wanted =
+            self.sim || self.sim_no_exec || self.sim_gpus.is_some() || self.sim_arch.is_some();
+        let default = wanted.then(Simulator::default)?;
+        Some(Simulator {
+            gpus: self.sim_gpus.unwrap_or(default.gpus),
+            arch: self.sim_arch.clone().unwrap_or(default.arch),
+            no_exec: self.sim_no_exec,
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Program {
+    /// The program and its arguments, which reach it unchanged
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub words: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Stats {
+    /// Captures, or directories that hold them
+    #[arg(value_name = "INPUT", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    pub json: bool,
+    /// Add up all the runs in a directory, instead of reading only the newest
+    #[arg(long)]
+    pub all_runs: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Selftest {
+    /// Test on the simulated GPU
+    #[arg(long)]
+    pub sim: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// The GPU to test, counting from 0
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub gpu: u32,
+    /// Test kernels built for a GPU that has no built-in ones
+    #[arg(long, value_name = "DIR")]
+    pub kernels: Option<PathBuf>,
+}

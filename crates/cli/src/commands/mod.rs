@@ -1,0 +1,30 @@
+//! One function per command. An error is bad usage or input.
+
+mod run;
+mod selftest;
+mod stats;
+mod summary;
+
+use std::os::unix::ffi::OsStrExt;
+use std::process::ExitCode;
+
+use anyhow::Result;
+pub use run::run;
+pub use selftest::selftest;
+pub use stats::stats;
+
+use crate::embedded::Unpacked;
+use crate::{args, launch, os, terminal};
+
+pub fn lib_dir() -> Result<ExitCode> {
+    terminal::print([Unpacked::get()?.directory.as_os_str().as_bytes(), b"\n"].concat())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn sim(args: args::Sim) -> Result<ExitCode> {
+    let mut command = launch::command(&args.program);
+    launch::use_simulator(&mut command, &Unpacked::get()?, &args.simulator);
+    terminal::say(&format!("running on a simulated {}", args.simulator.arch));
+    let error = os::exec(&mut command);
+    Err(launch::explain_failure(&command, error))
+}

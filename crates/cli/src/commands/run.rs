@@ -1,0 +1,63 @@
+//! `hsaprof run`. Once the program has started, nothing that goes wrong here changes the exit status.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use anyhow::{Result, anyhow};
+
+use super::summary;
+use crate::embedded::Unpacked;
+use crate::terminal::say;
+use crate::{args, launch, machine, os};
+
+pub fn run(args: args::Run) -> Result<ExitCode> {
+    let files = Unpacked::get()?;
+    let directory = prepare_directory(&args.output_directory)?;
+    let run_id = new_run_id();
+    let mut command = launch::command(&args.program);
+    let gpu_problem = match args.simulator() {
+        Some(simulator) => {
+            launch::use_simulator(&mut command, &files, &simulator);
+            None
+        }
+        None => machine::gpu_problem(),
+    };
+    launch::use_profiler(&mut command, &files, &directory, &run_id);
+    // It runs all the same: it may start its work on other hosts, or do without a GPU.
+    if let Some(problem) = &gpu_problem {
+        say(problem);
+    }
+
+    let status =
+        os::run_to_end(&mut command).map_err(|error| launch::explain_failure(&command, error))?;
+    let run = summary::Run {
+        args: &args,
+        id: &run_id,
+        status,
+        lacks_gpu: gpu_problem.is_some(),
+    };
+    if let Err(error) = summary::finish(&run) {
+        say(&format!("{error:#}"));
+    }
+    Ok(os::end_like(status))
+}
+
+/// Returns its absolute path, which the program keeps whatever directory it moves to.
+fn prepare_directory(directory: &Path) -> Result<PathBuf> {
+    let check = || {
+        fs::create_dir_all(directory)?;
+        tempfile::tempfile_in(directory)?;
+        std::path::absolute(directory)
+    };
+    check().map_err(|error| {
+        let directory = directory.display();
+        anyhow!("cannot write to the directory {directory}: {error}; choose another with -d DIR")
+    })
+}
+
+pub fn new_run_id() -> String {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    format!("{:x}-{}", now.as_nanos(), std::process::id())
+}

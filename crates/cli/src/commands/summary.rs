@@ -1,0 +1,121 @@
+//! What `hsaprof run` does once the program has ended: recover, convert and summarise.
+
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use anyhow::{Context, Result};
+use hsaprof_analysis::{Collector, Layout, Stats, caveats, table};
+use hsaprof_capture::line::{Formatter, create_results_file};
+use hsaprof_capture::{Process, recover_run};
+
+use crate::args::{self, Format};
+use crate::terminal::{self, say};
+use crate::{inputs, machine};
+
+const SUMMARY_ROWS: usize = 10;
+const WIDTH_OF_A_LOG: usize = 160;
+
+pub struct Run<'a> {
+    pub args: &'a args::Run,
+    pub id: &'a str,
+    pub status: ExitStatus,
+    pub lacks_gpu: bool,
+}
+
+pub fn finish(run: &Run) -> Result<()> {
+    for error in recover_run(run.id) {
+        say(&format!(
+            "cannot complete a capture, so its journal is kept: {error}"
+        ));
+    }
+    let directory = &run.args.output_directory;
+    let mut unreadable = Vec::new();
+    let mut collector = Collector::default();
+    for found in inputs::search(directory, false, &mut unreadable)? {
+        match found.process {
+            Some(process) if process.run_id != run.id => {}
+            Some(process) => match add(&mut collector, &found.path, &process, run.args) {
+                Ok(()) => {}
+                Err(error) => say(&format!("{error:#}")),
+            },
+            None => unreadable.push(format!("{}: it has no records", found.path.display())),
+        }
+    }
+    let stats = collector.finish();
+
+    let layout = Layout {
+        max_rows: Some(SUMMARY_ROWS),
+        width: terminal::width(std::io::stderr()).or(Some(WIDTH_OF_A_LOG)),
+    };
+    if stats.seen > 0 {
+        say(table(&stats, layout).trim_end());
+    } else {
+        say(&format!(
+            "no kernel was recorded: {}",
+            why_nothing(run, &stats, &unreadable)
+        ));
+    }
+    (caveats(&stats, layout).iter()).for_each(|line| say(line));
+    (unreadable.iter()).for_each(|cause| say(&format!("skipped: {cause}")));
+    if stats.seen > 0 {
+        let directory = directory.display();
+        say(&format!("saved in {directory}; `hsaprof stats` reads it"));
+    }
+    Ok(())
+}
+
+/// Counts the capture even if its lines cannot be written.
+fn add(collector: &mut Collector, path: &Path, process: &Process, args: &args::Run) -> Result<()> {
+    if !args.output_format.contains(&Format::Lines) {
+        return Ok(collector.add_capture(path, |_, _| {})?);
+    }
+    let directory = &args.output_directory;
+    let (mut formatter, mut text) = (Formatter::default(), Vec::new());
+    let mut file = create_results_file(directory, process.pid).map(|(file, _)| file);
+    let mut write = |text: &mut Vec<u8>| {
+        if let Ok(Err(error)) = file.as_mut().map(|file| file.write_all(text)) {
+            file = Err(error);
+        }
+        text.clear();
+    };
+    collector.add_capture(path, |catalog, dispatch| {
+        if dispatch.duration_ns().is_some() {
+            formatter.write(catalog, dispatch, &mut text);
+        }
+        if text.len() >= 1 << 16 {
+            write(&mut text);
+        }
+    })?;
+    write(&mut text);
+    let (pid, directory) = (process.pid, directory.display());
+    (file.map(drop)).with_context(|| format!("cannot write the lines of pid {pid} in {directory}"))
+}
+
+fn why_nothing(run: &Run, stats: &Stats, unreadable: &[String]) -> String {
+    let ending = match (run.status.code(), run.status.signal()) {
+        (Some(0), _) => String::new(),
+        (Some(code), _) => format!("the program failed with status {code}, and "),
+        (_, signal) => format!("the program died of signal {}, and ", signal.unwrap_or(0)),
+    };
+    let cause = if stats.queues > 0 {
+        "it made a GPU queue but dispatched no kernel. Copies alone are not kernels".into()
+    } else if !stats.gpus.is_empty() {
+        "it started the HSA runtime, but made no GPU queue that could be profiled".into()
+    } else if stats.processes > 0 {
+        "the HSA runtime found no GPU. Check ROCR_VISIBLE_DEVICES, and access to /dev/dri".into()
+    } else if run.lacks_gpu {
+        "there is no GPU that it can use, as said above".into()
+    } else if !unreadable.is_empty() {
+        "no capture of it can be read. The disk may be full".into()
+    } else if let Some(problem) = machine::runtime_problem() {
+        problem
+    } else {
+        "no process started the HSA runtime with the profiler in it. If the program does use the \
+         GPU, something cleared its environment (sudo, ssh, a container): put `hsaprof run` inside \
+         that"
+            .into()
+    };
+    ending + &cause
+}

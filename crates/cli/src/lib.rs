@@ -1,1 +1,0 @@
-//! A profiler for AMD GPUs that is cheap enough to leave on.

@@ -1,0 +1,43 @@
+//! What keeps this machine from running a GPU program, each with its fix.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use crate::os::try_to_load;
+
+const RUNTIME: &str = "libhsa-runtime64.so.1";
+
+pub fn gpu_problem() -> Option<String> {
+    let error = File::options()
+        .read(true)
+        .write(true)
+        .open("/dev/kfd")
+        .err()?;
+    Some(match error.kind() {
+        ErrorKind::NotFound => "this machine has no AMD GPU: /dev/kfd does not exist. Load the amdgpu \
+             driver, give a container --device /dev/kfd --device /dev/dri, or use the simulated GPU \
+             with --sim"
+            .into(),
+        ErrorKind::PermissionDenied => "this user may not open /dev/kfd. Join its group, as with \
+             `sudo usermod -aG render,video $USER`, and log in again"
+            .into(),
+        _ => format!(
+            "no usable AMD GPU: cannot open /dev/kfd: {error}. See `dmesg | grep amdgpu`, or use \
+             the simulated GPU with --sim"
+        ),
+    })
+}
+
+/// A program can bring a runtime of its own, as PyTorch does, so this only explains a failure.
+pub fn runtime_problem() -> Option<String> {
+    let error = try_to_load(RUNTIME.as_ref()).err()?;
+    let root = std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
+    let lib = Path::new(&root).join("lib");
+    // Programs built with that ROCm usually find it through their run path.
+    try_to_load(&lib.join(RUNTIME)).err()?;
+    Some(format!(
+        "the ROCm runtime cannot be loaded ({error}). Install ROCm (on Debian: `apt install \
+         libhsa-runtime64-1`), or add its lib directory to LD_LIBRARY_PATH"
+    ))
+}

@@ -1,0 +1,32 @@
+//! The `hsaprof` command. Results go to stdout, and everything else to stderr.
+
+mod args;
+mod commands;
+mod embedded;
+mod inputs;
+mod launch;
+mod machine;
+mod os;
+mod terminal;
+
+use std::process::ExitCode;
+
+use args::{Args, Command};
+use clap::Parser;
+
+/// Bad usage or input. A check that fails gives 1.
+const BAD_INPUT: u8 = 2;
+
+fn main() -> ExitCode {
+    let result = match Args::parse().command {
+        Command::Run(args) => commands::run(args),
+        Command::Sim(args) => commands::sim(args),
+        Command::Stats(args) => commands::stats(args),
+        Command::Selftest(args) => commands::selftest(args),
+        Command::LibDir => commands::lib_dir(),
+    };
+    result.unwrap_or_else(|error| {
+        terminal::say(&format!("{error:#}"));
+        BAD_INPUT.into()
+    })
+}

@@ -1,0 +1,143 @@
+//! Stands between the program and whoever started us without either noticing: the program gets
+//! our caller's signals and signal settings, and we end the way it ended.
+
+// Signal masks and `pre_exec` have no safe interface.
+#![allow(unsafe_code)]
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{io, mem, ptr};
+
+use libc::{c_int, sigset_t};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+/// What people and schedulers send to a job. Stopping and continuing is left to job control.
+const FORWARDED: [c_int; 10] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGABRT,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGTERM,
+    libc::SIGURG,
+    libc::SIGXCPU,
+];
+
+/// Rust ignores SIGPIPE before `main` and resets it in children, so the caller's choice is read first.
+static CALLER_IGNORES_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_sigpipe() {
+        // SAFETY: a null action only asks, and zeroes are a valid `sigaction`.
+        let action = unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, ptr::null(), &mut action);
+            action
+        };
+        CALLER_IGNORES_SIGPIPE.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+    }
+    note_sigpipe
+};
+
+fn restore_sigpipe() -> io::Result<()> {
+    if CALLER_IGNORES_SIGPIPE.load(Relaxed) {
+        // SAFETY: no handler is involved.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    }
+    Ok(())
+}
+
+/// Becomes the program. Returns only if that fails.
+pub fn exec(command: &mut Command) -> io::Error {
+    // SAFETY: the closure makes one async-signal-safe call.
+    unsafe { command.pre_exec(restore_sigpipe) }.exec()
+}
+
+/// Waits for the program, and not for its descendants. Call it while there is only one thread.
+pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
+    let watched = set_of(FORWARDED.into_iter().chain([libc::SIGCHLD]));
+    let mut callers_mask = set_of([]);
+    // SAFETY: the sets are valid, no handler is installed, and the closure makes only
+    // async-signal-safe calls.
+    unsafe {
+        libc::sigprocmask(libc::SIG_BLOCK, &watched, &mut callers_mask);
+        // If it stayed ignored, the kernel would discard the program's status.
+        let callers_sigchld = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        command.pre_exec(move || {
+            // SIGKILL cannot be forwarded, but is meant for the program all the same.
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::signal(libc::SIGCHLD, callers_sigchld);
+            libc::sigprocmask(libc::SIG_SETMASK, &callers_mask, ptr::null_mut());
+            restore_sigpipe()
+        });
+    }
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            unblock_for_summary(&watched, &callers_mask);
+            return Ok(status);
+        }
+        // SAFETY: the set and the output are valid. The child is not reaped, so the pid is its own.
+        unsafe {
+            let mut info: libc::siginfo_t = mem::zeroed();
+            let signal = libc::sigwaitinfo(&watched, &mut info);
+            // A terminal signals the whole group, so the program has had that one already. A
+            // hang-up reaches only the leader of the session.
+            let is_leader = libc::getsid(0) == libc::getpid();
+            let is_ours_alone = info.si_code <= 0 || (signal == libc::SIGHUP && is_leader);
+            let pid = child.id() as libc::pid_t;
+            if FORWARDED.contains(&signal) && is_ours_alone && info.si_pid() != pid {
+                libc::kill(pid, signal);
+            }
+        }
+    }
+}
+
+/// Signals that are pending were meant for the program. New ones may interrupt a long summary.
+fn unblock_for_summary(watched: &sigset_t, callers_mask: &sigset_t) {
+    // SAFETY: zeroes are a time-out of nothing, and the sets are valid.
+    unsafe {
+        while libc::sigtimedwait(watched, ptr::null_mut(), &mem::zeroed()) > 0 {}
+        libc::sigprocmask(libc::SIG_SETMASK, callers_mask, ptr::null_mut());
+        // Our own output may hit a file size limit, which must not change the exit status.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
+}
+
+/// The program's exit code, or death by its signal.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else {
+        return ExitCode::from(status.code().unwrap_or(1) as u8);
+    };
+    // A core of ours could overwrite the program's.
+    let none = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    let _ = setrlimit(Resource::Core, none);
+    // SAFETY: the set is valid, and no handler is involved.
+    unsafe {
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(signal, libc::SIG_DFL);
+        libc::sigprocmask(libc::SIG_UNBLOCK, &set_of([signal]), ptr::null_mut());
+        libc::raise(signal);
+    }
+    // The first process of a container survives that.
+    ExitCode::from(128 + signal as u8)
+}
+
+fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
+    // SAFETY: zeroes are the empty set on Linux.
+    unsafe {
+        let mut set = mem::zeroed();
+        for signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
+        set
+    }
+}

@@ -1,0 +1,7 @@
+//! The launcher's unsafe edges.
+
+mod child;
+mod library;
+
+pub use child::{end_like, exec, run_to_end};
+pub use library::try_to_load;
