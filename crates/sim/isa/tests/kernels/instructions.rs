@@ -58,21 +58,54 @@ fn f(value: f32) -> u32 {
 #[test]
 fn dpp_reads_the_right_lane() {
     let cases: &[Case] = &[
-        ("v_mov_b32 v1, v2 quad_perm:[1,0,3,3]", |n| 100 + n / 4 * 4 + [1, 0, 3, 3][n as usize % 4]),
-        ("v_mov_b32 v1, v2 row_shl:3", |n| if n % 16 < 13 { 103 + n } else { 1000 }),
-        ("v_mov_b32 v1, v2 row_shr:2 bound_ctrl:1", |n| if n % 16 >= 2 { 98 + n } else { 0 }),
-        ("v_mov_b32 v1, v2 row_ror:1", |n| if n % 16 == 0 { 115 + n } else { 99 + n }),
-        ("v_mov_b32 v1, v2 wave_shl:1", |n| if n < 63 { 101 + n } else { 1000 }),
-        ("v_mov_b32 v1, v2 wave_rol:1", |n| if n < 63 { 101 + n } else { 100 }),
-        ("v_mov_b32 v1, v2 wave_shr:1", |n| if n > 0 { 99 + n } else { 1000 }),
-        ("v_mov_b32 v1, v2 wave_ror:1", |n| if n > 0 { 99 + n } else { 163 }),
-        ("v_mov_b32 v1, v2 row_mirror", |n| 115 + n / 16 * 16 - n % 16),
-        ("v_mov_b32 v1, v2 row_half_mirror", |n| 107 + n / 8 * 8 - n % 8),
-        ("v_mov_b32 v1, v2 row_newbcast:5 bank_mask:6", |n| if (4..12).contains(&(n % 16)) { 105 + n / 16 * 16 } else { 1000 }),
-        ("s_bitset0_b64 exec, 4; v_mov_b32 v1, v2 wave_rol:1", |n| if n == 3 || n == 4 { 1000 } else { 100 + (n + 1) % 64 }),
+        ("v_mov_b32 v1, v2 quad_perm:[1,0,3,3]", |n| {
+            100 + n / 4 * 4 + [1, 0, 3, 3][n as usize % 4]
+        }),
+        ("v_mov_b32 v1, v2 row_shl:3", |n| {
+            if n % 16 < 13 { 103 + n } else { 1000 }
+        }),
+        ("v_mov_b32 v1, v2 row_shr:2 bound_ctrl:1", |n| {
+            if n % 16 >= 2 { 98 + n } else { 0 }
+        }),
+        ("v_mov_b32 v1, v2 row_ror:1", |n| {
+            if n % 16 == 0 { 115 + n } else { 99 + n }
+        }),
+        ("v_mov_b32 v1, v2 wave_shl:1", |n| {
+            if n < 63 { 101 + n } else { 1000 }
+        }),
+        ("v_mov_b32 v1, v2 wave_rol:1", |n| {
+            if n < 63 { 101 + n } else { 100 }
+        }),
+        ("v_mov_b32 v1, v2 wave_shr:1", |n| {
+            if n > 0 { 99 + n } else { 1000 }
+        }),
+        ("v_mov_b32 v1, v2 wave_ror:1", |n| {
+            if n > 0 { 99 + n } else { 163 }
+        }),
+        ("v_mov_b32 v1, v2 row_mirror", |n| {
+            115 + n / 16 * 16 - n % 16
+        }),
+        ("v_mov_b32 v1, v2 row_half_mirror", |n| {
+            107 + n / 8 * 8 - n % 8
+        }),
+        ("v_mov_b32 v1, v2 row_newbcast:5 bank_mask:6", |n| {
+            if (4..12).contains(&(n % 16)) {
+                105 + n / 16 * 16
+            } else {
+                1000
+            }
+        }),
+        ("s_bitset0_b64 exec, 4; v_mov_b32 v1, v2 wave_rol:1", |n| {
+            if n == 3 || n == 4 {
+                1000
+            } else {
+                100 + (n + 1) % 64
+            }
+        }),
         (
-            "v_add_u32 v2, v2, v2 row_shr:1; v_add_u32 v2, v2, v2 row_shr:2; v_add_u32 v2, v2, v2 row_shr:4
-            v_add_u32 v2, v2, v2 row_shr:8; v_add_u32 v2, v2, v2 row_bcast:15 row_mask:0xa
+            "v_add_u32 v2, v2, v2 row_shr:1; v_add_u32 v2, v2, v2 row_shr:2
+            v_add_u32 v2, v2, v2 row_shr:4; v_add_u32 v2, v2, v2 row_shr:8
+            v_add_u32 v2, v2, v2 row_bcast:15 row_mask:0xa
             v_add_u32 v2, v2, v2 row_bcast:31 row_mask:0xc; v_mov_b32 v1, v2",
             |n| (100..=100 + n).sum(),
         ),
@@ -335,7 +368,8 @@ fn loads_and_stores_move_the_right_bytes() {
             |n| (100 + n) << 24,
         ),
         (
-            "s_movk_i32 s10, 512; buffer_store_dword v2, off, s[0:3], s10; buffer_load_dword v1, off, s[0:3], 0 offset:8",
+            "s_movk_i32 s10, 512; buffer_store_dword v2, off, s[0:3], s10
+            buffer_load_dword v1, off, s[0:3], 0 offset:8",
             |n| 100 + n,
         ),
         (
@@ -393,7 +427,9 @@ fn atomic_operations_agree_in_memory_and_lds() {
                 .wrapping_add((old as u32) << 16);
             let bodies = [
                 format!(
-                    "global_store_dwordx2 v3, v[4:5], s[8:9]; global_atomic_{memory}{suffix} {returned}, v3, {data}, s[8:9] glc; global_load_dwordx2 v[8:9], v3, s[8:9]"
+                    "global_store_dwordx2 v3, v[4:5], s[8:9]
+                    global_atomic_{memory}{suffix} {returned}, v3, {data}, s[8:9] glc
+                    global_load_dwordx2 v[8:9], v3, s[8:9]"
                 ),
                 format!(
                     "ds_write_b64 v3, v[4:5]; ds_{lds}{bits} {returned}, v3, {data}; ds_read_b64 v[8:9], v3"
