@@ -26,7 +26,10 @@ fn assert_in_flight(bed: &Bed, kernel: &str) {
 
 /// `run` names the kernel, and leaves a capture that needs no journal.
 fn assert_run_recovers(bed: &Bed, how: &str, kernel: &str) -> Output {
-    let output = bed.profile_hazard(&["die", how]).run().says(&[kernel]);
+    let output = bed.profile_hazard(&["die", how]).run();
+    // The simulator names a faulting kernel too, so only the launcher's lines count.
+    let names_it = |line: &str| line.starts_with("hsaprof: ") && line.contains(kernel);
+    assert!(output.stderr.lines().any(names_it), "{}", output.stderr);
     assert!(bed.files("journals").is_empty());
     assert_in_flight(bed, kernel);
     output

@@ -44,7 +44,7 @@ fn no_gpu_is_explained(bed: &Bed) {
         .hsaprof(&["run", "--", SUBMIT_LOOP, "1", "1"])
         .run()
         .fails();
-    output.says(&["hsaprof: ", "/dev/kfd", "--sim"]);
+    output.says(&["this machine has no AMD GPU", "amdgpu", "--sim"]);
 }
 
 #[apply(on_both_runtimes)]
@@ -59,7 +59,7 @@ fn a_runtime_that_cannot_be_loaded_is_explained(bed: &Bed) {
     command
         .run()
         .fails()
-        .says(&["libhsa-runtime64", "ROCm", "nstall"]);
+        .says(&["runtime cannot be loaded", "Install ROCm"]);
 }
 
 #[apply(on_both_runtimes)]
@@ -97,22 +97,16 @@ fn an_unwritable_directory_is_refused_before_the_launch(bed: &Bed) {
 
 #[apply(on_both_runtimes)]
 fn a_program_that_never_starts_the_runtime_is_explained(bed: &Bed) {
-    bed.profile(&[], "true")
-        .run()
-        .success()
-        .says(&["no kernel", "runtime"]);
+    bed.profile(&[], "true").run().success().says(&[
+        "no kernel was recorded",
+        "no process started the HSA runtime",
+    ]);
 }
 
 #[apply(on_both_runtimes)]
 fn a_program_that_starts_the_runtime_but_runs_no_kernel_is_explained(bed: &Bed) {
-    let output = bed
-        .profile_hazard(&["idle"])
+    bed.profile_hazard(&["idle"])
         .run()
         .success()
-        .says(&["no kernel"]);
-    let never_started = bed.hsaprof(&["run", "--sim", "--", "true"]).run().success();
-    assert_ne!(
-        output.stderr.lines().next(),
-        never_started.stderr.lines().next()
-    );
+        .says(&["no kernel was recorded", "dispatched no kernel"]);
 }

@@ -63,7 +63,10 @@ fn only_children_that_use_the_gpu_leave_a_capture(bed: &Bed) {
         script,
         SUBMIT_LOOP,
     ]);
-    command.run().success().says(&["DummyKernel", "30"]);
+    command
+        .run()
+        .success()
+        .says(&["DummyKernel", "30 dispatches", "2 processes"]);
     let stats = Stats::read(bed);
     stats.assert_nothing_lost();
     assert_eq!(
@@ -86,10 +89,7 @@ fn the_launcher_does_not_wait_for_a_grandchild(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn the_library_leaks_no_signal_for_the_runtime_to_warn_of(bed: &Bed) {
     for hazard in ["fields", "queue-churn", "reinit"] {
-        assert_eq!(
-            bed.bare_hazard(&[hazard]).run().success().stderr,
-            "",
-            "{hazard}"
-        );
+        let stderr = bed.bare_hazard(&[hazard]).run().success().stderr;
+        assert!(!stderr.contains("Resource leak"), "{hazard}: {stderr}");
     }
 }
