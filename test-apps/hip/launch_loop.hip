@@ -1,5 +1,6 @@
 // launch_loop COUNT: the benchmark's HIP program. It launches COUNT empty kernels and waits once.
 // The line `start` on stdout marks the end of set-up, which includes one warm-up launch.
+#include <dlfcn.h>
 #include <hip/hip_runtime.h>
 
 #include "check.h"
@@ -18,6 +19,7 @@ int main(int argc, char **argv) {
   CHECK(hipDeviceSynchronize());
   puts("start");
   fflush(stdout);
+  if (void *start = dlsym(RTLD_DEFAULT, "stopwatch_start")) ((void (*)())start)();
 
   for (long i = 0; i < count; i++) empty<<<1, 64>>>();
   CHECK(hipGetLastError());

@@ -4,7 +4,7 @@
 //! after every BATCH. The line `start` on stdout marks the end of set-up, which includes one
 //! warm-up dispatch.
 
-// `submit_one` keeps its name, for callgrind's `--toggle-collect`.
+// `submit_one` keeps its name, for callgrind's `--toggle-collect`, and the stopwatch is in C.
 #![allow(unsafe_code)]
 
 use std::io::{Write, stdout};
@@ -20,6 +20,15 @@ const QUEUE_SIZE: u32 = 4096;
 #[inline(never)]
 extern "C" fn submit_one(queue: &Queue, packet: &Packet) {
     queue.submit(*packet);
+}
+
+/// The benchmark preloads one.
+fn start_stopwatch() {
+    let process = libloading::os::unix::Library::this();
+    // SAFETY: `c/stopwatch.c` defines it with this signature.
+    if let Ok(start) = unsafe { process.get::<extern "C" fn()>(b"stopwatch_start") } {
+        start();
+    }
 }
 
 fn main() -> Result<()> {
@@ -43,6 +52,7 @@ fn main() -> Result<()> {
     done.wait()?;
     println!("start");
     stdout().flush()?;
+    start_stopwatch();
 
     for number in 1..=count {
         let packet = &packets[number as usize % 2];

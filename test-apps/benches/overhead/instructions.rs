@@ -1,0 +1,55 @@
+//! Instructions per submit, counted by callgrind. Whatever the submitter does for itself on the
+//! way, such as harvesting or naming a new kernel, is in the average.
+
+use std::fs;
+use std::process::Command;
+
+use crate::harness::{Bed, Run, skip};
+use crate::timing::Workload;
+use crate::tool::Tool;
+
+/// Prints a table, and returns what a capture adds to forwarding.
+pub fn compare(bed: &Bed, workload: &Workload) -> Option<f64> {
+    if Command::new("valgrind").arg("--version").output().is_err() {
+        skip("counting instructions needs valgrind");
+        return None;
+    }
+    let clock = Command::new(bed.c_program("clock_cost", &["-mno-red-zone"]))
+        .run()
+        .success();
+    let clock: f64 = clock.stdout.trim().parse().unwrap();
+
+    println!("| Tool | Instructions |");
+    println!("|---|---|");
+    let [_, forward, capture] = [Tool::None, Tool::Forward, Tool::Capture].map(|tool| {
+        let count = count(bed, workload, tool);
+        println!("| {} | {count:.0} |", tool.name());
+        count
+    });
+    // Callgrind has seen libc's part of that one read already, so this errs against us.
+    println!("| one clock read, in the vDSO that callgrind hides | {clock} |");
+    Some(capture - forward + clock)
+}
+
+fn count(bed: &Bed, workload: &Workload, tool: Tool) -> f64 {
+    let mut command = bed.sim(&[], "valgrind");
+    command.args([
+        "--tool=callgrind",
+        "--fair-sched=yes",
+        "--toggle-collect=submit_one",
+    ]);
+    command.arg("--callgrind-out-file=callgrind.out");
+    command.arg(&workload.program).args(workload.arguments());
+    tool.load(bed, &mut command);
+    command.run().success();
+    assert!(
+        tool.records(bed)
+            .is_none_or(|count| count == workload.dispatches + 1)
+    );
+
+    let text = fs::read_to_string(bed.path("callgrind.out")).unwrap();
+    let total = text
+        .lines()
+        .find_map(|line| line.strip_prefix("summary: ")?.parse::<f64>().ok());
+    total.expect("callgrind gives a total") / workload.dispatches as f64
+}

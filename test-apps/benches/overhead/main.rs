@@ -1,0 +1,96 @@
+//! What the profiler costs per dispatch, beside no tool and a tool that only forwards packets.
+//! `docs/performance.md` gives the method and the figures.
+//!
+//!     cargo bench -p hsaprof-test-apps --bench overhead -- [--runs N] [--v1 LIBRARY TOOL]
+//!
+//! `--v1` adds AMD's rocprofiler v1, built for the installed ROCm: the paths of its
+//! `librocprofiler64.so.1` and its `librocprof-tool.so`. An aqlprofile library must lie beside them.
+
+#[allow(dead_code, unused_imports, unused_macros)]
+#[path = "../../tests/end-to-end/harness/mod.rs"]
+mod harness;
+mod instructions;
+mod timing;
+mod tool;
+
+use std::num::NonZeroUsize;
+use std::sync::OnceLock;
+
+use harness::{Bed, Rocm, SUBMIT_LOOP};
+use lexopt::prelude::*;
+use timing::{Cost, Workload};
+use tool::{Peer, Tool};
+
+struct Options {
+    runs: NonZeroUsize,
+    v1: Option<Peer>,
+}
+
+static OPTIONS: OnceLock<Options> = OnceLock::new();
+
+fn main() -> anyhow::Result<()> {
+    let (mut runs, mut v1) = (21.try_into()?, None);
+    let mut parser = lexopt::Parser::from_env();
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("runs") => runs = parser.value()?.parse()?,
+            Long("v1") => {
+                let library = std::fs::canonicalize(parser.value()?)?;
+                let tool = std::fs::canonicalize(parser.value()?)?;
+                v1 = Some(Peer { library, tool });
+            }
+            Long("bench") => {}
+            other => return Err(other.unexpected().into()),
+        }
+    }
+    OPTIONS.get_or_init(|| Options { runs, v1 });
+    println!("Host costs over the simulated GPU. Times are medians of {runs} interleaved runs.");
+    Bed::test(Rocm::Installed, measure);
+    Bed::test(Rocm::V6_3, measure);
+    Ok(())
+}
+
+fn measure(bed: &Bed) {
+    let options = OPTIONS.get().unwrap();
+    let ours = [Tool::None, Tool::Forward, Tool::Capture, Tool::Lines];
+    let peer = options.v1.as_ref().filter(|_| bed.rocm == Rocm::Installed);
+    let all = Vec::from_iter(ours.into_iter().chain(peer.map(Tool::V1)));
+    let (major, minor) = bed.rocm.release();
+
+    let hip = Workload {
+        program: bed.hip_program("launch_loop", &[]),
+        dispatches: 300_000,
+        batch: None,
+    };
+    println!("\nROCm {major}.{minor}: HIP, {} empty launches and one wait", hip.dispatches);
+    // rocprofiler v1 is left out: it hangs as a HIP program exits.
+    let costs = timing::compare(bed, &hip, &ours, options.runs.get());
+    let ratio = wall(&costs[2]) / wall(&costs[0]);
+    verdict("wall time with a capture, over none", ratio, ratio <= 1.25, "at most 1.25");
+
+    let hsa = Workload {
+        program: SUBMIT_LOOP.into(),
+        dispatches: 20_000,
+        batch: Some(100),
+    };
+    println!("\nROCm {major}.{minor}: HSA, {} empty kernels and a wait every 100", hsa.dispatches);
+    let costs = timing::compare(bed, &hsa, &all, options.runs.get());
+    if let [_, _, _, Some(lines), Some(v1)] = &costs[..] {
+        let ratio = v1.cpu_ns / lines.cpu_ns;
+        verdict("host CPU of rocprofiler v1, over lines", ratio, ratio >= 20.0, "at least 20");
+    }
+
+    println!("\nROCm {major}.{minor}: instructions to reserve, write and ring one packet");
+    if let Some(added) = instructions::compare(bed, &hsa) {
+        verdict("added to forwarding, with the vDSO", added, added <= 250.0, "at most 250");
+    }
+}
+
+fn wall(cost: &Option<Cost>) -> f64 {
+    cost.as_ref().map_or(f64::NAN, |cost| cost.wall_ns)
+}
+
+fn verdict(what: &str, value: f64, is_met: bool, target: &str) {
+    let verdict = if is_met { "met" } else { "MISSED" };
+    println!("{what}: {value:.2} (target {target}: {verdict})");
+}

@@ -1,0 +1,101 @@
+//! Wall and CPU time per dispatch, from the first dispatch to the end of the exit handlers.
+
+use std::path::PathBuf;
+
+use crate::harness::{Bed, Run};
+use crate::tool::Tool;
+
+pub struct Workload {
+    pub program: PathBuf,
+    pub dispatches: u64,
+    pub batch: Option<u64>,
+}
+
+impl Workload {
+    pub fn arguments(&self) -> impl Iterator<Item = String> {
+        ([self.dispatches].into_iter().chain(self.batch)).map(|number| number.to_string())
+    }
+}
+
+pub struct Cost {
+    pub wall_ns: f64,
+    pub cpu_ns: f64,
+}
+
+/// Prints a table, and returns each tool's medians unless none of its runs ended well.
+pub fn compare(bed: &Bed, workload: &Workload, tools: &[Tool], runs: usize) -> Vec<Option<Cost>> {
+    let mut samples = Vec::from_iter(tools.iter().map(|_| Vec::new()));
+    for run in 0..runs {
+        // Each tool takes every place in the order, so none always follows the heaviest writer.
+        for turn in (0..tools.len()).map(|turn| (turn + run) % tools.len()) {
+            samples[turn].extend(run_once(bed, workload, tools[turn]));
+        }
+    }
+    println!("| Tool | Wall ns | Range | Host CPU ns | Range | Runs |");
+    println!("|---|---|---|---|---|---|");
+    let row = |(tool, samples): (&Tool, Vec<Cost>)| {
+        let wall = spread(samples.iter().map(|cost| cost.wall_ns));
+        let cpu = spread(samples.iter().map(|cost| cost.cpu_ns));
+        let cells = [wall, cpu].map(|spread| match spread {
+            Some([least, median, most]) => format!("{median:.0} | {least:.0}-{most:.0}"),
+            None => "- | -".into(),
+        });
+        println!(
+            "| {} | {} | {} |",
+            tool.name(),
+            cells.join(" | "),
+            samples.len()
+        );
+        let (wall_ns, cpu_ns) = (wall?[1], cpu?[1]);
+        Some(Cost { wall_ns, cpu_ns })
+    };
+    tools.iter().zip(samples).map(row).collect()
+}
+
+/// `None` if another tool hung, crashed or lost a record. For ours that ends the benchmark.
+fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
+    let is_ours = matches!(tool, Tool::Capture | Tool::Lines);
+    let seconds = if matches!(tool, Tool::V1(_)) {
+        "3"
+    } else {
+        "60"
+    };
+    let mut command = bed.sim(&[], "timeout");
+    command
+        .args(["--signal=KILL", seconds])
+        .arg(&workload.program)
+        .args(workload.arguments());
+    command.env(
+        "LD_PRELOAD",
+        bed.c_program("stopwatch", &["-shared", "-fPIC"]),
+    );
+    tool.load(bed, &mut command);
+    let output = command.run();
+
+    // Set-up has one dispatch too.
+    let records = tool.records(bed);
+    if !output.status.success() || records.is_some_and(|count| count != workload.dispatches + 1) {
+        assert!(
+            !is_ours,
+            "{}, {records:?} records:\n{}",
+            output.status, output.stderr
+        );
+        return None;
+    }
+    let (_, times) = output
+        .stderr
+        .rsplit_once("stopwatch ")
+        .expect("the stopwatch reports");
+    let mut times = (times.split_whitespace())
+        .map(|ns| ns.parse::<f64>().unwrap() / workload.dispatches as f64);
+    Some(Cost {
+        wall_ns: times.next()?,
+        cpu_ns: times.next()?,
+    })
+}
+
+fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    Some([*values.first()?, values[values.len() / 2], *values.last()?])
+}
