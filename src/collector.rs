@@ -11,16 +11,16 @@ use crossbeam_channel::bounded;
 use crossbeam_utils::sync::{Parker, Unparker};
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::guard::{failed, guard};
+use crate::guard::guard;
 use crate::os::spawn;
 use crate::queue::{Activity, Queue};
 use crate::session::Session;
-use crate::v1;
 use crate::writer::{Message, Writer};
+use crate::{mode, v1};
 
 const URGENT_PAUSE: Duration = Duration::from_micros(50);
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
-const IDLE_PAUSE: Duration = Duration::from_millis(20);
+const IDLE_PAUSE: Duration = Duration::from_millis(10);
 /// Rounds without anything finishing after which urgency, and then business, wear off.
 const PATIENT_ROUNDS: u32 = 100;
 /// The thread that calls `exit` may have been interrupted while it held a lock that we need.
@@ -147,7 +147,7 @@ fn run(session: &Session, parker: &Parker) {
     let (mut seen, mut quiet_rounds) = (0, 0u32);
     loop {
         let mut state = collector.state.lock();
-        let activity = (!failed())
+        let activity = (!mode::has_failed())
             .then(|| guard(|| state.collect(false)))
             .flatten();
         if activity.is_none() {

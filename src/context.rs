@@ -3,6 +3,7 @@
 //! They lie in the journal, so each change of state is what a reader finds after a crash. One
 //! stage owns a context at a time, and hands it on through a ring or the writer's channel.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -17,18 +18,33 @@ pub const WORDS: usize = size_of::<journal::Context>() / 8;
 /// The state, then the dispatch.
 pub type Words = [AtomicU64; WORDS];
 
+const LATER_TIMES: [usize; 3] = [
+    offset_of!(Dispatch, begin_ns) / 8,
+    offset_of!(Dispatch, end_ns) / 8,
+    offset_of!(Dispatch, complete_ns) / 8,
+];
+
 #[derive(Clone, Copy)]
 pub struct Context(&'static Words);
 
 impl Context {
+    /// The times after `submit_ns` are left as they were: nobody reads them in this state.
     #[inline(always)]
     pub fn submit(self, dispatch: Dispatch) {
-        self.store(dispatch, journal::Context::SUBMITTED);
+        let words: [u64; WORDS - 1] = transmute!(dispatch);
+        for n in (0..WORDS - 1).filter(|n| !LATER_TIMES.contains(n)) {
+            self.0[n + 1].store(words[n], Ordering::Relaxed);
+        }
+        self.0[0].store(journal::Context::SUBMITTED, Ordering::Release);
     }
 
     /// `dispatch` differs from the submitted one only in its times and flags.
     pub fn finish(self, dispatch: Dispatch) {
-        self.store(dispatch, journal::Context::FINISHED);
+        let words: [u64; WORDS - 1] = transmute!(dispatch);
+        for (word, value) in self.0[1..].iter().zip(words) {
+            word.store(value, Ordering::Relaxed);
+        }
+        self.0[0].store(journal::Context::FINISHED, Ordering::Release);
     }
 
     /// From now on a reader finds nothing here.
@@ -44,12 +60,8 @@ impl Context {
     }
 
     #[inline(always)]
-    fn store(self, dispatch: Dispatch, state: u64) {
-        let words: [u64; WORDS - 1] = transmute!(dispatch);
-        for (word, value) in self.0[1..].iter().zip(words) {
-            word.store(value, Ordering::Relaxed);
-        }
-        self.0[0].store(state, Ordering::Release);
+    pub fn queue_index(self) -> u64 {
+        self.0[1 + offset_of!(Dispatch, queue_index) / 8].load(Ordering::Relaxed)
     }
 }
 
@@ -78,6 +90,7 @@ impl Pool {
         Ok((
             Arc::new(pool),
             FreeContexts {
+                at_hand: Vec::with_capacity(AT_HAND),
                 returned,
                 untouched,
             },
@@ -126,14 +139,40 @@ impl Pool {
 }
 
 pub struct FreeContexts {
+    /// Filled in bulk, so that taking one is a few instructions. It never grows.
+    at_hand: Vec<Context>,
     returned: Consumer<Context>,
     untouched: std::slice::Iter<'static, Words>,
 }
 
+const AT_HAND: usize = 256;
+
 impl FreeContexts {
-    /// Used ones come first, so a shallow queue keeps to a few pages.
-    #[inline(always)]
     pub fn take(&mut self) -> Option<Context> {
-        (self.returned.pop().ok()).or_else(|| self.untouched.next().map(Context))
+        if self.at_hand.is_empty() {
+            self.refill();
+        }
+        self.take_at_hand()
+    }
+
+    #[inline(always)]
+    pub fn take_at_hand(&mut self) -> Option<Context> {
+        self.at_hand.pop()
+    }
+
+    /// Used ones come first, so a shallow queue keeps to a few pages.
+    fn refill(&mut self) {
+        if let Ok(chunk) = self.returned.read_chunk(self.returned.slots().min(AT_HAND)) {
+            let (first, second) = chunk.as_slices();
+            self.at_hand.extend_from_slice(first);
+            self.at_hand.extend_from_slice(second);
+            chunk.commit_all();
+        }
+        if self.at_hand.is_empty() {
+            self.at_hand
+                .extend(self.untouched.by_ref().take(AT_HAND).map(Context));
+        }
+        // They are then used in order of address, which the prefetcher and `ever_used` rely on.
+        self.at_hand.reverse();
     }
 }

@@ -15,10 +15,11 @@ use crate::hsa::{Agent, Executable, Symbol};
 use crate::registers;
 use crate::session::Session;
 
+/// Raised when an address that a cache may hold changes its meaning.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
 #[derive(Default)]
 pub struct Kernels {
-    /// Raised when an address that a cache may hold changes its meaning.
-    generation: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -74,20 +75,14 @@ impl Kernels {
                 code_object_id: home.map_or(0, |&(_, id)| id),
                 ..Loaded::default()
             };
-            self.forget(state.loaded.insert(object, loaded));
+            forget(state.loaded.insert(object, loaded));
         }
     }
 
     pub fn unload(&self, executable_id: u64) {
         let mut state = self.state.lock();
         for object in state.executables.remove(&executable_id).unwrap_or_default() {
-            self.forget(state.loaded.remove(&object));
-        }
-    }
-
-    fn forget(&self, kernel: Option<Loaded>) {
-        if kernel.is_some_and(|kernel| kernel.id.is_some()) {
-            self.generation.fetch_add(1, Ordering::Release);
+            forget(state.loaded.remove(&object));
         }
     }
 
@@ -129,6 +124,12 @@ impl Kernels {
     }
 }
 
+fn forget(kernel: Option<Loaded>) {
+    if kernel.is_some_and(|kernel| kernel.id.is_some()) {
+        GENERATION.fetch_add(1, Ordering::Release);
+    }
+}
+
 fn describe(session: &Session, symbol: Option<Symbol>, object: u64) -> Kernel {
     match symbol {
         Some(symbol) => symbol.describe(&session.runtime),
@@ -144,29 +145,48 @@ fn descriptor(session: &Session, symbol: Option<Symbol>) -> Option<([u8; 64], u6
 }
 
 /// The ids of the kernels that one queue has dispatched.
-#[derive(Default)]
 pub struct KernelCache {
     generation: u64,
+    /// The last kernel object of each hash, in front of the map.
+    recent: [(u64, u32); 1 << RECENT_BITS],
     ids: FxHashMap<u64, u32>,
+}
+
+const RECENT_BITS: u32 = 9;
+/// No kernel object is odd.
+const VACANT: (u64, u32) = (1, 0);
+
+impl Default for KernelCache {
+    fn default() -> Self {
+        Self {
+            generation: 0,
+            recent: [VACANT; 1 << RECENT_BITS],
+            ids: FxHashMap::default(),
+        }
+    }
 }
 
 impl KernelCache {
     #[inline(always)]
-    pub fn id(&mut self, session: &Session, agent: &Agent, object: u64) -> u32 {
-        let generation = session.kernels.generation.load(Ordering::Acquire);
-        match self.ids.get(&object) {
-            Some(&id) if generation == self.generation => id,
-            _ => self.miss(session, agent, object, generation),
-        }
+    pub fn recent(&self, object: u64) -> Option<u32> {
+        let (found, id) = self.recent[place(object)];
+        (found == object && self.generation == GENERATION.load(Ordering::Acquire)).then_some(id)
     }
 
-    #[cold]
-    fn miss(&mut self, session: &Session, agent: &Agent, object: u64, generation: u64) -> u32 {
+    pub fn id(&mut self, session: &Session, agent: &Agent, object: u64) -> u32 {
+        let generation = GENERATION.load(Ordering::Acquire);
         if std::mem::replace(&mut self.generation, generation) != generation {
+            self.recent.fill(VACANT);
             self.ids.clear();
         }
-        let id = session.kernels.id(session, agent, object);
-        self.ids.insert(object, id);
+        let id =
+            *(self.ids.entry(object)).or_insert_with(|| session.kernels.id(session, agent, object));
+        self.recent[place(object)] = (object, id);
         id
     }
+}
+
+#[inline(always)]
+fn place(object: u64) -> usize {
+    ((object as u32).wrapping_mul(0x9e37_79b1) >> (32 - RECENT_BITS)) as usize
 }

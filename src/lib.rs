@@ -16,6 +16,7 @@ mod hooks;
 mod hsa;
 mod journal;
 mod kernels;
+mod mode;
 mod os;
 mod output;
 mod preload;

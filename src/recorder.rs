@@ -40,9 +40,21 @@ impl Loss {
     }
 }
 
+/// The count of dispatches seen.
+#[derive(Clone, Copy)]
+pub struct DispatchIds(&'static AtomicU64);
+
+impl DispatchIds {
+    /// Counts a dispatch, and gives its id.
+    #[inline(always)]
+    pub fn next(self) -> u64 {
+        self.0.fetch_add(1, Relaxed)
+    }
+}
+
 pub struct Recorder {
-    /// In the journal's header, if there is one.
-    seen: &'static AtomicU64,
+    /// Both counts are in the journal's header, if there is one.
+    pub dispatch_ids: DispatchIds,
     dropped: &'static AtomicU64,
     explained: [AtomicBool; 4],
     queues: AtomicU32,
@@ -87,7 +99,7 @@ impl Recorder {
             None => map_anonymous(size_of::<Header>()).map_err(|error| error.to_string())?,
         };
         let recorder = Self {
-            seen: &header[offset_of!(Header, seen) / 8],
+            dispatch_ids: DispatchIds(&header[offset_of!(Header, seen) / 8]),
             dropped: &header[offset_of!(Header, dropped) / 8],
             explained: Default::default(),
             queues: AtomicU32::new(0),
@@ -103,12 +115,6 @@ impl Recorder {
         Ok(recorder)
     }
 
-    /// Counts a dispatch as seen, and gives its id.
-    #[inline(always)]
-    pub fn next_dispatch_id(&self) -> u64 {
-        self.seen.fetch_add(1, Relaxed)
-    }
-
     pub fn next_queue_id(&self) -> u32 {
         self.queues.fetch_add(1, Relaxed)
     }
@@ -122,7 +128,7 @@ impl Recorder {
     }
 
     pub fn seen(&self) -> u64 {
-        self.seen.load(Relaxed)
+        self.dispatch_ids.0.load(Relaxed)
     }
 
     pub fn dropped(&self) -> u64 {

@@ -23,7 +23,7 @@ const STALL: Duration = Duration::from_secs(2);
 const IDLE_FLUSH: Duration = Duration::from_millis(250);
 const CHANNEL_BATCHES: usize = 64;
 /// Keeps the formatted text in the cache, and a slow terminal from looking stalled.
-const DISPATCHES_PER_WRITE: usize = 1024;
+const DISPATCHES_PER_WRITE: usize = 256;
 
 const WAITING: u64 = 0;
 const ENDED: u64 = 1;
@@ -158,7 +158,7 @@ impl Worker<'_> {
             self.output.flush(self.recorder);
             for finished in part.iter_mut() {
                 if let Some(client) = finished.client.take() {
-                    client.complete(&finished.context.dispatch());
+                    client.complete(finished.is_timed.then(|| finished.context.dispatch()));
                     self.note_progress();
                 }
             }

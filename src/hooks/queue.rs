@@ -9,11 +9,11 @@ use hsa_sys::table::Functions;
 use hsa_sys::*;
 
 use super::{registry, session, submit};
-use crate::guard::{failed, guard};
+use crate::guard::guard;
 use crate::hsa::{self, Agent, Ring, call, status};
 use crate::queue::Queue;
 use crate::session::Session;
-use crate::v1;
+use crate::{mode, v1};
 
 type ErrorCallback = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
 
@@ -50,7 +50,7 @@ unsafe extern "C" fn create(
         )
     };
     let agent = session.agent(handle).filter(|agent| agent.record.is_gpu);
-    let Some(agent) = agent.filter(|_| !out.is_null() && !failed()) else {
+    let Some(agent) = agent.filter(|_| !out.is_null() && !mode::has_failed()) else {
         return status(create_with(core.hsa_queue_create_fn));
     };
 

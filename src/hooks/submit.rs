@@ -9,9 +9,10 @@ use hsa_sys::table::Functions;
 use hsa_sys::*;
 
 use super::{registry, session};
-use crate::guard::{failed, guard};
+use crate::guard::guard;
 use crate::hsa::Packet;
-use crate::queue::Handler;
+use crate::mode;
+use crate::queue::{Handler, Queue};
 
 /// Replaces each `$slot` with a function that does `$ours` if `$find` gives one of our queues.
 macro_rules! hook {
@@ -21,13 +22,17 @@ macro_rules! hook {
     (@one $table:expr, $slot:ident,
      (($key:ident: $key_type:ty $(, $name:ident: $type:ty)*) -> $result:ty), $find:ident, $ours:expr) => {{
         unsafe extern "C" fn hook($key: $key_type $(, $name: $type)*) -> $result {
-            // SAFETY: the program may pass only live queues and signals. Others are not ours, and
-            // go to the runtime's function with the same arguments.
+            #[inline(never)]
+            unsafe extern "C" fn forward($key: $key_type $(, $name: $type)*) -> $result {
+                let original = session().runtime.functions.core.$slot;
+                // SAFETY: the runtime's function, with the program's arguments as they are.
+                original.map_or_else(Default::default, |original| unsafe { original($key $(, $name)*) })
+            }
+            // SAFETY: the program may pass only live queues and signals.
             unsafe {
-                match (registry::$find($key), &session().runtime.functions.core.$slot) {
-                    (Some(queue), _) => $ours(queue $(, $name)*),
-                    (None, Some(original)) => original($key $(, $name)*),
-                    (None, None) => Default::default(),
+                match registry::$find($key) {
+                    Some(queue) => $ours(queue $(, $name)*),
+                    None => forward($key $(, $name)*),
                 }
             }
         }
@@ -36,7 +41,6 @@ macro_rules! hook {
 }
 
 pub fn install(Functions { core, .. }: &mut Functions) {
-    use crate::queue::Queue;
     hook!(
         core,
         [hsa_queue_load_write_index_scacquire_fn, hsa_queue_load_write_index_relaxed_fn],
@@ -85,10 +89,8 @@ pub fn install(Functions { core, .. }: &mut Functions) {
 }
 
 #[inline(never)]
-fn doorbell(queue: &crate::queue::Queue, value: hsa_signal_value_t) {
-    if failed() || guard(|| queue.doorbell(value as u64)).is_none() {
-        queue.open_gate();
-    }
+extern "C" fn doorbell(queue: &Queue, value: hsa_signal_value_t) {
+    queue.doorbell(value as u64);
 }
 
 /// The `hsa_amd_queue_intercept_handler` of every queue. `data` is its [`Handler`].
@@ -99,17 +101,36 @@ pub unsafe extern "C" fn on_packets(
     data: *mut c_void,
     writer: hsa_amd_queue_intercept_packet_writer,
 ) {
-    let Some(write) = writer else { return };
-    // SAFETY: the runtime passes `count` packets, and holds the queue's lock, so the handler is
-    // ours alone.
-    let (packets, handler) = unsafe {
-        let packets = std::slice::from_raw_parts(packets.cast::<Packet>(), count as usize);
-        (packets, &mut *data.cast::<Handler>())
-    };
-    let rewritten = match failed() {
+    // SAFETY: the runtime passes `count` packets and a writer, and holds the queue's lock, so the
+    // handler is ours alone. ROCr 5.2 crashes unless the writer is called exactly once.
+    unsafe {
+        let handler = &mut *data.cast::<Handler>();
+        if count == 1
+            && let Some(write) = writer
+            && let Some(packet) = handler.rewrite_plain_kernel(&*packets.cast(), first_index)
+        {
+            return write((&raw const *packet).cast(), 1);
+        }
+        on_any_packets(packets, count, first_index, handler, writer);
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn on_any_packets(
+    packets: *const c_void,
+    count: u64,
+    first_index: u64,
+    handler: &mut Handler,
+    writer: hsa_amd_queue_intercept_packet_writer,
+) {
+    // SAFETY: as in `on_packets`.
+    let packets = unsafe { std::slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
+    let rewritten = match mode::has_failed() {
         false => guard(|| handler.rewrite(packets, first_index)).unwrap_or(packets),
         true => packets,
     };
-    // SAFETY: they are whole packets. ROCr 5.2 crashes unless this is the only call.
-    unsafe { write(rewritten.as_ptr().cast(), rewritten.len() as u64) };
+    if let Some(write) = writer {
+        // SAFETY: they are whole packets.
+        unsafe { write(rewritten.as_ptr().cast(), rewritten.len() as u64) };
+    }
 }

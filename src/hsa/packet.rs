@@ -49,20 +49,24 @@ impl Packet {
         header as u8 != HSA_PACKET_TYPE_INVALID as u8
     }
 
+    pub fn heads_kernel_dispatch(header: u16) -> bool {
+        header as u8 == HSA_PACKET_TYPE_KERNEL_DISPATCH as u8
+    }
+
     pub fn is_kernel_dispatch(&self) -> bool {
-        self.header() as u8 == HSA_PACKET_TYPE_KERNEL_DISPATCH as u8
+        Self::heads_kernel_dispatch(self.header())
     }
 
     /// Whether it starts only after every earlier packet has completed.
-    pub fn has_barrier_bit(&self) -> bool {
-        self.header() & BARRIER_BIT != 0
+    pub fn has_barrier_bit(header: u16) -> bool {
+        header & BARRIER_BIT != 0
     }
 
     pub fn completion_signal(&self) -> u64 {
         self.0[SIGNAL_WORD]
     }
 
-    fn header(&self) -> u16 {
+    pub fn header(&self) -> u16 {
         self.0[0] as u16
     }
 

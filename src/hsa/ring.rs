@@ -74,15 +74,35 @@ impl Ring {
             .load(Ordering::Acquire)
     }
 
-    /// The packet in the slot of `index`, if the program has published one.
-    #[inline]
-    pub fn packet(&self, index: u64) -> Option<Packet> {
-        // SAFETY: the slot is within the ring. Its body stays as it is while its header is valid.
-        unsafe {
-            let slot = self.packets.add((index & self.mask) as usize);
-            let header = AtomicU16::from_ptr(slot.cast()).load(Ordering::Acquire);
-            Packet::is_published(header).then(|| slot.read())
-        }
+    pub fn is_published(&self, index: u64) -> bool {
+        Packet::is_published(self.header(index))
+    }
+
+    /// The packet in the slot of `index`, if the program has published one. It stays as it is until
+    /// it is shown to the runtime.
+    pub fn packet(&self, index: u64) -> Option<&Packet> {
+        // SAFETY: a published packet belongs to the packet processor, which we stand in for.
+        self.is_published(index)
+            .then(|| unsafe { &*self.slot(index) })
+    }
+
+    /// Likewise, if it is a kernel dispatch.
+    #[inline(always)]
+    pub fn kernel_dispatch(&self, index: u64) -> Option<&Packet> {
+        let slot = self.slot(index);
+        // SAFETY: as above.
+        Packet::heads_kernel_dispatch(self.header(index)).then(|| unsafe { &*slot })
+    }
+
+    #[inline(always)]
+    fn header(&self, index: u64) -> u16 {
+        // SAFETY: the slot is within the ring, and producers write its header atomically.
+        unsafe { AtomicU16::from_ptr(self.slot(index).cast()) }.load(Ordering::Acquire)
+    }
+
+    #[inline(always)]
+    fn slot(&self, index: u64) -> *mut Packet {
+        self.packets.wrapping_add((index & self.mask) as usize)
     }
 
     /// Has the runtime pass the packets below its write index to our handler, on this thread.

@@ -12,9 +12,9 @@ use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 
 use super::Output;
+use crate::mode;
 use crate::os::{say, with_stdout};
 use crate::recorder::{Loss, Recorder};
-use crate::v1;
 
 pub struct Lines {
     catalog: Catalog,
@@ -67,7 +67,7 @@ impl Output for Lines {
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
         match dispatch.duration_ns() {
-            _ if v1::has_client() => {}
+            _ if mode::has_v1_client() => {}
             Some(_) => (self.formatter).write(&self.catalog, dispatch, &mut self.text),
             None => self.unfinished += 1,
         }

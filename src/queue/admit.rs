@@ -6,41 +6,36 @@
 use std::sync::atomic::Ordering;
 
 use hsaprof_capture::Dispatch;
-use rtrb::Producer;
 
+use super::Queue;
 use super::reserve::Origin;
-use super::{Queue, Ticket};
-use crate::context::FreeContexts;
+use crate::context::{Context, FreeContexts};
+use crate::guard::guard;
 use crate::hsa::Packet;
 use crate::kernels::KernelCache;
 use crate::os::{now_ns, thread_id};
 use crate::recorder::Loss;
-use crate::v1;
+use crate::{mode, v1};
 
 pub struct Admitter {
-    /// The next packet to admit.
-    next: u64,
     /// One past the highest index that a doorbell has named.
     rung: u64,
     /// Of the last packet that began a reservation.
     origin: Origin,
     /// A submitter that meets a closed gate harvests for itself, but not before this index.
     next_harvest: u64,
-    kernels: KernelCache,
     contexts: FreeContexts,
-    tickets: Producer<Ticket>,
+    kernels: KernelCache,
 }
 
 impl Admitter {
-    pub(super) fn new(first_index: u64, contexts: FreeContexts, tickets: Producer<Ticket>) -> Self {
+    pub(super) fn new(contexts: FreeContexts) -> Self {
         Self {
-            next: first_index,
-            rung: first_index,
+            rung: 0,
             origin: Origin::default(),
             next_harvest: 0,
-            kernels: KernelCache::default(),
             contexts,
-            tickets,
+            kernels: KernelCache::default(),
         }
     }
 }
@@ -48,121 +43,142 @@ impl Admitter {
 impl Queue {
     #[inline(always)]
     pub fn doorbell(&self, last_index: u64) {
-        self.admitter.run(|admitter| {
-            admitter.rung = admitter.rung.max(last_index.wrapping_add(1));
-            self.admit_published(admitter);
-            self.admitted.store(admitter.next, Ordering::Release);
-            (self.owed).store(admitter.rung > admitter.next, Ordering::Relaxed);
-            if admitter.next <= self.limit.load(Ordering::Acquire) {
-                self.release(admitter.next);
-            } else {
-                self.meet_closed_gate(admitter);
-            }
-        });
+        self.admitter.run(
+            #[inline(always)]
+            |admitter| {
+                if self.admit_plain_kernel(admitter, last_index).is_none() {
+                    self.admit_or_give_up(admitter, last_index);
+                }
+            },
+            |admitter| self.admit_or_give_up(admitter, last_index),
+        );
     }
 
-    /// Hardware waits for a packet that was rung before it was published, and needs no second
-    /// ring. So the collector rings for it.
-    pub(super) fn admit_owed(&self) -> bool {
-        let owed = self.owed.load(Ordering::Relaxed);
-        let next = self.admitted.load(Ordering::Acquire);
-        if owed && next < self.admissible_end() && self.ring.packet(next).is_some() {
-            self.doorbell(next);
+    /// The short way, for one kernel that has run before, with nothing else waiting and the gate
+    /// open. It does what [`Self::admit`] would, or nothing at all. It cannot panic.
+    #[inline(always)]
+    fn admit_plain_kernel(&self, admitter: &mut Admitter, index: u64) -> Option<()> {
+        let end = index.wrapping_add(1);
+        let is_alone = self.admitted.load(Ordering::Relaxed) == index
+            && self.ring.read_index() == index
+            && self.load_write_index() == end;
+        if !(is_alone && index < self.limit.load(Ordering::Acquire) && mode::is_plain()) {
+            return None;
         }
-        owed
+        let packet = self.ring.kernel_dispatch(index)?;
+        let origin = self.reservations.origin(index)?;
+        let kernel_id = admitter.kernels.recent(packet.kernel_object())?;
+        let context = admitter.contexts.take_at_hand()?;
+        self.issue_ticket(context, index, packet, origin, kernel_id);
+        self.admitted.store(end, Ordering::Release);
+        // The runtime has taken all that was admitted, so nobody else is raising this.
+        self.ring.write_index().store(end, Ordering::Release);
+        self.ring.ring_doorbell(index);
+        Some(())
     }
 
-    /// A whole ring past the read index, a valid header is still that of an earlier packet.
-    #[inline(always)]
-    fn admissible_end(&self) -> u64 {
-        (self.load_write_index()).min(self.ring.read_index() + self.ring.size())
+    #[inline(never)]
+    fn admit_or_give_up(&self, admitter: &mut Admitter, last_index: u64) {
+        if mode::has_failed() || guard(|| self.admit(admitter, last_index)).is_none() {
+            self.open_gate();
+        }
     }
 
-    #[inline(always)]
-    fn admit_published(&self, admitter: &mut Admitter) {
-        let end = self.admissible_end();
-        while admitter.next < end
-            && let Some(packet) = self.ring.packet(admitter.next)
+    fn admit(&self, admitter: &mut Admitter, last_index: u64) {
+        let (mut index, end) = (self.admitted.load(Ordering::Relaxed), self.admissible_end());
+        while index < end
+            && let Some(packet) = self.ring.packet(index)
         {
-            admitter.origin = (self.reservations.origin(admitter.next))
+            admitter.origin = (self.reservations.origin(index))
                 .unwrap_or_else(|| later_in_reservation(admitter.origin));
             if packet.is_kernel_dispatch() {
-                match v1::has_client() {
-                    false => self.issue_ticket(admitter, &packet, None),
-                    true => self.offer_to_client(admitter, packet),
-                }
+                self.admit_kernel(admitter, index, packet);
             }
-            admitter.next += 1;
+            index += 1;
         }
-    }
+        self.admitted.store(index, Ordering::Release);
+        admitter.rung = admitter.rung.max(last_index.wrapping_add(1));
+        self.owed.store(admitter.rung > index, Ordering::Relaxed);
 
-    #[cold]
-    fn offer_to_client(&self, admitter: &mut Admitter, packet: Packet) {
-        let client = v1::offer(self, admitter.next, packet, admitter.origin.time_ns);
-        if client.is_some() || self.session.recorder.writes_capture {
-            self.issue_ticket(admitter, &packet, client);
+        if index <= self.limit.load(Ordering::Acquire) {
+            return self.release(index);
         }
-    }
-
-    #[inline(always)]
-    fn issue_ticket(
-        &self,
-        admitter: &mut Admitter,
-        packet: &Packet,
-        client: Option<Box<v1::Client>>,
-    ) {
-        let recorder = self.session.recorder;
-        let kernel_id = (admitter.kernels).id(self.session, self.agent, packet.kernel_object());
-        let id = recorder.next_dispatch_id();
-        let Some(context) = admitter.contexts.take() else {
-            return recorder.lose(1, Loss::OutputStalled);
-        };
-        let index = admitter.next;
-        context.submit(Dispatch {
-            id,
-            queue_index: index,
-            submit_ns: admitter.origin.time_ns,
-            signal: packet.completion_signal(),
-            kernel_id,
-            queue_id: self.id,
-            thread_id: admitter.origin.thread_id,
-            grid_size: packet.grid_size(),
-            private_segment_size: packet.private_segment_size(),
-            group_segment_size: packet.group_segment_size(),
-            workgroup_size: packet.workgroup_size(),
-            ..Dispatch::default()
-        });
-        // There is room for a ticket for each slot of the program's ring.
-        if admitter
-            .tickets
-            .push(Ticket {
-                index,
-                context,
-                client,
-            })
-            .is_err()
-        {
-            context.clear();
-            recorder.lose(1, Loss::Bypassed);
-        }
-    }
-
-    /// Harvesting here saves the program from waiting for the collector's next round.
-    #[cold]
-    fn meet_closed_gate(&self, admitter: &mut Admitter) {
-        if admitter.next >= admitter.next_harvest {
-            admitter.next_harvest = admitter.next + self.capacity.window / 8;
+        // Harvesting here saves the program from waiting for the collector's next round.
+        if index >= admitter.next_harvest {
+            admitter.next_harvest = index + self.capacity.window / 8;
             self.try_harvest();
         }
         if self.release_admitted() {
             self.session.collector.hurry();
         }
     }
+
+    fn admit_kernel(&self, admitter: &mut Admitter, index: u64, packet: &Packet) {
+        let (recorder, origin) = (self.session.recorder, admitter.origin);
+        let mut client = None;
+        if mode::has_v1_client() {
+            client = v1::offer(self, index, *packet, origin.time_ns);
+            if client.is_none() && !recorder.writes_capture {
+                return;
+            }
+        }
+        let kernel_id = (admitter.kernels).id(self.session, self.agent, packet.kernel_object());
+        let Some(context) = admitter.contexts.take() else {
+            recorder.dispatch_ids.next();
+            return recorder.lose(1, Loss::OutputStalled);
+        };
+        if let Some(client) = client {
+            self.clients.insert(index, client);
+        }
+        self.issue_ticket(context, index, packet, origin, kernel_id);
+    }
+
+    #[inline(always)]
+    fn issue_ticket(
+        &self,
+        context: Context,
+        index: u64,
+        packet: &Packet,
+        origin: Origin,
+        kernel_id: u32,
+    ) {
+        context.submit(Dispatch {
+            id: self.dispatch_ids.next(),
+            queue_index: index,
+            submit_ns: origin.time_ns,
+            signal: packet.completion_signal(),
+            kernel_id,
+            queue_id: self.id,
+            thread_id: origin.thread_id,
+            grid_size: packet.grid_size(),
+            private_segment_size: packet.private_segment_size(),
+            group_segment_size: packet.group_segment_size(),
+            workgroup_size: packet.workgroup_size(),
+            ..Dispatch::default()
+        });
+        self.tickets.issue(index, context);
+    }
+
+    /// Hardware waits for a packet that was rung before it was published, and needs no second
+    /// ring. So the collector rings for it. True while such a packet may be due.
+    pub(super) fn admit_owed(&self) -> bool {
+        let next = self.admitted.load(Ordering::Acquire);
+        let is_owed = self.owed.load(Ordering::Relaxed) && next < self.load_write_index();
+        if is_owed && next < self.admissible_end() && self.ring.is_published(next) {
+            let admit = |admitter: &mut Admitter| self.admit_or_give_up(admitter, next);
+            self.admitter.run(admit, admit);
+        }
+        is_owed
+    }
+
+    /// A whole ring past the read index, a valid header is still that of an earlier packet.
+    fn admissible_end(&self) -> u64 {
+        (self.load_write_index()).min(self.ring.read_index() + self.ring.size())
+    }
 }
 
 /// The rest of a reservation may be published long after it was made, so its owner's doorbell
 /// gives the better time.
-#[cold]
 fn later_in_reservation(first: Origin) -> Origin {
     let thread_id = thread_id();
     if first.thread_id != thread_id && first.thread_id != 0 {

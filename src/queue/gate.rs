@@ -12,11 +12,11 @@ pub const MAX_BATCH: u64 = 256;
 
 impl Queue {
     /// Passes the packets below `end` to the handler. They are admitted, and within the limit.
-    #[inline(always)]
     pub(super) fn release(&self, end: u64) {
         loop {
             let step = end.min(self.ring.read_index() + MAX_BATCH);
-            self.show(step);
+            self.ring.write_index().fetch_max(step, Ordering::AcqRel);
+            self.ring.ring_doorbell(step.wrapping_sub(1));
             // If the runtime did not take them, the queue is inactive or it is inside a handler.
             if step == end || self.ring.read_index() < step {
                 return;
@@ -41,11 +41,5 @@ impl Queue {
         if self.ring.read_index() < end.max(self.ring.write_index().load(Ordering::Acquire)) {
             self.release(end);
         }
-    }
-
-    #[inline(always)]
-    fn show(&self, end: u64) {
-        self.ring.write_index().fetch_max(end, Ordering::AcqRel);
-        self.ring.ring_doorbell(end.wrapping_sub(1));
     }
 }

@@ -5,11 +5,11 @@
 
 use std::sync::atomic::Ordering;
 
-use rtrb::{Consumer, Producer};
-
+use super::Queue;
 use super::clock::TickScale;
-use super::{Probe, Queue};
-use crate::hsa::{Signal, Ticks};
+use super::probes::{self, Probe};
+use crate::context::Context;
+use crate::hsa::Ticks;
 use crate::os::now_ns;
 use crate::recorder::Loss;
 use crate::writer::{Finished, Message};
@@ -18,8 +18,7 @@ use crate::writer::{Finished, Message};
 const BATCH_NS: u64 = 20_000_000;
 
 pub struct Harvester {
-    probes: Consumer<Probe>,
-    free_signals: Producer<Signal>,
+    probes: probes::Receiver,
     /// Unfinished probes that later ones may overtake, in order.
     running: Vec<Probe>,
     /// Of the newest finished probe. Every packet before it has left the hardware ring.
@@ -27,7 +26,7 @@ pub struct Harvester {
     /// Contexts harvested so far.
     harvested: u64,
     /// Harvested, with times in ticks.
-    raw: Vec<(Finished, Ticks)>,
+    raw: Vec<(Context, Ticks)>,
     /// With their times, but not yet sent to the writer.
     ready: Vec<Finished>,
     ready_since_ns: u64,
@@ -45,14 +44,13 @@ pub enum Activity {
 impl Harvester {
     pub(super) fn new(
         first_index: u64,
-        probes: Consumer<Probe>,
-        free_signals: Producer<Signal>,
+        probes: probes::Receiver,
+        signals: usize,
         contexts: usize,
     ) -> Self {
         Self {
-            running: Vec::with_capacity(probes.buffer().capacity()),
+            running: Vec::with_capacity(signals),
             probes,
-            free_signals,
             newest_index: first_index,
             harvested: 0,
             raw: Vec::with_capacity(contexts),
@@ -63,41 +61,37 @@ impl Harvester {
 
     fn harvest(&mut self) {
         let mut running = std::mem::take(&mut self.running);
-        running.retain_mut(|probe| !self.finish(probe));
+        running.retain(|probe| !self.finish(probe));
+        self.probes.refresh();
         // A packet with the barrier bit cannot have started while an earlier one runs.
-        while (self.probes.peek()).is_ok_and(|next| running.is_empty() || !next.has_barrier_bit)
-            && let Ok(mut probe) = self.probes.pop()
-        {
-            if !self.finish(&mut probe) {
+        while let Some(probe) = self.probes.take(!running.is_empty()) {
+            if !self.finish(&probe) {
                 running.push(probe);
             }
         }
+        self.probes.publish();
         self.running = running;
     }
 
     #[inline(always)]
-    fn finish(&mut self, probe: &mut Probe) -> bool {
-        let carried = probe.carried_signal();
-        if !carried.has_completed() {
+    fn finish(&mut self, probe: &Probe) -> bool {
+        if !probe.carried.has_completed() {
             return false;
         }
-        let ticks = carried.ticks();
-        if probe.alias.is_some_and(|alias| !alias.save(carried, ticks)) {
+        let ticks = probe.carried.ticks();
+        if probe
+            .alias
+            .is_some_and(|alias| !alias.save(probe.carried, ticks))
+        {
             return false;
         }
         if let Some(context) = probe.context {
-            let finished = Finished {
-                context,
-                is_timed: ticks.are_valid(),
-                client: probe.client.take(),
-            };
-            self.raw.push((finished, ticks));
+            self.raw.push((context, ticks));
             self.harvested += 1;
         }
         self.newest_index = self.newest_index.max(probe.index);
         probe.signal.arm();
-        // There is room for every signal.
-        let _ = self.free_signals.push(probe.signal);
+        self.probes.free(probe.signal);
         true
     }
 
@@ -155,12 +149,13 @@ impl Queue {
         harvester.harvest();
         self.convert(harvester, true, send);
         let was_in_flight = harvester.is_in_flight();
-        let later = std::iter::from_fn(|| harvester.probes.pop().ok());
+        let later = std::iter::from_fn(|| harvester.probes.take(false));
         for probe in harvester.running.drain(..).chain(later) {
             if let Some(alias) = probe.alias {
-                alias.abandon(probe.carried_signal());
+                alias.abandon(probe.carried);
             }
         }
+        self.clients.clear();
         was_in_flight
     }
 
@@ -170,24 +165,26 @@ impl Queue {
         if harvester.ready.is_empty() {
             harvester.ready_since_ns = now_ns;
         }
-        let valid = harvester
-            .raw
-            .iter()
-            .filter(|(finished, _)| finished.is_timed);
-        let scale = TickScale::covering(self.session, self.agent, valid.map(|&(_, ticks)| ticks));
+        let valid =
+            (harvester.raw.iter().map(|&(_, ticks)| ticks)).filter(|ticks| ticks.are_valid());
+        let scale = TickScale::covering(self.session, self.agent, valid);
         harvester.ready.reserve(harvester.raw.len());
-        for (mut finished, ticks) in harvester.raw.drain(..) {
-            let context = finished.context;
-            match scale.as_ref().filter(|_| finished.is_timed) {
+        for (context, ticks) in harvester.raw.drain(..) {
+            let scale = scale.as_ref().filter(|_| ticks.are_valid());
+            match scale {
                 Some(scale) => context.finish(scale.complete(context.dispatch(), ticks, now_ns)),
                 None => {
-                    finished.is_timed = false;
                     context.clear();
                     self.session.recorder.lose(1, Loss::NoTimestamps);
                 }
             }
-            is_due |= finished.client.is_some();
-            harvester.ready.push(finished);
+            let client = self.clients.remove(context.queue_index());
+            is_due |= client.is_some();
+            harvester.ready.push(Finished {
+                context,
+                is_timed: scale.is_some(),
+                client,
+            });
         }
 
         let spare = self.capacity.backlog - self.capacity.window;

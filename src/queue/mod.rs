@@ -14,7 +14,9 @@ mod clock;
 mod gate;
 mod handler;
 mod harvest;
+mod probes;
 mod reserve;
+mod tickets;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -25,12 +27,11 @@ pub use handler::Handler;
 pub use harvest::Activity;
 use hsaprof_capture as capture;
 use parking_lot::Mutex;
-use rtrb::RingBuffer;
 
-use crate::context::{Context, Pool};
+use crate::context::Pool;
 use crate::hsa::{Agent, Ring, Signal};
+use crate::recorder::DispatchIds;
 use crate::session::Session;
-use crate::signal_times::Alias;
 use crate::sync::Combiner;
 use crate::v1;
 
@@ -40,7 +41,10 @@ pub struct Queue {
     pub ring: Ring,
     pub pool: Arc<Pool>,
     session: &'static Session,
+    dispatch_ids: DispatchIds,
     capacity: Capacity,
+    tickets: tickets::Tickets,
+    clients: v1::Clients,
     signals: Vec<Signal>,
     reservations: CachePadded<reserve::Reservations>,
     admitter: Combiner<admit::Admitter>,
@@ -51,24 +55,6 @@ pub struct Queue {
     /// The runtime may be shown the packets below this index.
     limit: CachePadded<AtomicU64>,
     harvester: CachePadded<Mutex<harvest::Harvester>>,
-}
-
-/// From `admit` to the handler: a kernel that is to be timed.
-struct Ticket {
-    index: u64,
-    context: Context,
-    client: Option<Box<v1::Client>>,
-}
-
-/// From the handler to `harvest`: one of our signals, and the packet that it rides on.
-struct Probe {
-    index: u64,
-    signal: Signal,
-    /// `None` for a marker, which only shows how far the GPU has come.
-    context: Option<Context>,
-    client: Option<Box<v1::Client>>,
-    alias: Option<Alias>,
-    has_barrier_bit: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +69,7 @@ impl Capacity {
     fn of(ring_size: u64) -> Self {
         // A packet takes up to two slots of the hardware ring. An eighth of that stays free, in
         // case the hardware's read index lags.
-        let window = (ring_size * 7 / 16).clamp(1, 4096);
+        let window = (ring_size * 7 / 16).clamp(1, probes::MAX_SIGNALS as u64);
         let backlog = window + (2 * ring_size).clamp(1024, 8192);
         Self { window, backlog }
     }
@@ -103,23 +89,21 @@ impl Queue {
             .map_err(|error| format!("no memory for its contexts: {error}"))?;
         let signals = create_signals(session, window).inspect_err(|_| pool.recycle())?;
 
-        let (tickets_in, tickets_out) = RingBuffer::new(size);
-        let (probes_in, probes_out) = RingBuffer::new(window);
-        let (mut signals_in, signals_out) = RingBuffer::new(window);
-        for &signal in &signals {
-            let _ = signals_in.push(signal);
-        }
+        let (sender, receiver) = probes::ring(&signals);
         let first = ring.write_index().load(Ordering::Acquire);
-        let harvester = harvest::Harvester::new(first, probes_out, signals_in, contexts);
+        let harvester = harvest::Harvester::new(first, receiver, window, contexts);
         let queue = Arc::new(Self {
             id: session.recorder.next_queue_id(),
             agent,
             pool,
             session,
+            dispatch_ids: session.recorder.dispatch_ids,
             capacity,
+            tickets: tickets::Tickets::new(size),
+            clients: v1::Clients::default(),
             signals,
-            reservations: reserve::Reservations::new(first, size).into(),
-            admitter: Combiner::new(admit::Admitter::new(first, free_contexts, tickets_in)),
+            reservations: reserve::Reservations::new(first).into(),
+            admitter: Combiner::new(admit::Admitter::new(free_contexts)),
             admitted: first.into(),
             owed: false.into(),
             limit: AtomicU64::new(first + capacity.window).into(),
@@ -133,7 +117,7 @@ impl Queue {
             hsa_id: queue.ring.hsa_id(),
         };
         session.recorder.announce(record.into());
-        let handler = Handler::new(queue.clone(), first, tickets_out, signals_out, probes_in);
+        let handler = Handler::new(queue.clone(), first, sender);
         Ok((queue, handler))
     }
 

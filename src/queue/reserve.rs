@@ -3,7 +3,7 @@
 //! Any producer's doorbell can admit a packet, and the handler may see it much later on a thread
 //! of ours. Reserving the slot is the one step that is surely the submitter's own.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use super::Queue;
 use crate::os::{now_ns, thread_id};
@@ -14,50 +14,53 @@ pub struct Origin {
     pub time_ns: u64,
 }
 
+/// Notes matter only until the doorbell. Beyond this many, the ringing thread's id and time stand in.
+const NOTES: usize = 4096;
+
 pub struct Reservations {
     write_index: AtomicU64,
     /// One for the first packet of each reservation, by index modulo their number.
-    notes: Box<[Note]>,
+    notes: Box<[Note; NOTES]>,
 }
 
 #[derive(Default)]
 struct Note {
-    /// The low half of the index, above the thread id.
-    tag: AtomicU64,
     time_ns: AtomicU64,
+    thread_id: AtomicU32,
+    /// The low half of the index.
+    tag: AtomicU32,
 }
 
 impl Reservations {
-    pub fn new(first_index: u64, ring_size: usize) -> Self {
-        // Producers reserve beyond the end of a full ring, and then wait.
-        let notes = std::iter::repeat_with(Note::default).take(ring_size.max(2048));
+    pub fn new(first_index: u64) -> Self {
+        // No index that maps to a note matches its first tag.
+        let vacant = |place: usize| Note {
+            tag: AtomicU32::new(place as u32 + 1),
+            ..Note::default()
+        };
+        let notes = Box::from_iter((0..NOTES).map(vacant));
         Self {
             write_index: first_index.into(),
-            notes: notes.collect(),
+            notes: notes.try_into().ok().expect("that many were made"),
         }
     }
 
     /// `None` unless the packet is the first of its reservation.
     #[inline(always)]
     pub fn origin(&self, index: u64) -> Option<Origin> {
-        let note = self.note(index);
-        let tag = note.tag.load(Ordering::Acquire);
-        (tag >> 32 == index & 0xffff_ffff && tag != 0).then(|| Origin {
-            thread_id: tag as u32,
+        let note = &self.notes[index as usize % NOTES];
+        (note.tag.load(Ordering::Acquire) == index as u32).then(|| Origin {
+            thread_id: note.thread_id.load(Ordering::Relaxed),
             time_ns: note.time_ns.load(Ordering::Relaxed),
         })
     }
 
     #[inline(always)]
     fn claim(&self, index: u64) {
-        let note = self.note(index);
+        let note = &self.notes[index as usize % NOTES];
         note.time_ns.store(now_ns(), Ordering::Relaxed);
-        (note.tag).store(index << 32 | u64::from(thread_id()), Ordering::Release);
-    }
-
-    #[inline(always)]
-    fn note(&self, index: u64) -> &Note {
-        &self.notes[index as usize & (self.notes.len() - 1)]
+        note.thread_id.store(thread_id(), Ordering::Relaxed);
+        note.tag.store(index as u32, Ordering::Release);
     }
 }
 

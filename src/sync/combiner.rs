@@ -23,16 +23,24 @@ impl<T> Combiner<T> {
         }
     }
 
-    /// Makes sure that `work` starts after this call did, here or on a thread that is already in
-    /// `run`. So every caller must pass the same work. After a panic nothing runs any more.
+    /// Runs `own` if nobody is at work. Otherwise that thread runs its `for_others` once more, after
+    /// this call began, so that must do any caller's work. Neither may panic.
     #[inline(always)]
-    pub fn run(&self, mut work: impl FnMut(&mut T)) {
-        if self.calls.fetch_add(1, Ordering::AcqRel) != 0 {
-            return;
-        }
-        let mut serving = 1;
-        while serving != 0 {
+    pub fn run(&self, own: impl FnOnce(&mut T), for_others: impl FnMut(&mut T)) {
+        if self.calls.fetch_add(1, Ordering::AcqRel) == 0 {
             // SAFETY: we raised the counter from 0, and only we lower it.
+            own(unsafe { &mut *self.state.get() });
+            if self.calls.fetch_sub(1, Ordering::AcqRel) != 1 {
+                self.serve(for_others);
+            }
+        }
+    }
+
+    #[cold]
+    fn serve(&self, mut work: impl FnMut(&mut T)) {
+        let mut serving = self.calls.load(Ordering::Acquire);
+        while serving != 0 {
+            // SAFETY: the counter has not been 0 since `run` raised it.
             work(unsafe { &mut *self.state.get() });
             serving = self.calls.fetch_sub(serving, Ordering::AcqRel) - serving;
         }
@@ -56,7 +64,8 @@ mod tests {
                 scope.spawn(|| {
                     for _ in 0..100_000 {
                         posted.fetch_add(1, Ordering::Relaxed);
-                        combiner.run(|taken| *taken += posted.swap(0, Ordering::Relaxed));
+                        let take = |taken: &mut usize| *taken += posted.swap(0, Ordering::Relaxed);
+                        combiner.run(take, take);
                     }
                 });
             }
@@ -68,12 +77,8 @@ mod tests {
     #[test]
     fn a_call_from_within_the_work_is_served_after_it() {
         let combiner = Combiner::new(0);
-        combiner.run(|rounds| {
-            *rounds += 1;
-            if *rounds == 1 {
-                combiner.run(|_| unreachable!());
-            }
-        });
+        let again = |_: &mut i32| combiner.run(|_| unreachable!(), |_| unreachable!());
+        combiner.run(again, |served| *served += 2);
         assert_eq!(combiner.state.into_inner(), 2);
     }
 }

@@ -70,7 +70,7 @@ impl<const WORDS: usize, const SLOTS: usize> HandleMap<WORDS, SLOTS> {
     /// The runtime packs signals 128 bytes apart. Neighbours stay close, and touch few pages.
     #[inline(always)]
     fn candidates(&self, handle: u64) -> impl Iterator<Item = &Slot<WORDS>> {
-        let first = ((handle >> 7) ^ (handle >> 17)) as usize;
+        let first = (handle >> 7) as usize;
         (0..PROBES).map(move |probe| &self.slots[(first + probe * STRIDE) % SLOTS])
     }
 }

@@ -10,6 +10,7 @@ use hsa_sys::*;
 use parking_lot::Mutex;
 
 use crate::config::Intercept;
+use crate::mode;
 use crate::recorder::Recorder;
 use crate::session::Session;
 
@@ -24,16 +25,11 @@ unsafe impl Send for Installed {}
 
 static INSTALLED: Mutex<Option<Installed>> = Mutex::new(None);
 static STARTED: AtomicBool = AtomicBool::new(false);
-static HAS_CLIENT: AtomicBool = AtomicBool::new(false);
-
-/// Whether the program has ever taken charge through this API. It then gets no lines from us.
-#[inline(always)]
-pub fn has_client() -> bool {
-    HAS_CLIENT.load(Relaxed)
-}
 
 pub(super) fn set(installed: Option<Installed>) {
-    HAS_CLIENT.fetch_or(installed.is_some(), Relaxed);
+    if installed.is_some() {
+        mode::set_v1_client();
+    }
     *INSTALLED.lock() = installed;
     set_started(installed.is_some());
 }
@@ -81,7 +77,7 @@ fn notify(
 
 /// Tool libraries need the counter functions of the API, which this library does not have.
 pub fn refuse_tool_library(recorder: &Recorder, library: &OsStr) {
-    HAS_CLIENT.store(true, Relaxed);
+    mode::set_v1_client();
     let library = library.display();
     recorder.notice(format!(
         "ROCP_TOOL_LIB names {library}, but tool libraries are not supported and it was not \

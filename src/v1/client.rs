@@ -10,11 +10,14 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use hsa_sys::*;
 use hsaprof_capture::Dispatch;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::api::V1Context;
 use super::callbacks;
 use crate::config::Intercept;
 use crate::hsa::{Packet, Signal};
+use crate::mode;
 use crate::os::{now_ns, thread_id};
 use crate::queue::Queue;
 use crate::session::Session;
@@ -29,7 +32,7 @@ pub fn is_waiting() -> bool {
 /// It copies what it needs from the client's context, which may be closed while it is in flight.
 pub struct Client {
     /// The callback sees the packet with its private signal, before the gate has assigned one.
-    pub signal: Signal,
+    signal: Signal,
     session: &'static Session,
     record: *mut rocprofiler_dispatch_record_t,
     handler: rocprofiler_handler_t,
@@ -38,6 +41,29 @@ pub struct Client {
 
 // SAFETY: the API has the record filled and the handler called on a thread of the library.
 unsafe impl Send for Client {}
+
+/// The clients of one queue's dispatches, by packet index. Without a client it takes no lock.
+#[derive(Default)]
+pub struct Clients(Mutex<FxHashMap<u64, Box<Client>>>);
+
+impl Clients {
+    pub fn insert(&self, index: u64, client: Box<Client>) {
+        self.0.lock().insert(index, client);
+    }
+
+    pub fn signal(&self, index: u64) -> Option<Signal> {
+        mode::has_v1_client().then(|| Some(self.0.lock().get(&index)?.signal))?
+    }
+
+    pub fn remove(&self, index: u64) -> Option<Box<Client>> {
+        mode::has_v1_client().then(|| self.0.lock().remove(&index))?
+    }
+
+    /// Those of dispatches that will never complete.
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+}
 
 /// Shows a dispatch to the dispatch callback. `Some` if it is to be timed for the client.
 pub fn offer(queue: &Queue, index: u64, packet: Packet, submit_ns: u64) -> Option<Box<Client>> {
@@ -118,11 +144,9 @@ impl Client {
     }
 
     /// If the GPU gave no times, `begin` and `end` stay 0.
-    pub fn complete(self, dispatch: &Dispatch) {
-        let complete_ns = match dispatch.complete_ns {
-            0 => now_ns(),
-            time => time,
-        };
+    pub fn complete(self, timed: Option<Dispatch>) {
+        let dispatch = timed.unwrap_or_default();
+        let complete_ns = timed.map_or_else(now_ns, |dispatch| dispatch.complete_ns);
         // SAFETY: the client only reads the record until `complete` is set, and may free it right
         // after, so that is our last access. The handler was given for this call.
         unsafe {

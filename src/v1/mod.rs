@@ -7,5 +7,5 @@ mod api;
 mod callbacks;
 mod client;
 
-pub use callbacks::{has_client, queue_created, queue_destroying, refuse_tool_library};
-pub use client::{Client, is_waiting, offer};
+pub use callbacks::{queue_created, queue_destroying, refuse_tool_library};
+pub use client::{Client, Clients, is_waiting, offer};

@@ -119,6 +119,9 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
         ));
     }
     lines.extend(in_flight(&stats.unfinished, layout));
+    if stats.died > 0 && unfinished > 0 {
+        lines.push("kernels that ended in a process's last milliseconds can be among those".into());
+    }
     if stats.shifted > 0 {
         lines.push(format!(
             "the GPU's clock put {} before being submitted; each was moved, and keeps its duration",

@@ -21,6 +21,7 @@
 
 mod catalog;
 mod chunk;
+mod decimal;
 mod decode;
 mod dispatch;
 mod encode;

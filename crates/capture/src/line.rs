@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::{Catalog, Dispatch, Kernel, names};
+use crate::{Catalog, Dispatch, Kernel, decimal, names};
 
-/// Writes the lines of one process. What depends on the kernel alone is formatted once.
+/// Writes the lines of one process. A kernel's launches are mostly alike, so the middle of its last
+/// line is kept.
 #[derive(Default)]
 pub struct Formatter {
-    /// Indexed by kernel id, modulo the length.
+    /// Indexed by kernel id, modulo [`CACHED_KERNELS`].
     kernels: Vec<Option<KernelText>>,
 }
 
@@ -19,8 +20,51 @@ const CACHED_KERNELS: usize = 8192;
 #[derive(Clone)]
 struct KernelText {
     id: u32,
-    before_signal: String,
-    after_signal: String,
+    registers: String,
+    object_and_name: String,
+    /// The last dispatch without its indices and times, and the text before and after its index
+    /// in the queue.
+    launch: Option<Dispatch>,
+    head: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+impl Formatter {
+    /// Appends one line. That of an unfinished dispatch has no `time(...)`.
+    pub fn write(&mut self, catalog: &Catalog, dispatch: &Dispatch, out: &mut Vec<u8>) {
+        let text = self.kernel_text(catalog, dispatch.kernel_id);
+        let launch = Dispatch {
+            id: 0,
+            queue_index: 0,
+            submit_ns: 0,
+            ..dispatch.unfinished()
+        };
+        if text.launch != Some(launch) {
+            text.describe(catalog, launch);
+        }
+        number(b"dispatch[", dispatch.id, out);
+        out.extend_from_slice(&text.head);
+        decimal::put(dispatch.queue_index, out);
+        out.extend_from_slice(&text.tail);
+        if dispatch.duration_ns().is_some() {
+            number(b", time(", dispatch.submit_ns, out);
+            number(b",", dispatch.begin_ns, out);
+            number(b",", dispatch.end_ns, out);
+            number(b",", dispatch.complete_ns, out);
+            out.push(b')');
+        }
+        out.push(b'\n');
+    }
+
+    fn kernel_text(&mut self, catalog: &Catalog, id: u32) -> &mut KernelText {
+        let index = id as usize % CACHED_KERNELS;
+        if self.kernels.len() <= index {
+            self.kernels.resize(index + 1, None);
+        }
+        let entry = &mut self.kernels[index];
+        entry.take_if(|text| text.id != id);
+        entry.get_or_insert_with(|| KernelText::new(id, catalog.kernels.get(&id)))
+    }
 }
 
 impl KernelText {
@@ -33,65 +77,51 @@ impl KernelText {
         let name = names::on_one_line(&names::v1_name(&kernel.symbol));
         Self {
             id,
-            before_signal: format!(
-                "), arch_vgpr({}), accum_vgpr({}), sgpr({}), wave_size({}), sig(0x",
+            registers: format!(
+                "arch_vgpr({}), accum_vgpr({}), sgpr({}), wave_size({})",
                 kernel.arch_vgprs, kernel.accum_vgprs, kernel.sgprs, kernel.wave_size
             ),
-            after_signal: format!(
-                "), obj({:#x}), kernel-name(\"{name}\")",
-                kernel.kernel_object
-            ),
+            object_and_name: format!("obj({:#x}), kernel-name(\"{name}\")", kernel.kernel_object),
+            launch: None,
+            head: Vec::new(),
+            tail: Vec::new(),
         }
     }
-}
 
-impl Formatter {
-    /// Appends one line. That of an unfinished dispatch has no `time(...)`.
-    pub fn write(&mut self, catalog: &Catalog, dispatch: &Dispatch, out: &mut Vec<u8>) {
-        let queue = catalog.queues.get(&dispatch.queue_id);
-        let lds = u64::from(dispatch.group_segment_size).next_multiple_of(512);
-        let grid = (dispatch.grid_size.iter()).fold(1u64, |all, &n| all.saturating_mul(n.into()));
-        let workgroup: u64 = dispatch.workgroup_size.map(u64::from).iter().product();
-        number(b"dispatch[", dispatch.id, out);
+    fn describe(&mut self, catalog: &Catalog, launch: Dispatch) {
+        let queue = catalog.queues.get(&launch.queue_id);
+        let lds = u64::from(launch.group_segment_size).next_multiple_of(512);
+        let grid = (launch.grid_size.iter()).fold(1u64, |all, &n| all.saturating_mul(n.into()));
+        let workgroup: u64 = launch.workgroup_size.map(u64::from).iter().product();
+        self.launch = Some(launch);
+
+        let out = &mut self.head;
+        out.clear();
         number(b"], gpu-id(", queue.map_or(0, |queue| queue.node_id), out);
-        number(b"), queue-id(", dispatch.queue_id, out);
-        number(b"), queue-index(", dispatch.queue_index, out);
+        number(b"), queue-id(", launch.queue_id, out);
+        out.extend_from_slice(b"), queue-index(");
+
+        let out = &mut self.tail;
+        out.clear();
         number(b"), pid(", catalog.process.pid, out);
-        number(b"), tid(", dispatch.thread_id, out);
+        number(b"), tid(", launch.thread_id, out);
         number(b"), grd(", grid, out);
         number(b"), wgr(", workgroup, out);
         number(b"), lds(", lds, out);
-        number(b"), scr(", dispatch.private_segment_size, out);
-
-        let kernel = self.kernel_text(catalog, dispatch.kernel_id);
-        out.extend_from_slice(kernel.before_signal.as_bytes());
-        hexadecimal(dispatch.signal, out);
-        out.extend_from_slice(kernel.after_signal.as_bytes());
-        if dispatch.duration_ns().is_some() {
-            number(b", time(", dispatch.submit_ns, out);
-            number(b",", dispatch.begin_ns, out);
-            number(b",", dispatch.end_ns, out);
-            number(b",", dispatch.complete_ns, out);
-            out.push(b')');
-        }
-        out.push(b'\n');
-    }
-
-    fn kernel_text(&mut self, catalog: &Catalog, id: u32) -> &KernelText {
-        let index = id as usize % CACHED_KERNELS;
-        if self.kernels.len() <= index {
-            self.kernels.resize(index + 1, None);
-        }
-        let entry = &mut self.kernels[index];
-        entry.take_if(|text| text.id != id);
-        entry.get_or_insert_with(|| KernelText::new(id, catalog.kernels.get(&id)))
+        number(b"), scr(", launch.private_segment_size, out);
+        out.extend_from_slice(b"), ");
+        out.extend_from_slice(self.registers.as_bytes());
+        out.extend_from_slice(b", sig(0x");
+        hexadecimal(launch.signal, out);
+        out.extend_from_slice(b"), ");
+        out.extend_from_slice(self.object_and_name.as_bytes());
     }
 }
 
 #[inline(always)]
-fn number<const N: usize>(label: &[u8; N], value: impl itoa::Integer, out: &mut Vec<u8>) {
+fn number<const N: usize>(label: &[u8; N], value: impl Into<u64>, out: &mut Vec<u8>) {
     out.extend_from_slice(label);
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    decimal::put(value.into(), out);
 }
 
 fn hexadecimal(value: u64, out: &mut Vec<u8>) {
@@ -159,6 +189,13 @@ mod tests {
         };
         let (mut formatter, mut out) = (Formatter::default(), Vec::new());
         formatter.write(&catalog, &dispatch, &mut out);
+        let resized = Dispatch {
+            grid_size: [1, 1, 1],
+            ..dispatch
+        };
+        let mut second = Vec::new();
+        formatter.write(&catalog, &resized, &mut second);
+        assert!(String::from_utf8(second).unwrap().contains(" grd(1), "));
         let other = Dispatch {
             kernel_id: 1 + CACHED_KERNELS as u32,
             signal: 0,

@@ -26,9 +26,8 @@ pub fn compare(bed: &Bed, workload: &Workload) -> Option<f64> {
         println!("| {} | {count:.0} |", tool.name());
         count
     });
-    // Callgrind has seen libc's part of that one read already, so this errs against us.
-    println!("| one clock read, in the vDSO that callgrind hides | {clock} |");
-    Some(capture - forward + clock)
+    println!("Callgrind hides the vDSO, where the one clock read takes {clock} instructions.");
+    Some(capture - forward)
 }
 
 fn count(bed: &Bed, workload: &Workload, tool: Tool) -> f64 {

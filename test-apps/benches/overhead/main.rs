@@ -62,27 +62,49 @@ fn measure(bed: &Bed) {
         dispatches: 300_000,
         batch: None,
     };
-    println!("\nROCm {major}.{minor}: HIP, {} empty launches and one wait", hip.dispatches);
+    println!(
+        "\nROCm {major}.{minor}: HIP, {} empty launches and one wait",
+        hip.dispatches
+    );
     // rocprofiler v1 is left out: it hangs as a HIP program exits.
     let costs = timing::compare(bed, &hip, &ours, options.runs.get());
     let ratio = wall(&costs[2]) / wall(&costs[0]);
-    verdict("wall time with a capture, over none", ratio, ratio <= 1.25, "at most 1.25");
+    verdict(
+        "wall time with a capture, over none",
+        ratio,
+        ratio <= 1.25,
+        "at most 1.25",
+    );
 
-    let hsa = Workload {
+    // The short run shows what first touches of memory and shutting down cost.
+    let [short, long] = [20_000, 200_000].map(|dispatches| Workload {
         program: SUBMIT_LOOP.into(),
-        dispatches: 20_000,
+        dispatches,
         batch: Some(100),
-    };
-    println!("\nROCm {major}.{minor}: HSA, {} empty kernels and a wait every 100", hsa.dispatches);
-    let costs = timing::compare(bed, &hsa, &all, options.runs.get());
-    if let [_, _, _, Some(lines), Some(v1)] = &costs[..] {
-        let ratio = v1.cpu_ns / lines.cpu_ns;
-        verdict("host CPU of rocprofiler v1, over lines", ratio, ratio >= 20.0, "at least 20");
+    });
+    for hsa in [&short, &long] {
+        let count = hsa.dispatches;
+        println!("\nROCm {major}.{minor}: HSA, {count} empty kernels and a wait every 100");
+        let costs = timing::compare(bed, hsa, &all, options.runs.get());
+        if let [_, _, _, Some(lines), Some(v1)] = &costs[..] {
+            let ratio = v1.cpu_ns / lines.cpu_ns;
+            verdict(
+                "host CPU of rocprofiler v1, over lines",
+                ratio,
+                ratio >= 20.0,
+                "at least 20",
+            );
+        }
     }
 
     println!("\nROCm {major}.{minor}: instructions to reserve, write and ring one packet");
-    if let Some(added) = instructions::compare(bed, &hsa) {
-        verdict("added to forwarding, with the vDSO", added, added <= 250.0, "at most 250");
+    if let Some(added) = instructions::compare(bed, &short) {
+        verdict(
+            "instructions added to forwarding",
+            added,
+            added <= 250.0,
+            "at most 250",
+        );
     }
 }
 

@@ -12,6 +12,7 @@
 mod harness;
 
 mod capture;
+mod cost;
 mod crashes;
 mod hip;
 mod intercept_test;

@@ -1,0 +1,187 @@
+//! Our signals on their way round: free, on a packet, harvested, and free again.
+//!
+//! ```text
+//!        taken            sent            freed
+//!   … ─────┼── in flight ───┼───── free ─────┼── …
+//!      harvester         handler         harvester
+//! ```
+//!
+//! One ring serves both directions, so the handler takes a signal and reports its packet in one
+//! step. Signals return in any order: a long kernel keeps only its own.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering};
+
+use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
+
+use crate::context::Context;
+use crate::hsa::{Packet, Signal};
+use crate::signal_times::Alias;
+
+pub const MAX_SIGNALS: usize = 4096;
+
+/// One of our signals, and the packet that it rides on.
+pub struct Probe {
+    pub index: u64,
+    /// `None` for a marker, which only shows how far the GPU has come.
+    pub context: Option<Context>,
+    /// The signal to give back.
+    pub signal: Signal,
+    /// The one on the packet. It differs for a client of the v1 API, who was shown one in advance.
+    pub carried: Signal,
+    pub alias: Option<Alias>,
+}
+
+/// A cache line each, since the two ends work on neighbours.
+#[derive(Default)]
+#[repr(align(64))]
+struct Slot {
+    signal: AtomicCell<Option<Signal>>,
+    index: AtomicU64,
+    context: AtomicCell<Option<Context>>,
+    header: AtomicU16,
+    /// These two are rare, so the harvester empties them and the handler need not.
+    substitute: AtomicCell<Option<Signal>>,
+    alias: AtomicCell<Option<Alias>>,
+}
+
+struct Shared {
+    sent: CachePadded<AtomicUsize>,
+    freed: CachePadded<AtomicUsize>,
+    slots: Box<[Slot; MAX_SIGNALS]>,
+}
+
+/// At most [`MAX_SIGNALS`] armed signals.
+pub fn ring(signals: &[Signal]) -> (Sender, Receiver) {
+    let slots = Box::from_iter(std::iter::repeat_with(Slot::default).take(MAX_SIGNALS));
+    let shared = Arc::new(Shared {
+        sent: CachePadded::default(),
+        freed: CachePadded::default(),
+        slots: slots.try_into().ok().expect("that many were made"),
+    });
+    let mut receiver = Receiver {
+        shared: shared.clone(),
+        taken: 0,
+        sent: 0,
+        freed: 0,
+    };
+    signals.iter().for_each(|&signal| receiver.free(signal));
+    receiver.publish();
+    let sender = Sender {
+        shared,
+        sent: 0,
+        freed: 0,
+    };
+    (sender, receiver)
+}
+
+/// The handler's end. Each end keeps a copy of the other's count, and rarely reads the shared one.
+pub struct Sender {
+    shared: Arc<Shared>,
+    sent: usize,
+    freed: usize,
+}
+
+impl Sender {
+    /// The next probe, if a signal is free. Nothing happens until it is sent.
+    #[inline(always)]
+    pub fn prepare(&mut self) -> Option<Prepared<'_>> {
+        let (shared, place) = (&*self.shared, self.sent);
+        if place == self.freed {
+            self.freed = shared.freed.load(Ordering::Acquire);
+            if place == self.freed {
+                return None;
+            }
+        }
+        let slot = &shared.slots[place % MAX_SIGNALS];
+        Some(Prepared {
+            signal: slot.signal.load()?,
+            slot,
+            place,
+            sent: (&mut self.sent, &shared.sent),
+        })
+    }
+}
+
+pub struct Prepared<'a> {
+    pub signal: Signal,
+    slot: &'a Slot,
+    place: usize,
+    sent: (&'a mut usize, &'a AtomicUsize),
+}
+
+impl Prepared<'_> {
+    pub fn annotate(&self, substitute: Option<Signal>, alias: Option<Alias>) {
+        self.slot.substitute.store(substitute);
+        self.slot.alias.store(alias);
+    }
+
+    #[inline(always)]
+    pub fn send(self, index: u64, packet: &Packet, context: Option<Context>) {
+        self.slot.index.store(index, Ordering::Relaxed);
+        self.slot.header.store(packet.header(), Ordering::Relaxed);
+        self.slot.context.store(context);
+        *self.sent.0 = self.place + 1;
+        self.sent.1.store(self.place + 1, Ordering::Release);
+    }
+}
+
+/// The harvester's end.
+pub struct Receiver {
+    shared: Arc<Shared>,
+    taken: usize,
+    sent: usize,
+    freed: usize,
+}
+
+impl Receiver {
+    /// Takes note of what has been sent by now. Later probes wait for the next call.
+    pub fn refresh(&mut self) {
+        self.sent = self.shared.sent.load(Ordering::Acquire);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.taken == self.sent
+    }
+
+    /// The oldest probe, unless its packet has the barrier bit and `is_blocked` is set.
+    #[inline(always)]
+    pub fn take(&mut self, is_blocked: bool) -> Option<Probe> {
+        let slot = &self.shared.slots[self.taken % MAX_SIGNALS];
+        if self.is_empty()
+            || (is_blocked && Packet::has_barrier_bit(slot.header.load(Ordering::Relaxed)))
+        {
+            return None;
+        }
+        self.taken += 1;
+        let (signal, substitute, alias) = (
+            slot.signal.load()?,
+            slot.substitute.load(),
+            slot.alias.load(),
+        );
+        slot.substitute.store(None);
+        slot.alias.store(None);
+        Some(Probe {
+            index: slot.index.load(Ordering::Relaxed),
+            context: slot.context.load(),
+            signal,
+            carried: substitute.unwrap_or(signal),
+            alias,
+        })
+    }
+
+    /// `signal` is armed, and came from [`Self::take`], so there is room for it.
+    #[inline(always)]
+    pub fn free(&mut self, signal: Signal) {
+        self.shared.slots[self.freed % MAX_SIGNALS]
+            .signal
+            .store(Some(signal));
+        self.freed += 1;
+    }
+
+    /// Lets the handler have the signals that were freed.
+    pub fn publish(&self) {
+        self.shared.freed.store(self.freed, Ordering::Release);
+    }
+}

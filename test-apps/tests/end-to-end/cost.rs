@@ -1,0 +1,44 @@
+//! What a dispatch may not cost. These are counts, not times: speed is in the benchmark.
+
+use crate::harness::*;
+
+#[apply(on_both_runtimes)]
+fn the_submitter_allocates_nothing_per_dispatch(bed: &Bed) {
+    let counter = bed.c_program("count_allocations", &["-shared", "-fPIC"]);
+    // With a signal on every kernel, on few, and with the gate closed.
+    for (count, batch) in [("5000", "1"), ("50000", "100"), ("50000", "50000")] {
+        let mut command = bed.profile(&[], SUBMIT_LOOP);
+        command.args([count, batch]).env("LD_PRELOAD", &counter);
+        let stderr = command.run().success().stderr;
+        let (_, rest) = stderr.split_once("allocations ").unwrap();
+        let allocations: u32 = rest.lines().next().unwrap().parse().unwrap();
+        // Naming the second kernel and shutting down take some.
+        assert!(
+            (1..100).contains(&allocations),
+            "{allocations} in batches of {batch}"
+        );
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn memory_does_not_grow_with_the_number_of_dispatches(bed: &Bed) {
+    let peak_kib = |count: &str| {
+        let mut command = bed.profile(&[], SUBMIT_LOOP);
+        command.args([count, count]);
+        command.env(
+            "LD_PRELOAD",
+            bed.c_program("peak_memory", &["-shared", "-fPIC"]),
+        );
+        let stderr = command.run().success().stderr;
+        // The program ends first, and then the launcher, which has read the capture.
+        let peaks = stderr
+            .lines()
+            .filter_map(|line| line.strip_prefix("VmHWM:"));
+        let peaks = peaks.map(|text| text.trim_end_matches("kB").trim().parse::<u64>().unwrap());
+        <[u64; 2]>::try_from(Vec::from_iter(peaks)).unwrap()
+    };
+    let (few, many) = (peak_kib("50000"), peak_kib("550000"));
+    for (few, many) in few.into_iter().zip(many) {
+        assert!(many < few + 3000, "{few} KiB, then {many} KiB");
+    }
+}
