@@ -13,6 +13,7 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use zerocopy::transmute;
 
 use crate::recorder::Recorder;
+use crate::sync::prefetch_after;
 
 pub const WORDS: usize = size_of::<journal::Context>() / 8;
 /// The state, then the dispatch.
@@ -32,6 +33,9 @@ impl Context {
     #[inline(always)]
     pub fn submit(self, dispatch: Dispatch) {
         let words: [u64; WORDS - 1] = transmute!(dispatch);
+        // Contexts mostly come in order of address.
+        prefetch_after::<256, _>(self.0);
+        prefetch_after::<320, _>(self.0);
         for n in (0..WORDS - 1).filter(|n| !LATER_TIMES.contains(n)) {
             self.0[n + 1].store(words[n], Ordering::Relaxed);
         }

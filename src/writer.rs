@@ -22,8 +22,6 @@ const STALL: Duration = Duration::from_secs(2);
 /// How often an idle writer catches up with names and counts.
 const IDLE_FLUSH: Duration = Duration::from_millis(250);
 const CHANNEL_BATCHES: usize = 64;
-/// Keeps the formatted text in the cache, and a slow terminal from looking stalled.
-const DISPATCHES_PER_WRITE: usize = 256;
 
 const WAITING: u64 = 0;
 const ENDED: u64 = 1;
@@ -151,7 +149,7 @@ impl Worker<'_> {
     }
 
     fn write(&mut self, pool: &Pool, batch: &mut [Finished]) {
-        for part in batch.chunks_mut(DISPATCHES_PER_WRITE) {
+        for part in batch.chunks_mut(self.output.dispatches_per_write()) {
             for finished in part.iter().filter(|finished| finished.is_timed) {
                 self.output.dispatch(&finished.context.dispatch());
             }

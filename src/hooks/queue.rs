@@ -111,7 +111,7 @@ unsafe fn attach(
     let register = amd.hsa_amd_queue_intercept_register_fn;
     let registered = match registry::insert(&queue, handler) {
         // SAFETY: the handler is freed only after the queue is destroyed.
-        true => unsafe { call!(register, handle, Some(submit::on_packets), handler.cast()) },
+        true => unsafe { call!(register, handle, submit::packet_handler(), handler.cast()) },
         false => Err(HSA_STATUS_ERROR_OUT_OF_RESOURCES),
     };
     if let Err(status) = registered {

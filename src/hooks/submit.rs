@@ -88,30 +88,36 @@ pub fn install(Functions { core, .. }: &mut Functions) {
     );
 }
 
-#[inline(never)]
-extern "C" fn doorbell(queue: &Queue, value: hsa_signal_value_t) {
+#[inline(always)]
+fn doorbell(queue: &Queue, value: hsa_signal_value_t) {
     queue.doorbell(value as u64);
 }
 
-/// The `hsa_amd_queue_intercept_handler` of every queue. `data` is its [`Handler`].
-pub unsafe extern "C" fn on_packets(
+type Write = unsafe extern "C" fn(packets: *const c_void, count: u64);
+
+/// The packet handler of every queue. Its data is the queue's [`Handler`].
+pub fn packet_handler() -> hsa_amd_queue_intercept_handler {
+    let handler: unsafe extern "C" fn(_, _, _, _, _) = on_packets;
+    // SAFETY: the types differ only in that ours takes the data and the writer as never null.
+    unsafe { std::mem::transmute(handler) }
+}
+
+unsafe extern "C" fn on_packets(
     packets: *const c_void,
     count: u64,
     first_index: u64,
-    data: *mut c_void,
-    writer: hsa_amd_queue_intercept_packet_writer,
+    handler: &mut Handler,
+    write: Write,
 ) {
     // SAFETY: the runtime passes `count` packets and a writer, and holds the queue's lock, so the
     // handler is ours alone. ROCr 5.2 crashes unless the writer is called exactly once.
     unsafe {
-        let handler = &mut *data.cast::<Handler>();
         if count == 1
-            && let Some(write) = writer
             && let Some(packet) = handler.rewrite_plain_kernel(&*packets.cast(), first_index)
         {
             return write((&raw const *packet).cast(), 1);
         }
-        on_any_packets(packets, count, first_index, handler, writer);
+        on_any_packets(packets, count, first_index, handler, write);
     }
 }
 
@@ -121,7 +127,7 @@ unsafe extern "C" fn on_any_packets(
     count: u64,
     first_index: u64,
     handler: &mut Handler,
-    writer: hsa_amd_queue_intercept_packet_writer,
+    write: Write,
 ) {
     // SAFETY: as in `on_packets`.
     let packets = unsafe { std::slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
@@ -129,8 +135,6 @@ unsafe extern "C" fn on_any_packets(
         false => guard(|| handler.rewrite(packets, first_index)).unwrap_or(packets),
         true => packets,
     };
-    if let Some(write) = writer {
-        // SAFETY: they are whole packets.
-        unsafe { write(rewritten.as_ptr().cast(), rewritten.len() as u64) };
-    }
+    // SAFETY: they are whole packets.
+    unsafe { write(rewritten.as_ptr().cast(), rewritten.len() as u64) };
 }

@@ -135,6 +135,10 @@ impl Output for CaptureFile {
         }
     }
 
+    fn dispatches_per_write(&self) -> usize {
+        8192
+    }
+
     fn flush(&mut self, recorder: &Recorder) {
         let counts = Counts {
             dropped: recorder.dropped(),

@@ -73,6 +73,11 @@ impl Output for Lines {
         }
     }
 
+    /// Few enough for the text to stay in the cache, and for a slow terminal not to look stalled.
+    fn dispatches_per_write(&self) -> usize {
+        256
+    }
+
     fn flush(&mut self, recorder: &Recorder) {
         let mut text = std::mem::take(&mut self.text);
         let mut rest = &text[..];

@@ -14,6 +14,9 @@ pub trait Output: Send {
 
     fn dispatch(&mut self, dispatch: &Dispatch);
 
+    /// How many to add before a flush.
+    fn dispatches_per_write(&self) -> usize;
+
     /// Hands what was added to the operating system. Dispatches that it refuses count as dropped.
     fn flush(&mut self, recorder: &Recorder);
 

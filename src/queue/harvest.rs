@@ -188,7 +188,7 @@ impl Queue {
         }
 
         let spare = self.capacity.backlog - self.capacity.window;
-        is_due |= harvester.ready.len() as u64 >= spare / 8;
+        is_due |= harvester.ready.len() as u64 >= spare / 3;
         is_due |= now_ns - harvester.ready_since_ns >= BATCH_NS;
         if is_due && !harvester.ready.is_empty() {
             let batch = std::mem::take(&mut harvester.ready);

@@ -18,6 +18,7 @@ use crossbeam_utils::atomic::AtomicCell;
 use crate::context::Context;
 use crate::hsa::{Packet, Signal};
 use crate::signal_times::Alias;
+use crate::sync::prefetch_after;
 
 pub const MAX_SIGNALS: usize = 4096;
 
@@ -119,6 +120,7 @@ impl Prepared<'_> {
 
     #[inline(always)]
     pub fn send(self, index: u64, packet: &Packet, context: Option<Context>) {
+        prefetch_after::<{ 2 * size_of::<Slot>() }, _>(self.slot);
         self.slot.index.store(index, Ordering::Relaxed);
         self.slot.header.store(packet.header(), Ordering::Relaxed);
         self.slot.context.store(context);

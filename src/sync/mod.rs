@@ -1,7 +1,9 @@
-//! The two structures of the submit path that no crate offers. Neither ever waits.
+//! What the submit path needs and no crate offers. Nothing here ever waits.
 
 mod combiner;
 mod handle_map;
+mod prefetch;
 
 pub use combiner::Combiner;
 pub use handle_map::HandleMap;
+pub use prefetch::prefetch_after;

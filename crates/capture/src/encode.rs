@@ -80,7 +80,12 @@ impl Encoder {
     }
 }
 
-#[inline]
-pub(crate) fn put_varint(value: u64, out: &mut Vec<u8>) {
-    prost::encoding::encode_varint(value, out);
+/// Prost's own goes through a buffer trait for each byte, which shows in the writer's profile.
+#[inline(always)]
+pub(crate) fn put_varint(mut value: u64, out: &mut Vec<u8>) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
 }

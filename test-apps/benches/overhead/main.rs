@@ -18,7 +18,7 @@ use std::sync::OnceLock;
 
 use harness::{Bed, Rocm, SUBMIT_LOOP};
 use lexopt::prelude::*;
-use timing::{Cost, Workload};
+use timing::Workload;
 use tool::{Peer, Tool};
 
 struct Options {
@@ -68,7 +68,7 @@ fn measure(bed: &Bed) {
     );
     // rocprofiler v1 is left out: it hangs as a HIP program exits.
     let costs = timing::compare(bed, &hip, &ours, options.runs.get());
-    let ratio = wall(&costs[2]) / wall(&costs[0]);
+    let ratio = timing::ratio(&costs[2], &costs[0], |cost| cost.wall_ns);
     verdict(
         "wall time with a capture, over none",
         ratio,
@@ -86,8 +86,8 @@ fn measure(bed: &Bed) {
         let count = hsa.dispatches;
         println!("\nROCm {major}.{minor}: HSA, {count} empty kernels and a wait every 100");
         let costs = timing::compare(bed, hsa, &all, options.runs.get());
-        if let [_, _, _, Some(lines), Some(v1)] = &costs[..] {
-            let ratio = v1.cpu_ns / lines.cpu_ns;
+        if let [_, _, _, lines, v1] = &costs[..] {
+            let ratio = timing::ratio(v1, lines, |cost| cost.cpu_ns);
             verdict(
                 "host CPU of rocprofiler v1, over lines",
                 ratio,
@@ -106,10 +106,6 @@ fn measure(bed: &Bed) {
             "at most 250",
         );
     }
-}
-
-fn wall(cost: &Option<Cost>) -> f64 {
-    cost.as_ref().map_or(f64::NAN, |cost| cost.wall_ns)
 }
 
 fn verdict(what: &str, value: f64, is_met: bool, target: &str) {

@@ -17,25 +17,40 @@ impl Workload {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Cost {
     pub wall_ns: f64,
     pub cpu_ns: f64,
 }
 
-/// Prints a table, and returns each tool's medians unless none of its runs ended well.
-pub fn compare(bed: &Bed, workload: &Workload, tools: &[Tool], runs: usize) -> Vec<Option<Cost>> {
+/// One tool's cost in each round. `None` where the run did not end well.
+pub type Samples = Vec<Option<Cost>>;
+
+/// The median, over the rounds, of `above` divided by `below`. The speed of a shared machine drifts,
+/// and runs of one round share most of that.
+pub fn ratio(above: &Samples, below: &Samples, of: fn(Cost) -> f64) -> f64 {
+    let ratios = above
+        .iter()
+        .zip(below)
+        .filter_map(|(&a, &b)| Some(of(a?) / of(b?)));
+    spread(ratios).map_or(f64::NAN, |[_, median, _]| median)
+}
+
+/// Prints a table, and returns each tool's samples.
+pub fn compare(bed: &Bed, workload: &Workload, tools: &[Tool], runs: usize) -> Vec<Samples> {
     let mut samples = Vec::from_iter(tools.iter().map(|_| Vec::new()));
     for run in 0..runs {
         // Each tool takes every place in the order, so none always follows the heaviest writer.
         for turn in (0..tools.len()).map(|turn| (turn + run) % tools.len()) {
-            samples[turn].extend(run_once(bed, workload, tools[turn]));
+            samples[turn].push(run_once(bed, workload, tools[turn]));
         }
     }
     println!("| Tool | Wall ns | Range | Host CPU ns | Range | Runs |");
     println!("|---|---|---|---|---|---|");
-    let row = |(tool, samples): (&Tool, Vec<Cost>)| {
-        let wall = spread(samples.iter().map(|cost| cost.wall_ns));
-        let cpu = spread(samples.iter().map(|cost| cost.cpu_ns));
+    for (tool, samples) in tools.iter().zip(&samples) {
+        let good = || samples.iter().flatten();
+        let wall = spread(good().map(|cost| cost.wall_ns));
+        let cpu = spread(good().map(|cost| cost.cpu_ns));
         let cells = [wall, cpu].map(|spread| match spread {
             Some([least, median, most]) => format!("{median:.0} | {least:.0}-{most:.0}"),
             None => "- | -".into(),
@@ -44,12 +59,10 @@ pub fn compare(bed: &Bed, workload: &Workload, tools: &[Tool], runs: usize) -> V
             "| {} | {} | {} |",
             tool.name(),
             cells.join(" | "),
-            samples.len()
+            good().count()
         );
-        let (wall_ns, cpu_ns) = (wall?[1], cpu?[1]);
-        Some(Cost { wall_ns, cpu_ns })
-    };
-    tools.iter().zip(samples).map(row).collect()
+    }
+    samples
 }
 
 /// `None` if another tool hung, crashed or lost a record. For ours that ends the benchmark.
