@@ -1,5 +1,8 @@
 //! The collector thread. Each round it harvests every queue, releases held packets, and passes
 //! batches to the writer. It never waits for the writer, so a stuck disk cannot stop a queue.
+//!
+//! It also does the work of flushing and closing. The thread that asks only waits, with a bound:
+//! it may be calling `exit` from a signal handler that interrupted it inside any lock.
 
 use std::collections::VecDeque;
 use std::io;
@@ -7,27 +10,31 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crossbeam_channel::bounded;
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use crossbeam_utils::sync::{Parker, Unparker};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::guard::guard;
-use crate::os::spawn;
+use crate::os::{say, spawn};
 use crate::queue::{Activity, Queue};
 use crate::session::Session;
 use crate::writer::{Message, Writer};
 use crate::{mode, v1};
 
 const URGENT_PAUSE: Duration = Duration::from_micros(50);
+const PRESSED_PAUSE: Duration = Duration::from_micros(250);
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const IDLE_PAUSE: Duration = Duration::from_millis(10);
-/// Rounds without anything finishing after which urgency, and then business, wear off.
+/// After this many rounds in which no packet moved, the pace slackens.
 const PATIENT_ROUNDS: u32 = 100;
-/// The thread that calls `exit` may have been interrupted while it held a lock that we need.
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a request waits for the collector, which an interrupted submitter can block.
+const ROUND_PATIENCE: Duration = Duration::from_secs(5);
+/// How long the end of the program waits for output that makes no progress.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Collector {
     state: Mutex<State>,
+    requests: (Sender<Request>, Receiver<Request>),
     /// Whether the next round is due soon anyway.
     is_hurrying: AtomicBool,
     unparker: Unparker,
@@ -41,10 +48,20 @@ struct State {
     is_stopping: bool,
 }
 
+/// Each queue that was alive, and whether the GPU still had packets of it.
+pub type LastQueues = Vec<(Arc<Queue>, bool)>;
+
+struct Request {
+    is_close: bool,
+    collected: Sender<LastQueues>,
+    written: Sender<()>,
+}
+
 impl Collector {
     pub fn new(parker: &Parker) -> Self {
         Self {
             state: Mutex::default(),
+            requests: unbounded(),
             is_hurrying: AtomicBool::new(false),
             unparker: parker.unparker().clone(),
         }
@@ -64,11 +81,11 @@ impl Collector {
     }
 
     /// Sends the last records of a queue that was removed and destroyed.
-    pub fn retire(&self, queue: &Queue, writer: &Writer) {
+    pub fn retire(&self, queue: &Queue) {
         let mut state = self.state.lock();
         queue.collect_last(|batch| state.outbox.push_back(batch));
         state.outbox.push_back(Message::Retire(queue.pool.clone()));
-        self.post(state, writer);
+        self.unparker.unpark();
     }
 
     /// Asks for a round now. Only the first of many calls costs a system call.
@@ -80,53 +97,70 @@ impl Collector {
 
     /// Waits until every kernel that has completed is written and its handler has run.
     pub fn flush(&self, writer: &Writer, patience: Duration) {
-        let Some(mut state) = self.state.try_lock_for(patience.min(LOCK_PATIENCE)) else {
-            return;
-        };
-        let (sender, reply) = bounded(0);
-        state.collect(true);
-        state.outbox.push_back(Message::Mark(sender));
-        self.post(state, writer);
-        writer.wait(&reply, patience);
+        self.request(false, writer, patience);
     }
 
     /// Closes the output, with what has not finished listed as such, and ends both threads.
-    /// Returns the queues that were alive, each with whether the GPU still had packets of it.
-    pub fn close(&self, writer: &Writer, patience: Duration) -> Vec<(Arc<Queue>, bool)> {
-        let Some(mut state) = self.state.try_lock_for(LOCK_PATIENCE) else {
-            return Vec::new();
-        };
-        state.is_stopping = true;
-        let mut queues = Vec::new();
-        for queue in std::mem::take(&mut state.queues) {
-            let is_busy = queue.collect_last(|batch| state.outbox.push_back(batch));
-            queues.push((queue, is_busy));
+    pub fn close(&self, writer: &Writer) -> LastQueues {
+        let (queues, is_written) = self.request(true, writer, CLOSE_PATIENCE);
+        if !is_written {
+            say("the last records could not be written in time, so the output is incomplete");
         }
-        let (sender, reply) = bounded(0);
-        let pools = queues.iter().map(|(queue, _)| queue.pool.clone()).collect();
-        state.outbox.push_back(Message::Close(pools, sender));
-        self.post(state, writer);
-        writer.wait(&reply, patience);
         queues
     }
 
-    fn post(&self, mut state: MutexGuard<State>, writer: &Writer) {
-        state.send(writer);
-        if !state.outbox.is_empty() || state.is_stopping {
-            self.unparker.unpark();
+    fn request(&self, is_close: bool, writer: &Writer, patience: Duration) -> (LastQueues, bool) {
+        let ((collected, queues), (written, reply)) = (bounded(1), bounded(0));
+        let _ = self.requests.0.send(Request {
+            is_close,
+            collected,
+            written,
+        });
+        self.unparker.unpark();
+        match queues.recv_timeout(patience.min(ROUND_PATIENCE)) {
+            Ok(queues) => (queues, writer.wait(&reply, patience)),
+            Err(_) => (Vec::new(), false),
         }
     }
 }
 
 impl State {
+    /// After a panic it only keeps the queues moving.
     fn collect(&mut self, flush: bool) -> Activity {
         let collect =
             |queue: &Arc<Queue>| queue.collect(flush, |batch| self.outbox.push_back(batch));
-        self.queues
-            .iter()
-            .map(collect)
-            .max()
-            .unwrap_or(Activity::Idle)
+        let round = || {
+            self.queues
+                .iter()
+                .map(collect)
+                .max()
+                .unwrap_or(Activity::Idle)
+        };
+        (!mode::has_failed())
+            .then(|| guard(round))
+            .flatten()
+            .unwrap_or_else(|| {
+                self.queues.iter().for_each(|queue| queue.open_gate());
+                Activity::Busy
+            })
+    }
+
+    fn serve(&mut self, request: Request) {
+        let mut queues = Vec::new();
+        if request.is_close {
+            self.is_stopping = true;
+            for queue in std::mem::take(&mut self.queues) {
+                let is_busy = guard(|| queue.collect_last(|batch| self.outbox.push_back(batch)));
+                queues.push((queue, is_busy != Some(false)));
+            }
+            let pools = queues.iter().map(|(queue, _)| queue.pool.clone()).collect();
+            self.outbox
+                .push_back(Message::Close(pools, request.written));
+        } else {
+            self.collect(true);
+            self.outbox.push_back(Message::Mark(request.written));
+        }
+        let _ = request.collected.send(queues);
     }
 
     fn send(&mut self, writer: &Writer) {
@@ -144,18 +178,15 @@ pub fn start(session: &'static Session, parker: Parker) -> io::Result<()> {
 
 fn run(session: &Session, parker: &Parker) {
     let collector = &session.collector;
-    let (mut seen, mut quiet_rounds) = (0, 0u32);
+    let (mut last_progress, mut quiet_rounds) = (0, 0u32);
     loop {
         let mut state = collector.state.lock();
-        let activity = (!mode::has_failed())
-            .then(|| guard(|| state.collect(false)))
-            .flatten();
-        if activity.is_none() {
-            state.queues.iter().for_each(|queue| queue.open_gate());
-        }
+        (collector.requests.1.try_iter()).for_each(|request| state.serve(request));
+        let mut activity = state.collect(false);
         state.send(&session.writer);
-        let has_mail = !state.outbox.is_empty();
-        if state.is_stopping && !has_mail {
+        if !state.outbox.is_empty() {
+            activity = activity.max(Activity::Busy);
+        } else if state.is_stopping {
             return;
         }
         let has_queues = !state.queues.is_empty();
@@ -163,21 +194,21 @@ fn run(session: &Session, parker: &Parker) {
         let progress = progress.fold(0, u64::wrapping_add);
         MutexGuard::unlock_fair(state);
 
-        quiet_rounds = match std::mem::replace(&mut seen, progress) == progress {
+        quiet_rounds = match std::mem::replace(&mut last_progress, progress) == progress {
             true => quiet_rounds.saturating_add(1),
             false => 0,
         };
         let is_lively = quiet_rounds < PATIENT_ROUNDS;
-        let is_urgent = activity == Some(Activity::Urgent) || v1::is_waiting();
-        collector.is_hurrying.store(is_urgent, Relaxed);
-        if is_urgent && is_lively {
-            parker.park_timeout(URGENT_PAUSE);
-        } else if activity != Some(Activity::Idle) || is_lively || has_mail {
-            parker.park_timeout(BUSY_PAUSE);
-        } else if has_queues {
-            parker.park_timeout(IDLE_PAUSE);
-        } else {
-            parker.park();
+        if v1::is_waiting() {
+            activity = Activity::Urgent;
+        }
+        (collector.is_hurrying).store(activity > Activity::Busy && is_lively, Relaxed);
+        match (activity, is_lively) {
+            (Activity::Idle, _) if !has_queues => parker.park(),
+            (Activity::Idle, false) => parker.park_timeout(IDLE_PAUSE),
+            (Activity::Urgent, true) => parker.park_timeout(URGENT_PAUSE),
+            (Activity::Pressed, true) => parker.park_timeout(PRESSED_PAUSE),
+            _ => parker.park_timeout(BUSY_PAUSE),
         }
     }
 }

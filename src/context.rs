@@ -164,6 +164,11 @@ impl FreeContexts {
         self.at_hand.pop()
     }
 
+    /// For one that was just taken, and not used.
+    pub fn put_back(&mut self, context: Context) {
+        self.at_hand.push(context);
+    }
+
     /// Used ones come first, so a shallow queue keeps to a few pages.
     fn refill(&mut self) {
         if let Ok(chunk) = self.returned.read_chunk(self.returned.slots().min(AT_HAND)) {

@@ -5,6 +5,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::Once;
+use std::time::Duration;
 
 use crossbeam_utils::atomic::AtomicCell;
 use hsa_sys::HsaApiTable;
@@ -15,7 +16,7 @@ use crate::guard::{self, guard};
 use crate::hsa::Runtime;
 use crate::os::{forget_thread_id, say};
 use crate::recorder::Recorder;
-use crate::session::{EXIT_PATIENCE, Session};
+use crate::session::Session;
 use crate::{hooks, rocm_version, v1};
 
 /// Both are empty again in the child of a `fork`, where our threads do not exist.
@@ -83,7 +84,7 @@ pub extern "C" fn OnUnload() {
         let Some(session) = RUNNING.take() else {
             return;
         };
-        for (queue, is_busy) in session.collector.close(&session.writer, EXIT_PATIENCE) {
+        for (queue, is_busy) in session.collector.close(&session.writer) {
             hooks::forget_queue(&queue);
             if !is_busy {
                 queue.destroy_signals();
@@ -112,7 +113,7 @@ extern "C" fn at_exit() {
     guard(|| {
         RUNNING
             .load()
-            .inspect(|session| session.flush(EXIT_PATIENCE))
+            .inspect(|session| session.flush_handlers(Duration::from_secs(2)))
     });
 }
 
@@ -137,7 +138,7 @@ extern "C" fn at_fini() {
 extern "C" fn at_very_end(_status: c_int, _: *mut c_void) {
     guard(|| {
         if let Some(session) = RUNNING.take() {
-            session.collector.close(&session.writer, EXIT_PATIENCE);
+            session.collector.close(&session.writer);
         }
         RECORDER
             .load()

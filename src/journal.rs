@@ -18,6 +18,10 @@ use crate::os::{map_shared, quietly};
 /// ramfs, ext2 to 4, XFS, and the overlay of a container.
 const SAFE_FILE_SYSTEMS: [u32; 5] = [0x0102_1994, 0x8584_58f6, 0xef53, 0x5846_5342, 0x794c_7630];
 
+/// Left free for the program. Its shared memory lives in `/dev/shm` too, where running out is a
+/// SIGBUS, and containers give that only 64 MiB.
+const SPARE_BYTES: u64 = 256 << 20;
+
 pub struct Journal {
     file: File,
     path: PathBuf,
@@ -48,7 +52,7 @@ impl Journal {
         let (file, path) = create_numbered(directory, &pid, &format!(".{EXTENSION}"))?;
         let start = || {
             fcntl_lock(&file, FlockOperation::LockExclusive)?;
-            let header = map_shared(&file, 0, size_of::<Header>())?;
+            let header = reserve(&file, 0, size_of::<Header>())?;
             file.write_all_at(&MAGIC, 0)?;
             io::Result::Ok(header)
         };
@@ -84,7 +88,7 @@ impl Journal {
         const ROOM_FOR_THE_RECORD: u64 = 64;
         let offset = (self.end + ROOM_FOR_THE_RECORD).next_multiple_of(ALIGNMENT);
         let bytes = count * size_of::<context::Words>();
-        let words = quietly(|| map_shared(&self.file, offset, bytes))?;
+        let words = quietly(|| reserve(&self.file, offset, bytes))?;
         let count = count as u64;
         self.append(&ContextArray { offset, count }.into())?;
         self.end = offset + bytes as u64;
@@ -95,4 +99,18 @@ impl Journal {
     pub fn remove(self) {
         let _ = fs::remove_file(&self.path);
     }
+}
+
+fn reserve(file: &File, offset: u64, bytes: usize) -> io::Result<&'static [AtomicU64]> {
+    let space = rustix::fs::fstatvfs(file)?;
+    // A file system without a limit has no blocks at all.
+    if space.f_blocks != 0
+        && space.f_bavail.saturating_mul(space.f_frsize) < SPARE_BYTES + bytes as u64
+    {
+        return Err(io::Error::other(format!(
+            "less than {} MiB would stay free",
+            SPARE_BYTES >> 20
+        )));
+    }
+    map_shared(file, offset, bytes)
 }

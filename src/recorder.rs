@@ -31,7 +31,7 @@ impl Loss {
     fn explain(self) -> &'static str {
         match self {
             Self::OutputStalled => {
-                "the output made no progress for seconds, and the program went on"
+                "the output, or a handler of the v1 API, made no progress for seconds"
             }
             Self::WriteFailed => "the output could not be written",
             Self::Bypassed => "they were submitted or changed without HSA's write index calls",
@@ -146,6 +146,15 @@ impl Recorder {
 
     /// Tells the user once: through the capture, whose readers show it, or else on stderr.
     pub fn notice(&self, text: String) {
+        self.tell(text, false);
+    }
+
+    /// A notice that kernels ran without even being counted.
+    pub fn notice_gap(&self, text: String) {
+        self.tell(text, true);
+    }
+
+    fn tell(&self, text: String, is_gap: bool) {
         let mut state = self.state.lock();
         if state.notices.contains(&text) {
             return;
@@ -153,7 +162,7 @@ impl Recorder {
         state.notices.push(text.clone());
         drop(state);
         match self.writes_capture {
-            true => self.announce(Notice { text }.into()),
+            true => self.announce(Notice { text, is_gap }.into()),
             false => say(&text),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crossbeam_channel::bounded;
 use crossbeam_utils::sync::Parker;
 use hsa_sys::hsa_agent_t;
 use parking_lot::Mutex;
@@ -11,11 +12,8 @@ use crate::config::Intercept;
 use crate::hsa::{Agent, Runtime};
 use crate::kernels::Kernels;
 use crate::recorder::Recorder;
-use crate::rocm_version;
-use crate::writer::Writer;
-
-/// How long the end of the program waits for output that makes no progress.
-pub const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+use crate::writer::{Message, Writer};
+use crate::{rocm_version, v1};
 
 /// Never freed, because a hook may still be running on another thread when the session ends.
 pub struct Session {
@@ -56,7 +54,9 @@ impl Session {
             agents,
         }));
         collector::start(session, parker).map_err(|error| {
-            session.collector.close(&session.writer, EXIT_PATIENCE);
+            session
+                .writer
+                .try_send(Message::Close(Vec::new(), bounded(0).0));
             no_thread(error)
         })?;
         Ok(session)
@@ -73,7 +73,10 @@ impl Session {
         }
     }
 
-    pub fn flush(&self, patience: Duration) {
-        self.collector.flush(&self.writer, patience);
+    /// Lets handlers of the v1 API catch up with the kernels that have completed.
+    pub fn flush_handlers(&self, patience: Duration) {
+        if v1::is_waiting() {
+            self.collector.flush(&self.writer, patience);
+        }
     }
 }

@@ -14,7 +14,7 @@ use crate::guard::guard;
 use crate::os::{now_ns, spawn};
 use crate::output::Output;
 use crate::recorder::Recorder;
-use crate::v1;
+use crate::{mode, v1};
 
 /// Slow output holds the program's packets back. After this long without progress it no longer
 /// does, and dispatches are dropped instead.
@@ -24,7 +24,6 @@ const IDLE_FLUSH: Duration = Duration::from_millis(250);
 const CHANNEL_BATCHES: usize = 64;
 
 const WAITING: u64 = 0;
-const ENDED: u64 = 1;
 
 pub struct Finished {
     /// Cleared already if the dispatch has no valid times.
@@ -48,7 +47,7 @@ pub enum Message {
 
 pub struct Writer {
     sender: Sender<Message>,
-    /// When the thread last got something done. Else [`WAITING`] or [`ENDED`].
+    /// When the thread last got something done. Else [`WAITING`].
     progress_ns: Arc<AtomicU64>,
     thread: JoinHandle<()>,
 }
@@ -56,7 +55,8 @@ pub struct Writer {
 impl Writer {
     pub fn start(recorder: &'static Recorder) -> io::Result<Self> {
         let (sender, receiver) = bounded(CHANNEL_BATCHES);
-        let progress_ns = Arc::new(AtomicU64::new(WAITING));
+        // The writer of an earlier session may be stuck with the output, which stalls this one.
+        let progress_ns = Arc::new(AtomicU64::new(now_ns()));
         let progress = progress_ns.clone();
         let thread = spawn("hsaprof-write", move || {
             let work = || {
@@ -70,8 +70,8 @@ impl Writer {
                 .run(&receiver)
             };
             let close = guard(work);
-            // Whatever is submitted from now on must not wait for us.
-            progress.store(ENDED, Relaxed);
+            // It now looks stalled before long, so nothing waits for it for ever.
+            progress.store(now_ns(), Relaxed);
             // Its reply goes out only now that the output is unlocked.
             drop(close);
         })?;
@@ -94,20 +94,21 @@ impl Writer {
         }
     }
 
-    /// Waits for a message's reply, but not for a thread that gets nothing done for `patience`.
-    pub fn wait(&self, reply: &Receiver<()>, patience: Duration) {
+    /// Waits for a message's reply. False if the thread got nothing done for `patience`.
+    pub fn wait(&self, reply: &Receiver<()>, patience: Duration) -> bool {
         // A handler of the v1 API runs on the writer thread, and may call `exit` there.
         let is_writer = self.thread.thread().id() == std::thread::current().id();
-        while !is_writer
-            && reply.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
-            && !self.has_made_no_progress_for(patience)
-        {}
+        while reply.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+            if is_writer || self.has_made_no_progress_for(patience) {
+                return false;
+            }
+        }
+        true
     }
 
     fn has_made_no_progress_for(&self, limit: Duration) -> bool {
         match self.progress_ns.load(Relaxed) {
             WAITING => false,
-            ENDED => true,
             since => Duration::from_nanos(now_ns().saturating_sub(since)) > limit,
         }
     }
@@ -167,6 +168,10 @@ impl Worker<'_> {
 
     /// At exit other threads may still be submitting. The capture ends at one dispatch id.
     fn close(&mut self, pools: &[Arc<Pool>]) {
+        if mode::has_failed() {
+            let text = "recording stopped on an internal error; later kernels are not counted";
+            self.recorder.notice_gap(text.into());
+        }
         let seen = self.recorder.seen();
         let outstanding: Vec<_> = pools.iter().flat_map(|pool| pool.outstanding()).collect();
         self.take_announced();

@@ -12,7 +12,6 @@ use hsa_sys::*;
 use super::session;
 use crate::guard::guard;
 use crate::hsa::{Executable, call, status};
-use crate::v1;
 
 /// Short, because a handler may be waiting for a lock that the caller holds.
 const HANDLER_PATIENCE: Duration = Duration::from_millis(100);
@@ -46,9 +45,7 @@ unsafe extern "C" fn destroy(handle: hsa_executable_t) -> hsa_status_t {
     guard(|| {
         // Under rocprofiler v1 a handler runs right after its kernel, and clients free what it
         // needs once they have unloaded the code. Ours come a round later, so catch up first.
-        if v1::is_waiting() {
-            session.flush(HANDLER_PATIENCE);
-        }
+        session.flush_handlers(HANDLER_PATIENCE);
         session.kernels.unload(handle.handle);
     });
     // SAFETY: the program's argument, as it is.

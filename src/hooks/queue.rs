@@ -80,8 +80,8 @@ unsafe extern "C" fn create(
     if let Some(all) = &mut shared {
         all.push((handle.handle, queue as usize));
     }
-    // SAFETY: it is an intercept queue that nobody else has seen yet.
     guard(|| {
+        // SAFETY: it is an intercept queue that nobody else has seen yet.
         unsafe { attach(session, agent, queue) }.map_err(|cause| report_unprofiled(session, &cause))
     });
     drop(shared);
@@ -90,7 +90,7 @@ unsafe extern "C" fn create(
 
 fn report_unprofiled(session: &Session, cause: &str) {
     let text = format!("a queue is not profiled, and its kernels are not counted: {cause}");
-    session.recorder.notice(text);
+    session.recorder.notice_gap(text);
 }
 
 unsafe fn attach(
@@ -146,15 +146,13 @@ unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
     session.collector.remove(queue);
     let handler = registry::forget_queue(queue);
     let destroyed = destroy();
-    guard(|| {
-        session.collector.retire(queue, &session.writer);
-        // Only now can the GPU no longer write to our signals.
-        if let Some(handler) = handler.filter(|_| is_quiet && destroyed.is_ok()) {
-            queue.destroy_signals();
-            // SAFETY: it came from `attach`, and neither the runtime nor a submitter can reach it.
-            drop(unsafe { Box::from_raw(handler) });
-        }
-    });
+    guard(|| session.collector.retire(queue));
+    // Only now can the GPU no longer write to our signals.
+    if let Some(handler) = handler.filter(|_| is_quiet && destroyed.is_ok()) {
+        queue.destroy_signals();
+        // SAFETY: it came from `attach`, and neither the runtime nor a submitter can reach it.
+        drop(unsafe { Box::from_raw(handler) });
+    }
     status(destroyed)
 }
 

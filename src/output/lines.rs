@@ -44,8 +44,15 @@ impl Lines {
 
     /// Takes what it writes off the front of `text`.
     fn write(&mut self, text: &mut &[u8]) -> io::Result<()> {
+        while !text.is_empty() {
+            self.write_some(text)?;
+        }
+        Ok(())
+    }
+
+    fn write_some(&mut self, text: &mut &[u8]) -> io::Result<()> {
         let Some(directory) = &self.directory else {
-            return with_stdout(|stdout| write_lines(stdout, text));
+            return with_stdout(|stdout| write_some(stdout, text));
         };
         let file = match self.file.take() {
             Some(file) => file,
@@ -54,7 +61,7 @@ impl Lines {
                 create_results_file(directory, self.catalog.process.pid)?.0
             }
         };
-        write_lines(self.file.insert(file).as_fd(), text)
+        write_some(self.file.insert(file).as_fd(), text)
     }
 }
 
@@ -81,9 +88,7 @@ impl Output for Lines {
     fn flush(&mut self, recorder: &Recorder) {
         let mut text = std::mem::take(&mut self.text);
         let mut rest = &text[..];
-        if !rest.is_empty()
-            && let Err(error) = self.write(&mut rest)
-        {
+        if let Err(error) = self.write(&mut rest) {
             let place = self.directory.as_deref().unwrap_or("stdout".as_ref());
             recorder.notice(format!(
                 "cannot write lines to {}: {error}",
@@ -114,14 +119,20 @@ impl Output for Lines {
     }
 }
 
-fn write_lines(file: BorrowedFd, text: &mut &[u8]) -> io::Result<()> {
-    // Other processes may share a pipe. Only a short write to one is kept in one piece.
-    let is_pipe = FileType::from_raw_mode(fstat(file)?.st_mode) == FileType::Fifo;
-    while !text.is_empty() {
-        let piece = (text.get(..libc::PIPE_BUF).filter(|_| is_pipe))
-            .and_then(|piece| piece.iter().rposition(|&byte| byte == b'\n'))
-            .map_or(*text, |last| &text[..=last]);
-        match rustix::io::write(file, piece) {
+/// Writes at least one line, and ends at the end of one.
+fn write_some(file: BorrowedFd, text: &mut &[u8]) -> io::Result<()> {
+    // Only a short write to a pipe or a terminal neither blocks nor mixes with another process's.
+    let is_file = FileType::from_raw_mode(fstat(file)?.st_mode) == FileType::RegularFile;
+    let is_newline = |&byte: &u8| byte == b'\n';
+    let last = (text.get(..libc::PIPE_BUF).filter(|_| !is_file)).and_then(|piece| {
+        piece
+            .iter()
+            .rposition(is_newline)
+            .or_else(|| text.iter().position(is_newline))
+    });
+    let left = last.map_or(0, |last| text.len() - last - 1);
+    while text.len() > left {
+        match rustix::io::write(file, &text[..text.len() - left]) {
             Ok(written) => *text = &text[written..],
             Err(Errno::INTR) => {}
             Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&file, PollFlags::OUT)], None)),

@@ -50,7 +50,8 @@ impl Queue {
                     self.admit_or_give_up(admitter, last_index);
                 }
             },
-            |admitter| self.admit_or_give_up(admitter, last_index),
+            // What the others rang is not known here. It is no more than they have reserved.
+            |admitter| self.admit_or_give_up(admitter, self.load_write_index().wrapping_sub(1)),
         );
     }
 
@@ -115,21 +116,19 @@ impl Queue {
 
     fn admit_kernel(&self, admitter: &mut Admitter, index: u64, packet: &Packet) {
         let (recorder, origin) = (self.session.recorder, admitter.origin);
-        let mut client = None;
-        if mode::has_v1_client() {
-            client = v1::offer(self, index, *packet, origin.time_ns);
-            if client.is_none() && !recorder.writes_capture {
-                return;
-            }
-        }
-        let kernel_id = (admitter.kernels).id(self.session, self.agent, packet.kernel_object());
+        // This comes first: a client that accepts a dispatch must get its handler.
         let Some(context) = admitter.contexts.take() else {
             recorder.dispatch_ids.next();
             return recorder.lose(1, Loss::OutputStalled);
         };
-        if let Some(client) = client {
-            self.clients.insert(index, client);
+        if mode::has_v1_client() {
+            match v1::offer(self, index, *packet, origin) {
+                Some(client) => self.clients.insert(index, client),
+                None if recorder.writes_capture => {}
+                None => return admitter.contexts.put_back(context),
+            }
         }
+        let kernel_id = (admitter.kernels).id(self.session, self.agent, packet.kernel_object());
         self.issue_ticket(context, index, packet, origin, kernel_id);
     }
 

@@ -55,6 +55,7 @@ impl Handler {
     /// What to submit for `packets`, the first of which has `first_index` in the program's ring.
     pub fn rewrite(&mut self, packets: &[Packet], first_index: u64) -> &[Packet] {
         self.out.clear();
+        let last_shown = (self.queue.ring.write_index().load(Ordering::Acquire)).saturating_sub(1);
         let mut unclaimed = first_index;
         for (packet, position) in packets.iter().zip(first_index..) {
             // A tool above us may have added packets, so a kernel can stand later than its index.
@@ -64,7 +65,7 @@ impl Handler {
                     unclaimed = index + 1;
                     self.time(packet, index, context);
                 }
-                None => self.pass(packet, unclaimed.saturating_sub(1).max(first_index)),
+                None => self.pass(packet, position.min(last_shown)),
             }
         }
         &self.out

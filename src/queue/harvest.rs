@@ -4,6 +4,7 @@
 //! itself is plain memory access. Converting ticks is left to the collector.
 
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use super::Queue;
 use super::clock::TickScale;
@@ -16,6 +17,9 @@ use crate::writer::{Finished, Message};
 
 /// How long finished dispatches wait for company, which saves writes. The journal has them meanwhile.
 const BATCH_NS: u64 = 20_000_000;
+
+/// A submitter harvests for microseconds, unless a signal handler has interrupted it for good.
+const SUBMITTER_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Harvester {
     probes: probes::Receiver,
@@ -37,7 +41,9 @@ pub struct Harvester {
 pub enum Activity {
     Idle,
     Busy,
-    /// The GPU could run dry, or a handler of the v1 API is waiting.
+    /// Packets are held, behind enough work to keep the GPU going for a millisecond or so.
+    Pressed,
+    /// The GPU could run dry at any moment, or a handler of the v1 API is waiting.
     Urgent,
 }
 
@@ -124,19 +130,24 @@ impl Queue {
     /// One round of the collector. With `flush`, no finished dispatch is kept back.
     pub fn collect(&self, flush: bool, send: impl FnOnce(Message)) -> Activity {
         let is_owed = self.admit_owed();
-        let mut harvester = self.harvester.lock();
-        let before = harvester.newest_index;
-        self.harvest(&mut harvester);
-        let is_moving = harvester.newest_index != before;
-        drop(harvester);
-
+        let patience = if flush {
+            SUBMITTER_PATIENCE
+        } else {
+            Duration::ZERO
+        };
+        if let Some(mut harvester) = self.harvester.try_lock_for(patience) {
+            self.harvest(&mut harvester);
+        }
         let is_held = self.release_admitted();
-        let mut harvester = self.harvester.lock();
-        self.convert(&mut harvester, flush || is_held, send);
-        // A full window of 1,024 kernels outlasts an ordinary round.
-        if is_held && (is_moving || self.capacity.window < 1024) {
+        let Some(mut harvester) = self.harvester.try_lock_for(patience) else {
+            return Activity::Pressed;
+        };
+        self.convert(&mut harvester, flush, send);
+        if is_held && self.capacity.window < 1024 {
             Activity::Urgent
-        } else if is_held || is_owed || harvester.is_in_flight() || !harvester.ready.is_empty() {
+        } else if is_held {
+            Activity::Pressed
+        } else if is_owed || harvester.is_in_flight() || !harvester.ready.is_empty() {
             Activity::Busy
         } else {
             Activity::Idle
@@ -145,7 +156,10 @@ impl Queue {
 
     /// The last harvest, which leaves the ring alone. True if packets were still on the GPU.
     pub fn collect_last(&self, send: impl FnOnce(Message)) -> bool {
-        let harvester = &mut *self.harvester.lock();
+        let Some(mut harvester) = self.harvester.try_lock_for(SUBMITTER_PATIENCE) else {
+            return true;
+        };
+        let harvester = &mut *harvester;
         harvester.harvest();
         self.convert(harvester, true, send);
         let was_in_flight = harvester.is_in_flight();
@@ -190,6 +204,8 @@ impl Queue {
         let spare = self.capacity.backlog - self.capacity.window;
         is_due |= harvester.ready.len() as u64 >= spare / 3;
         is_due |= now_ns - harvester.ready_since_ns >= BATCH_NS;
+        // Lines have no journal.
+        is_due |= !self.session.recorder.writes_capture;
         if is_due && !harvester.ready.is_empty() {
             let batch = std::mem::take(&mut harvester.ready);
             send(Message::Batch(self.pool.clone(), batch));

@@ -27,6 +27,7 @@ pub use handler::Handler;
 pub use harvest::Activity;
 use hsaprof_capture as capture;
 use parking_lot::Mutex;
+pub use reserve::Origin;
 
 use crate::context::Pool;
 use crate::hsa::{Agent, Ring, Signal};

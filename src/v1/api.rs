@@ -119,11 +119,11 @@ unsafe extern "C" fn rocprofiler_group_count(
     handle: *const rocprofiler_t,
     count: *mut u32,
 ) -> hsa_status_t {
-    // SAFETY: it is the caller's place for a number.
     entry(|| {
-        context(handle)
-            .and(output(count))
-            .map(|out| unsafe { out.write(1) })
+        let out = context(handle).and(output(count))?;
+        // SAFETY: it is the caller's place for a number.
+        unsafe { out.write(1) };
+        Ok(())
     })
 }
 

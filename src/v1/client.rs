@@ -18,8 +18,8 @@ use super::callbacks;
 use crate::config::Intercept;
 use crate::hsa::{Packet, Signal};
 use crate::mode;
-use crate::os::{now_ns, thread_id};
-use crate::queue::Queue;
+use crate::os::now_ns;
+use crate::queue::{Origin, Queue};
 use crate::session::Session;
 
 static WAITING: AtomicUsize = AtomicUsize::new(0);
@@ -66,12 +66,12 @@ impl Clients {
 }
 
 /// Shows a dispatch to the dispatch callback. `Some` if it is to be timed for the client.
-pub fn offer(queue: &Queue, index: u64, packet: Packet, submit_ns: u64) -> Option<Box<Client>> {
+pub fn offer(queue: &Queue, index: u64, packet: Packet, origin: Origin) -> Option<Box<Client>> {
     let session = queue.session();
     let installed = callbacks::for_dispatch(session)?;
     let callback = installed.functions.dispatch?;
     let mut client = match session.intercept {
-        Intercept::Timed => Some(Client::new(session, submit_ns)?),
+        Intercept::Timed => Some(Client::new(session, origin.time_ns)?),
         _ => None,
     };
 
@@ -91,7 +91,7 @@ pub fn offer(queue: &Queue, index: u64, packet: Packet, submit_ns: u64) -> Optio
         kernel_name: kernel.name.as_ptr(),
         kernel_object: packet.kernel_object(),
         kernel_code: kernel.host_descriptor as *const amd_kernel_code_t,
-        thread_id: thread_id(),
+        thread_id: origin.thread_id,
         record: client.as_ref().map_or(ptr::null(), |client| client.record),
     };
     let mut group = rocprofiler_group_t::default();

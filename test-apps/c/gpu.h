@@ -60,15 +60,20 @@ static void submit(hsa_packet_type_t type, const void *packet) {
   hsa_signal_store_screlease(queue->doorbell_signal, index);
 }
 
-/* Returns the kernel's completion signal. */
-static hsa_signal_t dispatch(void) {
-  hsa_kernel_dispatch_packet_t packet = {
+static hsa_kernel_dispatch_packet_t dummy_packet(void) {
+  return (hsa_kernel_dispatch_packet_t){
+      .header = HSA_PACKET_TYPE_INVALID,
       .setup = 1,
       .workgroup_size_x = 64, .workgroup_size_y = 1, .workgroup_size_z = 1,
       .grid_size_x = 192, .grid_size_y = 1, .grid_size_z = 1,
       .kernel_object = kernel_object,
       .completion_signal = new_signal(),
   };
+}
+
+/* Returns the kernel's completion signal. */
+static hsa_signal_t dispatch(void) {
+  hsa_kernel_dispatch_packet_t packet = dummy_packet();
   submit(HSA_PACKET_TYPE_KERNEL_DISPATCH, &packet);
   return packet.completion_signal;
 }

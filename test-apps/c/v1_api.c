@@ -15,6 +15,7 @@ static enum { PROFILE, LEAVE_GROUP_EMPTY, RETURN_ERROR } decision;
 static bool use_handler = true;
 static atomic_bool hold_handler;
 static hsa_status_t queue_status;
+static pid_t submitter;
 
 /* What they saw last, and how often they ran. */
 static rocprofiler_callback_data_t seen;
@@ -40,7 +41,7 @@ static bool on_complete(rocprofiler_group_t group, void *argument) {
 static hsa_status_t on_dispatch(const rocprofiler_callback_data_t *data, void *user,
                                 rocprofiler_group_t *group) {
   EXPECT(user == &user_data && is_empty(*group));
-  EXPECT(data->thread_id == (uint32_t)gettid());
+  EXPECT(data->thread_id == (uint32_t)(submitter ? submitter : gettid()));
   seen = *data;
   seen_packet = *data->packet;
   callbacks++;
@@ -202,6 +203,33 @@ static int held_handler(void) {
   return 6;
 }
 
+/* While a handler is stuck the contexts run out. A dispatch without one must not be offered. */
+static int stuck_handler(void) {
+  hold_handler = true;
+  for (int i = 0; i < 2000; i++) await(dispatch());
+  EXPECT(callbacks < 2000);
+  hold_handler = false;
+  return callbacks;
+}
+
+static void *reserve_slot(void *unused) {
+  submitter = gettid();
+  hsa_queue_add_write_index_relaxed(queue, 1);
+  return unused;
+}
+
+/* Another thread's doorbell may be the one that brings a packet to the callback. */
+static int rung_by_another(void) {
+  pthread_t thread;
+  EXPECT(!pthread_create(&thread, NULL, reserve_slot, NULL) && !pthread_join(thread, NULL));
+  hsa_kernel_dispatch_packet_t *packet = queue->base_address;
+  *packet = dummy_packet();
+  __atomic_store_n(&packet->header, HSA_PACKET_TYPE_KERNEL_DISPATCH, __ATOMIC_RELEASE);
+  hsa_signal_store_screlease(queue->doorbell_signal, 0);
+  await(packet->completion_signal);
+  return 1;
+}
+
 static int no_handler(void) {
   use_handler = false;
   await(dispatch());
@@ -294,6 +322,7 @@ static const struct {
     RULE(stop_in_flight), RULE(decline), RULE(name_outlives_code), RULE(held_handler),
     RULE(no_handler), RULE(untimed), RULE(not_intercepted), RULE(queue_callbacks),
     RULE(remove_and_set_again), RULE(contexts), RULE(errors), RULE(toggle_under_load),
+    RULE(stuck_handler), RULE(rung_by_another),
 };
 
 int main(int argc, char **argv) {

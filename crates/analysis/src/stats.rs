@@ -13,7 +13,8 @@ use crate::durations::Durations;
 #[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
-    /// False if a process ended without closing its capture, still runs, or its file is damaged.
+    /// False if a process ended without closing its capture, still runs, ran kernels that could
+    /// not be counted, or its file is damaged.
     pub complete: bool,
     pub simulated: bool,
     pub processes: u64,
@@ -118,6 +119,7 @@ impl Collector {
     fn add_totals(&mut self, path: &Path, capture: Capture) {
         let stats = &mut self.stats;
         self.incomplete |= capture.state != State::Closed || capture.damaged;
+        self.incomplete |= capture.catalog.has_gap;
         stats.processes += 1;
         stats.running += u64::from(capture.state == State::Running);
         stats.died += u64::from(capture.state == State::Recovered);

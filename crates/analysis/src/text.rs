@@ -132,9 +132,9 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
     lines
 }
 
-/// A line per queue. What hangs or faults is among the oldest, and the rest wait behind it.
+/// A line per queue, with both its ends: what hangs is the oldest, and what faults often the newest.
 fn in_flight(unfinished: &[Unfinished], layout: Layout) -> Vec<String> {
-    const NAMES: usize = 4;
+    const NAMES: usize = 3;
     let mut queues = Vec::<(_, Vec<&Unfinished>)>::new();
     for kernel in unfinished {
         let key = (&kernel.hostname, kernel.pid, kernel.queue_id);
@@ -150,10 +150,16 @@ fn in_flight(unfinished: &[Unfinished], layout: Layout) -> Vec<String> {
             (name, 1) => name,
             (name, count) => format!("{name} x{count}"),
         };
-        let mut names: Vec<_> = runs.iter().take(NAMES).map(name).collect();
-        if let rest @ 1.. = runs.iter().skip(NAMES).map(|run| run.len()).sum::<usize>() {
-            names.push(format!("{rest} more"));
-        }
+        let (oldest, rest) = runs.split_at(runs.len().min(NAMES));
+        let (middle, newest) = rest.split_at(rest.len().saturating_sub(NAMES));
+        let skipped: usize = middle.iter().map(|run| run.len()).sum();
+        let skipped = (skipped > 0).then(|| format!("{skipped} more"));
+        let names = oldest
+            .iter()
+            .map(name)
+            .chain(skipped)
+            .chain(newest.iter().map(name));
+        let names = Vec::from_iter(names);
         let (hostname, names) = (on_one_line(hostname), names.join(", then "));
         lines.push(format!(
             "in flight on queue {queue} of pid {pid} on {hostname}: {names}"

@@ -15,6 +15,8 @@ pub struct Catalog {
     pub code_objects: BTreeMap<u32, CodeObject>,
     pub kernels: BTreeMap<u32, Kernel>,
     pub notices: Vec<String>,
+    /// Whether a notice says that kernels ran without being counted.
+    pub has_gap: bool,
 }
 
 impl Catalog {
@@ -27,6 +29,7 @@ impl Catalog {
             Record::CodeObject(new) => self.code_objects.insert(new.id, new).is_none(),
             Record::Kernel(new) => self.kernels.insert(new.id, new).is_none(),
             Record::Notice(new) if !self.notices.contains(&new.text) => {
+                self.has_gap |= new.is_gap;
                 self.notices.push(new.text);
                 true
             }

@@ -176,6 +176,9 @@ pub struct Counts {
 pub struct Notice {
     #[prost(string, tag = 1)]
     pub text: String,
+    /// Kernels ran that are in none of the counts.
+    #[prost(bool, tag = 2)]
+    pub is_gap: bool,
 }
 
 /// Every dispatch so far is accounted for. More follows if the program starts HSA again.

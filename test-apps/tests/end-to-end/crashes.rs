@@ -92,8 +92,18 @@ fn stats_names_the_kernel_in_flight_when_the_launcher_was_killed_too(bed: &Bed) 
 #[apply(on_both_runtimes)]
 fn ctrl_c_ends_the_program_and_the_launcher_still_reports(bed: &Bed) {
     let job = stuck_job(bed);
-    job.interrupt();
+    job.signal_group(rustix::process::Signal::INT);
     job.finish().dies_of(SIGINT).says(&["WaitForHost"]);
     assert!(bed.files("journals").is_empty());
     assert_in_flight(bed, "WaitForHost");
+}
+
+#[apply(on_both_runtimes)]
+fn exit_from_a_signal_handler_in_mid_submit_ends_the_program(bed: &Bed) {
+    for _ in 0..10 {
+        bed.profile_hazard(&["exit-in-handler"]).run().exits_with(7);
+        let stats = Stats::read(bed);
+        let accounted = stats.dispatches + stats.unfinished.len() as u64;
+        assert!(accounted >= 1000 && stats.dropped <= 1, "{stats:?}");
+    }
 }

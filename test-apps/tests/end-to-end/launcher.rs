@@ -5,6 +5,8 @@ use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 
+use rustix::process::Signal;
+
 use crate::harness::*;
 
 #[apply(on_both_runtimes)]
@@ -109,4 +111,28 @@ fn a_program_that_starts_the_runtime_but_runs_no_kernel_is_explained(bed: &Bed) 
         .run()
         .success()
         .says(&["no kernel was recorded", "dispatched no kernel"]);
+}
+
+#[test]
+fn a_signal_reaches_the_program_once_whether_it_was_sent_to_the_group_or_the_launcher() {
+    Bed::test(Rocm::Installed, |bed| {
+        let program = bed.c_program("count_signals", &[]);
+        let mut job = bed.profile(&[], program).start();
+        let mut expected = String::from("waiting\n");
+        job.wait_until("it waited", |job| job.stdout() == expected);
+        // The launcher handles signals in order, so a second USR1 would come before the next USR2.
+        for is_for_group in [false, true].repeat(5).into_iter().chain([false]) {
+            if is_for_group {
+                job.signal_group(Signal::USR1);
+                expected += "USR1\nwaiting\n";
+            } else {
+                job.signal_leader(Signal::USR2);
+                expected += "USR2\nwaiting\n";
+            }
+            job.wait_until("the signal", |job| job.stdout().len() >= expected.len());
+            assert_eq!(job.stdout(), expected);
+        }
+        job.signal_leader(Signal::TERM);
+        job.finish().dies_of(libc::SIGTERM);
+    });
 }

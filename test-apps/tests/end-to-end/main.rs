@@ -24,4 +24,5 @@ mod processes;
 mod queues;
 mod signals;
 mod simulator;
+mod storage;
 mod v1_api;

@@ -177,3 +177,18 @@ fn a_reused_code_address_has_the_name_it_had_at_submission(bed: &Bed) {
 fn eight_threads_can_load_code_and_dispatch_at_once(bed: &Bed) {
     assert_names(bed, 8);
 }
+
+#[apply(on_both_runtimes)]
+fn a_runtime_that_hands_over_batches_gets_none_longer_than_256(bed: &Bed) {
+    let shim = bed.c_program("batch_tool", &["-shared", "-fPIC"]);
+    let tools = format!("{} {}", shim.display(), library().display());
+    for (hazard, lines, longest) in [("batches", 20_000, "256"), ("barrier-batches", 0, "28")] {
+        let mut command = bed.bare_hazard(&[hazard]);
+        command.env("HSA_TOOLS_LIB", &tools);
+        let output = command
+            .run()
+            .success()
+            .says(&[&format!("longest batch {longest}\n")]);
+        assert_eq!(output.stdout.lines().count(), lines);
+    }
+}

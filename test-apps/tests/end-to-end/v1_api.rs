@@ -103,3 +103,13 @@ fn an_error_message_belongs_to_its_thread(bed: &Bed) {
 fn callbacks_toggled_under_load_get_one_handler_each(bed: &Bed) {
     assert_rule(bed, "toggle_under_load");
 }
+
+#[apply(on_both_runtimes)]
+fn every_accepted_dispatch_gets_its_handler_even_after_one_was_stuck(bed: &Bed) {
+    assert_rule(bed, "stuck_handler");
+}
+
+#[apply(on_both_runtimes)]
+fn the_thread_id_is_the_submitters_whoever_rings(bed: &Bed) {
+    assert_rule(bed, "rung_by_another");
+}

@@ -61,7 +61,7 @@ pub fn finish(run: &Run) -> Result<()> {
     (unreadable.iter()).for_each(|cause| say(&format!("skipped: {cause}")));
     if stats.seen > 0 {
         let directory = directory.display();
-        say(&format!("saved in {directory}; `hsaprof stats` reads it"));
+        say(&format!("to see this again: hsaprof stats {directory}"));
     }
     Ok(())
 }

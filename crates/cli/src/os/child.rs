@@ -12,6 +12,8 @@ use std::{io, mem, ptr};
 use libc::{c_int, sigset_t};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
+use super::sentinel::Sentinel;
+
 /// What people and schedulers send to a job. Stopping and continuing is left to job control.
 const FORWARDED: [c_int; 10] = [
     libc::SIGHUP,
@@ -77,6 +79,8 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
         });
     }
     let mut child = command.spawn()?;
+    let mut sentinel = Sentinel::start();
+    let mut sent_to_group = 0;
     loop {
         if let Some(status) = child.try_wait()? {
             unblock_for_summary(&watched, &callers_mask);
@@ -86,12 +90,14 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
         unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
             let signal = libc::sigwaitinfo(&watched, &mut info);
-            // A terminal signals the whole group, so the program has had that one already. A
-            // hang-up reaches only the leader of the session.
-            let is_leader = libc::getsid(0) == libc::getpid();
-            let is_ours_alone = info.si_code <= 0 || (signal == libc::SIGHUP && is_leader);
-            let pid = child.id() as libc::pid_t;
-            if FORWARDED.contains(&signal) && is_ours_alone && info.si_pid() != pid {
+            if !FORWARDED.contains(&signal) {
+                continue;
+            }
+            let (pid, bit) = (child.id() as libc::pid_t, 1 << (signal - 1));
+            sent_to_group |= sentinel.take_signals();
+            let has_had_it = sent_to_group & bit != 0 && libc::getpgid(pid) == libc::getpgrp();
+            sent_to_group &= !bit;
+            if !has_had_it && info.si_pid() != pid {
                 libc::kill(pid, signal);
             }
         }

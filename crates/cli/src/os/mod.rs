@@ -2,6 +2,7 @@
 
 mod child;
 mod library;
+mod sentinel;
 
 pub use child::{end_like, exec, run_to_end};
 pub use library::try_to_load;

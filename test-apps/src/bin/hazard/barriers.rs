@@ -20,3 +20,15 @@ pub fn run() -> Result<()> {
     queue.drain()?;
     steps.check()
 }
+
+/// The same run of barriers, 40 behind each doorbell.
+pub fn run_in_batches() -> Result<()> {
+    let runtime = Runtime::init()?;
+    let queue = runtime.gpu(0)?.queue(64)?;
+    for _ in 0..100 {
+        let first = queue.reserve(40);
+        (first..first + 40).for_each(|index| queue.write(index, Packet::barrier(None)));
+        queue.ring(first + 39);
+    }
+    queue.drain()
+}

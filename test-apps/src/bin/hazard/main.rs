@@ -7,6 +7,7 @@ mod barriers;
 mod batches;
 mod cooperative;
 mod die;
+mod exit_in_handler;
 mod fields;
 mod flood;
 mod fork;
@@ -27,9 +28,11 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["barriers"] => barriers::run(),
+        ["barrier-batches"] => barriers::run_in_batches(),
         ["batches"] => batches::run(),
         ["cooperative"] => cooperative::run(),
         ["die", how] => die::run(how),
+        ["exit-in-handler"] => exit_in_handler::run(),
         ["fields"] => fields::run(),
         ["flood", how] => flood::run(how),
         ["fork", how] => fork::run(how),

@@ -48,3 +48,19 @@ pub fn in_forked_child(child: impl FnOnce()) -> io::Result<ExitStatus> {
     }
     Ok(ExitStatus::from_raw(status))
 }
+
+pub fn interrupt_this_thread_soon_with_exit_7() {
+    extern "C" fn handler(_: i32) {
+        std::process::exit(7);
+    }
+    // SAFETY: the handler has the right type. Calling `exit` from it is the hazard.
+    let thread = unsafe {
+        libc::signal(libc::SIGUSR1, handler as *const () as libc::sighandler_t);
+        libc::pthread_self()
+    };
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        // SAFETY: that thread lives until the process ends.
+        unsafe { libc::pthread_kill(thread, libc::SIGUSR1) };
+    });
+}

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::NamedTempFile;
 
 /// Only a hang reaches this, even on a loaded machine.
@@ -69,9 +69,14 @@ impl Job {
     }
 
     /// Signals the whole job, as a terminal does for Ctrl-C.
-    pub fn interrupt(&self) {
+    pub fn signal_group(&self, signal: Signal) {
         assert!(!self.ended);
-        kill_process_group(Pid::from_child(&self.child), Signal::INT).unwrap();
+        kill_process_group(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn signal_leader(&self, signal: Signal) {
+        assert!(!self.ended);
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
     /// Polls until `done` holds, which must be before the command ends.
