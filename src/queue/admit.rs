@@ -15,6 +15,7 @@ use crate::hsa::Packet;
 use crate::kernels::KernelCache;
 use crate::os::{now_ns, thread_id};
 use crate::recorder::Loss;
+use crate::sync::prefetch_after;
 use crate::{mode, v1};
 
 pub struct Admitter {
@@ -67,6 +68,8 @@ impl Queue {
             return None;
         }
         let packet = self.ring.kernel_dispatch(index)?;
+        // The program is about to write there.
+        prefetch_after::<{ 2 * size_of::<Packet>() }, _>(packet);
         let origin = self.reservations.origin(index)?;
         let kernel_id = admitter.kernels.recent(packet.kernel_object())?;
         let context = admitter.contexts.take_at_hand()?;
