@@ -2,6 +2,7 @@
 # Installs what is missing, then runs every check and test, and the demo.
 #
 #   HSAPROF_ROCM_63   a prefix that holds ROCm 6.3.3, instead of the one that micromamba makes here
+#   HSAPROF_PYTHON    a Python that has ci/requirements.txt, instead of the one that is made here
 #   HSAPROF_NO_SKIP   1 turns whatever would be skipped into a failure
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,6 +12,9 @@ llvm=/usr/lib/llvm-19
 
 need_tools() {
     need shellcheck shellcheck
+    need sqlite3 sqlite3
+    need node nodejs
+    python3 -c 'import ensurepip' &>/dev/null || missing_packages+=(python3-venv)
     need clang-19 clang-19
     need ld.lld-19 lld-19
     need llvm-objdump-19 llvm-19
@@ -55,6 +59,20 @@ install_rocm_63() {
     export HSAPROF_ROCM_63=$prefix
 }
 
+# Sets HSAPROF_PYTHON to a Python that has ci/requirements.txt, in a private virtual environment.
+install_python_packages() {
+    [[ -z ${HSAPROF_PYTHON:-} ]] || return 0
+    local venv=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/python
+    # The copy of the list is made last, so an interrupted installation is done again.
+    if ! cmp -s ci/requirements.txt "$venv/requirements.txt" || [[ ! -x $venv/bin/python ]]; then
+        step "Installing ci/requirements.txt into $venv"
+        python3 -m venv --clear "$venv"
+        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r ci/requirements.txt
+        cp ci/requirements.txt "$venv/"
+    fi
+    export HSAPROF_PYTHON=$venv/bin/python
+}
+
 check_bindings() {
     if [[ -z ${HSAPROF_ROCM_63:-} ]]; then
         skip "the bindings check" "it needs the headers of ROCm 6.3.3"
@@ -79,11 +97,17 @@ check_scripts() {
         -exec shellcheck --external-sources .ci/run {} +
 }
 
+check_python() {
+    "$HSAPROF_PYTHON" -m ruff check --quiet --no-cache
+    "$HSAPROF_PYTHON" -m ruff format --quiet --no-cache --check --exclude '*.md'
+}
+
 need_rocm
 need_tools
 install_missing_packages
 install_rust_components
 install_rocm_63
+install_python_packages
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -92,6 +116,8 @@ step "rustfmt"
 cargo fmt --all --check
 step "shellcheck"
 check_scripts
+step "ruff"
+check_python
 step "The committed code objects"
 check_code_objects
 step "The committed bindings"
