@@ -1,0 +1,10 @@
+//! The commands that read and convert traces, run as a user runs them.
+
+#![allow(dead_code)]
+
+#[path = "../../../trace/tests/trace/support.rs"]
+mod support;
+
+fn hsaprof() -> assert_cmd::Command {
+    assert_cmd::Command::new(env!("CARGO_BIN_EXE_hsaprof"))
+}

@@ -1,0 +1,19 @@
+//! The trace model, and a reader or writer for each profiler format. None of this enters the
+//! profiled process.
+
+#![forbid(unsafe_code)]
+#![allow(dead_code)]
+
+mod context;
+mod error;
+pub mod limits;
+mod model;
+mod output;
+pub mod read;
+mod source;
+mod sqlite;
+pub mod write;
+
+pub use context::{Context, Progress};
+pub use error::{Error, Place, Result};
+pub use model::*;

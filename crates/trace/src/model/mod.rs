@@ -1,0 +1,33 @@
+//! The trace model. Every reader fills it and every writer works from it.
+//!
+//! A [`Trace`] is a list of processes that share nothing, so they can be read in parallel. Records
+//! are plain data, in the order of the input. They name text by [`Text`], and each other by index
+//! into the lists of their [`Process`]. Times are nanoseconds on the clock of the input. A number
+//! that the input lacks is 0, unless its type is an `Option`.
+
+mod catalog;
+mod events;
+mod process;
+mod strings;
+
+pub use catalog::{Agent, AgentIndex, AgentKind, CodeObject, Counter, Kernel};
+pub use events::{
+    Allocation, AllocationKind, AllocationLevel, CounterValue, Dispatch, Gauge, MemoryCopy, Region,
+    Span,
+};
+pub use process::Process;
+pub use strings::{Strings, Text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Trace {
+    /// In the order of the inputs.
+    pub processes: Vec<Process>,
+}
+
+impl Trace {
+    /// Whether any of it comes from the simulated GPU.
+    pub fn is_simulated(&self) -> bool {
+        self.processes.iter().any(Process::is_simulated)
+    }
+}

@@ -1,0 +1,86 @@
+//! Writes a trace in other formats. Each format is one module with a `write` function.
+
+use std::path::PathBuf;
+
+use crate::output::{self, Output};
+use crate::{AgentIndex, Context, Dispatch, Error, Process, Result, Text, Trace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// The files of rocpd's CSV export.
+    Csv,
+    Rocpd,
+    Perfetto,
+    ChromeJson,
+    Parquet,
+    /// rocprofiler v1's `dispatch[...]` lines.
+    Lines,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    pub directory: PathBuf,
+    /// Starts the name of each file.
+    pub prefix: String,
+    pub agent_index: AgentIndex,
+    /// Name each dispatch after the marker range around its launch, where it has one.
+    pub kernel_rename: bool,
+}
+
+impl Options {
+    /// `<directory>/<prefix>_<name>`.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        let is_bare = self.prefix.is_empty() || self.prefix.ends_with('/');
+        let joint = if is_bare { "" } else { "_" };
+        self.directory.join(format!("{}{joint}{name}", self.prefix))
+    }
+
+    /// The name to write for a dispatch.
+    pub(crate) fn name_of(&self, process: &Process, dispatch: &Dispatch) -> Text {
+        match self.kernel_rename && !dispatch.label.is_empty() {
+            true => dispatch.label,
+            false => process.kernel(dispatch).name,
+        }
+    }
+}
+
+/// Returns the files that were written. After an error there are none.
+pub fn write(
+    trace: &Trace,
+    formats: &[Format],
+    options: &Options,
+    context: &Context,
+) -> Result<Vec<PathBuf>> {
+    let mut outputs = Vec::new();
+    for (position, format) in formats.iter().enumerate() {
+        if !formats[..position].contains(format) {
+            context.begin("writing", 0);
+            outputs.extend(writer(*format)(trace, options, context)?);
+        }
+    }
+    output::commit(outputs)
+}
+
+type Writer = fn(&Trace, &Options, &Context) -> Result<Vec<Output>>;
+
+fn writer(format: Format) -> Writer {
+    match format {
+        Format::Csv => missing,
+
+        Format::Rocpd => missing,
+
+        Format::Perfetto => missing,
+
+        Format::ChromeJson => missing,
+
+        Format::Parquet => missing,
+
+        Format::Lines => missing,
+    }
+}
+
+fn missing(_: &Trace, _: &Options, _: &Context) -> Result<Vec<Output>> {
+    Err(Error::Request("this format has no writer".into()))
+}

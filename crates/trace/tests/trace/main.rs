@@ -1,0 +1,5 @@
+//! The readers and writers, through the crate's public interface.
+
+#![allow(dead_code)]
+
+mod support;
