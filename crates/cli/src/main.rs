@@ -7,6 +7,7 @@ mod inputs;
 mod launch;
 mod machine;
 mod os;
+mod progress;
 mod terminal;
 
 use std::process::ExitCode;
