@@ -5,6 +5,7 @@
 #![allow(dead_code)]
 
 mod context;
+mod csv;
 mod error;
 pub mod limits;
 mod model;
