@@ -24,6 +24,9 @@ pub enum Command {
     /// Show the time per kernel
     #[command(after_help = "Example:\n  hsaprof stats hsaprof-out --json")]
     Stats(Stats),
+    /// Turn rocprof v1's raw text into a CSV, or a database with statistics and a timeline
+    #[command(after_help = "Example:\n  hsaprof tblextr results.db raw/results.txt")]
+    Tblextr(crate::commands::Tblextr),
     /// Check that profiling works on this machine's GPU
     #[command(after_help = "Example:\n  hsaprof selftest --junit selftest.xml")]
     Selftest(Selftest),

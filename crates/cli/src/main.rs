@@ -23,6 +23,7 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run(args),
         Command::Sim(args) => commands::sim(args),
         Command::Stats(args) => commands::stats(args),
+        Command::Tblextr(args) => commands::tblextr(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
     };

@@ -7,12 +7,15 @@
 mod context;
 mod csv;
 mod error;
+mod json;
 pub mod limits;
 mod model;
 mod output;
 pub mod read;
 mod source;
 mod sqlite;
+pub mod tblextr;
+mod v1;
 pub mod write;
 
 pub use context::{Context, Progress};

@@ -4,6 +4,7 @@ mod run;
 mod selftest;
 mod stats;
 mod summary;
+mod tblextr;
 
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
@@ -12,6 +13,7 @@ use anyhow::Result;
 pub use run::run;
 pub use selftest::selftest;
 pub use stats::stats;
+pub use tblextr::{Tblextr, tblextr};
 
 use crate::embedded::Unpacked;
 use crate::{args, launch, os, terminal};

@@ -3,6 +3,7 @@
 mod builder;
 mod find;
 mod reader;
+mod v1;
 
 use std::path::Path;
 
@@ -14,9 +15,9 @@ use crate::{Context, Result, Trace};
 
 /// Richest first: of two forms of one run, the earlier is kept.
 ///
-/// The order is: captures, rocpd, rocprofv3 JSON, rpd, rocprofv3 and rocpd CSV, v1 database,
-/// v1 text, v1 CSV, v2.
-const READERS: &[&Reader] = &[];
+/// The order is: captures, rocpd, rocprofv3 JSON, rpd, rocprofv3 and rocpd CSV, v1 text,
+/// v1 database, v1 CSV, v2.
+const READERS: &[&Reader] = &[&v1::text::READER, &v1::database::READER, &v1::csv::READER];
 
 /// Reads `inputs`, which are files or directories in any format.
 pub fn read(inputs: &[impl AsRef<Path>], context: &Context) -> Result<Trace> {

@@ -1,5 +1,10 @@
 //! Writes a trace in other formats. Each format is one module with a `write` function.
 
+mod chrome;
+mod lines;
+mod perfetto;
+mod timeline;
+
 use std::path::PathBuf;
 
 use crate::output::{self, Output};
@@ -71,13 +76,13 @@ fn writer(format: Format) -> Writer {
 
         Format::Rocpd => missing,
 
-        Format::Perfetto => missing,
+        Format::Perfetto => perfetto::write,
 
-        Format::ChromeJson => missing,
+        Format::ChromeJson => chrome::write,
 
         Format::Parquet => missing,
 
-        Format::Lines => missing,
+        Format::Lines => lines::write,
     }
 }
 

@@ -1,0 +1,53 @@
+//! The arrows of the timeline, and their ids.
+
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+
+use super::table::Track;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Flow {
+    pub(super) from: (Track, u64),
+    pub(super) to: (Track, u64),
+}
+
+impl Flow {
+    /// Times are microseconds. An arrow never points backwards.
+    pub(super) fn new(from: Track, from_us: u64, to: Track, to_us: u64) -> Self {
+        Self {
+            from: (from, from_us.min(to_us)),
+            to: (to, to_us),
+        }
+    }
+}
+
+/// Arrows with one kind of source and one lane for their targets.
+#[derive(Default)]
+pub(super) struct Group {
+    pub(super) flows: Vec<Flow>,
+    /// How many records could have been a source. So many ids are set aside.
+    pub(super) candidates: usize,
+}
+
+pub(super) type Groups<K> = IndexMap<K, Group>;
+
+/// Gives each arrow its id.
+pub(super) fn numbered<K: Hash>(groups: impl IntoIterator<Item = Groups<K>>) -> Vec<(u64, Flow)> {
+    let (mut all, mut first) = (Vec::new(), 0);
+    for group in groups.into_iter().flat_map(Groups::into_values) {
+        let ids = group.candidates.max(group.flows.len()) as u64;
+        all.extend((first..).zip(group.flows));
+        first += ids;
+    }
+    all
+}
+
+/// Of the targets that share a key, the last. They come in the order of their keys.
+pub(super) fn last_of_each<K: Ord, T>(targets: impl Iterator<Item = (K, T)>) -> Vec<(K, T)> {
+    let mut targets: Vec<_> = targets.collect();
+    targets.reverse();
+    targets.sort_by(|a, b| a.0.cmp(&b.0));
+    targets.dedup_by(|a, b| a.0 == b.0);
+    targets
+}

@@ -1,0 +1,118 @@
+//! Finds and reads the files of a run: the results of each pass, and the traces beside the first.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Options;
+use crate::error::InFile;
+use crate::source::Source;
+use crate::v1::{Kind, Log, Scanner, without_duplicates};
+use crate::{Context, Error, Place, Result};
+
+pub(super) fn read(
+    inputs: &[impl AsRef<Path>],
+    wants_traces: bool,
+    options: &Options,
+    context: &Context,
+) -> Result<Log> {
+    let mut passes = Vec::new();
+    for (position, input) in inputs.iter().map(AsRef::as_ref).enumerate() {
+        let (mut files, mut traces) = find(input)?;
+        if position > 0 {
+            traces.clear();
+        }
+        // The launcher names a results file even if it only traced calls.
+        let is_expected = input.is_dir() || Kind::of(&name(input)) == Some((Kind::Results, true));
+        if files.is_empty() && (traces.is_empty() && inputs.len() == 1 || !is_expected) {
+            return Err(missing(input));
+        } else if files.is_empty() && (traces.is_empty() || !wants_traces) {
+            context.warn(
+                input,
+                Place::Whole,
+                "no results here, so this pass adds no kernel",
+            );
+        }
+        if wants_traces {
+            files.append(&mut traces);
+        }
+        let sources = files.iter().map(|path| Source::new(path, context));
+        passes.push(sources.collect::<Result<Vec<_>>>()?);
+    }
+    if inputs.len() != 1 && passes.iter().all(Vec::is_empty) {
+        let nothing = Error::Request("there is no input".into());
+        return Err(inputs.first().map_or(nothing, |it| missing(it.as_ref())));
+    }
+
+    context.begin("reading", passes.iter().flatten().map(Source::bytes).sum());
+    let mut scanner = Scanner::default();
+    scanner.log.dispatches.joins_by_order = options.merge_pids;
+    for pass in &passes {
+        scanner.log.dispatches.begin_pass();
+        for source in pass {
+            if !scanner.scan(source, context)? {
+                let cause = "not raw text of rocprof v1, for no line is a dispatch or a traced \
+                             call; `hsaprof convert` reads the other formats";
+                return Err(Error::file(source.path(), cause));
+            }
+        }
+    }
+    let unmatched = scanner.log.dispatches.unmatched;
+    if unmatched > 0 {
+        let advice = match options.merge_pids {
+            true => "",
+            false => "; --merge-pids joins passes that ran under different pids",
+        };
+        context.note(format!(
+            "dispatches of later passes that match no earlier one in process, number and kernel \
+             have rows of their own: {unmatched}{advice}"
+        ));
+    }
+    Ok(scanner.finish())
+}
+
+/// The files that `input` stands for, and the trace files beside them.
+fn find(input: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let directory = match input.parent() {
+        _ if input.is_dir() => input,
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
+    };
+    let mut files = Vec::new();
+    // A file can be readable in a directory that is not.
+    for entry in fs::read_dir(directory).into_iter().flatten() {
+        let path = entry.in_file(directory)?.path();
+        files.extend(Kind::of(&name(&path)).map(|_| path));
+    }
+    let is_results = |path: &PathBuf| matches!(Kind::of(&name(path)), Some((Kind::Results, _)));
+    let files = without_duplicates(files, |path| name(path));
+    let (results, mut traces): (Vec<_>, Vec<_>) = files.into_iter().partition(is_results);
+    let kind = Kind::of(&name(input));
+    if input.is_dir() || !input.exists() && kind == Some((Kind::Results, true)) {
+        return Ok((results, traces));
+    }
+    // A trace file stands for its directory's traces, and is read with them.
+    if input.exists() && kind.is_some_and(|(kind, _)| kind != Kind::Results) {
+        return Ok((std::mem::take(&mut traces), traces));
+    }
+    Ok((
+        input.exists().then(|| input.into()).into_iter().collect(),
+        traces,
+    ))
+}
+
+fn name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
+}
+
+fn missing(input: &Path) -> Error {
+    match fs::metadata(input) {
+        Ok(_) => Error::file(
+            input,
+            "holds no results.txt and no trace file of rocprof v1",
+        ),
+        Err(cause) => Error::file(input, format!("cannot read: {cause}")),
+    }
+}

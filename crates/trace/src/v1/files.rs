@@ -1,0 +1,48 @@
+//! The names of rocprof's text files. Each process writes `<pid>_<name>.txt`, and the launcher then
+//! joins those into `<name>.txt`.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Results,
+    Markers,
+    HsaCalls,
+    AsyncCopies,
+    HipCalls,
+    Operations,
+}
+
+const NAMES: [(Kind, &str); 6] = [
+    (Kind::Results, "results.txt"),
+    (Kind::Markers, "roctx_trace.txt"),
+    (Kind::HsaCalls, "hsa_api_trace.txt"),
+    (Kind::AsyncCopies, "async_copy_trace.txt"),
+    (Kind::HipCalls, "hip_api_trace.txt"),
+    (Kind::Operations, "hcc_ops_trace.txt"),
+];
+
+impl Kind {
+    /// What the file holds, and whether it is that of all processes.
+    pub(crate) fn of(file_name: &str) -> Option<(Self, bool)> {
+        let file_name = file_name.strip_suffix(".gz").unwrap_or(file_name);
+        NAMES.into_iter().find_map(|(kind, name)| {
+            let prefix = file_name.strip_suffix(name)?;
+            let is_pid = |pid: &str| pid.bytes().all(|it| it.is_ascii_digit() || it == b'.');
+            (prefix.is_empty() || prefix.strip_suffix('_').is_some_and(is_pid))
+                .then_some((kind, prefix.is_empty()))
+        })
+    }
+}
+
+/// The files of one directory in the order to read them, less those that another one repeats.
+pub(crate) fn without_duplicates<T>(mut files: Vec<T>, name: impl Fn(&T) -> String) -> Vec<T> {
+    let kinds = files.iter().filter_map(|file| Kind::of(&name(file)));
+    let joined: Vec<_> = kinds.filter(|(_, is_joined)| *is_joined).collect();
+    files.retain(|file| match Kind::of(&name(file)) {
+        Some((kind, false)) => !joined.contains(&(kind, true)),
+        _ => true,
+    });
+    files.sort_by_cached_key(|file| (Kind::of(&name(file)), name(file)));
+    // A file and its gzipped copy.
+    files.dedup_by_key(|file| name(file).trim_end_matches(".gz").to_owned());
+    files
+}
