@@ -6,16 +6,23 @@ use rustc_hash::FxHashMap;
 use crate::KernelStats;
 
 #[derive(Default)]
-pub struct Durations(FxHashMap<u64, u64>);
+pub struct Durations {
+    counts: FxHashMap<u64, u64>,
+    untimed: u64,
+}
 
 impl Durations {
     pub fn add(&mut self, duration_ns: u64) {
-        *self.0.entry(duration_ns).or_default() += 1;
+        *self.counts.entry(duration_ns).or_default() += 1;
+    }
+
+    pub fn add_untimed(&mut self) {
+        self.untimed += 1;
     }
 
     /// `None` if there are none.
     pub fn summarise(self, name: String) -> Option<KernelStats> {
-        let mut counts: Vec<_> = self.0.into_iter().collect();
+        let mut counts: Vec<_> = self.counts.into_iter().collect();
         counts.sort_unstable();
         let calls: u64 = counts.iter().map(|&(_, count)| count).sum();
         let nth = |n: u64| {
@@ -24,17 +31,19 @@ impl Durations {
                 so_far += count;
                 so_far <= n
             });
-            values.next().map(|&(duration, _)| duration)
+            values.next().map_or(0, |&(duration, _)| duration)
         };
         let total =
             |sum: u64, &(ns, count): &(u64, u64)| sum.saturating_add(ns.saturating_mul(count));
-        Some(KernelStats {
+        let last = calls.saturating_sub(1);
+        (calls + self.untimed > 0).then(|| KernelStats {
             name,
-            calls,
+            calls: calls + self.untimed,
+            untimed: self.untimed,
             total_ns: counts.iter().fold(0, total),
-            min_ns: nth(0)?,
-            median_ns: nth((calls - 1) / 2)?.midpoint(nth(calls / 2)?),
-            max_ns: nth(calls - 1)?,
+            min_ns: nth(0),
+            median_ns: nth(last / 2).midpoint(nth(calls / 2)),
+            max_ns: nth(last),
         })
     }
 }

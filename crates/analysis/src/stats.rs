@@ -1,10 +1,11 @@
-//! Time per kernel, over any number of captures.
+//! Time per kernel, over any number of captures and other traces.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use hsaprof_capture::{self as capture, Capture, Catalog, Dispatch, State, names};
-use rustc_hash::FxHashMap;
+use hsaprof_trace::{self as trace, AgentKind, Process};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use crate::durations::Durations;
@@ -27,8 +28,10 @@ pub struct Stats {
     pub queues: u64,
     /// `dispatches + unfinished.len() + dropped + missing`.
     pub seen: u64,
-    /// Recorded with their times.
+    /// Recorded, and not unfinished.
     pub dispatches: u64,
+    /// Those of `dispatches` that the input has no times for, as in many counter runs.
+    pub untimed: u64,
     pub dropped: u64,
     /// In a part of a file that is cut off or damaged.
     pub missing: u64,
@@ -39,6 +42,18 @@ pub struct Stats {
     /// Largest total first.
     pub kernels: Vec<KernelStats>,
     pub warnings: Vec<String>,
+}
+
+impl Stats {
+    fn add_gpu(&mut self, architecture: &str, product: &str) {
+        self.simulated |= product.to_lowercase().contains("simulated");
+        let name = match product {
+            "" => architecture.into(),
+            _ if product.contains(architecture) => product.into(),
+            _ => format!("{product} ({architecture})"),
+        };
+        self.gpus.extend(Some(name).filter(|name| !name.is_empty()));
+    }
 }
 
 /// A kernel that was submitted, and not seen to complete.
@@ -57,6 +72,8 @@ pub struct Unfinished {
 pub struct KernelStats {
     pub name: String,
     pub calls: u64,
+    /// Those of `calls` that have no part in the times below, which are 0 if that is all of them.
+    pub untimed: u64,
     pub total_ns: u64,
     pub min_ns: u64,
     /// With an even number of calls, the mean of the middle two, rounded down.
@@ -80,11 +97,61 @@ impl Collector {
     pub fn add_capture(
         &mut self,
         path: &Path,
-        mut visit: impl FnMut(&Catalog, &Dispatch),
+        visit: impl FnMut(&Catalog, &Dispatch),
     ) -> Result<(), capture::Error> {
+        self.add_stream(path, |each| capture::read(path, each), visit)
+    }
+
+    /// Streams the captures, and takes in the processes from other formats.
+    pub fn add_inputs(&mut self, inputs: &trace::read::Inputs) -> trace::Result<()> {
+        for capture in &inputs.captures {
+            self.add_stream(capture.path(), |each| capture.stream(each), |_, _| {})?;
+        }
+        (inputs.processes.iter()).for_each(|process| self.add_process(process));
+        Ok(())
+    }
+
+    fn add_process(&mut self, process: &Process) {
+        let mut kernels = vec![None; process.kernels.len()];
+        for dispatch in &process.dispatches {
+            let (name, row) = kernels[dispatch.kernel as usize].get_or_insert_with(|| {
+                let name = process.kernel_name(dispatch);
+                self.row_of(name.strip_suffix(" [clone .kd]").unwrap_or(name).as_bytes())
+            });
+            match dispatch.span {
+                Some(span) => self.durations[*row].add(span.duration_ns()),
+                None if dispatch.unfinished => self.stats.unfinished.push(Unfinished {
+                    name: name.clone(),
+                    hostname: process.hostname.clone(),
+                    pid: process.pid,
+                    queue_id: dispatch.queue_id as u32,
+                    dispatch_id: dispatch.id,
+                }),
+                None => self.durations[*row].add_untimed(),
+            }
+            self.stats.dispatches += u64::from(!dispatch.unfinished);
+        }
+        let stats = &mut self.stats;
+        stats.processes += 1;
+        stats.seen += process.dispatches.len() as u64;
+        let queues = process.dispatches.iter().map(|it| (it.agent, it.queue_id));
+        stats.queues += queues.collect::<FxHashSet<_>>().len() as u64;
+        for gpu in process.agents.iter().filter(|it| it.kind == AgentKind::Gpu) {
+            stats.add_gpu(&gpu.name, &gpu.product_name);
+        }
+        let version = Some(process.rocm_version.clone()).filter(|version| !version.is_empty());
+        stats.rocm_versions.extend(version);
+    }
+
+    fn add_stream<E>(
+        &mut self,
+        path: &Path,
+        read: impl FnOnce(&mut dyn FnMut(&Catalog, &Dispatch)) -> Result<Capture, E>,
+        mut visit: impl FnMut(&Catalog, &Dispatch),
+    ) -> Result<(), E> {
         let mut kernels = FxHashMap::<u32, (String, usize)>::default();
         let first_unfinished = self.stats.unfinished.len();
-        let capture = capture::read(path, |catalog, dispatch| {
+        let capture = read(&mut |catalog, dispatch| {
             let (name, row) = (kernels.entry(dispatch.kernel_id))
                 .or_insert_with(|| self.row(catalog, dispatch.kernel_id));
             match dispatch.duration_ns() {
@@ -107,6 +174,10 @@ impl Collector {
 
     fn row(&mut self, catalog: &Catalog, kernel_id: u32) -> (String, usize) {
         let symbol = (catalog.kernels.get(&kernel_id)).map_or(names::LOST, |kernel| &kernel.symbol);
+        self.row_of(symbol)
+    }
+
+    fn row_of(&mut self, symbol: &[u8]) -> (String, usize) {
         let name = names::display_name(symbol);
         let row = *self.by_name.entry(name.clone()).or_insert_with(|| {
             self.durations.push(Durations::default());
@@ -129,12 +200,7 @@ impl Collector {
         let catalog = capture.catalog;
         stats.queues += catalog.queues.len() as u64;
         for gpu in catalog.agents.values().filter(|agent| agent.is_gpu) {
-            stats.simulated |= gpu.product_name.to_lowercase().contains("simulated");
-            stats.gpus.insert(match gpu.product_name.as_str() {
-                "" => gpu.name.clone(),
-                product if product.contains(&gpu.name) => product.into(),
-                product => format!("{product} ({})", gpu.name),
-            });
+            stats.add_gpu(&gpu.name, &gpu.product_name);
         }
         let version = Some(catalog.process.rocm_version).filter(|version| !version.is_empty());
         stats.rocm_versions.extend(version);
@@ -155,6 +221,7 @@ impl Collector {
         };
         Stats {
             complete: !self.incomplete,
+            untimed: kernels.iter().map(|kernel| kernel.untimed).sum(),
             kernels,
             warnings: self.warnings.into_iter().map(place).collect(),
             ..self.stats

@@ -33,6 +33,10 @@ pub fn table(stats: &Stats, layout: Layout) -> String {
     table.load_preset(presets::NOTHING);
     table.set_header(["Total", "Share", "Calls", "Min", "Median", "Max"]);
     for kernel in shown {
+        let duration = |ns| match kernel.untimed < kernel.calls {
+            true => duration(ns),
+            false => "-".into(),
+        };
         table.add_row([
             duration(kernel.total_ns),
             format!("{:.1}%", 100.0 * kernel.total_ns as f64 / all_ns.max(1.0)),
@@ -119,6 +123,12 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
         ));
     }
     lines.extend(in_flight(&stats.unfinished, layout));
+    if stats.untimed > 0 {
+        lines.push(format!(
+            "the input has no times for {}: they count as calls, and add no time",
+            count(stats.untimed, "dispatch", "dispatches")
+        ));
+    }
     if stats.shifted > 0 {
         lines.push(format!(
             "the GPU's clock put {} before being submitted; each was moved, and keeps its duration",

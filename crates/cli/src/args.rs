@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use hsaprof_trace::Context;
+use hsaprof_trace::read::{self, Inputs};
 
 /// A profiler for AMD GPUs that is cheap enough to leave on
 #[derive(Parser)]
@@ -27,6 +29,16 @@ pub enum Command {
     /// Turn rocprof v1's raw text into a CSV, or a database with statistics and a timeline
     #[command(after_help = "Example:\n  hsaprof tblextr results.db raw/results.txt")]
     Tblextr(crate::commands::Tblextr),
+    /// Write traces of any format in another
+    #[command(
+        after_help = "Example:\n  hsaprof convert -i run/*.db -f csv pftrace --start 25% -d out"
+    )]
+    Convert(crate::commands::convert::Args),
+    /// Run SQL over rocpd's views, on traces of any format
+    #[command(
+        after_help = "Example:\n  hsaprof query hsaprof-out --sql 'SELECT * FROM top_kernels'"
+    )]
+    Query(crate::commands::query::Args),
     /// Check that profiling works on this machine's GPU
     #[command(after_help = "Example:\n  hsaprof selftest --junit selftest.xml")]
     Selftest(Selftest),
@@ -70,6 +82,17 @@ pub struct Run {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
+    /// The files of rocpd's CSV export
+    Csv,
+    /// A rocpd database for each process
+    Rocpd,
+    /// A Perfetto trace
+    #[value(alias = "perfetto")]
+    Pftrace,
+    /// A Chrome trace
+    Json,
+    /// A Parquet dataset, by host and rank
+    Parquet,
     /// rocprofiler v1's dispatch[...] lines, in <pid>_results.txt
     Lines,
 }
@@ -127,15 +150,32 @@ pub struct Program {
 
 #[derive(clap::Args)]
 pub struct Stats {
-    /// Captures, or directories that hold them
+    /// Traces in any format, or directories that hold them
     #[arg(value_name = "INPUT", required = true)]
     pub inputs: Vec<PathBuf>,
     /// Print JSON instead of a table
     #[arg(long)]
     pub json: bool,
-    /// Add up all the runs in a directory, instead of reading only the newest
+    #[command(flatten)]
+    pub runs: Runs,
+}
+
+#[derive(clap::Args)]
+pub struct Runs {
+    /// Add up all the captured runs in a directory, instead of reading only the newest
     #[arg(long)]
-    pub all_runs: bool,
+    all_runs: bool,
+}
+
+impl Runs {
+    pub fn open(&self, inputs: &[PathBuf], context: &Context) -> hsaprof_trace::Result<Inputs> {
+        let runs = if self.all_runs {
+            read::Runs::All
+        } else {
+            read::Runs::Newest
+        };
+        Inputs::open(inputs, runs, context)
+    }
 }
 
 #[derive(clap::Args)]

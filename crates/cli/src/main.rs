@@ -7,6 +7,7 @@ mod inputs;
 mod launch;
 mod machine;
 mod os;
+mod placeholders;
 mod progress;
 mod terminal;
 
@@ -24,6 +25,8 @@ fn main() -> ExitCode {
         Command::Sim(args) => commands::sim(args),
         Command::Stats(args) => commands::stats(args),
         Command::Tblextr(args) => commands::tblextr(args),
+        Command::Convert(args) => commands::convert::run(args),
+        Command::Query(args) => commands::query::run(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
     };

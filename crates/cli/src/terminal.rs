@@ -5,6 +5,8 @@ use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
 
+pub const SIMULATED: &str = "these times are simulated: they come from a model, not from hardware";
+
 /// A message on stderr, in one write, since other ranks may share it.
 pub fn say(message: &str) {
     let _ = io::stderr().write_all(format!("hsaprof: {message}\n").as_bytes());

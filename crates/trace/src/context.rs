@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
-use crate::error::{Place, describe};
+use crate::error::{Error, Place, describe};
 
 /// Clones share their state.
 #[derive(Clone, Default)]
@@ -67,6 +67,12 @@ impl Context {
     pub(crate) fn warn_of_loss(&self, path: &Path, place: Place, cause: impl Display) {
         self.0.lost_data.store(true, Relaxed);
         self.warn(path, place, cause);
+    }
+
+    /// A warning that a file in a directory could not be read at all.
+    pub(crate) fn skip(&self, error: &Error) {
+        self.0.lost_data.store(true, Relaxed);
+        self.note(format!("skipped: {error}"));
     }
 
     /// A warning about no file in particular.

@@ -11,11 +11,14 @@ mod json;
 pub mod limits;
 mod model;
 mod output;
+pub mod query;
 pub mod read;
+mod rocpd_schema;
 mod source;
 mod sqlite;
 pub mod tblextr;
 mod v1;
+pub mod window;
 pub mod write;
 
 pub use context::{Context, Progress};

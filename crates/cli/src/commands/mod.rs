@@ -1,5 +1,7 @@
 //! One function per command. An error is bad usage or input.
 
+pub mod convert;
+pub mod query;
 mod run;
 mod selftest;
 mod stats;

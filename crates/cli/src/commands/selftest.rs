@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use hsaprof_analysis::Collector;
 use hsaprof_capture::{env, recover_run};
+use hsaprof_trace::read::{Inputs, Runs};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use wait_timeout::ChildExt;
 
 use super::run::new_run_id;
 use crate::args::{self, Simulator};
 use crate::embedded::Unpacked;
-use crate::{inputs, launch, machine, terminal};
+use crate::{launch, machine, terminal};
 
 const ITERATIONS: usize = 20;
 const DISPATCHES_PER_KERNEL: usize = 10;
@@ -121,9 +122,7 @@ fn capture(bench: &Bench) -> Result<String> {
     ran?;
 
     let mut collector = Collector::default();
-    for path in inputs::resolve(&[directory], true)?.captures {
-        collector.add_capture(&path, |_, _| {})?;
-    }
+    collector.add_inputs(&Inputs::open(&[directory], Runs::All, &Default::default())?)?;
     let stats = collector.finish();
     let calls = (ITERATIONS * DISPATCHES_PER_KERNEL) as u64;
     for name in KERNELS {

@@ -5,17 +5,17 @@ use std::process::ExitCode;
 use anyhow::Result;
 use hsaprof_analysis::{Collector, Layout, caveats, table};
 
-use crate::{args, inputs, terminal};
+use crate::{args, progress, terminal};
 
 pub fn stats(args: args::Stats) -> Result<ExitCode> {
-    let inputs = inputs::resolve(&args.inputs, args.all_runs)?;
-    let mut collector = Collector::default();
-    for path in &inputs.captures {
-        collector.add_capture(path, |_, _| {})?;
-    }
-    let mut stats = collector.finish();
-    stats.complete &= !inputs.has_unreadable;
-    stats.warnings.extend(inputs.warnings);
+    let stats = progress::watch(|context| {
+        let mut collector = Collector::default();
+        collector.add_inputs(&args.runs.open(&args.inputs, context)?)?;
+        let mut stats = collector.finish();
+        stats.complete &= !context.lost_data();
+        stats.warnings.extend(context.take_warnings());
+        anyhow::Ok(stats)
+    })?;
 
     let layout = Layout {
         width: terminal::width(std::io::stdout()),

@@ -33,11 +33,12 @@ pub fn finish(run: &Run) -> Result<()> {
     let directory = &run.args.output_directory;
     let mut unreadable = Vec::new();
     let mut collector = Collector::default();
-    for found in inputs::search(directory, false, &mut unreadable)? {
+    let mut captures = Vec::new();
+    for found in inputs::search(directory, &mut unreadable)? {
         match found.process {
             Some(process) if process.run_id != run.id => {}
             Some(process) => match add(&mut collector, &found.path, &process, run.args) {
-                Ok(()) => {}
+                Ok(()) => captures.push(found.path),
                 Err(error) => say(&format!("{error:#}")),
             },
             None => unreadable.push(format!("{}: it has no records", found.path.display())),
@@ -60,6 +61,9 @@ pub fn finish(run: &Run) -> Result<()> {
     (caveats(&stats, layout).iter()).for_each(|line| say(line));
     (unreadable.iter()).for_each(|cause| say(&format!("skipped: {cause}")));
     if stats.seen > 0 {
+        if let Err(error) = super::convert::captures(&captures, run.args) {
+            say(&format!("{error:#}"));
+        }
         let directory = directory.display();
         say(&format!("saved in {directory}; `hsaprof stats` reads it"));
     }

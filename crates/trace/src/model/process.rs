@@ -81,6 +81,21 @@ impl Process {
             .chain(self.allocations.iter().map(|it| it.span))
     }
 
+    /// Removes the other dispatches, with their counter values.
+    pub(crate) fn retain_dispatches(&mut self, mut keep: impl FnMut(&Dispatch) -> bool) {
+        let mut next = 0..;
+        let mut new_indices = Vec::with_capacity(self.dispatches.len());
+        self.dispatches.retain(|dispatch| {
+            let index = keep(dispatch).then(|| next.next()).flatten();
+            new_indices.push(index);
+            index.is_some()
+        });
+        self.counter_values.retain_mut(|value| {
+            let index = new_indices[value.dispatch as usize];
+            index.map(|index| value.dispatch = index).is_some()
+        });
+    }
+
     /// The index of the agent with this node id, which is added as a GPU if it is new.
     pub(crate) fn agent_with_node(&mut self, node_id: u32) -> u32 {
         let known = self.agents.iter().position(|it| it.node_id == node_id);

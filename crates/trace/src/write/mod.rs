@@ -1,8 +1,10 @@
 //! Writes a trace in other formats. Each format is one module with a `write` function.
 
 mod chrome;
+mod csv;
 mod lines;
 mod perfetto;
+pub(crate) mod rocpd;
 mod timeline;
 
 use std::path::PathBuf;
@@ -68,13 +70,23 @@ pub fn write(
     output::commit(outputs)
 }
 
+/// For a format that has no way to say that a dispatch never ended.
+pub(crate) fn warn_of_unfinished(trace: &Trace, context: &Context) {
+    let dispatches = trace.processes.iter().flat_map(|it| &it.dispatches);
+    if let count @ 1.. = dispatches.filter(|it| it.unfinished).count() {
+        context.note(format!(
+            "{count} dispatches never ended, and are left out; `hsaprof stats` names them"
+        ));
+    }
+}
+
 type Writer = fn(&Trace, &Options, &Context) -> Result<Vec<Output>>;
 
 fn writer(format: Format) -> Writer {
     match format {
-        Format::Csv => missing,
+        Format::Csv => csv::write,
 
-        Format::Rocpd => missing,
+        Format::Rocpd => rocpd::write,
 
         Format::Perfetto => perfetto::write,
 

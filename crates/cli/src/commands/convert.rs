@@ -1,0 +1,184 @@
+//! `hsaprof convert`, which takes the flags of `rocpd convert`.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
+use clap::{ArgAction, ValueEnum};
+use hsaprof_trace::window::{Bound, Window};
+use hsaprof_trace::write::{self, Options};
+use hsaprof_trace::{AgentIndex, Context, Trace, read};
+
+use crate::args::{self, Format};
+use crate::placeholders::{self, Surroundings};
+use crate::{progress, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Traces in any format, or directories that hold them
+    #[arg(short, long, value_name = "INPUT", num_args = 1.., required = true)]
+    input: Vec<PathBuf>,
+    /// Formats to write
+    #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',')]
+    #[arg(default_value = "csv", ignore_case = true)]
+    output_format: Vec<Format>,
+    /// Where files go. Placeholders such as %hostname% expand
+    #[arg(
+        short = 'd',
+        long,
+        visible_alias = "output-directory",
+        value_name = "DIR"
+    )]
+    #[arg(env = "ROCPD_OUTPUT_PATH", default_value = "rocpd-output-data")]
+    #[arg(value_parser = OsStringValueParser::new().map(expand))]
+    output_path: PathBuf,
+    /// What starts the name of each file. Placeholders expand
+    #[arg(
+        short,
+        long,
+        value_name = "PREFIX",
+        env = "ROCPD_OUTPUT_NAME",
+        default_value = "out"
+    )]
+    output_file: String,
+    /// How agents are numbered
+    #[arg(long, value_name = "NUMBERING", default_value = "relative")]
+    agent_index_value: Numbering,
+    /// Name each dispatch after the marker range around its launch, where it has one
+    #[arg(long)]
+    kernel_rename: bool,
+    /// Start of the time window: a timestamp in ns, or a percentage such as 25%
+    #[arg(long, value_name = "TIME", conflicts_with = "start_marker")]
+    start: Option<Bound>,
+    /// Start the window where the marker with this text starts
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    start_marker: Option<String>,
+    /// End of the time window: a timestamp in ns, or a percentage
+    #[arg(long, value_name = "TIME", conflicts_with = "end_marker")]
+    end: Option<Bound>,
+    /// End the window where the marker with this text ends
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    end_marker: Option<String>,
+    /// true keeps the records wholly inside the window, false all that touch it
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1)]
+    #[arg(default_value = "true", default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new())]
+    inclusive: bool,
+    /// The rank of inputs that record none [default: that of this process, under Slurm or MPI]
+    #[arg(long, value_name = "N")]
+    rank: Option<u32>,
+    #[command(flatten)]
+    runs: args::Runs,
+    /// Accepted for rocpd's sake: any number of inputs is read without merging
+    #[arg(long, value_name = "N")]
+    automerge_limit: Option<u32>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Numbering {
+    /// "Agent N", by the driver's node id
+    Absolute,
+    /// "Agent N", by position among all agents
+    Relative,
+    /// "GPU N" or "CPU N"
+    TypeRelative,
+}
+
+fn expand(path: OsString) -> PathBuf {
+    match path.to_str() {
+        Some(text) => placeholders::expand(text, &Surroundings::here()).into(),
+        None => path.into(),
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut window = Window::default();
+    window.start = args.start.or(args.start_marker.map(Bound::Marker));
+    window.end = args.end.or(args.end_marker.map(Bound::Marker));
+    window.keep_overlapping = !args.inclusive;
+    let mut options = Options::default();
+    options.directory = args.output_path;
+    options.prefix = placeholders::expand(&args.output_file, &Surroundings::here());
+    options.kernel_rename = args.kernel_rename;
+    options.agent_index = match args.agent_index_value {
+        Numbering::Absolute => AgentIndex::Absolute,
+        Numbering::Relative => AgentIndex::Relative,
+        Numbering::TypeRelative => AgentIndex::TypeRelative,
+    };
+
+    let (files, bounds, is_simulated) = progress::watch(|context| {
+        let mut trace = args.runs.open(&args.input, context)?.into_trace(context)?;
+        let bounds = window.apply(&mut trace, context)?;
+        let files = export(
+            &mut trace,
+            args.rank,
+            &args.output_format,
+            &options,
+            context,
+        )?;
+        anyhow::Ok((files, bounds, trace.is_simulated()))
+    })?;
+    if let Some(bounds) = bounds {
+        let (start, end) = (bounds.start_ns, bounds.end_ns);
+        terminal::say(&format!("kept the window from {start} to {end} ns"));
+    }
+    if is_simulated {
+        terminal::say(terminal::SIMULATED);
+    }
+    if files.is_empty() {
+        terminal::say("no file was written, because the input holds no records");
+    }
+    for file in files {
+        let file = std::path::absolute(file)?;
+        terminal::print([b"Exported to: ", file.as_os_str().as_bytes(), b"\n"].concat())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What `hsaprof run -f` adds, but for lines, which it streams. Files are named after the run's
+/// first capture, so that runs and ranks can share a directory.
+pub fn captures(captures: &[PathBuf], args: &args::Run) -> Result<()> {
+    let mut formats = args.output_format.clone();
+    formats.retain(|&format| format != Format::Lines);
+    let Some(first) = captures.first().filter(|_| !formats.is_empty()) else {
+        return Ok(());
+    };
+    let mut options = Options::default();
+    options.directory = args.output_directory.clone();
+    options.prefix = first
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
+    progress::watch(|context| {
+        let mut trace = read::read(captures, context)?;
+        // The summary has given these.
+        context.take_warnings();
+        export(&mut trace, None, &formats, &options, context).map(drop)
+    })
+}
+
+fn export(
+    trace: &mut Trace,
+    rank: Option<u32>,
+    formats: &[Format],
+    options: &Options,
+    context: &Context,
+) -> Result<Vec<PathBuf>> {
+    let rank = rank.or_else(|| Surroundings::here().rank());
+    for process in &mut trace.processes {
+        process.rank = process.rank.or(rank);
+    }
+    let formats = Vec::from_iter(formats.iter().map(|format| match format {
+        Format::Csv => write::Format::Csv,
+        Format::Rocpd => write::Format::Rocpd,
+        Format::Pftrace => write::Format::Perfetto,
+        Format::Json => write::Format::ChromeJson,
+        Format::Parquet => write::Format::Parquet,
+        Format::Lines => write::Format::Lines,
+    }));
+    Ok(write::write(trace, &formats, options, context)?)
+}

@@ -1,0 +1,169 @@
+//! The placeholders that rocprofv3 expands in output paths, such as `%hostname%` and `{pid}`.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use rustix::process;
+
+/// What placeholders stand for.
+pub struct Surroundings {
+    environment: BTreeMap<String, String>,
+    /// The program first.
+    arguments: Vec<String>,
+}
+
+const RANKS: [&str; 6] = [
+    "SLURM_PROCID",
+    "OMPI_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "RANK",
+];
+const SIZES: [&str; 5] = [
+    "OMPI_COMM_WORLD_SIZE",
+    "MV2_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "WORLD_SIZE",
+    "SLURM_NTASKS",
+];
+
+impl Surroundings {
+    pub fn here() -> Self {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        Self {
+            environment: std::env::vars_os()
+                .map(|(name, it)| (text(name), text(it)))
+                .collect(),
+            arguments: std::env::args_os().map(text).collect(),
+        }
+    }
+
+    /// That of this process in a parallel job.
+    pub fn rank(&self) -> Option<u32> {
+        self.number(&RANKS)
+    }
+
+    fn number(&self, names: &[&str]) -> Option<u32> {
+        names
+            .iter()
+            .find_map(|&name| self.environment.get(name)?.parse().ok())
+    }
+
+    fn variable(&self, name: &str) -> String {
+        as_one_name(self.environment.get(name).map_or("", String::as_str))
+    }
+
+    fn value(&self, key: &str) -> Option<String> {
+        let (program, rest) = self.arguments.split_first()?;
+        let tag = program.rsplit('/').next().unwrap_or(program);
+        let joined = |first: &[&str]| {
+            let words = first.iter().copied().chain(rest.iter().map(String::as_str));
+            as_one_name(&Vec::from_iter(words).join("_"))
+        };
+        let pid = |pid| process::Pid::as_raw(pid).to_string();
+        let now = |format| chrono::Local::now().format(format).to_string();
+        Some(match key {
+            "hostname" => rustix::system::uname().nodename().to_string_lossy().into(),
+            "pid" => std::process::id().to_string(),
+            "ppid" => pid(process::getppid()),
+            "pgid" => pid(Some(process::getpgrp())),
+            "psid" => pid(process::getsid(None).ok()),
+            "psize" => siblings(&pid(process::getppid())).to_string(),
+            "job" => self.number(&["SLURM_JOB_ID"]).unwrap_or(0).to_string(),
+            "rank" => self.rank().unwrap_or(0).to_string(),
+            "size" => self.number(&SIZES).unwrap_or(1).to_string(),
+            "nid" => self.rank().unwrap_or(std::process::id()).to_string(),
+            "cwd" => std::env::current_dir().ok()?.to_string_lossy().into(),
+            "tag" => tag.into(),
+            "argv" => joined(&[program]),
+            "argt" => joined(&[tag]),
+            "args" => joined(&[]),
+            "launch_date" => now("%F"),
+            "launch_time" => now("%F_%H.%M"),
+            _ => {
+                let position: usize = key.strip_prefix("arg")?.parse().ok()?;
+                as_one_name(self.arguments.get(position).map_or("", String::as_str))
+            }
+        })
+    }
+
+    /// The value of the placeholder that starts `text`, and what follows it.
+    fn first<'a>(&self, text: &'a str) -> Option<(String, &'a str)> {
+        let between = |open, close| text.strip_prefix::<&str>(open)?.split_once::<&str>(close);
+        let variable = [
+            ("%env{", "}%"),
+            ("%ENV{", "}%"),
+            ("$ENV{", "}"),
+            ("$env{", "}"),
+            ("%q{", "}"),
+        ]
+        .into_iter()
+        .find_map(|(open, close)| between(open, close))
+        .map(|(name, rest)| (self.variable(name), rest));
+        let short = [
+            ("%h", "hostname"),
+            ("%p", "pid"),
+            ("%j", "job"),
+            ("%r", "rank"),
+            ("%s", "size"),
+        ]
+        .map(|(short, key)| text.strip_prefix(short).map(|rest| (key, rest)));
+        let mut keys = [between("%", "%"), between("{", "}")]
+            .into_iter()
+            .chain(short)
+            .flatten();
+        variable.or_else(|| keys.find_map(|(key, rest)| Some((self.value(key)?, rest))))
+    }
+}
+
+/// Anything that is not a placeholder stays as it is.
+pub fn expand(mut text: &str, surroundings: &Surroundings) -> String {
+    let mut expanded = String::new();
+    while let Some(next) = text.chars().next() {
+        let plain = || (next.into(), &text[next.len_utf8()..]);
+        let (value, rest) = surroundings.first(text).unwrap_or_else(plain);
+        expanded += &value;
+        text = rest;
+    }
+    expanded
+}
+
+fn as_one_name(text: &str) -> String {
+    text.replace([' ', '\t', '/'], "_")
+}
+
+fn siblings(parent: &str) -> usize {
+    let children = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"));
+    children.map_or(1, |pids| pids.split_whitespace().count().max(1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_expands_and_other_text_stays() {
+        let variables = [("SLURM_PROCID", "3"), ("PMI_SIZE", "8"), ("RUN", "a b/c")];
+        let surroundings = Surroundings {
+            environment: variables.map(|(name, it)| (name.into(), it.into())).into(),
+            arguments: ["/bin/tool", "-i", "x/y"].map(String::from).into(),
+        };
+        let pid = std::process::id();
+        for (text, expected) in [
+            ("%rank%-of-{size}/%r_%s_%j", "3-of-8/3_8_0"),
+            ("%pid%.%p.%nid%", &format!("{pid}.{pid}.3")),
+            (
+                "%env{RUN}%+$ENV{RUN}+%q{RUN}+%q{UNSET}",
+                "a_b_c+a_b_c+a_b_c+",
+            ),
+            (
+                "%tag% %argt% %args% %arg2% [%arg9%]",
+                "tool tool_-i_x_y -i_x_y x_y []",
+            ),
+            ("50% {é} %other%", "50% {é} %other%"),
+        ] {
+            assert_eq!(expand(text, &surroundings), expected);
+        }
+    }
+}
