@@ -39,6 +39,9 @@ pub enum Command {
         after_help = "Example:\n  hsaprof query hsaprof-out --sql 'SELECT * FROM top_kernels'"
     )]
     Query(crate::commands::query::Args),
+    /// Write counters as CSV with one row per dispatch and one column per counter
+    #[command(after_help = "Example:\n  hsaprof pivot -i counters/ -o counters.csv")]
+    Pivot(crate::commands::Pivot),
     /// Check that profiling works on this machine's GPU
     #[command(after_help = "Example:\n  hsaprof selftest --junit selftest.xml")]
     Selftest(Selftest),

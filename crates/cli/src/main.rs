@@ -27,6 +27,7 @@ fn main() -> ExitCode {
         Command::Tblextr(args) => commands::tblextr(args),
         Command::Convert(args) => commands::convert::run(args),
         Command::Query(args) => commands::query::run(args),
+        Command::Pivot(args) => commands::pivot(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
     };

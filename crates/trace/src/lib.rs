@@ -11,6 +11,7 @@ mod json;
 pub mod limits;
 mod model;
 mod output;
+pub mod pivot;
 pub mod query;
 pub mod read;
 mod rocpd_schema;

@@ -1,6 +1,7 @@
 //! One function per command. An error is bad usage or input.
 
 pub mod convert;
+mod pivot;
 pub mod query;
 mod run;
 mod selftest;
@@ -12,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
 use anyhow::Result;
+pub use pivot::{Pivot, pivot};
 pub use run::run;
 pub use selftest::selftest;
 pub use stats::stats;

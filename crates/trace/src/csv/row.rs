@@ -28,6 +28,14 @@ pub(crate) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    pub fn path(&self) -> &'a Path {
+        self.sheet.path
+    }
+
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
     /// So many fields at the start are known to equal those of the row before.
     pub fn repeated(&self) -> usize {
         self.repeated

@@ -66,6 +66,10 @@ impl<'a> Table<'a> {
         })
     }
 
+    pub fn path(&self) -> &'a Path {
+        self.sheet.path
+    }
+
     pub fn header(&self) -> &Header {
         &self.sheet.header
     }

@@ -54,12 +54,19 @@ pub enum AgentIndex {
 }
 
 impl Agent {
+    pub fn number(&self, index: AgentIndex) -> u32 {
+        match index {
+            AgentIndex::Absolute => self.node_id,
+            AgentIndex::Relative => self.logical_index,
+            AgentIndex::TypeRelative => self.type_index,
+        }
+    }
+
     /// Such as `Agent 2` or `GPU 0`.
     pub fn label(&self, index: AgentIndex) -> String {
         match index {
-            AgentIndex::Absolute => format!("Agent {}", self.node_id),
-            AgentIndex::Relative => format!("Agent {}", self.logical_index),
             AgentIndex::TypeRelative => format!("{} {}", self.kind.name(), self.type_index),
+            _ => format!("Agent {}", self.number(index)),
         }
     }
 

@@ -8,6 +8,7 @@
 mod catalog;
 mod events;
 mod process;
+mod spelling;
 mod strings;
 
 pub use catalog::{Agent, AgentIndex, AgentKind, CodeObject, Counter, Kernel};

@@ -42,6 +42,8 @@ pub struct Process {
     pub copies: Vec<MemoryCopy>,
     pub allocations: Vec<Allocation>,
     pub gauges: Vec<Gauge>,
+
+    pub(crate) spelling: super::spelling::Spelling,
 }
 
 impl Process {

@@ -7,10 +7,14 @@ pub(crate) mod guid;
 mod overlap;
 mod reader;
 pub(crate) mod rocpd;
+mod rocprofv2;
+mod rocprofv3_json;
 pub(crate) mod rows;
 mod rpd;
 mod runs;
+mod tables;
 mod v1;
+mod words;
 
 use std::path::Path;
 
@@ -29,10 +33,13 @@ use crate::{Context, Place, Process, Result, Trace};
 const READERS: &[&Reader] = &[
     &capture::READER,
     &rocpd::READER,
+    &rocprofv3_json::READER,
     &rpd::READER,
+    &tables::READER,
     &v1::text::READER,
     &v1::database::READER,
     &v1::csv::READER,
+    &rocprofv2::READER,
 ];
 
 /// Which captures of a directory are read.

@@ -3,6 +3,7 @@
 mod chrome;
 mod csv;
 mod lines;
+mod parquet;
 mod perfetto;
 pub(crate) mod rocpd;
 mod timeline;
@@ -92,7 +93,7 @@ fn writer(format: Format) -> Writer {
 
         Format::ChromeJson => chrome::write,
 
-        Format::Parquet => missing,
+        Format::Parquet => parquet::write,
 
         Format::Lines => lines::write,
     }

@@ -2,4 +2,5 @@
 
 #![allow(dead_code)]
 
+mod rocprofv3;
 mod support;
