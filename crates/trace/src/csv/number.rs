@@ -75,11 +75,12 @@ fn plain(field: &[u8], mark: u8) -> Option<String> {
     Some([sign, &groups.concat(), &rest.replacen(mark, ".", 1)].concat())
 }
 
-/// Up to 19 digits and nothing else.
+/// Digits and nothing else.
 #[inline]
 pub(super) fn digits(field: &[u8]) -> Option<u64> {
     if !(1..=19).contains(&field.len()) {
-        return None;
+        // Only so many can overflow.
+        return str::from_utf8(field).ok()?.parse().ok();
     }
     field.iter().try_fold(0, |value, byte| {
         let digit = byte.wrapping_sub(b'0');

@@ -33,13 +33,8 @@ pub(super) fn sort<'a>(processes: &'a [Process], inputs: &[impl AsRef<Path>]) ->
         let path = &process.source;
         let input = inputs.iter().position(|input| path.starts_with(input));
         // Shorter first puts 999_… before 1000_…, so that ranks keep their order in each pass.
-        (
-            input,
-            pass_number(path),
-            process.rank,
-            path.as_os_str().len(),
-            path,
-        )
+        let names = Vec::from_iter(path.iter().map(|name| (name.len(), name)));
+        (input, pass_number(path), process.rank, names)
     });
     let measured: Vec<_> = processes.iter().map(|it| measured(it)).collect();
     let counters = Vec::from_iter(BTreeSet::from_iter(measured.iter().flatten().copied()));
