@@ -1,11 +1,11 @@
 //! Files that appear whole or not at all, and never in place of an input.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use crate::error::InFile;
 use crate::{Context, Error, Result};
@@ -15,7 +15,9 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// A buffered file under a hidden name. Dropping it without [`commit`] removes it.
 pub(crate) struct Output {
     path: PathBuf,
-    file: BufWriter<NamedTempFile>,
+    temporary: TempPath,
+    /// `None` once closed.
+    file: Option<BufWriter<File>>,
 }
 
 impl Output {
@@ -38,9 +40,11 @@ impl Output {
                 .tempfile_in(directory)
         };
         let file = create().map_err(|cause| Error::file(path, format!("cannot write: {cause}")))?;
+        let (file, temporary) = file.into_parts();
         Ok(Self {
+            temporary,
             path: path.to_owned(),
-            file: BufWriter::with_capacity(BUFFER_BYTES, file),
+            file: Some(BufWriter::with_capacity(BUFFER_BYTES, file)),
         })
     }
 
@@ -51,36 +55,48 @@ impl Output {
 
     /// The name that it has now, for a library that opens files itself.
     pub(crate) fn temporary_path(&self) -> &Path {
-        self.file.get_ref().path()
+        &self.temporary
+    }
+
+    /// Ends the writing, so that thousands of files can wait for [`commit`] without being open.
+    pub(crate) fn close(&mut self) -> Result<()> {
+        let file = self.file.take();
+        file.map_or(Ok(()), |mut file| file.flush().in_file(&self.path))
+    }
+
+    #[inline]
+    fn file(&mut self) -> io::Result<&mut BufWriter<File>> {
+        self.file
+            .as_mut()
+            .ok_or_else(|| io::Error::other("already closed"))
     }
 }
 
 /// Gives the files their names, once all of them are written out.
-pub(crate) fn commit(outputs: Vec<Output>) -> Result<Vec<PathBuf>> {
-    let flush = |Output { path, file }| {
-        let file = file.into_inner().map_err(|error| error.into_error());
-        Ok((file.in_file(&path)?, path))
+pub(crate) fn commit(mut outputs: Vec<Output>) -> Result<Vec<PathBuf>> {
+    outputs.iter_mut().try_for_each(Output::close)?;
+    let rename = |output: Output| {
+        output
+            .temporary
+            .persist(&output.path)
+            .in_file(&output.path)?;
+        Ok(output.path)
     };
-    let flushed = outputs.into_iter().map(flush).collect::<Result<Vec<_>>>()?;
-    let rename = |(file, path): (NamedTempFile, PathBuf)| {
-        file.persist(&path).in_file(&path)?;
-        Ok(path)
-    };
-    flushed.into_iter().map(rename).collect()
+    outputs.into_iter().map(rename).collect()
 }
 
 impl Write for Output {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        self.file()?.write(bytes)
     }
 
     #[inline]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.file.write_all(bytes)
+        self.file()?.write_all(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
+        self.file()?.flush()
     }
 }

@@ -2,6 +2,7 @@
 
 #![allow(dead_code)]
 
+mod parquet;
 mod pivot;
 #[path = "../../../trace/tests/trace/support.rs"]
 mod support;

@@ -2,5 +2,6 @@
 
 #![allow(dead_code)]
 
+mod real_data;
 mod rocprofv3;
 mod support;

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hsaprof_trace::{AllocationKind, AllocationLevel, Context, Process, Span, read};
+use hsaprof_trace::{AllocationKind, AllocationLevel, Context, Process, Span, read, write};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use crate::support::seeded;
+use crate::support::{seeded, shared};
 
 const T0: u64 = 5_000_000_000_000;
 
@@ -232,6 +232,25 @@ fn a_missing_column_is_named() {
         error.ends_with("t.csv: line 1: no column End_Timestamp"),
         "{error}"
     );
+}
+
+#[test]
+fn rocpds_csv_files_are_written_again_as_they_were() {
+    let Some(case) = shared("cases/rocpd-csv/synthetic-default/expected") else {
+        return;
+    };
+    let (directory, context) = (tempfile::tempdir().unwrap(), Context::default());
+    let mut options = write::Options::default();
+    (options.directory, options.prefix) = (directory.path().into(), "out".into());
+    let trace = read::read(&[&case], &context).unwrap();
+    let written = write::write(&trace, &[write::Format::Csv], &options, &context).unwrap();
+    assert_eq!(written.len(), 7);
+    for path in written {
+        let amds = fs::read_to_string(case.join(path.file_name().unwrap())).unwrap();
+        // AMD gives a freed block one quote as its agent.
+        let expected = amds.replace(",\"\"\"\",", ",\"\",");
+        assert!(fs::read_to_string(&path).unwrap() == expected, "{path:?}");
+    }
 }
 
 #[test]

@@ -6,8 +6,8 @@ mod tracer;
 
 use tracer::{Record, Tracer};
 
+use super::tables::dispatches;
 use super::tables::run::Run;
-use super::tables::{dispatches, without_gzip_twins};
 use super::{Claim, Probe, Reader};
 use crate::csv::{Header, Table};
 use crate::source::Source;
@@ -55,7 +55,7 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     let pid = files.first().and_then(run_name);
     let mut run = Run::new(pid.and_then(|it| it.parse().ok()).unwrap_or(0));
     let mut traces = Vec::new();
-    for source in without_gzip_twins(files, context) {
+    for source in files {
         match Header::sniff(&source.head()?, is_known) {
             None => printed::read(source, &mut run, context)?,
             Some(header) if has_dispatches(&header) => {

@@ -94,9 +94,12 @@ impl<R: BufRead> Mended<R> {
                 return Err(self.refuse(format!("nested more than {NESTING} deep")));
             }
             (State::Structure, b'{') => self.closers.push(b'}'),
-                        (State::Structure, b',') => self.mark_whole(),
+            (State::Structure, b',') => self.mark_whole(),
             (State::Structure, b'[' | b']' | b'}') => {
- match byte { b'[' => self.closers.push(b']'), _ => drop(self.closers.pop()), }
+                match byte {
+                    b'[' => self.closers.push(b']'),
+                    _ => drop(self.closers.pop()),
+                }
                 self.text.push(byte);
                 self.mark_whole();
                 return Ok(());

@@ -44,26 +44,8 @@ struct Columns {
     describing: Vec<usize>,
     /// A table of counters is of use without its times, so there rounded ones only warn.
     can_do_without_times: bool,
-    rounded: Tally,
-    backwards: Tally,
-}
-
-/// How many rows have some fault, and the line of the first.
-#[derive(Default)]
-struct Tally(Cell<Option<(u64, u64)>>);
-
-impl Tally {
-    fn add(&self, row: &Row) {
-        let (count, line) = self.0.get().unwrap_or((0, row.line()));
-        self.0.set(Some((count + 1, line)));
-    }
-
-    fn report(&self, path: &Path, context: &Context, fault: &str) {
-        if let Some((count, line)) = self.0.get() {
-            let cause = format!("{fault} (dispatches affected: {count})");
-            context.warn(path, Place::Line(line), cause);
-        }
-    }
+    /// How many rows have them, and the line of the first.
+    rounded: Cell<Option<(u64, u64)>>,
 }
 
 impl Columns {
@@ -115,8 +97,7 @@ impl Columns {
             times,
             describing,
             can_do_without_times,
-            rounded: Tally::default(),
-            backwards: Tally::default(),
+            rounded: Cell::new(None),
         })
     }
 
@@ -176,15 +157,11 @@ impl Columns {
         Ok(
             match (self.time(row, Some(start))?, self.time(row, Some(end))?) {
                 (Some(0), Some(0)) => None,
-                (Some(start), Some(end)) => {
-                    if end < start {
-                        self.backwards.add(row);
-                    }
-                    Some(Span::new(start, end))
-                }
+                (Some(start), Some(end)) => Some(Span::new(start, end)),
                 _ if row.is_empty(start) && row.is_empty(end) => None,
                 _ if row.is_rounded(start) || row.is_rounded(end) => {
-                    self.rounded.add(row);
+                    let (count, line) = self.rounded.get().unwrap_or((0, row.line()));
+                    self.rounded.set(Some((count + 1, line)));
                     None
                 }
                 _ => return Err(row.error("only one of the two timestamps is there")),
@@ -194,8 +171,10 @@ impl Columns {
 
     fn time(&self, row: &Row, column: Option<usize>) -> Result<Option<u64>> {
         match (row.optional_integer(column), column) {
+            (Err(_), Some(column)) if self.can_do_without_times && row.is_rounded(column) => {
+                Ok(None)
+            }
             (Err(error), Some(column)) if self.can_do_without_times => match row.real(column) {
-                _ if row.is_rounded(column) => Ok(None),
                 // rocprof-compute averages the times of its passes.
                 Ok(time) if (0.0..u64::MAX as f64).contains(&time) => Ok(Some(time as u64)),
                 _ => Err(error),
@@ -205,11 +184,13 @@ impl Columns {
     }
 
     fn report(&self, path: &Path, context: &Context) {
-        let rounded = "timestamps were rounded to the form 1.07E+15, probably by a spreadsheet, \
-                       and are left out";
-        self.rounded.report(path, context, rounded);
-        let backwards = "a dispatch ends before it starts, and counts as taking no time";
-        self.backwards.report(path, context, backwards);
+        if let Some((count, line)) = self.rounded.get() {
+            let cause = format!(
+                "timestamps were rounded to the form 1.07E+15, probably by a spreadsheet; \
+                 {count} dispatches keep their counters and have no times"
+            );
+            context.warn(path, Place::Line(line), cause);
+        }
     }
 
     /// The columns that hold a counter each. rocprof-compute repeats the others once per pass,

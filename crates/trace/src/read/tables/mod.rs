@@ -110,7 +110,7 @@ fn recognise(probe: &Probe) -> Option<Claim> {
 
 fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     let mut kinds = Vec::new();
-    for source in without_gzip_twins(files, context) {
+    for source in files {
         let kind = Header::sniff(&source.head()?, is_known).and_then(|header| kind(&header));
         let changed = || Error::file(source.path(), "changed while it was read");
         kinds.push((kind.ok_or_else(changed)?, source));
@@ -133,20 +133,4 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
         read(table, &mut run, context)?;
     }
     Ok(run.finish(context))
-}
-
-/// Of `x.csv` and `x.csv.gz`, only the first.
-pub(super) fn without_gzip_twins<'a>(files: &'a [Source], context: &Context) -> Vec<&'a Source> {
-    let mut kept: Vec<&Source> = Vec::new();
-    for source in files {
-        match kept.iter().find(|it| it.name() == source.name()) {
-            None => kept.push(source),
-            Some(twin) if twin.path() == source.path() => {}
-            Some(twin) => {
-                let cause = format!("skipped as a copy of {}", twin.path().display());
-                context.warn(source.path(), crate::Place::Whole, cause);
-            }
-        }
-    }
-    kept
 }

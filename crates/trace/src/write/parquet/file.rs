@@ -46,6 +46,7 @@ pub(super) fn write(
 ) -> Result<Output> {
     let mut output = Output::create(path, context)?;
     write_to(&mut output, table, is_simulated, context).in_file(path)?;
+    output.close()?;
     Ok(output)
 }
 
