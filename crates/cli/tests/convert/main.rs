@@ -6,6 +6,7 @@ mod parquet;
 mod pivot;
 #[path = "../../../trace/tests/trace/support.rs"]
 mod support;
+mod tblextr;
 
 fn hsaprof() -> assert_cmd::Command {
     assert_cmd::Command::new(env!("CARGO_BIN_EXE_hsaprof"))

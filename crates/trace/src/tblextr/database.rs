@@ -6,6 +6,7 @@ use rusqlite::types::{ToSql, ToSqlOutput};
 use super::table::{Report, Table, Value};
 use crate::error::InFile;
 use crate::output::Output;
+use crate::v1::SIMULATED_VIEW;
 use crate::{Context, Error, Place, Result, sqlite};
 
 const TEXT_COLUMNS: [&str; 5] = ["Name", "KernelName", "args", "Data", "roctx-range"];
@@ -15,6 +16,10 @@ pub(super) fn write(report: &Report, output: &Output, context: &Context) -> Resu
     for table in &report.tables {
         let place = || Place::Table(table.name.into());
         fill(&connection, table, context).map_err(|it| Error::at(output.path(), place(), it))?;
+    }
+    if report.is_simulated {
+        let note = format!("CREATE VIEW {SIMULATED_VIEW} AS SELECT 'simulated' AS GPU");
+        connection.execute_batch(&note).in_file(output.path())?;
     }
     connection.execute_batch("COMMIT").in_file(output.path())
 }

@@ -17,3 +17,6 @@ pub(crate) use dispatches::{Cell, Dispatches, Row, Times};
 pub(crate) use files::{Kind, without_duplicates};
 pub(crate) use log::{AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, Range, RangeKind};
 pub(crate) use scan::{SIMULATED, Scanner};
+
+/// Marks a database of ours whose run was simulated. A view leaves the tables as AMD has them.
+pub(crate) const SIMULATED_VIEW: &str = "simulated";

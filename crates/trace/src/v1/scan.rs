@@ -166,7 +166,11 @@ impl Scanner {
                 let is_hsa = call.name.starts_with("hsa_");
                 match (if is_hsa { log.hsa() } else { log.hip() }).last() {
                     Some(before) if before.has_id => call.id.map(digits) >= Some(digits(before.id)),
-                    _ => call.arguments.contains(')'),
+                    None if log.has_new_lines => call.id.is_some(),
+                    _ => {
+                        let count = |it| call.arguments.matches(it).count();
+                        count('(') == count(')')
+                    }
                 }
             }
             Line::Operation(it) => {

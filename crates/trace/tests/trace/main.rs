@@ -5,3 +5,5 @@
 mod real_data;
 mod rocprofv3;
 mod support;
+mod timeline;
+mod v1;

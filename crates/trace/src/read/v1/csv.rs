@@ -35,7 +35,8 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     let [pid, tid, gpu] = ["pid", "tid", "gpu-id"].map(|it| header.find(it));
     let [submit, start, end, complete] = Times::COLUMNS.map(|it| header.find(it));
     if start.is_some() || end.is_some() {
-        (table.require("BeginNs")?, table.require("EndNs")?);
+        table.require("BeginNs")?;
+        table.require("EndNs")?;
     }
     let duration = header.find("DurationNs");
     let taken = [

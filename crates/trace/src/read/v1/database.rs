@@ -8,7 +8,7 @@ use crate::read::{Claim, Probe, Reader};
 use crate::source::Source;
 use crate::sqlite::Database;
 use crate::v1::grammar::{CallLine, OperationLine, last_number};
-use crate::v1::{BARRIER, Cell, Log, Range, RangeKind, Row, Times};
+use crate::v1::{BARRIER, Cell, Log, Range, RangeKind, Row, SIMULATED_VIEW, Times};
 use crate::{Context, Error, Place, Process, Result, Span};
 
 pub(in crate::read) const READER: Reader = Reader {
@@ -32,6 +32,8 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
         is_old: !database.has_table("KERN"),
         log: Log::default(),
     };
+    reader.log.is_simulated =
+        (database.prepare(&format!("SELECT GPU FROM {SIMULATED_VIEW}"))).is_ok();
     reader.dispatches()?;
     reader.ranges()?;
     reader.operations("OPS")?;
@@ -129,7 +131,8 @@ impl Tables<'_> {
     fn calls(&mut self, table: &str) -> Result<()> {
         let (is_old, is_hsa) = (self.is_old, table == "HSA");
         // Copies that count from 0 are matched to their calls by order, not by id.
-        let has_ids = !is_old && !(is_hsa && self.log.copies().iter().any(|copy| copy.id == 0));
+        let is_counted = is_hsa && self.log.copies().iter().any(|copy| copy.id == 0);
+        let has_ids = !is_old && !is_counted;
         let columns = "BeginNs, EndNs, pid, tid, Name, args, [Index]";
         // These rows stand for the dispatches.
         let query = (columns, table, "WHERE Name IS NOT 'hsa_dispatch'");
