@@ -177,7 +177,7 @@ impl Runs {
         } else {
             read::Runs::Newest
         };
-        Inputs::open(inputs, runs, context)
+        Inputs::open(inputs, runs, context).inspect(|it| it.warn_of_several_runs(inputs, context))
     }
 }
 

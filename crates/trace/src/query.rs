@@ -43,6 +43,7 @@ fn failed(cause: rusqlite::Error) -> Error {
             format!("the query fails at byte {offset}: {msg}")
         }
         cause if cause.sqlite_error_code() == Some(DENIED) => ONLY_SELECT.into(),
+        rusqlite::Error::MultipleStatement => "the query must be one statement".into(),
         cause => format!("the query fails: {cause}"),
     })
 }

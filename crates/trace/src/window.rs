@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::{Context, Error, Result, Span, Trace};
+use crate::{Context, Error, Process, Result, Span, Trace};
 
 /// One side of a window.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,11 +98,7 @@ impl Window {
 }
 
 fn extent(trace: &Trace) -> Option<Span> {
-    let spans = trace.processes.iter().flat_map(|process| {
-        let readings = process.gauges.iter();
-        (process.spans()).chain(readings.map(|it| Span::new(it.time_ns, it.time_ns)))
-    });
-    spans.reduce(|a, b| Span::new(a.start_ns.min(b.start_ns), a.end_ns.max(b.end_ns)))
+    (trace.processes.iter().filter_map(Process::extent)).reduce(Span::covering)
 }
 
 fn locate(bound: &Bound, whole: Span, trace: &Trace) -> Result<Span> {

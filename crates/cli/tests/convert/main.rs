@@ -2,8 +2,10 @@
 
 #![allow(dead_code)]
 
+mod commands;
 mod parquet;
 mod pivot;
+mod rocpd_csv;
 #[path = "../../../trace/tests/trace/support.rs"]
 mod support;
 mod tblextr;

@@ -15,6 +15,13 @@ impl Span {
         Self { start_ns, end_ns }
     }
 
+    pub(crate) fn covering(self, other: Self) -> Self {
+        Self::new(
+            self.start_ns.min(other.start_ns),
+            self.end_ns.max(other.end_ns),
+        )
+    }
+
     /// 0 if the input has it end before it starts.
     pub fn duration_ns(self) -> u64 {
         self.end_ns.saturating_sub(self.start_ns)

@@ -83,6 +83,15 @@ impl Process {
             .chain(self.allocations.iter().map(|it| it.span))
     }
 
+    /// From the first start to the last end, gauges included. `None` if nothing has a time.
+    pub fn extent(&self) -> Option<Span> {
+        let readings = self
+            .gauges
+            .iter()
+            .map(|it| Span::new(it.time_ns, it.time_ns));
+        self.spans().chain(readings).reduce(Span::covering)
+    }
+
     /// Removes the other dispatches, with their counter values.
     pub(crate) fn retain_dispatches(&mut self, mut keep: impl FnMut(&Dispatch) -> bool) {
         let mut next = 0..;

@@ -96,6 +96,12 @@ impl Inputs {
         })
     }
 
+    /// For a command that adds its inputs up: warns of each directory among `inputs` that seems to
+    /// hold more than one run.
+    pub fn warn_of_several_runs(&self, inputs: &[impl AsRef<Path>], context: &Context) {
+        runs::warn_of_several(inputs, &self.processes, context);
+    }
+
     pub fn into_trace(self, context: &Context) -> Result<Trace> {
         let read = |it: Capture| read_group(&capture::READER, &[it.source], context);
         let captured: Vec<_> = self.captures.into_par_iter().map(read).collect();

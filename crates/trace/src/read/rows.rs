@@ -34,7 +34,7 @@ pub(super) fn each<const N: usize>(
         };
     let selected = (columns.into_iter().zip(names).map(select)).collect::<Result<Vec<_>>>()?;
     let sql = format!(
-        "SELECT {} FROM {} WHERE {condition}",
+        "SELECT {} FROM {} NOT INDEXED WHERE {condition}",
         selected.join(","),
         quoted(table)
     );

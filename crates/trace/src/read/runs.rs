@@ -1,4 +1,5 @@
-//! Chooses among captures: a directory gives its newest run, and a copy does not count.
+//! Keeps runs from being added up unnoticed. Captures name their run, so a directory gives its
+//! newest, and a copy does not count. Other formats do not, so they get a warning.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,7 +9,7 @@ use hsaprof_capture::names::on_one_line;
 
 use super::find::Group;
 use super::{Capture, Runs};
-use crate::{Context, Result};
+use crate::{Context, Process, Result, Span};
 
 pub(super) fn choose(groups: Vec<Group>, runs: Runs, context: &Context) -> Result<Vec<Capture>> {
     let mut by_input = BTreeMap::<Option<PathBuf>, Vec<_>>::new();
@@ -70,4 +71,42 @@ fn without_copies(mut all: Vec<Capture>, context: &Context) -> Vec<Capture> {
         }
     }
     kept.into_values().collect()
+}
+
+/// Processes that never ran at the same time are likely to be counter passes or repeated runs.
+pub(super) fn warn_of_several(
+    inputs: &[impl AsRef<Path>],
+    processes: &[Process],
+    context: &Context,
+) {
+    for directory in inputs.iter().map(AsRef::as_ref).filter(|it| it.is_dir()) {
+        let inside = |it: &&Process| it.source.starts_with(directory) && !it.dispatches.is_empty();
+        // Each host has its own clock.
+        let mut by_host = BTreeMap::<_, Vec<_>>::new();
+        for process in processes.iter().filter(inside) {
+            by_host
+                .entry(&process.hostname)
+                .or_default()
+                .push(process.extent());
+        }
+        if let Some(runs @ 2..) = by_host.into_values().map(stretches).max() {
+            context.note(on_one_line(&format!(
+                "{} seems to hold {runs} runs or counter passes, and all were read; name the files \
+                 of one to read it alone",
+                directory.display()
+            )));
+        }
+    }
+}
+
+/// How many stretches of time the extents make. One that is unknown counts by itself.
+fn stretches(mut extents: Vec<Option<Span>>) -> usize {
+    extents.sort();
+    let mut reached = None;
+    let starts_one = |extent: &Option<Span>| {
+        let is_apart = extent.is_none_or(|it| Some(it.start_ns) > reached);
+        reached = reached.max(extent.map(|it| it.end_ns));
+        is_apart
+    };
+    extents.into_iter().filter(starts_one).count()
 }

@@ -2,8 +2,13 @@
 
 #![allow(dead_code)]
 
+mod inputs;
 mod real_data;
+mod rocpd;
 mod rocprofv3;
+mod rpd;
+mod sample;
 mod support;
 mod timeline;
 mod v1;
+mod window;

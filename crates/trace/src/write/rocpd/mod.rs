@@ -32,10 +32,10 @@ pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Resu
     };
     let names: Vec<String> = trace.processes.iter().map(name).collect();
     let write_one = |(process, name): (&Process, String)| {
-        let output = Output::create(&options.path(&name), context)?;
+        let mut output = Output::create(&options.path(&name), context)?;
         let connection = sqlite::create(&output)?;
         fill_file(&connection, process, context).in_file(output.path())?;
-        Ok(output)
+        output.close().map(|()| output)
     };
     trace
         .processes

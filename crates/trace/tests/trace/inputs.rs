@@ -1,0 +1,192 @@
+//! Finding inputs, and counting nothing twice.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use flate2::{Compression, write::GzEncoder};
+use hsaprof_trace::write::{Format, Options, write};
+use hsaprof_trace::{Context, Process, read::read};
+use tempfile::TempDir;
+
+use crate::sample::{kernel_names, load, process, refusal, save, trace};
+
+fn rocpd(process: Process, directory: &Path) -> PathBuf {
+    save(&trace([process]), Format::Rocpd, directory).remove(0)
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn one_run_in_every_format_counts_once_and_the_richest_is_read() {
+    let directory = TempDir::new().unwrap();
+    let original = trace([process(7, 1000, &["a", "b"])]);
+    for format in [
+        Format::Csv,
+        Format::Lines,
+        Format::Rocpd,
+        Format::ChromeJson,
+        Format::Perfetto,
+    ] {
+        save(&original, format, directory.path());
+    }
+    let (trace, warnings) = load(&[&directory]);
+    assert_eq!(kernel_names(&trace), ["a", "b"]);
+    assert_eq!(trace.processes.len(), 1);
+    assert!(trace.processes[0].source.ends_with("t_results.db"));
+    assert_eq!(
+        warnings.matches("holds the same run as").count(),
+        2,
+        "{warnings}"
+    );
+}
+
+#[test]
+fn a_file_counts_once_however_it_is_named_copied_or_packed() {
+    let directory = TempDir::new().unwrap();
+    let path = rocpd(process(7, 1000, &["a"]), directory.path());
+    let packed = directory.path().join("what? 100%.bin");
+    fs::write(&packed, gzip(&fs::read(&path).unwrap())).unwrap();
+    assert_eq!(kernel_names(&load(&[&packed]).0), ["a"]);
+    assert_eq!(load(&[&path, &path]).1, "");
+    let pattern = directory.path().join("*.db");
+    assert_eq!(
+        kernel_names(&load(&[&packed, &path, directory.path(), &pattern]).0),
+        ["a"]
+    );
+}
+
+#[test]
+fn ranks_with_the_same_times_are_all_kept_in_the_order_of_their_numbers() {
+    let directory = TempDir::new().unwrap();
+    for rank in [10, 2] {
+        rocpd(
+            process(rank, 1000, &["a"]),
+            &directory.path().join(format!("rank{rank}")),
+        );
+    }
+    let (trace, warnings) = load(&[&directory]);
+    assert_eq!(
+        Vec::from_iter(trace.processes.iter().map(|it| it.pid)),
+        [2, 10]
+    );
+    assert_eq!(warnings, "");
+}
+
+#[test]
+fn runs_at_different_times_are_not_added_up_silently() {
+    let directory = TempDir::new().unwrap();
+    rocpd(process(1, 1000, &["a"]), &directory.path().join("pmc_1"));
+    rocpd(process(2, 9000, &["a"]), &directory.path().join("pmc_2"));
+    assert!(
+        load(&[&directory])
+            .1
+            .contains("seems to hold 2 runs or counter passes")
+    );
+}
+
+#[test]
+fn parts_of_a_run_that_overlap_give_each_dispatch_and_counter_once() {
+    let directory = TempDir::new().unwrap();
+    let mut late = process(7, 1100, &["b", "c", "d"]);
+    late.counters[0].name = "OTHER".into();
+    rocpd(
+        process(7, 1000, &["a", "b", "c"]),
+        &directory.path().join("early"),
+    );
+    rocpd(late, &directory.path().join("late"));
+    let (trace, _) = load(&[&directory]);
+    assert_eq!(kernel_names(&trace), ["a", "b", "c", "d"]);
+    let values = trace.processes.iter().map(|it| it.counter_values.len());
+    assert_eq!(values.sum::<usize>(), 6);
+    assert_ne!(trace.processes[0].guid, trace.processes[1].guid);
+}
+
+#[test]
+fn what_is_not_a_trace_is_refused_by_name_and_passed_over_in_a_directory() {
+    let directory = TempDir::new().unwrap();
+    let cases: [(&str, &[u8], &str); 4] = [
+        ("empty", b"", "the file is empty"),
+        (
+            "notes",
+            b"hello\x1b[2J\nworld",
+            r#"byte 0 starts "hello\x1b[2J""#,
+        ),
+        ("book.xlsx", b"PK\x03\x04", "save it as CSV"),
+        ("t.json", br#"{"traceEvents":[]}"#, "a Chrome trace"),
+    ];
+    for (name, bytes, cause) in cases {
+        fs::write(directory.path().join(name), bytes).unwrap();
+        let error = refusal(&directory.path().join(name));
+        assert!(error.contains(name) && error.contains(cause), "{error}");
+    }
+    assert!(refusal(directory.path()).contains("no capture or other trace here"));
+    assert!(
+        refusal(&directory.path().join("absent")).contains("absent: cannot read: No such file")
+    );
+    rocpd(process(7, 1000, &["a"]), directory.path());
+    assert_eq!(load(&[&directory]).1, "");
+}
+
+#[test]
+fn text_is_read_from_utf16_and_from_a_gzip_stream_that_is_cut_off() {
+    let directory = TempDir::new().unwrap();
+    let names = Vec::from_iter((0..500).map(|n| format!("\u{1d458}{n}")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    let path = save(
+        &trace([process(7, 1000, &names)]),
+        Format::Lines,
+        directory.path(),
+    )
+    .remove(0);
+    let text = fs::read_to_string(&path).unwrap();
+
+    let units = [0xfeff].into_iter().chain(text.encode_utf16());
+    fs::write(&path, Vec::from_iter(units.flat_map(u16::to_le_bytes))).unwrap();
+    let whole = load(&[&path]).0;
+    assert!(
+        kernel_names(&whole)
+            .iter()
+            .map(|it| it.trim_end_matches(".kd"))
+            .eq(names)
+    );
+
+    let packed = gzip(text.as_bytes());
+    fs::write(&path, &packed[..packed.len() / 2]).unwrap();
+    let (part, warnings) = load(&[&path]);
+    assert!(
+        warnings.contains("the gzip stream is cut off"),
+        "{warnings}"
+    );
+    assert!(kernel_names(&part).len() > 100);
+    assert!(kernel_names(&whole).starts_with(&kernel_names(&part)[..100]));
+}
+
+#[test]
+fn gzip_that_expands_beyond_the_limit_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let megabyte = gzip(&vec![0; 1 << 20]);
+    fs::write(
+        &file,
+        [gzip(b"SQLite format 3\0"), megabyte.repeat(100)].concat(),
+    )
+    .unwrap();
+    assert!(refusal(file.path()).contains("expands to more than 500 times its size"));
+}
+
+#[test]
+fn no_output_replaces_an_input_and_a_failure_leaves_no_file() {
+    let directory = TempDir::new().unwrap();
+    let path = rocpd(process(7, 1000, &["a"]), directory.path());
+    let context = Context::default();
+    let trace = read(&[&path], &context).unwrap();
+    let mut options = Options::default();
+    (options.directory, options.prefix) = (directory.path().into(), "t".into());
+    let error = write(&trace, &[Format::Csv, Format::Rocpd], &options, &context).unwrap_err();
+    assert!(error.to_string().contains("this output is also an input"));
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+}

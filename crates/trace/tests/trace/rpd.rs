@@ -1,0 +1,111 @@
+//! The reader of rocmProfileData's databases.
+
+use std::path::Path;
+
+use hsaprof_trace::{Context, Span, read::read};
+use proptest::prelude::*;
+use rusqlite::Connection;
+
+use crate::support::{seeded, shared};
+
+fn fixture(path: &Path, change: &str) {
+    let sql = [include_str!("../fixtures/rpd/small.sql"), change].concat();
+    let sql = format!("PRAGMA synchronous = OFF; {sql}");
+    Connection::open(path).unwrap().execute_batch(&sql).unwrap();
+}
+
+#[test]
+fn operations_take_their_process_thread_and_grid_from_their_call() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fixture(file.path(), "");
+    let context = Context::default();
+    let trace = read(&[&file], &context).unwrap();
+
+    let dispatches = trace.processes.iter().flat_map(|process| {
+        (process.dispatches.iter()).map(move |it| {
+            (
+                process.pid,
+                it.thread_id,
+                process.kernel_name(it),
+                it.grid_size,
+            )
+        })
+    });
+    let expected = [
+        (50, 51, "add(int, int)", [256, 2, 1]),
+        (50, 0, "add(int, int)", [0; 3]),
+        (60, 60, "gemm", [1024, 1, 1]),
+    ];
+    assert_eq!(Vec::from_iter(dispatches), expected);
+    let first = &trace.processes[0];
+    let copy = first.copies[0];
+    assert_eq!((copy.bytes, copy.correlation_id), (Some(4096), 2));
+    assert_eq!((copy.source_agent, copy.destination_agent), (Some(0), None));
+    assert!(first.is_marker(&first.regions[2]));
+    assert_eq!(&first.strings[first.regions[2].title()], "step \"1\"");
+    let gauge = first.gauges[0];
+    assert_eq!(
+        (&first.strings[gauge.name], gauge.value),
+        ("gpu 0 sclk", 1700.0)
+    );
+    assert!(context.take_warnings()[0].contains("left out 1 of type \"Barrier\""));
+}
+
+#[test]
+fn real_files_agree_with_their_own_views() {
+    let Some(directory) = shared("data/sqlite/rpd-amd-example") else {
+        return;
+    };
+    for name in ["matmul_result.rpd", "matmul_result_large.rpd"] {
+        let copy = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&copy, std::fs::read(directory.join(name)).unwrap()).unwrap();
+        let sql = "SELECT (SELECT sum(duration) FROM kernel), (SELECT count(*) FROM api), \
+                   (SELECT count(*) FROM op)";
+        let theirs: (u64, usize, usize) = (Connection::open(&copy).unwrap())
+            .query_row(sql, [], |row| row.try_into())
+            .unwrap();
+        let it = &read(&[directory.join(name)], &Context::default())
+            .unwrap()
+            .processes[0];
+        let total = it
+            .dispatches
+            .iter()
+            .map(|it| it.span.unwrap().duration_ns())
+            .sum();
+        assert_eq!(
+            (
+                total,
+                it.regions.len(),
+                it.dispatches.len() + it.copies.len()
+            ),
+            theirs
+        );
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(32))]
+
+    #[test]
+    fn names_and_times_are_read_as_stored(name in "[^\0]{1,30}", start in 1..1u64 << 62, length in 0..1u64 << 40) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let span = Span::new(start, start + length);
+        fixture(file.path(), &format!(
+            "UPDATE rocpd_string SET string = '{}' WHERE id = 10;
+             UPDATE rocpd_op SET start = {start}, end = {} WHERE id = 1",
+            name.replace('\'', "''"), span.end_ns,
+        ));
+        let process = &read(&[&file], &Context::default()).unwrap().processes[0];
+        let dispatch = &process.dispatches[0];
+        prop_assert_eq!((process.kernel_name(dispatch), dispatch.span), (&*name, Some(span)));
+    }
+
+    #[test]
+    fn a_mangled_time_is_refused_with_its_row(row in 1..=3, value in "NULL|-5|1\\.5|'soon'|x'00ff'") {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fixture(file.path(), &format!("UPDATE rocpd_op SET start = {value} WHERE id = {row}"));
+        let error = read(&[&file], &Context::default()).unwrap_err().to_string();
+        let place = format!("table rocpd_op, row {row}: start is ");
+        prop_assert!(error.contains(&place), "{}", error);
+    }
+}

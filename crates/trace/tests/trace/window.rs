@@ -1,0 +1,61 @@
+//! Time windows.
+
+use hsaprof_trace::Context;
+use hsaprof_trace::window::{Bound, Window};
+
+use crate::sample::{kernel_names, process, trace};
+
+/// Of kernels that run from 1020, 1120 and 1220 for 50 ns, in a trace from 1000 to 1270 that has a
+/// mark at 1015.
+fn kept(start: Option<&str>, end: Option<&str>, keep_overlapping: bool) -> Result<String, String> {
+    let bound = |text: &str| text.parse().unwrap_or(Bound::Marker(text.into()));
+    let mut window = Window::default();
+    (window.start, window.end) = (start.map(bound), end.map(bound));
+    window.keep_overlapping = keep_overlapping;
+    let mut trace = trace([process(7, 1000, &["a", "b", "c"])]);
+    (window.apply(&mut trace, &Context::default())).map_err(|error| error.to_string())?;
+    let process = &trace.processes[0];
+    for (index, dispatch) in process.dispatches.iter().enumerate() {
+        assert_eq!(process.values_of(index)[0].value, dispatch.id as f64 + 0.5);
+    }
+    Ok(kernel_names(&trace).concat())
+}
+
+#[test]
+fn records_are_kept_if_wholly_inside_or_else_if_they_touch() {
+    assert_eq!(kept(Some("1120"), Some("1170"), false).unwrap(), "b");
+    assert_eq!(kept(Some("1070"), Some("1220"), false).unwrap(), "b");
+    assert_eq!(kept(Some("1070"), Some("1220"), true).unwrap(), "abc");
+    assert_eq!(kept(Some("40%"), Some("100%"), false).unwrap(), "bc");
+    assert_eq!(kept(None, Some("1.1e3"), false).unwrap(), "a");
+    assert_eq!(kept(Some("1"), Some("2"), true).unwrap(), "");
+}
+
+#[test]
+fn a_marker_gives_a_bound_and_a_call_does_not() {
+    assert_eq!(kept(Some("begin"), None, false).unwrap(), "abc");
+    assert_eq!(kept(None, Some("begin"), true).unwrap(), "");
+    assert!(
+        kept(Some("hipLaunchKernel"), None, false)
+            .unwrap_err()
+            .contains("no marker has")
+    );
+
+    let mut window = Window::default();
+    window.start = Some(Bound::Marker("begin".into()));
+    let mut two = trace([7, 8].map(|pid| process(pid, 1000, &["a"])));
+    let error = window.apply(&mut two, &Context::default()).unwrap_err();
+    assert!(error.to_string().starts_with("2 markers have the text"));
+}
+
+#[test]
+fn a_window_that_makes_no_sense_is_refused() {
+    let error = kept(None, Some("500"), false).unwrap_err();
+    assert!(
+        error.contains("the trace runs from 1000 to 1270 ns"),
+        "{error}"
+    );
+    for text in ["101%", "-1", "nan", "5ms", ""] {
+        assert!(text.parse::<Bound>().is_err(), "{text}");
+    }
+}
