@@ -14,7 +14,7 @@ const CELLS_PER_VALUE: usize = 64;
 const FREE_CELLS: usize = 1 << 22;
 
 /// Columns that describe the dispatch. All others are counters.
-const PROPERTIES: [&str; 17] = [
+pub(crate) const PROPERTIES: [&str; 17] = [
     "gpu-id",
     "queue-id",
     "queue-index",
@@ -40,6 +40,15 @@ pub(crate) struct Times {
     pub(crate) submit_ns: u64,
     pub(crate) span: Span,
     pub(crate) complete_ns: u64,
+}
+
+impl From<Span> for Times {
+    fn from(span: Span) -> Self {
+        Self {
+            span,
+            ..Self::default()
+        }
+    }
 }
 
 impl Times {
@@ -208,11 +217,6 @@ impl Dispatches {
     /// Frees what only `add` needs.
     pub(super) fn seal(&mut self) {
         (self.known, self.numbers) = Default::default();
-    }
-
-    /// The usual spelling of a property, if `column` is one.
-    pub(crate) fn property(column: &str) -> Option<&'static str> {
-        (PROPERTIES.into_iter()).find(|it| it.eq_ignore_ascii_case(column))
     }
 }
 

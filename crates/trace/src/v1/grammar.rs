@@ -167,20 +167,21 @@ fn property(text: &str) -> Option<(&str, &str, &str)> {
 fn times(text: &str) -> Option<Times> {
     match property(text)? {
         ("time", values, "") => {
-            let (submit_ns, rest) = number_until(values, ',')?;
+            let (first, rest) = number_until(values, ',')?;
+            // Early rocprofv2 has only the start and the end.
+            if let Some(end_ns) = number(rest) {
+                return Some(Times::from(Span::new(first, end_ns)));
+            }
             let (start_ns, rest) = number_until(rest, ',')?;
             let (end_ns, rest) = number_until(rest, ',')?;
             Some(Times {
-                submit_ns,
+                submit_ns: first,
                 span: Span::new(start_ns, end_ns),
                 complete_ns: number(rest)?,
             })
         }
         ("start_time", start, rest) => match property(rest)? {
-            ("end_time", end, "") => Some(Times {
-                span: Span::new(number(start)?, number(end)?),
-                ..Times::default()
-            }),
+            ("end_time", end, "") => Some(Span::new(number(start)?, number(end)?).into()),
             _ => None,
         },
         _ => None,

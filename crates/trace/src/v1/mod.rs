@@ -13,7 +13,7 @@ mod log;
 mod owners;
 mod scan;
 
-pub(crate) use dispatches::{Cell, Dispatches, Row, Times};
+pub(crate) use dispatches::{Cell, Dispatches, PROPERTIES, Row, Times};
 pub(crate) use files::{Kind, without_duplicates};
 pub(crate) use log::{AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, Range, RangeKind};
 pub(crate) use scan::{SIMULATED, Scanner};

@@ -36,6 +36,7 @@ pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Resu
         *count += 1;
         let mut output = Output::create(&path, context)?;
         write_process(process, options, &mut output, context).in_file(&path)?;
+        output.close()?;
         outputs.push(output);
     }
     Ok(outputs)

@@ -192,7 +192,10 @@ fn early_rocprofv2_lines_keep_their_times_and_counters() {
     let text = "ROCMTools: x\nPASSED!\ndispatch[2], gpu_id(1), queue_id(3), pid(9), sig(0), obj(16), \
                 kernel-name(\"add\"), start_time(50), end_time(70)\n, GRBM_COUNT (67.000000)\n";
     let line = "9 \"add\" (2, 1, 3, 0) Some((0, 50, 70, 0)) (0, 0, 0, 16) [0, 0, 0, 0] [(\"GRBM_COUNT\", 67.0)]";
-    assert_eq!(dispatches(&read_text(text.as_bytes()).unwrap().0), [line]);
+    let shorter = text.replace("start_time(50), end_time(70)", "time(50,70)");
+    for text in [text, &shorter] {
+        assert_eq!(dispatches(&read_text(text.as_bytes()).unwrap().0), [line]);
+    }
 }
 
 #[test]
@@ -240,6 +243,23 @@ fn a_cut_at_any_byte_keeps_what_precedes_it() {
             }
         }
     }
+}
+
+#[test]
+fn a_csv_from_a_spreadsheet_gives_the_same() {
+    let plain =
+        "Index,KernelName,gpu-id,arch_vgpr,GPUBusy,BeginNs,EndNs\n4,\"f(a, b)\",1,8,12.5,10,30\n";
+    let saved = "\u{feff}Run 3\r\n\r\nindex;Kernel Name;GPU id;Arch VGPR;GPUBusy;BeginNs;EndNs;Notes\r\n\
+                 4;f(a, b);1;8;12,5;10;30;slow\r\n;;;;;;;\r\n";
+    let [plain, saved] = [plain, saved].map(|text| read_text(text.as_bytes()).unwrap());
+    let line = "0 \"f(a, b)\" (4, 1, 0, 0) Some((0, 10, 30, 0)) (0, 0, 0, 0) [0, 0, 8, 0] [(\"GPUBusy\", 12.5)]";
+    assert_eq!(
+        [dispatches(&plain.0), dispatches(&saved.0)],
+        [[line], [line]]
+    );
+    assert!(saved.1[0].ends_with("column Notes holds no numbers, and is left out"));
+    let error = read_text(b"Index,KernelName,A\n0,k,n/a\n1,k,5\n").unwrap_err();
+    assert!(error.to_string().contains("line 2: A \"n/a\""), "{error}");
 }
 
 #[test]

@@ -4,8 +4,8 @@ use super::model;
 use crate::csv::{Header, Table};
 use crate::read::{Claim, Probe, Reader};
 use crate::source::Source;
-use crate::v1::{Cell, Dispatches, Log, Row, Times};
-use crate::{Context, Process, Result, Span};
+use crate::v1::{Cell, Log, PROPERTIES, Row, Times};
+use crate::{Context, Error, Place, Process, Result, Span};
 
 pub(in crate::read) const READER: Reader = Reader {
     name: "rocprof v1 CSV",
@@ -48,14 +48,14 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
         complete,
         duration,
     ];
-    let mut values = Vec::new();
-    for (column, title) in header.names().iter().enumerate() {
-        if !taken.contains(&Some(column)) && !title.is_empty() {
-            let property = Dispatches::property(title);
-            let title = property.unwrap_or(title).to_owned();
-            values.push((column, title, property.is_some()));
-        }
-    }
+    let properties = PROPERTIES.map(|name| Some((header.find(name)?, name)));
+    let properties: Vec<_> = properties.into_iter().flatten().collect();
+    let is_counter = |(column, title): &(usize, &String)| {
+        let is_property = properties.iter().any(|it| it.0 == *column);
+        !(is_property || taken.contains(&Some(*column)) || title.is_empty())
+    };
+    let counters = header.names().iter().enumerate().filter(is_counter);
+    let mut counters: Vec<_> = counters.map(Counter::new).collect();
 
     let mut log = Log::default();
     table.for_each(context, |row| {
@@ -83,17 +83,57 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
             }),
             generation: 0,
         });
-        for &(column, ref title, is_property) in &values {
-            let cell = if row.is_empty(column) || given(Some(column)).is_none() {
-                Cell::Missing
-            } else if is_property {
-                Cell::Integer(row.integer(column)?)
-            } else {
-                Cell::Real(row.real(column)?)
-            };
-            (log.dispatches.set(position, title, cell)).map_err(|cause| row.error(cause))?;
+        let mut set = |title: &str, cell| {
+            log.dispatches
+                .set(position, title, cell)
+                .map_err(|it| row.error(it))
+        };
+        for &(column, title) in &properties {
+            let value = row.optional_integer(given(Some(column)))?;
+            set(title, value.map_or(Cell::Missing, Cell::Integer))?;
+        }
+        for counter in &mut counters {
+            if given(Some(counter.column)).is_some_and(|it| !row.is_empty(it)) {
+                let cell = counter.take(row.real(counter.column))?;
+                set(&counter.title, cell)?;
+            }
         }
         Ok(())
     })?;
+    for counter in counters.iter().filter(|it| it.first_fault.is_some()) {
+        let cause = format!("column {} holds no numbers, and is left out", counter.title);
+        context.warn(path, Place::Whole, cause);
+    }
     Ok(model::processes(&log.finish(), path, context))
+}
+
+/// A column that is a counter, unless it turns out to be somebody's notes.
+struct Counter {
+    column: usize,
+    title: String,
+    has_numbers: bool,
+    first_fault: Option<Error>,
+}
+
+impl Counter {
+    fn new((column, title): (usize, &String)) -> Self {
+        Self {
+            column,
+            title: title.clone(),
+            has_numbers: false,
+            first_fault: None,
+        }
+    }
+
+    /// Fails once the column has both numbers and text.
+    fn take(&mut self, value: Result<f64>) -> Result<Cell<'static>> {
+        self.has_numbers |= value.is_ok();
+        let cell = value.map(Cell::Real).unwrap_or_else(|fault| {
+            self.first_fault.get_or_insert(fault);
+            Cell::Missing
+        });
+        self.first_fault
+            .take_if(|_| self.has_numbers)
+            .map_or(Ok(cell), Err)
+    }
 }

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::kernels;
 use crate::read::Builder;
-use crate::v1::{Call, Cell, Dispatches, Log, Operation, OperationKind, arguments};
+use crate::v1::{Call, Cell, Dispatches, Log, Operation, OperationKind, PROPERTIES, arguments};
 use crate::{Context, CounterValue, Dispatch, Kernel, MemoryCopy, Place, Process, Region, Span};
 
 const MARKER: &str = "MARKER_CORE_API";
@@ -249,7 +249,7 @@ struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     fn new(table: &'a Dispatches) -> Self {
-        let is_property = |(name, _): &(&str, _)| Dispatches::property(name) == Some(name);
+        let is_property = |(name, _): &(&str, _)| PROPERTIES.contains(name);
         let (properties, counters): (Vec<_>, _) = table.columns().zip(0..).partition(is_property);
         Self {
             properties: properties.into_iter().collect(),
