@@ -68,6 +68,7 @@ fn plain(field: &[u8], mark: u8) -> Option<String> {
         && !others.is_empty()
         && (!(1..=3).contains(&first.len())
             || first.starts_with('0')
+            || rest.contains(['e', 'E'])
             || others.iter().any(|group| group.len() != 3))
     {
         return None;
@@ -175,6 +176,7 @@ mod tests {
             ("1.024", Likely(b'.'), Err(NotWhole)),
             ("1.000", Likely(b','), Err(Ambiguous)),
             ("1.000", Known(b','), Ok(1000)),
+            ("1.024E+03", Likely(b'.'), Ok(1024)),
             ("1E+06", Likely(b'.'), Ok(1_000_000)),
             ("1.07E+15", Likely(b'.'), Err(Rounded)),
             ("1,07E+15", Likely(b','), Err(Rounded)),

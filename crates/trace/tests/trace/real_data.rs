@@ -143,7 +143,9 @@ fn totals_agree_with_amds_statistics() {
         if statistics.ends_with("hipBlas/results.hsa_stats.csv") {
             continue;
         }
-        let rows = rows(&statistics);
+        let mut rows = rows(&statistics);
+        // tblextr.py makes up a call of no length for each dispatch.
+        rows.retain(|row| row["Name"] != "hsa_dispatch");
         let sum = |column| {
             rows.iter()
                 .map(|row| row[column].parse::<u64>().unwrap())

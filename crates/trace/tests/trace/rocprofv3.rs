@@ -247,10 +247,40 @@ fn rocpds_csv_files_are_written_again_as_they_were() {
     assert_eq!(written.len(), 7);
     for path in written {
         let amds = fs::read_to_string(case.join(path.file_name().unwrap())).unwrap();
-        // AMD gives a freed block one quote as its agent.
-        let expected = amds.replace(",\"\"\"\",", ",\"\",");
+        // AMD gives a freed block one quote as its agent, and lists scratch memory in two files.
+        let rows = amds
+            .split_inclusive('\n')
+            .filter(|row| !row.contains("0x0000000000000000"));
+        let expected = String::from_iter(rows).replace(",\"\"\"\",", ",\"\",");
         assert!(fs::read_to_string(&path).unwrap() == expected, "{path:?}");
     }
+}
+
+#[test]
+fn a_row_of_totals_is_not_taken_for_a_record() {
+    let file = text("rocprofv3-csv/70_hip_api_trace.csv") + "Total,,70,,,10,20\n";
+    let error = open_files(&[("t.csv", file)]).unwrap_err();
+    assert!(error.ends_with("line 3: Function is empty"), "{error}");
+    let file = "Kind,Kernel_Name,Start_Timestamp,End_Timestamp\nTotal,,10,20\n";
+    let error = open_files(&[("t.csv", file)]).unwrap_err();
+    assert!(
+        error.ends_with("Kind \"Total\" is not KERNEL_DISPATCH"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_column_of_remarks_is_no_counter() {
+    let file =
+        |last| format!("Dispatch_ID,GPU_ID,Kernel_Name,A,Note\n0,1,f,5,slow\n1,1,f,6,{last}\n");
+    let (processes, warning) = open_files(&[("t.csv", file("fast"))]).unwrap();
+    assert_eq!(counters(&processes[0], 1), [("A", 6.0)]);
+    assert!(
+        warning.contains("line 2: the column Note holds text"),
+        "{warning}"
+    );
+    let error = open_files(&[("t.csv", file("7"))]).unwrap_err();
+    assert!(error.ends_with("line 2: Note is not a number"), "{error}");
 }
 
 #[test]
@@ -319,7 +349,7 @@ const PRINTED: &str = "The program's own line (1)\n\
 
 #[test]
 fn printed_rocprofv2_records_are_found_among_other_output() {
-    let process = only(open_files(&[("log", PRINTED)]));
+    let process = only(open_files(&[("log", PRINTED.replacen('\n', "\r", 2))]));
     assert_eq!(kernels(&process), [("f(int), g", Some(Span::new(10, 30)))]);
     assert_eq!(counters(&process, 0), [("SQ_WAVES", 2.0)]);
     assert_eq!(regions(&process), [("hipFree", Span::new(40, 50))]);

@@ -47,11 +47,12 @@ pub(super) fn read(source: &Source, run: &mut Run, context: &Context) -> Result<
             _ => {}
         }
         let line = String::from_utf8_lossy(&bytes);
-        let add = |fields: Fields| match fields.get("Domain") {
+        let mut add = |fields: Fields| match fields.get("Domain") {
             Some(_) => tracer.add(fields.record()?),
             None => add_dispatch(&fields, source, run),
         };
-        match records(line.trim_end()).and_then(|all| all.into_iter().try_for_each(add)) {
+        let mut parts = line.trim_end().split('\r');
+        match parts.try_for_each(|part| records(part)?.into_iter().try_for_each(&mut add)) {
             Ok(()) => {}
             Err(cause) if line.ends_with('\n') => return Err(Error::line(path, number, cause)),
             Err(_) => {
@@ -84,7 +85,7 @@ fn records(line: &str) -> Result<Vec<Fields<'_>>, String> {
         let (key, after) = rest.split_once('(').ok_or("text follows the record")?;
         let end = match FREE_TEXT.iter().find(|(name, _)| *name == key) {
             Some((_, [])) => after.rfind(')'),
-            Some((_, followers)) => followers.iter().find_map(|it| after.rfind(it)),
+            Some((_, followers)) => followers.iter().find_map(|it| after.find(it)),
             None => after.find(')'),
         };
         let end = end.ok_or_else(|| format!("the value of {key:?} is not closed"))?;

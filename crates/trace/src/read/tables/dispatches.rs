@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::run::{Owner, Part, Run};
 use crate::csv::{Header, Row, Table};
-use crate::{Context, CounterValue, Dispatch, Kernel, Place, Result, Span};
+use crate::{Context, CounterValue, Dispatch, Error, Kernel, Place, Result, Span};
 
 /// Beyond this an `f64` skips integers.
 const LONGEST_EXACT: u64 = 1 << 53;
@@ -217,8 +217,17 @@ pub(in crate::read) fn read_kernels(
     context: &Context,
 ) -> Result<()> {
     let (columns, path) = (Columns::new(&mut table, false)?, table.path());
+    let kind = table.header().find("Kind");
     let mut by_correlation = FxHashMap::<usize, FxHashMap<u64, u32>>::default();
     table.for_each(context, |row| {
+        let is_other = |&kind: &usize| {
+            !row.bytes(kind)
+                .trim_ascii()
+                .eq_ignore_ascii_case(b"KERNEL_DISPATCH")
+        };
+        if let Some(kind) = kind.filter(is_other) {
+            return Err(row.bad_field(kind, "is not KERNEL_DISPATCH"));
+        }
         let (index, mut dispatch) = columns.read(row, run)?;
         let part = run.part(index);
         let twin = if columns.id.is_some() {
@@ -301,6 +310,8 @@ pub(in crate::read) fn read_wide(mut table: Table, run: &mut Run, context: &Cont
     if counters.is_empty() {
         return read_kernels(table, run, context);
     }
+    // A column of remarks is no counter. For each column that starts with text, the line of that.
+    let mut remarks = FxHashMap::<usize, Option<u64>>::default();
     let has_row_per_die = table.header().has("XCC_Index");
     table.for_each(context, |row| {
         let (index, dispatch) = match has_row_per_die {
@@ -314,6 +325,15 @@ pub(in crate::read) fn read_wide(mut table: Table, run: &mut Run, context: &Cont
         };
         let part = run.part(index);
         for (column, name) in counters.iter().filter(|(column, _)| !row.is_empty(*column)) {
+            let remark = || row.real(*column).is_err().then(|| row.line());
+            if let Some(line) = *remarks.entry(*column).or_insert_with(remark) {
+                if remark().is_none() {
+                    return Err(Error::line(path, line, format!("{name} is not a number")));
+                }
+                let cause = format!("the column {name} holds text, and is not read as a counter");
+                context.warn(path, Place::Line(line), cause);
+                continue;
+            }
             let counter = part.counter_index(name);
             add_value(part, (dispatch, counter), row, *column)?;
         }

@@ -37,6 +37,9 @@ pub(super) fn calls(mut table: Table, run: &mut Run, context: &Context) -> Resul
     table.for_each(context, |row| {
         let (part, thread_id) = run.owner(row, &common.owner)?;
         let part = run.part(part);
+        if row.is_empty(function) && !row.text(domain).starts_with("MARKER_") {
+            return Err(row.bad_field(function, "is empty"));
+        }
         let (domain, function) = (row.text(domain), row.text(function));
         // rocprofv3 puts a marker's text where rocpd puts the function that made the marker.
         let is_message = domain.starts_with("MARKER_") && !words::is_roctx_function(&function);
