@@ -16,6 +16,8 @@ use crate::args::{self, Format};
 use crate::placeholders::{self, Surroundings};
 use crate::{progress, terminal};
 
+const DEFAULT_PREFIX: &str = "out";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Traces in any format, or directories that hold them
@@ -41,7 +43,7 @@ pub struct Args {
         long,
         value_name = "PREFIX",
         env = "ROCPD_OUTPUT_NAME",
-        default_value = "out"
+        default_value = DEFAULT_PREFIX
     )]
     output_file: String,
     /// How agents are numbered
@@ -138,26 +140,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// What `hsaprof run -f` adds, but for lines, which it streams. Files are named after the run's
-/// first capture, so that runs and ranks can share a directory.
+/// What `hsaprof run -f` adds, but for lines, which it streams. Runs and ranks can share a
+/// directory: files are named after the run's first capture, and Parquet joins one dataset.
 pub fn captures(captures: &[PathBuf], args: &args::Run) -> Result<()> {
-    let mut formats = args.output_format.clone();
-    formats.retain(|&format| format != Format::Lines);
-    let Some(first) = captures.first().filter(|_| !formats.is_empty()) else {
+    let formats = (args.output_format.iter()).filter(|&&format| format != Format::Lines);
+    let (shared, own): (Vec<_>, Vec<_>) = formats.partition(|&&format| format == Format::Parquet);
+    let Some(first) = captures.first().filter(|_| shared.len() + own.len() > 0) else {
         return Ok(());
     };
-    let mut options = Options::default();
-    options.directory = args.output_directory.clone();
-    options.prefix = first
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into();
+    let stem = first.file_stem().unwrap_or_default().to_string_lossy();
     progress::watch(|context| {
         let mut trace = read::read(captures, context)?;
         // The summary has given these.
         context.take_warnings();
-        export(&mut trace, None, &formats, &options, context).map(drop)
+        for (formats, prefix) in [(own, &*stem), (shared, DEFAULT_PREFIX)] {
+            let mut options = Options::default();
+            (options.directory, options.prefix) = (args.output_directory.clone(), prefix.into());
+            export(&mut trace, None, &formats, &options, context)?;
+        }
+        Ok(())
     })
 }
 

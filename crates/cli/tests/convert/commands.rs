@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::hsaprof;
-use crate::support::{seeded, shared, tool};
+use crate::support::{seeded, shared, skip, tool};
 
 /// A simulated run with a dispatch of 10, 20, ... ns for each of `symbols`, and one that hangs.
 fn capture(run: u64, symbols: &[&str]) -> Vec<u8> {
@@ -144,6 +144,53 @@ fn a_directory_gives_its_newest_run_without_what_was_made_from_older_ones() {
     assert_eq!(stdout, "name\nnew\n");
     assert!(stderr.contains("holds 2 runs") && stderr.contains("1 dispatches never ended"));
     assert_eq!(desk.run("query in --all-runs", &sql).1, "name\nold\nnew\n");
+}
+
+#[test]
+fn two_runs_into_one_directory_keep_their_files_and_share_one_dataset() {
+    let desk = Desk::new(&[]);
+    let run = |words: &str, program: Option<&str>| {
+        let mut command = hsaprof();
+        command
+            .current_dir(&desk.0)
+            .envs([("ROCP_KITER", "1"), ("ROCP_DITER", "2")]);
+        command
+            .args(words.split(' '))
+            .args(program)
+            .output()
+            .unwrap()
+    };
+    let libraries = String::from_utf8(run("lib-dir", None).stdout).unwrap();
+    let program = format!("{}/internal/stand-intercept-test", libraries.trim_end());
+    for _ in 0..2 {
+        let words = "run --sim -d out -f csv,rocpd,pftrace,json,parquet,lines --";
+        let stderr = String::from_utf8(run(words, Some(&program)).stderr).unwrap();
+        if stderr.contains("the ROCm runtime cannot be loaded") {
+            skip::<()>("the ROCm runtime");
+            return;
+        }
+        assert!(stderr.contains("4 dispatches of 2 kernels"), "{stderr}");
+    }
+    let entries = fs::read_dir(desk.0.path().join("out")).unwrap();
+    let paths = Vec::from_iter(entries.map(|it| it.unwrap().path().display().to_string()));
+    let ending_in = |ending| paths.iter().filter(move |it| it.ends_with(ending));
+    for ending in [
+        "_kernel_trace.csv",
+        ".db",
+        ".pftrace",
+        ".json",
+        "_results.txt",
+    ] {
+        assert_eq!(ending_in(ending).count(), 2, "{paths:?}");
+    }
+    assert_eq!(ending_in("_dispatches").count(), 1, "{paths:?}");
+    let database = ending_in(".db").next().unwrap();
+    assert_eq!(desk.json("stats --json", &[database])["dispatches"], 4);
+    assert_eq!(desk.json("stats --json out", &[])["dispatches"], 4);
+    assert_eq!(
+        desk.json("stats --json --all-runs out", &[])["dispatches"],
+        8
+    );
 }
 
 #[test]
