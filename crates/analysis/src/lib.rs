@@ -1,4 +1,4 @@
-//! Statistics over captures. None of this enters the profiled process.
+//! Statistics over captures and traces. None of this enters the profiled process.
 
 mod durations;
 mod stats;

@@ -1,8 +1,26 @@
 //! The trace model, and a reader or writer for each profiler format. None of this enters the
 //! profiled process.
+//!
+//! ```
+//! use hsaprof_trace::{Context, read, write};
+//!
+//! let directory = tempfile::tempdir()?;
+//! let input = directory.path().join("results.csv");
+//! std::fs::write(&input, "Index,KernelName,gpu-id,BeginNs,EndNs\n0,add,0,100,130\n")?;
+//!
+//! let context = Context::default();
+//! let trace = read::read(&[input], &context)?;
+//! let process = &trace.processes[0];
+//! assert_eq!(process.kernel_name(&process.dispatches[0]), "add");
+//!
+//! let mut options = write::Options::default();
+//! options.directory = directory.path().into();
+//! let files = write::write(&trace, &[write::Format::Rocpd], &options, &context)?;
+//! assert!(files[0].ends_with("results.db"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
 mod context;
 mod csv;

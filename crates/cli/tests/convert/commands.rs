@@ -325,6 +325,8 @@ proptest! {
         let stats = desk.json("stats --json in", &[]);
         let (status, stdout, stderr) = desk.run("query in --sql", &["SELECT count(*) AS n FROM kernels"]);
         prop_assert_eq!((status, stdout), (0, format!("n\n{}\n", stats["dispatches"])));
+        desk.run("convert -i in -f rocpd -d out", &[]);
+        prop_assert_eq!(&desk.json("stats --json out", &[])["complete"], false);
         prop_assert!(stats["complete"] == false && stderr.contains("node-41.hsaprof: "), "{}", stderr);
     }
 }

@@ -1,7 +1,5 @@
 //! The commands that read and convert traces, run as a user runs them.
 
-#![allow(dead_code)]
-
 mod commands;
 mod parquet;
 mod pivot;

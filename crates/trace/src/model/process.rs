@@ -24,6 +24,8 @@ pub struct Process {
     pub rocm_version: String,
     /// From the profiler's start to its end.
     pub lifetime: Span,
+    /// It died or still ran, or part of its capture was lost.
+    pub incomplete: bool,
     pub strings: Strings,
 
     pub agents: Vec<Agent>,

@@ -78,6 +78,7 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     (process.pid, process.parent_pid) = (catalog.process.pid, catalog.process.parent_pid);
     process.command = catalog.process.program.clone();
     process.rocm_version = catalog.process.rocm_version.clone();
+    process.incomplete = capture.state != State::Closed || capture.damaged;
     process.guid = guid(&catalog.process);
     let ends = process
         .dispatches

@@ -27,9 +27,6 @@ use crate::source::Source;
 use crate::{Context, Place, Process, Result, Trace};
 
 /// Richest first: of two forms of one run, the earlier is kept.
-///
-/// The order is: captures, rocpd, rocprofv3 JSON, rpd, rocprofv3 and rocpd CSV, v1 text,
-/// v1 database, v1 CSV, v2.
 const READERS: &[&Reader] = &[
     &capture::READER,
     &rocpd::READER,

@@ -11,7 +11,7 @@ mod timeline;
 use std::path::PathBuf;
 
 use crate::output::{self, Output};
-use crate::{AgentIndex, Context, Dispatch, Error, Process, Result, Text, Trace};
+use crate::{AgentIndex, Context, Dispatch, Process, Result, Text, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -86,19 +86,10 @@ type Writer = fn(&Trace, &Options, &Context) -> Result<Vec<Output>>;
 fn writer(format: Format) -> Writer {
     match format {
         Format::Csv => csv::write,
-
         Format::Rocpd => rocpd::write,
-
         Format::Perfetto => perfetto::write,
-
         Format::ChromeJson => chrome::write,
-
         Format::Parquet => parquet::write,
-
         Format::Lines => lines::write,
     }
-}
-
-fn missing(_: &Trace, _: &Options, _: &Context) -> Result<Vec<Output>> {
-    Err(Error::Request("this format has no writer".into()))
 }

@@ -1,7 +1,5 @@
 //! The readers and writers, through the crate's public interface.
 
-#![allow(dead_code)]
-
 mod inputs;
 mod real_data;
 mod rocpd;

@@ -62,6 +62,13 @@ fn read_process(
     context: &Context,
 ) -> Result<Process> {
     let mut process = owner.process.clone();
+    if process.incomplete {
+        context.warn_of_loss(
+            source.path(),
+            Place::Whole,
+            "it was made from an incomplete capture",
+        );
+    }
     let keys = catalog::read(tables, &mut process)?;
     let (suffix, of_guid) = (tables.suffix, &tables.of_guid);
     // Counter values are most of a database that has any, so they get a connection of their own.
@@ -200,6 +207,7 @@ impl Tables<'_> {
                 rank: ours("rank").as_u64().and_then(|rank| rank.try_into().ok()),
                 command: command.text().into(),
                 rocm_version: ours("rocm_version").as_str().unwrap_or_default().into(),
+                incomplete: ours("incomplete") == true,
                 lifetime: Span::new(start.number()?, end.number()?),
                 ..Process::default()
             };

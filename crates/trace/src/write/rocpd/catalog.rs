@@ -92,6 +92,7 @@ fn process_and_threads(sink: &Sink, process: &Process, keys: &Keys) -> Result<()
         &Bits(process.lifetime.end_ns),
     );
     let extra = json!({"hsaprof": {
+        "incomplete": process.incomplete,
         "rank": process.rank,
         "rocm_version": process.rocm_version,
         "simulated": process.is_simulated(),
