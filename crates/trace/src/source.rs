@@ -130,7 +130,7 @@ fn spool(mut content: impl Read) -> io::Result<(Arc<TempPath>, u64)> {
 
 fn without_mark(mut content: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
     let start = take(&mut content, 3)?;
-    let (skip, unit): (_, Option<fn([u8; 2]) -> u16>) = match start[..] {
+    let (skip, unit): (_, Option<ByteOrder>) = match start[..] {
         [0xef, 0xbb, 0xbf] => (3, None),
         [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
         [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
@@ -189,10 +189,12 @@ impl Read for Gzip {
     }
 }
 
+type ByteOrder = fn([u8; 2]) -> u16;
+
 /// Gives UTF-8.
 struct Utf16<R> {
     bytes: R,
-    unit: fn([u8; 2]) -> u16,
+    unit: ByteOrder,
     text: Cursor<String>,
 }
 

@@ -194,6 +194,28 @@ fn two_runs_into_one_directory_keep_their_files_and_share_one_dataset() {
 }
 
 #[test]
+fn dispatches_without_times_count_as_calls_and_add_no_time_in_every_format() {
+    let desk = Desk::new(&[]);
+    let text = "Index,KernelName,gpu-id,SQ_WAVES\n0,f(int) [clone .kd],0,4\n1,_Z1fi.kd,0,5\n";
+    fs::write(desk.0.path().join("pass.csv"), text).unwrap();
+    desk.run("convert -i pass.csv -f csv rocpd lines -d out", &[]);
+    for input in ["pass.csv", "out", "out/out_results.db", "."] {
+        let stats = desk.json("stats --json", &[input]);
+        let kernel = json!({"name": "f(int)", "calls": 2, "untimed": 2, "total_ns": 0, "min_ns": 0, "median_ns": 0, "max_ns": 0});
+        assert_eq!(
+            (&stats["kernels"], &stats["untimed"]),
+            (&json!([kernel]), &json!(2)),
+            "{input}"
+        );
+    }
+    assert!(
+        desk.run("stats pass.csv", &[])
+            .2
+            .contains("no times for 2 dispatches")
+    );
+}
+
+#[test]
 fn sqlite3_reads_the_database_through_its_views() {
     let Some(sqlite3) = tool("sqlite3") else {
         return;
