@@ -4,6 +4,7 @@
 //! The splitter is our own for two things that CSV libraries do not offer: rocprofv3 leaves quotes
 //! inside names unescaped, and most of a counter row repeats the row above and need not be read.
 
+mod batch;
 mod header;
 mod number;
 mod row;

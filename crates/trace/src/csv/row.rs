@@ -1,8 +1,8 @@
 //! One record, whose fields are converted when asked for.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::number::{self, Decimal, Problem};
 use super::split::Field;
@@ -15,7 +15,7 @@ pub(super) struct Sheet<'a> {
     pub header: Header,
     pub decimal: Decimal,
     /// The first line with a real that a spreadsheet has shortened.
-    pub shortened: Cell<Option<u64>>,
+    pub shortened: OnceLock<u64>,
 }
 
 /// Has a field for each column of the header.
@@ -56,6 +56,14 @@ impl<'a> Row<'a> {
         text::of_field(self.record, self.fields[column])
     }
 
+    /// Whether the field is `text`, written with nothing to undo.
+    #[inline]
+    pub fn is_plainly(&self, column: usize, text: &str) -> bool {
+        self.bytes(column) == text.as_bytes()
+            && !self.fields[column].has_doubled_quotes
+            && !text.starts_with('\'')
+    }
+
     /// `None` unless the field is nothing but digits.
     #[inline]
     pub fn digits(&self, column: usize) -> Option<u64> {
@@ -90,8 +98,8 @@ impl<'a> Row<'a> {
         let (field, sheet) = (self.bytes(column), self.sheet);
         let value = number::real(field, sheet.decimal)
             .map_err(|problem| self.bad_field(column, problem.explain()))?;
-        if number::is_shortened(field, value) && sheet.shortened.get().is_none() {
-            sheet.shortened.set(Some(self.line));
+        if number::is_shortened(field, value) {
+            sheet.shortened.get_or_init(|| self.line);
         }
         Ok(value)
     }

@@ -70,9 +70,7 @@ pub(super) fn strictly(text: &[u8], delimiter: u8, fields: &mut Vec<Field>) -> S
             after = past_blanks(end + 1);
             fields.push(Field::new(first + 1, end, after + 1, doubled));
         } else {
-            let rest = &text[first..];
-            let length = (rest.iter()).position(|&byte| byte == delimiter || is_line_end(byte));
-            after = first + length.unwrap_or(rest.len());
+            after = first + bare_length(&text[first..], delimiter);
             let end = first + text[first..after].trim_ascii_end().len();
             fields.push(Field::new(first, end, after + 1, false));
         }
@@ -82,6 +80,26 @@ pub(super) fn strictly(text: &[u8], delimiter: u8, fields: &mut Vec<Field>) -> S
             _ => return Split::Ends(after),
         }
     }
+}
+
+/// Up to the delimiter or line ending. Most fields are too short for `memchr` to pay, so this looks
+/// at eight bytes at a time.
+#[inline]
+fn bare_length(text: &[u8], delimiter: u8) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    let (words, tail) = text.as_chunks::<8>();
+    for (index, &word) in words.iter().enumerate() {
+        // Sets the top bit of the first byte that equals `byte`, and of none before it.
+        let marks = |byte| {
+            let difference = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
+            difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+        };
+        if let marks @ 1.. = marks(delimiter) | marks(b'\n') | marks(b'\r') {
+            return 8 * index + marks.trailing_zeros() as usize / 8;
+        }
+    }
+    let is_inside = |&&byte: &&u8| byte != delimiter && !is_line_end(byte);
+    8 * words.len() + tail.iter().take_while(is_inside).count()
 }
 
 /// The most lines that a text with unescaped quotes may span.

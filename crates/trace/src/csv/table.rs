@@ -1,9 +1,13 @@
-//! Streams the rows of one file, in memory that does not grow with it.
+//! Streams the rows of one file, in memory that does not grow with it. One thread reads and
+//! splits, while the caller's converts.
 
-use std::cell::Cell;
 use std::io::Read;
 use std::path::Path;
+use std::sync::mpsc::{channel, sync_channel};
+use std::sync::{Arc, OnceLock};
+use std::{mem, panic, thread};
 
+use super::batch::Batch;
 use super::number::Decimal;
 use super::row::Sheet;
 use super::split::{self, Field, Split, is_line_end};
@@ -14,25 +18,29 @@ use crate::{Context, Error, Place, Result};
 
 /// Small enough to stay in the processor's cache.
 const BLOCK_BYTES: usize = 256 << 10;
+/// How far the splitting may run ahead.
+const BLOCKS_AHEAD: usize = 8;
 /// So many records at the start are searched for a number that shows the decimal mark.
 const SAMPLED_RECORDS: usize = 200;
 
 pub(crate) struct Table<'a> {
-    sheet: Sheet<'a>,
-    input: Box<dyn Read + 'a>,
+    sheet: Arc<Sheet<'a>>,
+    input: Box<dyn Read + Send + 'a>,
     buffer: Vec<u8>,
     is_at_end: bool,
     /// Where in the buffer reading goes on, and the line there.
     at: usize,
     line: u64,
     free_text: Option<usize>,
+    /// The length of the last field of the latest row.
+    last_field_above: usize,
 }
 
 impl<'a> Table<'a> {
     /// Reads up to the header, which is the first line that `is_wanted`.
     pub fn open(
         path: &'a Path,
-        input: impl Read + 'a,
+        input: impl Read + Send + 'a,
         is_wanted: impl Fn(&Header) -> bool,
     ) -> Result<Self> {
         let mut input = Box::new(input);
@@ -53,16 +61,17 @@ impl<'a> Table<'a> {
             path,
             decimal: decimal_mark(&buffer[at..], &header),
             header,
-            shortened: Cell::new(None),
+            shortened: OnceLock::new(),
         };
         Ok(Self {
             line: 1 + count_lines(&buffer[..at]),
-            sheet,
+            sheet: Arc::new(sheet),
             input,
             buffer,
             is_at_end,
             at,
             free_text: None,
+            last_field_above: 0,
         })
     }
 
@@ -91,13 +100,65 @@ impl<'a> Table<'a> {
         context: &Context,
         mut visit: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
+        let sheet = &*self.sheet.clone();
+        if self.is_at_end {
+            let mut batch = Batch::default();
+            let split = self.split_block(&mut batch, context);
+            batch.text = self.buffer;
+            batch.drain(sheet, &mut visit).and(split)?;
+        } else {
+            thread::scope(|scope| {
+                let (send_full, full) = sync_channel(BLOCKS_AHEAD);
+                let (send_empty, empty) = channel();
+                let splitter = scope.spawn(move || {
+                    self.split_all(context, |batch| {
+                        send_full.send(batch).ok()?;
+                        Some(empty.try_recv().unwrap_or_default())
+                    })
+                });
+                for mut batch in full {
+                    batch.drain(sheet, &mut visit)?;
+                    let _ = send_empty.send(batch);
+                }
+                splitter
+                    .join()
+                    .unwrap_or_else(|panic| panic::resume_unwind(panic))
+            })?;
+        }
+        if let Some(&line) = sheet.shortened.get() {
+            context.warn(sheet.path, Place::Line(line), SHORTENED);
+        }
+        Ok(())
+    }
+
+    /// `exchange` takes a full batch, and gives an empty one if it wants more.
+    fn split_all(
+        mut self,
+        context: &Context,
+        exchange: impl Fn(Batch) -> Option<Batch>,
+    ) -> Result<()> {
+        let mut batch = Batch::default();
+        loop {
+            let split = self.split_block(&mut batch, context);
+            batch.text.extend_from_slice(&self.buffer[self.at..]);
+            mem::swap(&mut batch.text, &mut self.buffer);
+            self.at = 0;
+            match exchange(batch) {
+                Some(empty) if split.is_ok() && !self.is_at_end => batch = empty,
+                _ => return split,
+            }
+            self.refill()?;
+        }
+    }
+
+    /// Adds the whole rows that are in the buffer to `batch`.
+    fn split_block(&mut self, batch: &mut Batch, context: &Context) -> Result<()> {
         let path = self.sheet.path;
         let mut fields = Vec::new();
         // Where the row starts that `fields` describes, if they can be used again.
         let mut previous = None;
-        let mut last_field_above = 0;
         let columns = self.header().names().len();
-        while self.skip_line_ends(&mut previous)? {
+        while self.skip_line_ends() {
             let text = &self.buffer[self.at..];
             let shared = previous.take().map_or(0, |previous| {
                 split::common_prefix(&self.buffer[previous..self.at], text)
@@ -109,10 +170,7 @@ impl<'a> Table<'a> {
                 Some((length, is_strict)) if length < text.len() || self.is_at_end => {
                     (length, is_strict)
                 }
-                _ if !self.is_at_end && self.may_go_on(text) => {
-                    self.refill()?;
-                    continue;
-                }
+                _ if !self.is_at_end && self.may_go_on(text) => break,
                 _ if self.is_cut(text) => {
                     context.warn_of_loss(path, Place::Line(self.line), CUT);
                     break;
@@ -124,22 +182,15 @@ impl<'a> Table<'a> {
             }
             let record = &text[..length];
             if !self.is_filler(record, &fields) {
-                let row = Row {
-                    sheet: &self.sheet,
-                    record,
-                    fields: &fields[..columns],
-                    line: self.line,
-                    repeated: if is_strict { repeated } else { 0 },
-                };
-                let last = row.bytes(columns - 1);
+                let last = fields[columns - 1].of(record);
                 if length == text.len() && fields.len() == columns && !record.ends_with(b"\"") {
                     let is_time = self.header().is_time(columns - 1);
-                    let before = row.bytes(columns.saturating_sub(2)).len();
+                    let before = fields[columns.saturating_sub(2)].of(record).len();
                     let is_after_time = self.header().is_time(columns.saturating_sub(2));
                     let usual = if is_after_time {
                         before
                     } else {
-                        last_field_above
+                        self.last_field_above
                     };
                     let ends_early = last.last().is_none_or(|it| b"eE+-".contains(it));
                     if last.len() < usual && (is_time || ends_early) {
@@ -149,40 +200,32 @@ impl<'a> Table<'a> {
                         context.warn(path, Place::Line(self.line), NO_LINE_END);
                     }
                 }
-                last_field_above = last.len();
-                visit(&row)?;
+                self.last_field_above = last.len();
+                let repeated = if is_strict { repeated.min(columns) } else { 0 };
+                batch.push(self.at, self.line, &fields[..columns], repeated);
                 previous = is_strict.then_some(self.at);
             }
             self.line += count_lines(record);
             self.at += length;
         }
-        if let Some(line) = self.sheet.shortened.get() {
-            context.warn(path, Place::Line(line), SHORTENED);
-        }
         Ok(())
     }
 
-    /// Returns false at the end of the file.
-    fn skip_line_ends(&mut self, previous: &mut Option<usize>) -> Result<bool> {
+    /// Returns false at the end of the buffer.
+    fn skip_line_ends(&mut self) -> bool {
         loop {
             match self.buffer[self.at..] {
-                [] | [b'\r'] if !self.is_at_end => {
-                    *previous = None;
-                    self.refill()?;
-                    continue;
-                }
-                [] => return Ok(false),
+                [] => return false,
+                [b'\r'] if !self.is_at_end => return false,
                 [b'\r', b'\n', ..] => self.at += 2,
                 [b'\r' | b'\n', ..] => self.at += 1,
-                _ => return Ok(true),
+                _ => return true,
             }
             self.line += 1;
         }
     }
 
     fn refill(&mut self) -> Result<()> {
-        self.buffer.drain(..self.at);
-        self.at = 0;
         if self.buffer.len() > LINE_BYTES {
             return Err(too_long(self.sheet.path, self.line));
         }

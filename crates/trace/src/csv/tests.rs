@@ -108,6 +108,15 @@ fn rows_cross_the_ends_of_blocks() {
     assert_eq!(read(written(&rows, write::quoted).0), Ok((rows, vec![])));
 }
 
+#[test]
+fn the_first_fault_of_a_long_file_is_the_one_reported() {
+    let good = "1,f,1,10\r\n".repeat(60_000);
+    for (first, second) in [("1,f,x,10", "1,f"), ("1,f", "1,f,x,10")] {
+        let error = read(format!("{HEADER}{good}{first}\n{second}\n{good}")).unwrap_err();
+        assert!(error.starts_with("t.csv: line 60002: "), "{error}");
+    }
+}
+
 fn rows() -> impl Strategy<Value = Rows> {
     let name = "[a-c,;\"'=+@ \t\r\né-]{0,6}";
     let value = prop_oneof![prop::num::f64::NORMAL, (0..999_u32).prop_map(f64::from)];

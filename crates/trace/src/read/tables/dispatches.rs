@@ -288,6 +288,8 @@ pub(in crate::read) fn read_counters(
     );
     let last_describing = columns.describing.iter().max().copied().unwrap_or(0);
     let (mut index, mut dispatch) = (0, 0);
+    // Dispatches list their counters in one order, so the next is tried before any is looked up.
+    let mut next = 0;
     table.for_each(context, |row| {
         if row.repeated() <= last_describing {
             (index, dispatch) = counted_dispatch(&columns, row, run)?;
@@ -296,7 +298,11 @@ pub(in crate::read) fn read_counters(
             return Err(row.bad_field(name, "is empty"));
         }
         let part = run.part(index);
-        let counter = part.counter_index(&row.text(name));
+        let counter = match part.counters.get(next as usize) {
+            Some(guess) if row.is_plainly(name, &guess.name) => next,
+            _ => part.counter_index(&row.text(name)),
+        };
+        next = (counter + 1) % part.counters.len() as u32;
         add_value(part, (dispatch, counter), row, value)
     })?;
     columns.report(path, context);
