@@ -1,6 +1,7 @@
 //! What one run of a program costs, as the kernel accounts it.
 
 use std::fs;
+use std::io::{self, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -33,6 +34,8 @@ pub fn median_cost(command: &mut Command, output: &Path, runs: usize) -> Result<
     let mut costs = Vec::new();
     for _ in 0..runs.max(1) {
         fs::create_dir(output)?;
+        let mut said = tempfile::tempfile()?;
+        command.stderr(said.try_clone()?);
         let start = Instant::now();
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn();
         let usage = child
@@ -43,7 +46,13 @@ pub fn median_cost(command: &mut Command, output: &Path, runs: usize) -> Result<
             cpu: (usage.rusage.utime + usage.rusage.stime).as_secs_f64(),
             peak: usage.rusage.maxrss as f64 / f64::from(1 << 20),
         });
-        ensure!(usage.status.success(), "{command:?}: {}", usage.status);
+        said.rewind()?;
+        ensure!(
+            usage.status.success(),
+            "{command:?}: {}\n{}",
+            usage.status,
+            io::read_to_string(said)?
+        );
         ensure!(
             fs::read_dir(output)?.next().is_some(),
             "{command:?} wrote nothing"

@@ -122,7 +122,7 @@ fn whole(text: &str) -> Result<u64, Problem> {
     let scale = (scale.and_then(|it| 10_u128.checked_pow(it))).ok_or(Problem::NotWhole)?;
     let value = match shift {
         1.. => all.checked_mul(scale),
-        _ => (all % scale == 0).then(|| all / scale),
+        _ => all.is_multiple_of(scale).then(|| all / scale),
     };
     match value.and_then(|value| u64::try_from(value).ok()) {
         Some(SHOWN_IN_FULL_BELOW..) if shift > 0 => Err(Problem::Rounded),

@@ -84,8 +84,8 @@ impl Run {
         };
         let index = known.unwrap_or_else(|| {
             let mut part = Part::default();
-            part.pid = if pid == 0 { self.fallback_pid } else { pid };
             (part.guid, part.source) = (guid.to_owned(), path.to_owned());
+            part.pid = if pid == 0 { self.fallback_pid } else { pid };
             self.by_guid.insert(guid.to_owned(), self.parts.len());
             self.by_pid.insert(part.pid, self.parts.len());
             self.parts.push(part);
