@@ -109,12 +109,7 @@ impl Query {
             fill(&sink, &process, context).map_err(failed)?;
         }
         context.begin("indexing", 0);
-        let index = |(table, _)| {
-            format!("CREATE INDEX IF NOT EXISTS {table}_id ON rocpd_{table} (id, guid);")
-        };
-        let sql = rocpd_schema::TABLES.map(index).concat()
-            + "CREATE INDEX IF NOT EXISTS by_event ON rocpd_kernel_dispatch (event_id, guid);
-               PRAGMA analysis_limit = 1000; ANALYZE; COMMIT";
+        let sql = indexes() + "PRAGMA analysis_limit = 1000; ANALYZE; COMMIT";
         self.connection.execute_batch(&sql).map_err(failed)
     }
 
@@ -170,6 +165,28 @@ impl Query {
         }
         Ok(())
     }
+}
+
+/// On what views and people join by. Without them, matching calls to kernels takes quadratic time.
+fn indexes() -> String {
+    let of_events = [
+        "kernel_dispatch",
+        "region",
+        "sample",
+        "memory_copy",
+        "memory_allocate",
+        "arg",
+    ];
+    let keys = (rocpd_schema::TABLES
+        .map(|(table, _)| (table, "id"))
+        .into_iter())
+    .filter(|(table, _)| *table != "pmc_event")
+    .chain(of_events.map(|table| (table, "event_id")))
+    .chain([("event", "stack_id"), ("kernel_dispatch", "dispatch_id")]);
+    let create = |(table, key)| {
+        format!("CREATE INDEX IF NOT EXISTS {table}_by_{key} ON rocpd_{table} ({key}, guid);")
+    };
+    keys.map(create).collect()
 }
 
 const ONLY_SELECT: &str = "the query must be a SELECT: it cannot change anything or open files";

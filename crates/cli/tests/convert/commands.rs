@@ -283,6 +283,18 @@ fn query_sees_each_row_of_several_databases_once_with_every_instance() {
 }
 
 #[test]
+fn joining_calls_to_kernels_scans_only_one_table() {
+    let Some(input) = shared("cases/rocpd-csv/synthetic-default/input") else {
+        return;
+    };
+    let sql =
+        "EXPLAIN QUERY PLAN SELECT k.name FROM kernels k JOIN regions r USING (guid, stack_id)";
+    let (_, plan, _) = Desk::new(&[]).run("query --sql", &[sql, input.to_str().unwrap()]);
+    let large = ["SCAN R", "SCAN E"].map(|step| plan.matches(step).count());
+    assert_eq!(large.iter().sum::<usize>(), 1, "{plan}");
+}
+
+#[test]
 fn bad_usage_or_input_gives_status_2_and_no_file() {
     let desk = Desk::new(&["a"]);
     for (words, last, cause) in [

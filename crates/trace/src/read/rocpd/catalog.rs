@@ -8,18 +8,35 @@ use crate::read::rows::Cell;
 use crate::rocpd_schema::UNKNOWN_AGENT;
 use crate::{Agent, AgentKind, CodeObject, Counter, Kernel, Process, Result, Text};
 
-/// What each row of a table became.
-pub(super) struct ByRow<T>(FxHashMap<i64, T>);
+/// What each row of a table became. Most ids count up from 1 and are looked up in order, which an
+/// array does without missing the cache. Handles and process ids go in a map.
+pub(super) struct ByRow<T> {
+    small: Vec<Option<T>>,
+    large: FxHashMap<i64, T>,
+    rows: usize,
+}
 
 impl<T> Default for ByRow<T> {
     fn default() -> Self {
-        Self(FxHashMap::default())
+        Self {
+            small: Vec::new(),
+            large: FxHashMap::default(),
+            rows: 0,
+        }
     }
 }
 
 impl<T: Copy> ByRow<T> {
     pub(super) fn add(&mut self, id: Cell, value: T) {
-        self.0.extend(id.key().map(|id| (id, value)));
+        let Some(id) = id.key() else { return };
+        self.rows += 1;
+        match usize::try_from(id) {
+            Ok(index) if index < 1024 + 8 * self.rows => {
+                self.small.resize(self.small.len().max(index + 1), None);
+                self.small[index] = Some(value);
+            }
+            _ => drop(self.large.insert(id, value)),
+        }
     }
 
     pub(super) fn get(&self, id: Cell) -> Option<T> {
@@ -27,7 +44,10 @@ impl<T: Copy> ByRow<T> {
     }
 
     pub(super) fn at(&self, id: i64) -> Option<T> {
-        self.0.get(&id).copied()
+        let small = usize::try_from(id)
+            .ok()
+            .and_then(|index| *self.small.get(index)?);
+        small.or_else(|| self.large.get(&id).copied())
     }
 }
 
