@@ -13,6 +13,9 @@ const TEXT_COLUMNS: [&str; 5] = ["Name", "KernelName", "args", "Data", "roctx-ra
 
 pub(super) fn write(report: &Report, output: &Output, context: &Context) -> Result<()> {
     let connection = sqlite::create(output)?;
+    connection
+        .execute_batch("PRAGMA page_size = 32768")
+        .in_file(output.path())?;
     for table in &report.tables {
         let place = || Place::Table(table.name.into());
         fill(&connection, table, context).map_err(|it| Error::at(output.path(), place(), it))?;
@@ -34,10 +37,9 @@ fn fill(connection: &Connection, table: &Table, context: &Context) -> rusqlite::
     connection.execute(&format!("CREATE TABLE {name} ({})", columns.join(", ")), [])?;
     let mut insert = connection.prepare(&format!("INSERT INTO {name} VALUES ({slots})"))?;
     let mut values = Vec::new();
-    for row in 0..table.len {
+    for row in table.rows(context) {
         table.row(row, &mut values);
         insert.execute(rusqlite::params_from_iter(&values))?;
-        context.advance(1);
     }
     Ok(())
 }

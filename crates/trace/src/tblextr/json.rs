@@ -62,8 +62,7 @@ fn write_slices(
     };
     let keys: Vec<_> = table.columns.iter().map(key).collect();
     let (mut event, mut values) = (Vec::new(), Vec::new());
-    for row in 0..table.len {
-        context.advance(1);
+    for row in table.rows(context) {
         let Some(slice) = (table.slice)(row) else {
             continue;
         };

@@ -91,6 +91,16 @@ impl<'a> Table<'a> {
         Self { statistics, ..self }
     }
 
+    /// Counts towards the progress in steps, since two threads share that counter.
+    pub(super) fn rows(&self, context: &Context) -> impl Iterator<Item = usize> {
+        const STEP: usize = 1024;
+        let steps = (0..self.len).step_by(STEP);
+        let steps = steps.map(|first| first..self.len.min(first + STEP));
+        steps
+            .inspect(|rows| context.advance(rows.len() as u64))
+            .flatten()
+    }
+
     /// Replaces the content of `values`.
     pub(super) fn row(&self, row: usize, values: &mut Vec<Value<'a>>) {
         values.clear();

@@ -244,17 +244,23 @@ fn respelt<'a>(log: &'a Log, call: &Call) -> Value<'a> {
     if log.is_old() {
         return Value::Text(format!("( {list})").into());
     }
-    let mut text = String::with_capacity(2 * list.len());
+    let mut text = String::with_capacity(list.len() + log.strings[call.kernel].len() + 16);
     text.push_str("( ");
     if !call.kernel.is_empty() {
         let _ = write!(text, "kernel({}) ", &log.strings[call.kernel]);
     }
     let start = text.len();
-    text.extend(list.chars().map(|character| match character {
-        '=' => '(',
-        ',' => ')',
-        other => other,
-    }));
+    let mut done = 0;
+    for at in memchr::memchr2_iter(b'=', b',', list.as_bytes()) {
+        text.push_str(&list[done..at]);
+        text.push(if list.as_bytes()[at] == b'=' {
+            '('
+        } else {
+            ')'
+        });
+        done = at + 1;
+    }
+    text.push_str(&list[done..]);
     Value::Escaped(text + "))", start)
 }
 
