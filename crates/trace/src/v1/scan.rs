@@ -131,7 +131,7 @@ impl Scanner {
         file: &FileState,
         context: &Context,
     ) -> bool {
-        let is_output = file.kind.is_none() && !could_start_a_record(text);
+        let is_output = !could_start_a_record(text);
         if *line == Line::Other && (is_output || text.trim().is_empty() && !file.follows_dispatch) {
             return false;
         }
@@ -330,9 +330,11 @@ impl Scanner {
     }
 }
 
+/// Or is the zeros that a crash of the machine can leave at the end of a file.
 fn could_start_a_record(text: &str) -> bool {
     let start = text.get(.."dispatch[".len()).unwrap_or(text);
-    "dispatch[".starts_with(start) || text.starts_with(|it| matches!(it, '0'..='9' | ' ' | ','))
+    "dispatch[".starts_with(start)
+        || text.starts_with(|it| matches!(it, '0'..='9' | ' ' | ',' | '\0'))
 }
 
 impl FileState {

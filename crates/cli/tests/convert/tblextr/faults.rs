@@ -254,6 +254,7 @@ fn bad_input_is_refused_and_nothing_is_written() {
             ["r.db", "."],
             "line 2: not a record",
         ),
+        (("results.txt", "hello"), ["r.db", "."], "not raw text"),
         (("a", &long), ["r.db", "a"], "line 1: longer than 16 MiB"),
         (("a", &sparse), ["r.db", "a"], "share so few counters"),
     ] {
