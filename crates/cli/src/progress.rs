@@ -40,11 +40,11 @@ fn draw(context: &Context, ended: &Receiver<()>) {
             _ => "{spinner} {msg} {bar:30} {percent}% {elapsed}",
         };
         bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+        bar.set_message(progress.stage);
         bar.update(|state| {
             state.set_len(progress.total);
             state.set_pos(progress.done.min(progress.total));
         });
-        bar.set_message(progress.stage);
         if !goes_on(REDRAW) {
             return bar.finish_and_clear();
         }

@@ -63,6 +63,11 @@ impl Source {
         name.strip_suffix(".gz").unwrap_or(&name).to_owned()
     }
 
+    /// Counts bytes that a library read by itself towards the progress.
+    pub(crate) fn advance(&self, bytes: u64) {
+        self.context.advance(bytes);
+    }
+
     /// The size on disk.
     pub(crate) fn bytes(&self) -> u64 {
         self.bytes

@@ -64,6 +64,11 @@ impl Database {
         self.source.path()
     }
 
+    /// SQLite does not say how far into the file it is, so a row counts as its usual size.
+    pub(crate) fn advance(&self, rows: u64) {
+        self.source.advance(rows * 70);
+    }
+
     pub(crate) fn tables(&self) -> &[String] {
         &self.tables
     }

@@ -42,7 +42,12 @@ pub(super) fn each<const N: usize>(
     let failed = database.in_table(table);
     let mut statement = database.prepare(&sql).map_err(&failed)?;
     let mut rows = statement.query([]).map_err(&failed)?;
+    let mut uncounted = 0;
     while let Some(row) = rows.next().map_err(&failed)? {
+        uncounted += 1;
+        if uncounted == 1024 {
+            database.advance(std::mem::take(&mut uncounted));
+        }
         let cells: [Cell; N] = std::array::from_fn(|index| Cell {
             value: row.get_ref_unwrap(index),
             column: names[index],
@@ -51,6 +56,7 @@ pub(super) fn each<const N: usize>(
         let in_row = |cause| Error::at(database.path(), Place::Row(table.into(), id), cause);
         visit(cells).map_err(in_row)?;
     }
+    database.advance(uncounted);
     Ok(())
 }
 

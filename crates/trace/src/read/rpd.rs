@@ -36,7 +36,6 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     file.transfers()?;
     file.operations(context)?;
     file.monitors(context)?;
-    context.advance(files[0].bytes());
     Ok(file.processes.into_values().map(Builder::finish).collect())
 }
 

@@ -51,7 +51,6 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
             processes.push(read_process(&tables, owner, &source, context)?);
         }
     }
-    context.advance(source.bytes());
     Ok(processes)
 }
 
