@@ -7,6 +7,8 @@ mod inputs;
 mod launch;
 mod machine;
 mod os;
+mod placeholders;
+mod progress;
 mod terminal;
 
 use std::process::ExitCode;
@@ -22,6 +24,10 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run(args),
         Command::Sim(args) => commands::sim(args),
         Command::Stats(args) => commands::stats(args),
+        Command::Tblextr(args) => commands::tblextr(args),
+        Command::Convert(args) => commands::convert::run(args),
+        Command::Query(args) => commands::query::run(args),
+        Command::Pivot(args) => commands::pivot(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
     };

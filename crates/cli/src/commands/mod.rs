@@ -1,17 +1,23 @@
 //! One function per command. An error is bad usage or input.
 
+pub mod convert;
+mod pivot;
+pub mod query;
 mod run;
 mod selftest;
 mod stats;
 mod summary;
+mod tblextr;
 
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
 use anyhow::Result;
+pub use pivot::{Pivot, pivot};
 pub use run::run;
 pub use selftest::selftest;
 pub use stats::stats;
+pub use tblextr::{Tblextr, tblextr};
 
 use crate::embedded::Unpacked;
 use crate::{args, launch, os, terminal};

@@ -1,0 +1,13 @@
+//! The commands that read and convert traces, run as a user runs them.
+
+mod commands;
+mod parquet;
+mod pivot;
+mod rocpd_csv;
+#[path = "../../../trace/tests/trace/support.rs"]
+mod support;
+mod tblextr;
+
+fn hsaprof() -> assert_cmd::Command {
+    assert_cmd::Command::new(env!("CARGO_BIN_EXE_hsaprof"))
+}
