@@ -80,9 +80,9 @@ need_rocm() {
     fi
 }
 
-# Builds the command, and sets `hsaprof` to it.
+# Sets `hsaprof` to the command, which is built unless HSAPROF_BIN names it.
 build_hsaprof() {
-    cargo build --release --locked -p hsaprof
+    [[ -n ${HSAPROF_BIN:-} ]] || cargo build --release --locked -p hsaprof
     # shellcheck disable=SC2034 # The scripts that source this file read it.
-    hsaprof=$target_dir/release/hsaprof
+    hsaprof=${HSAPROF_BIN:-$target_dir/release/hsaprof}
 }

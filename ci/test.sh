@@ -125,6 +125,9 @@ check_bindings
 step "clippy"
 cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 step "Tests"
-cargo test --workspace --release --locked --no-fail-fast
+# The command that cargo builds for the tests also serves the end-to-end tests and the demo.
+HSAPROF_BIN=$(realpath --canonicalize-missing "$target_dir/ci/hsaprof")
+export HSAPROF_BIN
+cargo test --workspace --profile ci --locked --no-fail-fast
 ci/demo.sh
 step "Everything passed, in $SECONDS s"

@@ -258,5 +258,6 @@ fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) ->
         runtime_library: text(runtime.library_path()),
         hsaprof_version: env!("CARGO_PKG_VERSION").into(),
         journal_path: Vec::new(),
+        rank: env::rank(),
     }
 }

@@ -38,6 +38,9 @@ pub struct Process {
     /// Where the journal is on that host. Empty if there is none.
     #[prost(bytes = "vec", tag = 12)]
     pub journal_path: Vec<u8>,
+    /// Its rank in a parallel job.
+    #[prost(uint32, optional, tag = 13)]
+    pub rank: Option<u32>,
 }
 
 /// A CPU or GPU.

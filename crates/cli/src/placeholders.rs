@@ -40,7 +40,7 @@ impl Surroundings {
     }
 
     /// That of this process in a parallel job.
-    pub fn rank(&self) -> Option<u32> {
+    fn rank(&self) -> Option<u32> {
         self.number(&RANKS)
     }
 

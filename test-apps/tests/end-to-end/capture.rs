@@ -132,3 +132,20 @@ fn a_second_run_into_a_directory_overwrites_nothing(bed: &Bed) {
     assert_eq!(Profile::files(bed, EXTENSION).len(), 2);
     assert!(fs::read(first).unwrap() == bytes);
 }
+
+#[apply(on_both_runtimes)]
+fn each_capture_keeps_its_rank_whoever_converts_it(bed: &Bed) {
+    for rank in ["1", "2"] {
+        let mut command = bed.profile(&[], SUBMIT_LOOP);
+        // mpirun inside a batch job leaves Slurm's rank at 0.
+        command
+            .args(["1", "1"])
+            .env("SLURM_PROCID", "0")
+            .env_remove("RANK");
+        command.env("OMPI_COMM_WORLD_RANK", rank).run().success();
+    }
+    let mut convert = bed.hsaprof(&["convert", "-i", "out", "--all-runs", "-f", "parquet"]);
+    let files = convert.env("SLURM_PROCID", "0").run().success().stdout;
+    let has = |rank| files.contains(&format!("/rank={rank}/"));
+    assert_eq!([0, 1, 2].map(has), [false, true, true], "{files}");
+}

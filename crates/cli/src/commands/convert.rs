@@ -69,7 +69,7 @@ pub struct Args {
     #[arg(default_value = "true", default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new())]
     inclusive: bool,
-    /// The rank of inputs that record none [default: that of this process, under Slurm or MPI]
+    /// The rank of inputs that record none [default, for one process: that of this one, under a job launcher]
     #[arg(long, value_name = "N")]
     rank: Option<u32>,
     #[command(flatten)]
@@ -169,7 +169,9 @@ fn export(
     options: &Options,
     context: &Context,
 ) -> Result<Vec<PathBuf>> {
-    let rank = rank.or_else(|| Surroundings::here().rank());
+    // A batch script has a rank too, and may convert the files of all.
+    let is_one_process = trace.processes.len() == 1;
+    let rank = rank.or_else(|| hsaprof_capture::env::rank().filter(|_| is_one_process));
     for process in &mut trace.processes {
         process.rank = process.rank.or(rank);
     }

@@ -76,6 +76,7 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     let catalog = &capture.catalog;
     process.hostname = catalog.process.hostname.clone();
     (process.pid, process.parent_pid) = (catalog.process.pid, catalog.process.parent_pid);
+    process.rank = catalog.process.rank;
     process.command = catalog.process.program.clone();
     process.rocm_version = catalog.process.rocm_version.clone();
     process.incomplete = capture.state != State::Closed || capture.damaged;
