@@ -259,5 +259,6 @@ fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) ->
         hsaprof_version: env!("CARGO_PKG_VERSION").into(),
         journal_path: Vec::new(),
         rank: env::rank(),
+        pass: (std::env::var(env::PASS).ok()).map_or(0, |pass| pass.parse().unwrap_or(0)),
     }
 }

@@ -35,6 +35,11 @@ fn main() {
         );
     }
     let out = PathBuf::from(variable("OUT_DIR"));
+    // Clippy makes no binary, so there is nothing to embed the libraries in.
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        return write_index(&out, 0, "");
+    }
     let built = build(&workspace, &out.join("target"));
 
     let include = workspace.join("include");
@@ -61,7 +66,10 @@ fn main() {
         (name, bytes).hash(&mut hasher);
         entries += &format!("({name:?}, include_bytes!({path:?})),");
     }
-    let hash = hasher.finish();
+    write_index(&out, hasher.finish(), &entries);
+}
+
+fn write_index(out: &Path, hash: u64, entries: &str) {
     let code = format!(
         "const HASH: &str = \"{hash:016x}\"; const FILES: &[(&str, &[u8])] = &[{entries}];"
     );
@@ -83,7 +91,7 @@ fn build(workspace: &Path, target_dir: &Path) -> PathBuf {
         .args(["--lib", "--bin", "stand-intercept-test", "--target-dir"])
         .arg(target_dir)
         .current_dir(workspace)
-        // Under clippy, this would lint instead of building.
+        // A wrapper such as an editor's would check instead of building.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         // The outer cargo holds the lock of a shared build directory.
         .env("CARGO_BUILD_BUILD_DIR", target_dir)

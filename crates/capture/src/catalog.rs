@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Agent, CodeObject, Kernel, Process, Queue, Record};
+use crate::{
+    Agent, CodeObject, CounterSet, CounterValues, Dispatch, Kernel, Process, Queue, Record,
+};
 
 /// A record always precedes the dispatches that name it, but damage can remove it.
 #[derive(Clone, Debug, Default)]
@@ -14,12 +16,21 @@ pub struct Catalog {
     pub queues: BTreeMap<u32, Queue>,
     pub code_objects: BTreeMap<u32, CodeObject>,
     pub kernels: BTreeMap<u32, Kernel>,
+    pub counter_sets: BTreeMap<u32, CounterSet>,
+    /// The last that were read, which stand right before their dispatch.
+    pub counter_values: Option<CounterValues>,
     pub notices: Vec<String>,
     /// Whether a notice says that kernels ran without being counted.
     pub has_gap: bool,
 }
 
 impl Catalog {
+    /// What the dispatch that is being visited counted, if anything.
+    pub fn counters_of(&self, dispatch: &Dispatch) -> Option<(&CounterSet, &[f64])> {
+        let counted = (self.counter_values.as_ref()).filter(|it| it.dispatch_id == dispatch.id)?;
+        Some((self.counter_sets.get(&counted.set_id)?, &counted.values))
+    }
+
     /// Takes in `record`. False if it is already here, or is not of a kind kept here.
     pub fn add(&mut self, record: Record) -> bool {
         match record {
@@ -28,6 +39,11 @@ impl Catalog {
             Record::Queue(new) => self.queues.insert(new.id, new).is_none(),
             Record::CodeObject(new) => self.code_objects.insert(new.id, new).is_none(),
             Record::Kernel(new) => self.kernels.insert(new.id, new).is_none(),
+            Record::CounterSet(new) => self.counter_sets.insert(new.id, new).is_none(),
+            Record::CounterValues(new) => {
+                self.counter_values = Some(new);
+                true
+            }
             Record::Notice(new) if !self.notices.contains(&new.text) => {
                 self.has_gap |= new.is_gap;
                 self.notices.push(new.text);

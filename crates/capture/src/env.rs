@@ -9,6 +9,12 @@ pub const OUTPUT_DIR: &str = "HSAPROF_OUTPUT_DIR";
 pub const RUN_ID: &str = "HSAPROF_RUN_ID";
 /// A directory on local storage for journals.
 pub const JOURNAL_DIR: &str = "HSAPROF_JOURNAL_DIR";
+/// The counters and metrics to collect, separated by blanks or commas. They must fit one pass.
+pub const PMC: &str = "HSAPROF_PMC";
+/// Which dispatches to collect them for, in the JSON of `hsaprof_metrics::Filter`.
+pub const PMC_FILTER: &str = "HSAPROF_PMC_FILTER";
+/// The number of this pass, from 1, where the program is run several times.
+pub const PASS: &str = "HSAPROF_PASS";
 /// ROCr's list of tool libraries.
 pub const TOOLS_LIB: &str = "HSA_TOOLS_LIB";
 /// Unless this is 1, ROCr skips that list in a program that exports `rocprofiler_configure`.

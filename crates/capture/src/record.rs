@@ -41,6 +41,9 @@ pub struct Process {
     /// Its rank in a parallel job.
     #[prost(uint32, optional, tag = 13)]
     pub rank: Option<u32>,
+    /// Which run of the program this is, from 1, where counters needed several. Else 0.
+    #[prost(uint32, tag = 14)]
+    pub pass: u32,
 }
 
 /// A CPU or GPU.
@@ -194,6 +197,46 @@ pub struct End {
     pub recovered: bool,
 }
 
+/// The counters and metrics that are collected together on one agent.
+#[derive(Clone, PartialEq, Message)]
+pub struct CounterSet {
+    /// From 1.
+    #[prost(uint32, tag = 1)]
+    pub id: u32,
+    #[prost(uint32, tag = 2)]
+    pub node_id: u32,
+    #[prost(message, repeated, tag = 3)]
+    pub counters: Vec<Counter>,
+}
+
+/// One member of a [`CounterSet`].
+#[derive(Clone, PartialEq, Message)]
+pub struct Counter {
+    /// As it was asked for, such as `TCC_HIT[3]`.
+    #[prost(string, tag = 1)]
+    pub name: String,
+    #[prost(string, tag = 2)]
+    pub description: String,
+    /// Empty for a derived metric.
+    #[prost(string, tag = 3)]
+    pub block: String,
+    /// Empty for a hardware counter.
+    #[prost(string, tag = 4)]
+    pub expression: String,
+}
+
+/// What one dispatch counted. It stands right before that dispatch.
+#[derive(Clone, PartialEq, Message)]
+pub struct CounterValues {
+    #[prost(uint64, tag = 1)]
+    pub dispatch_id: u64,
+    #[prost(uint32, tag = 2)]
+    pub set_id: u32,
+    /// In the order of the set.
+    #[prost(double, repeated, tag = 3)]
+    pub values: Vec<f64>,
+}
+
 /// In a journal only: the capture that it belongs to.
 #[derive(Clone, PartialEq, Message)]
 pub struct CapturePath {
@@ -257,4 +300,6 @@ records! {
     9 End,
     10 CapturePath,
     11 ContextArray,
+    12 CounterSet,
+    13 CounterValues,
 }
