@@ -31,6 +31,7 @@ compile() {
 mkdir -p "$output"
 if [ $# -eq 0 ]; then
     compile gfx90a hazards
+    compile gfx90a counted
     set -- gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1151 gfx1200 gfx1201
 fi
 for arch; do

@@ -50,6 +50,10 @@ fn main() {
             built.join("libhsaprof_sim.so"),
         ),
         (
+            "internal/libhsaprof_sim_aqlprofile.so",
+            built.join("libhsaprof_sim_aqlprofile.so"),
+        ),
+        (
             "internal/stand-intercept-test",
             built.join("stand-intercept-test"),
         ),
@@ -85,6 +89,8 @@ fn build(workspace: &Path, target_dir: &Path) -> PathBuf {
             "hsaprof-tool",
             "-p",
             "hsaprof-sim",
+            "-p",
+            "hsaprof-sim-aqlprofile",
             "-p",
             "hsaprof-test-apps",
         ])

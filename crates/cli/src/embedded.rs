@@ -40,6 +40,10 @@ impl Unpacked {
         self.directory.join("internal/libhsaprof_sim.so")
     }
 
+    pub fn simulated_aqlprofile(&self) -> PathBuf {
+        self.directory.join("internal/libhsaprof_sim_aqlprofile.so")
+    }
+
     pub fn intercept_test(&self) -> PathBuf {
         self.directory.join("internal/stand-intercept-test")
     }

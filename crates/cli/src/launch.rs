@@ -20,6 +20,7 @@ pub fn command(program: &Program) -> Command {
 
 pub fn use_simulator(command: &mut Command, files: &Unpacked, simulator: &Simulator) {
     preload(command, &files.simulator());
+    preload(command, &files.simulated_aqlprofile());
     command.env("HSAPROF_SIM_GPUS", simulator.gpus.to_string());
     command.env("HSAPROF_SIM_ARCH", &simulator.arch);
     command.env(

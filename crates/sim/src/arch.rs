@@ -2,6 +2,8 @@
 
 /// SIMDs per GPU. The runtimes size their copy grids and save areas by it, so it is kept small.
 pub const SIMDS: u64 = 32;
+/// Compute units per gfx9 GPU.
+pub const COMPUTE_UNITS: u32 = SIMDS as u32 / 4;
 /// The shader clock.
 pub const ENGINE_MHZ: u64 = 2000;
 /// Device memory per GPU. Only the pages that are touched take host memory.
@@ -59,6 +61,14 @@ impl Arch {
     /// Whether the interpreter knows this architecture's instructions.
     pub fn executes(self) -> bool {
         self.target_version == Self::GFX90A.target_version
+    }
+
+    /// The dies that act as one GPU, each with shader engines and an L2 cache of its own.
+    pub fn xccs(self) -> u32 {
+        match self.target_version {
+            9_04_00..10_00_00 => 2,
+            _ => 1,
+        }
     }
 
     /// Work-items per wave.

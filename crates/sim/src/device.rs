@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::arch::{self, GpuIndex};
 use crate::events::Events;
-use crate::gpu::{Activity, Doorbell, Gpu, KernelCache, Queue, QueueLayout};
+use crate::gpu::{Activity, Counters, Doorbell, Gpu, KernelCache, Queue, QueueLayout};
 use crate::host_memory::HostMemory;
 use crate::memory::{ADDRESS_LIMIT, AddressSpace, PAGE_BYTES};
 use crate::os::{self, Errno};
@@ -62,6 +62,7 @@ pub struct Device {
     doorbell_pages: Vec<Arc<HostMemory>>,
     queues: BTreeMap<u32, Queue>,
     kernels: KernelCache,
+    counters: Vec<Counters>,
 }
 
 impl Device {
@@ -86,6 +87,9 @@ impl Device {
             doorbell_pages,
             queues: BTreeMap::new(),
             kernels: KernelCache::default(),
+            counters: (0..settings.gpus)
+                .map(|_| Counters::new(settings.arch))
+                .collect(),
         })
     }
 
@@ -179,9 +183,11 @@ impl Device {
             let index = queue.gpu();
             let mut gpu = Gpu {
                 index,
+                arch: self.settings.arch,
                 settings: &self.settings,
                 memory: self.memory.seen_by(index),
                 kernels: &mut self.kernels,
+                counters: &mut self.counters[index.0 as usize],
                 events,
                 activity: &mut activity,
             };

@@ -246,6 +246,18 @@ fn only_the_barrier_bit_waits_for_a_running_kernel() {
 }
 
 #[test]
+fn the_idle_event_waits_for_a_running_kernel() {
+    let mut bench = Bench::with_kernel_ns(HOUR_NS);
+    let idle = |signal| [1 << 16 | 0xc002_3f00 << 32, DATA, 2, 0, 0, 0, 0, signal];
+    bench.write(DATA, &[0x407 << 32 | 0xc000_4600]);
+    bench.submit(idle(SIGNALS[0]));
+    bench.submit(dispatch(0, 0));
+    bench.submit(idle(SIGNALS[1]));
+    bench.run();
+    assert_eq!((bench.signal(SIGNALS[0]), bench.signal(SIGNALS[1])), (0, 1));
+}
+
+#[test]
 fn barrier_and_remembers_a_signal_that_rises_again() {
     let mut bench = Bench::aql();
     bench.submit([BARRIER_AND, SIGNALS[0], 0, 0, 0, SIGNALS[1], 0, 0]);
@@ -335,7 +347,7 @@ fn a_bad_packet_says_what_and_where() {
         ),
         (with(4, 0x40), "kernel at 0x40: bad address 0x40"),
         (with(7, END), "completion signal: bad address"),
-        (pm4, "unknown PM4 opcode 0x77 at dword 0"),
+        (pm4, "PM4 opcode 0x77 at dword 0: unknown command"),
     ];
     for (packet, expected) in cases {
         let mut bench = Bench::aql();

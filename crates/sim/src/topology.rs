@@ -128,7 +128,7 @@ fn cpu_properties(gpus: u32) -> String {
 fn gpu_properties(gpu: GpuIndex, arch: Arch) -> String {
     /// 64-bit AQL doorbells. The bit for shared virtual memory stays clear.
     const CAPABILITY: u64 = 0x2000;
-    const CUS_PER_ARRAY: u64 = 4;
+    let cus_per_array = u64::from(4 / arch.xccs());
     let (simds_per_cu, arrays_per_engine, waves_per_simd) = if arch.major() >= 10 {
         (2, 2, 16)
     } else {
@@ -147,9 +147,9 @@ fn gpu_properties(gpu: GpuIndex, arch: Arch) -> String {
         ("gds_size_in_kb", 0),
         ("num_gws", 64),
         ("wave_front_size", arch.wave_size()),
-        ("array_count", arch::SIMDS / simds_per_cu / CUS_PER_ARRAY),
+        ("array_count", arch::SIMDS / simds_per_cu / cus_per_array),
         ("simd_arrays_per_engine", arrays_per_engine),
-        ("cu_per_simd_array", CUS_PER_ARRAY),
+        ("cu_per_simd_array", cus_per_array),
         ("simd_per_cu", simds_per_cu),
         ("max_slots_scratch_cu", 32),
         ("gfx_target_version", arch.target_version.into()),
@@ -169,7 +169,7 @@ fn gpu_properties(gpu: GpuIndex, arch: Arch) -> String {
         ("capability", CAPABILITY),
         ("sdma_fw_version", 8),
         ("unique_id", 0x5100_0000_0000_0000 + u64::from(gpu.id())),
-        ("num_xcc", 1),
+        ("num_xcc", arch.xccs().into()),
     ])
 }
 

@@ -1,5 +1,7 @@
 //! The simulated GPU, as programs and the profiler see it.
 
+use std::process::Command;
+
 use crate::harness::*;
 
 /// The name and duration of each dispatch, from the bare library.
@@ -104,4 +106,114 @@ fn a_run_on_the_simulated_gpu_says_so(bed: &Bed) {
     assert!(Stats::read(bed).simulated);
     let table = bed.hsaprof(&["stats", "out"]).run().success().stdout;
     assert!(table.contains("simulated"), "{table}");
+}
+
+/// `c/aqlprofile.c` on a GPU of `arch`, which executes `Known` if it can.
+fn count(bed: &Bed, arch: &str, scenario: &str, events: &[&str]) -> Command {
+    let (options, source, kernel): (&[_], _, _) = match arch {
+        "gfx90a" => (&[], "counted", "Known.kd"),
+        _ => (
+            &["--arch", arch, "--no-exec"],
+            "DummyKernel",
+            "DummyKernel.kd",
+        ),
+    };
+    let mut command = bed.sim(options, bed.c_program("aqlprofile", &["-lhsa-runtime64"]));
+    let code = repository().join(format!("kernels/objects/{arch}_{source}.hsaco"));
+    command.arg(scenario).arg(code).arg(kernel).args(events);
+    command
+}
+
+#[apply(on_both_runtimes)]
+fn counters_give_what_the_kernel_is_known_to_do(bed: &Bed) {
+    // Of three waves, the first shader engine gets two.
+    let first = [
+        ("SQ:4", "2 1"),      // WAVES
+        ("SQ:26", "4 2"),     // INSTS_VALU
+        ("SQ:113", "160 80"), // THREAD_CYCLES_VALU
+        ("SQ:56", "2 1"),     // INSTS_SALU
+        ("SQ:57", "2 1"),     // INSTS_SMEM
+        ("SQ:58", "4 2"),     // INSTS_FLAT
+        ("SQ:60", "2 1"),     // INSTS_LDS
+        ("SQ:64", "2 1"),     // INSTS_BRANCH
+        ("GRBM:2", "140"),    // GUI_ACTIVE: 12 instructions take 70 ns
+        ("SPI:49", "2 1"),    // CSN_NUM_THREADGROUPS
+        ("TA:101", "2 1"),    // FLAT_READ_WAVEFRONTS
+        ("TCC:17", "10"),     // HIT
+        ("TCC:19", "5"),      // MISS
+        ("TCC:38", "4"),      // EA_RDREQ
+        ("TCC:27", "1"),      // EA_WRREQ_64B
+    ];
+    let second = [
+        ("SQ:54", "2 1"),    // INSTS_VMEM_RD
+        ("SQ:53", "2 1"),    // INSTS_VMEM_WR
+        ("SQ:5", "0 0"),     // LEVEL_WAVES
+        ("SQ:185", "96 48"), // ACCUM_PREV_HIRES, of the level
+        ("SQ:1", "0 0"),     // ACCUM_PREV, of no level
+        ("TD:1", "4 2"),     // TD_BUSY
+        ("TCP:69", "8 4"),   // TCC_READ_REQ
+        ("TCA:1", "280"),    // CYCLE, in the two instances that exist
+        ("CPC:25", "140"),   // CPC_STAT_BUSY
+        ("CPF:23", "140"),   // CPF_STAT_BUSY
+        ("GDS:1", "0"),
+    ];
+    for pass in [&first[..], &second] {
+        let (events, counts): (Vec<_>, Vec<_>) = pass.iter().copied().unzip();
+        let output = count(bed, "gfx90a", "alone", &events).run().success();
+        assert_eq!(Vec::from_iter(output.stdout.lines()), counts);
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn counters_belong_to_the_device(bed: &Bed) {
+    for (scenario, counts) in [
+        ("neighbour", "2 1\n2 1\n"),
+        ("enabled-neighbour", "4 2\n4 2\n"),
+        // Only the other queue's kernel is left, and the first slot holds its VALU instructions.
+        ("second-start", "4 2\n2 1\n"),
+    ] {
+        let output = count(bed, "gfx90a", scenario, &["SQ:4", "SQ:56"]).run();
+        assert_eq!(output.success().stdout, counts, "{scenario}");
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn counters_are_sampled_by_stop_only_without_the_read_api(bed: &Bed) {
+    for (read_api, waves) in [("1", "0 0\n"), ("0", "2 1\n")] {
+        let mut command = count(bed, "gfx90a", "no-read", &["SQ:4"]);
+        command.env("AQLPROFILE_READ_API", read_api);
+        assert_eq!(command.run().success().stdout, waves);
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn counters_without_execution_have_waves_and_cycles(bed: &Bed) {
+    let counts = |arch| {
+        let mut command = count(bed, arch, "alone", &["SQ:4", "SQ:26", "GRBM:2"]);
+        command.run().success().stdout
+    };
+    assert_eq!(counts("gfx906"), "2 1\n0 0\n120\n");
+    assert_eq!(counts("gfx908"), "2 1\n0 0\n120\n");
+    if bed.rocm.release() >= (6, 3) {
+        // Two XCCs, and each counts the cycles.
+        assert_eq!(counts("gfx942"), "1 1 1 0\n0 0 0 0\n120 120\n");
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn counters_of_an_empty_kernel_show_one_instruction_per_wave(bed: &Bed) {
+    let mut command = bed.sim(&[], bed.c_program("aqlprofile", &["-lhsa-runtime64"]));
+    let code = repository().join("kernels/objects/gfx90a_DummyKernel.hsaco");
+    command.arg("alone").arg(code);
+    command.args(["DummyKernel.kd", "SQ:4", "SQ:25", "SQ:26"]);
+    assert_eq!(command.run().success().stdout, "2 1\n2 1\n0 0\n");
+}
+
+#[apply(on_both_runtimes)]
+fn counters_that_cannot_work_say_why(bed: &Bed) {
+    let mut command = count(bed, "gfx1030", "alone", &["SQ:4"]);
+    let output = command.env_remove(AQLPROFILE).run().exits_with(1);
+    output.says(&["counters are simulated for gfx906", "not gfx1030"]);
+    let output = command.env(AQLPROFILE, "/no/such.so").run().exits_with(2);
+    output.says(&[AQLPROFILE, "/no/such.so"]);
 }

@@ -79,6 +79,11 @@ impl Dispatch {
         }
     }
 
+    /// What is running.
+    pub fn launch(&self) -> Launch {
+        self.shared.kernel.launch
+    }
+
     /// Instructions executed so far, counted once per wave.
     pub fn instructions(&self) -> u64 {
         self.shared.counts.iter().sum()

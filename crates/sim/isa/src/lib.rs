@@ -87,5 +87,5 @@ mod workgroup;
 pub use dispatch::{Dispatch, Progress};
 pub use fault::{Cause, Fault, Place};
 pub use launch::Launch;
-pub use memory::{BadAddress, Memory};
+pub use memory::{BadAddress, Executed, Memory};
 pub use opcode::Class;

@@ -1,9 +1,24 @@
 //! The GPU's virtual address space, as the driver presents it to kernels.
 
+use crate::Class;
+
 /// An access touched memory that the GPU cannot reach. Holds the address of the access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("bad address {0:#x}")]
 pub struct BadAddress(pub u64);
+
+/// One instruction of one wave, as performance counters see it.
+#[derive(Clone, Copy, Debug)]
+pub struct Executed {
+    /// The id of the wave's workgroup.
+    pub workgroup: [u32; 3],
+    /// The unit that it kept busy.
+    pub class: Class,
+    /// Whether it is a flat, global or scratch access.
+    pub flat: bool,
+    /// The execution mask before it.
+    pub lanes: u64,
+}
 
 /// Global memory, by GPU virtual address. Code, descriptors and kernel arguments are read through
 /// it too. LDS and private memory are the interpreter's own and never come here.
@@ -30,4 +45,10 @@ pub trait Memory {
     fn interrupt(&mut self, _id: u32) -> bool {
         false
     }
+
+    /// For performance counters: some lanes of the current instruction access global memory.
+    fn accessed(&mut self, _address: u64, _bytes: usize) {}
+
+    /// For performance counters: the current instruction is complete.
+    fn executed(&mut self, _instruction: Executed) {}
 }

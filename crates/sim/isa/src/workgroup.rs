@@ -3,8 +3,9 @@
 use crate::code::{self, Code};
 use crate::execute::{self, Context, Lanes};
 use crate::kernel::Kernel;
+use crate::opcode::Encoding::{Flat, Global, Scratch};
 use crate::wave::{LANES, State, Wave};
-use crate::{Class, Fault, Memory};
+use crate::{Class, Executed, Fault, Memory};
 
 /// Instructions that a wave may execute before the next one has its turn.
 const TURN: u32 = 256;
@@ -87,17 +88,23 @@ impl Workgroup {
                 if *budget == 0 {
                     return Ok(Pause::OutOfBudget);
                 }
-                let pc = context.wave.pc;
+                let (pc, lanes) = (context.wave.pc, context.wave.exec());
                 let executed = code
                     .fetch(pc, kernel, context.memory)
                     .and_then(|instruction| {
-                        execute::step(&mut context, instruction).map(|()| instruction.opcode.class)
+                        execute::step(&mut context, instruction).map(|()| instruction.opcode)
                     });
-                let class = executed.map_err(|cause| Fault {
+                let opcode = executed.map_err(|cause| Fault {
                     cause,
                     place: Some(code::place(pc, kernel, self.id, context.memory)),
                 })?;
-                counts[class as usize] += 1;
+                counts[opcode.class as usize] += 1;
+                context.memory.executed(Executed {
+                    workgroup: self.id,
+                    class: opcode.class,
+                    flat: matches!(opcode.encoding, Flat | Global | Scratch),
+                    lanes,
+                });
                 *context.cycles += CYCLES_PER_INSTRUCTION;
                 *budget -= 1;
                 self.used += 1;

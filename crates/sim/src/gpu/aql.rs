@@ -39,6 +39,8 @@ pub struct AqlQueue {
     head: Option<Head>,
     running: Vec<Running>,
     spares: Spares,
+    /// `COMPUTE_PERFCOUNT_ENABLE`: kernels that start now add to the performance counters.
+    counted: bool,
 }
 
 /// The packet at the read index.
@@ -64,6 +66,7 @@ impl AqlQueue {
             head: None,
             running: Vec::new(),
             spares: Spares::default(),
+            counted: false,
         }
     }
 
@@ -151,6 +154,7 @@ impl AqlQueue {
                 position += 1;
                 continue;
             };
+            kernel.end(gpu, end_ns);
             if let Some(signal) = kernel.packet().completion_signal() {
                 let times_ns = profiled.then_some(kernel.start_ns()..end_ns);
                 signal
@@ -195,14 +199,27 @@ impl AqlQueue {
             .load_u32(queue_address.wrapping_add(PROPERTIES_OFFSET))?
             & ENABLE_PROFILING
             != 0;
-        let signal = match *command {
+        let signal = match command {
             Command::Dispatch => {
-                let kernel = Kernel::start(packet, queue_address, start_ns, gpu, &mut self.spares)?;
+                let kernel = Kernel::start(
+                    packet,
+                    queue_address,
+                    start_ns,
+                    self.counted,
+                    gpu,
+                    &mut self.spares,
+                )?;
                 self.running.push(Running { kernel, profiled });
                 None
             }
-            Command::Pm4 { address, dwords } => {
-                pm4::run(gpu, address, dwords)?;
+            Command::Pm4(buffer) => {
+                let queue = pm4::QueueState {
+                    idle: self.running.is_empty(),
+                    counted: &mut self.counted,
+                };
+                if !buffer.resume(gpu, queue)? {
+                    return Ok(false);
+                }
                 packet.completion_signal()
             }
             _ => packet.completion_signal(),
@@ -259,7 +276,7 @@ fn dependencies_met(command: &mut Command, gpu: &mut Gpu) -> Result<bool> {
             holds,
             value,
         } => Ok(holds(&(signal.value(gpu)? & *mask), value)),
-        Command::BarrierValue { signal: None, .. } | Command::Dispatch | Command::Pm4 { .. } => {
+        Command::BarrierValue { signal: None, .. } | Command::Dispatch | Command::Pm4(_) => {
             Ok(true)
         }
     }

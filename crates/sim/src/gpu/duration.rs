@@ -5,7 +5,7 @@ use hsaprof_sim_isa::Launch;
 use crate::arch::{ENGINE_MHZ, SIMDS};
 
 const LAUNCH_NS: u64 = 40;
-const CYCLES_PER_INSTRUCTION: u64 = 4;
+pub const CYCLES_PER_INSTRUCTION: u64 = 4;
 /// What each wave of a kernel that is not executed is taken to do.
 const ASSUMED_INSTRUCTIONS: u64 = 10;
 const COPIED_BYTES_PER_NS: u64 = 64;

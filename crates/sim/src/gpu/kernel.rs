@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use hsaprof_sim_isa::{BadAddress, Dispatch, Memory, Progress};
+use hsaprof_sim_isa::{BadAddress, Dispatch, Executed, Launch, Memory, Progress};
 
 use super::blit::Blit;
 use super::packet::{PACKET_BYTES, Packet};
@@ -63,12 +63,12 @@ fn identify(gpu: &mut Gpu, kernel_object: u64) -> Result<Kind> {
         return Ok(Kind::Blit(blit));
     }
     let name = symbols::kernel_name(&mut gpu.memory, kernel_object).unwrap_or_default();
-    let interprets = gpu.settings.arch.executes() && !gpu.settings.no_exec;
+    let interprets = gpu.arch.executes() && !gpu.settings.no_exec;
     Ok(match name.strip_prefix(HIP_KERNEL_PREFIX) {
         None if interprets && is_empty(&mut gpu.memory, kernel_object) == Ok(true) => Kind::Empty,
         None => Kind::Program,
         Some("gwsInit") => Kind::GwsInit,
-        Some(_) if gpu.settings.arch.executes() => Kind::Hip,
+        Some(_) if gpu.arch.executes() => Kind::Hip,
         Some(name) => Kind::Blit(Blit::of_hip(&mut gpu.memory, kernel_object, name)?),
     })
 }
@@ -98,6 +98,8 @@ pub struct Kernel {
     packet: Packet,
     start_ns: u64,
     least_ns: u64,
+    /// Whether it adds to the performance counters.
+    counted: bool,
     work: Work,
 }
 
@@ -108,6 +110,7 @@ impl Kernel {
         packet: &Packet,
         queue_address: u64,
         start_ns: u64,
+        counted: bool,
         gpu: &mut Gpu,
         spares: &mut Spares,
     ) -> Result<Self> {
@@ -115,6 +118,7 @@ impl Kernel {
             packet: *packet,
             start_ns,
             least_ns: 0,
+            counted,
             work: Work::Done { end_ns: start_ns },
         };
         match kernel.prepare(queue_address, gpu, spares) {
@@ -127,10 +131,15 @@ impl Kernel {
     fn prepare(&mut self, queue_address: u64, gpu: &mut Gpu, spares: &mut Spares) -> Result<()> {
         let settings = gpu.settings;
         let launch = self.packet.launch(queue_address)?;
-        let waves = duration::waves(&launch, settings.arch.wave_size());
+        let waves = duration::waves(&launch, gpu.arch.wave_size());
         let kind = kind_of(gpu, launch.kernel_object)?;
         if let Kind::Program | Kind::Empty = kind {
             self.least_ns = settings.kernel_ns;
+        }
+        if self.counted
+            && let Some(tally) = gpu.counters.tally()
+        {
+            tally.started(&launch, matches!(kind, Kind::Empty));
         }
         self.work = match kind {
             Kind::Blit(blit) => Work::Transfer(Box::new(
@@ -139,10 +148,10 @@ impl Kernel {
             Kind::Empty => self.done_after(duration::executed_ns(waves, waves)),
             Kind::GwsInit => self.done_after(duration::assumed_ns(waves)),
             Kind::Program if settings.no_exec => self.done_after(duration::assumed_ns(waves)),
-            Kind::Program if !settings.arch.executes() => bail!(
+            Kind::Program if !gpu.arch.executes() => bail!(
                 "only gfx90a instructions are executed, and this GPU is a {}; pass --no-exec \
                  (HSAPROF_SIM_NO_EXEC=1) to time kernels without executing them",
-                settings.arch.name
+                gpu.arch.name
             ),
             Kind::Program | Kind::Hip => {
                 let mut dispatch = spares.0.pop().unwrap_or_default();
@@ -162,6 +171,7 @@ impl Kernel {
                 let mut memory = KernelMemory {
                     gpu,
                     packet: &self.packet,
+                    counted: self.counted.then(|| dispatch.launch()),
                 };
                 match dispatch.run(&mut memory, SLICE_INSTRUCTIONS) {
                     Ok(Progress::Running) => Ok(None),
@@ -188,6 +198,16 @@ impl Kernel {
             }
         }
         Ok(())
+    }
+
+    /// Called once, when the clock has reached the kernel's end.
+    #[inline]
+    pub fn end(&self, gpu: &mut Gpu, end_ns: u64) {
+        if self.counted
+            && let Some(tally) = gpu.counters.tally()
+        {
+            tally.ended(end_ns - self.start_ns);
+        }
     }
 
     fn done_after(&self, modelled_ns: u64) -> Work {
@@ -230,6 +250,8 @@ impl Kernel {
 struct KernelMemory<'a, 'b> {
     gpu: &'a mut Gpu<'b>,
     packet: &'a Packet,
+    /// The launch, if it adds to the performance counters.
+    counted: Option<Launch>,
 }
 
 impl Memory for KernelMemory<'_, '_> {
@@ -259,5 +281,21 @@ impl Memory for KernelMemory<'_, '_> {
     fn interrupt(&mut self, event_id: u32) -> bool {
         self.gpu.interrupt(event_id);
         true
+    }
+
+    fn accessed(&mut self, address: u64, bytes: usize) {
+        if self.counted.is_some()
+            && let Some(tally) = self.gpu.counters.tally()
+        {
+            tally.accessed(address, bytes as u64);
+        }
+    }
+
+    fn executed(&mut self, instruction: Executed) {
+        if let Some(launch) = &self.counted
+            && let Some(tally) = self.gpu.counters.tally()
+        {
+            tally.executed(launch, instruction);
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 mod aql;
 mod blit;
+mod counters;
 mod duration;
 mod kernel;
 mod packet;
@@ -15,10 +16,11 @@ mod signal;
 mod symbols;
 mod transfer;
 
+pub use counters::Counters;
 pub use kernel::KernelCache;
 pub use queue::{Doorbell, Queue, QueueKind, QueueLayout};
 
-use crate::arch::GpuIndex;
+use crate::arch::{Arch, GpuIndex};
 use crate::events::Events;
 use crate::memory::GpuMemory;
 use crate::settings::Settings;
@@ -26,9 +28,11 @@ use crate::settings::Settings;
 /// What a queue works with during its turn.
 pub struct Gpu<'a> {
     pub index: GpuIndex,
+    pub arch: Arch,
     pub settings: &'a Settings,
     pub memory: GpuMemory<'a>,
     pub kernels: &'a mut KernelCache,
+    pub counters: &'a mut Counters,
     pub events: &'a Events,
     pub activity: &'a mut Activity,
 }

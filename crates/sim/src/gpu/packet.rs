@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use hsaprof_sim_isa::Launch;
 
-use super::field;
 use super::signal::Signal;
+use super::{field, pm4};
 use crate::arch;
 
 pub const PACKET_BYTES: u64 = 64;
@@ -37,10 +37,7 @@ pub enum Command {
         value: i64,
     },
     /// Run a buffer of PM4 commands.
-    Pm4 {
-        address: u64,
-        dwords: u64,
-    },
+    Pm4(pm4::Buffer),
 }
 
 impl Packet {
@@ -78,10 +75,10 @@ impl Packet {
             opcode == INDIRECT_BUFFER,
             "PM4 packet holds opcode {opcode:#x}, not a jump to a buffer"
         );
-        Ok(Command::Pm4 {
-            address: field::<6>(&self.bytes, 8) & !3,
-            dwords: field::<4>(&self.bytes, 16) & 0xf_ffff,
-        })
+        Ok(Command::Pm4(pm4::Buffer::new(
+            field::<6>(&self.bytes, 8) & !3,
+            field::<4>(&self.bytes, 16) & 0xf_ffff,
+        )))
     }
 
     fn barrier_value(&self) -> Result<Command> {

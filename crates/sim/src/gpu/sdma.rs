@@ -113,7 +113,7 @@ impl SdmaQueue {
         {
             *word = gpu.memory.load_u32(self.layout.address_of(position))?;
         }
-        let (command, dwords) = decode(&words, gpu.settings.arch.major())?;
+        let (command, dwords) = decode(&words, gpu.arch.major())?;
         let bytes = 4 * u64::from(dwords);
         ensure!(
             bytes <= self.rung - self.read_index,

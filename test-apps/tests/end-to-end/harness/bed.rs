@@ -13,6 +13,9 @@ use super::{Rocm, programs};
 /// The simulator's setting for the least duration of a kernel.
 pub const KERNEL_NS: &str = "HSAPROF_SIM_KERNEL_NS";
 
+/// Names a real aqlprofile for the tests to use instead of the stand-in.
+pub const AQLPROFILE: &str = "HSAPROF_SIM_AQLPROFILE";
+
 pub struct Bed {
     pub rocm: Rocm,
     directory: TempDir,
@@ -130,6 +133,9 @@ impl Bed {
             {
                 command.env_remove(name);
             }
+        }
+        if let Some(path) = env::var_os(AQLPROFILE).filter(|path| !path.is_empty()) {
+            command.env(AQLPROFILE, path);
         }
         self.rocm.select(command, &self.path("links"));
         command

@@ -7,7 +7,7 @@ mod profile;
 mod programs;
 mod rocm;
 
-pub use bed::{Bed, KERNEL_NS, skip};
+pub use bed::{AQLPROFILE, Bed, KERNEL_NS, skip};
 pub use job::{Job, Output, Run};
 pub use line::{Line, scan};
 pub use macro_rules_attribute::apply;

@@ -182,6 +182,9 @@ impl<'a> Transfer<'a> {
     ) -> Result<(), Cause> {
         let (space, address) = self.locate(context, lane);
         let mut offset = address as usize;
+        if space == Space::Global {
+            context.memory.accessed(address, bytes.len());
+        }
         match (space, direction) {
             (Space::Lds, _) => {
                 let lds = context.lds.get_mut(offset..offset + bytes.len());
@@ -215,6 +218,9 @@ impl<'a> Transfer<'a> {
         let (space, address) = self.locate(context, lane);
         if address % size as u64 != 0 {
             return Err(Cause::Misaligned(address));
+        }
+        if space == Space::Global {
+            context.memory.accessed(address, size);
         }
         let widen = |value| sign_extend(value, 8 * size as u32) as u64;
         let [a, b] = self
