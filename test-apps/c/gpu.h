@@ -72,14 +72,14 @@ static hsa_kernel_dispatch_packet_t dummy_packet(void) {
 }
 
 /* Returns the kernel's completion signal. */
-static hsa_signal_t dispatch(void) {
+static inline hsa_signal_t dispatch(void) {
   hsa_kernel_dispatch_packet_t packet = dummy_packet();
   submit(HSA_PACKET_TYPE_KERNEL_DISPATCH, &packet);
   return packet.completion_signal;
 }
 
 /* Holds back later packets until the signal that it returns is set to 0. */
-static hsa_signal_t block_queue(void) {
+static inline hsa_signal_t block_queue(void) {
   hsa_barrier_and_packet_t packet = {.dep_signal = {new_signal()}};
   submit(HSA_PACKET_TYPE_BARRIER_AND, &packet);
   return packet.dep_signal[0];
