@@ -217,3 +217,20 @@ fn counters_that_cannot_work_say_why(bed: &Bed) {
     let output = command.env(AQLPROFILE, "/no/such.so").run().exits_with(2);
     output.says(&[AQLPROFILE, "/no/such.so"]);
 }
+
+#[apply(on_both_runtimes)]
+fn a_kernel_that_spills_waits_for_scratch_from_the_runtime(bed: &Bed) {
+    let tool = bed.c_program("scratch_tool", &["-shared", "-fPIC"]);
+    let mut command = bed.sim(&[], bed.hip_program("spill", &[]));
+    let output = command.env("HSA_TOOLS_LIB", tool).run().success();
+    assert_eq!(output.stdout, "PASS\n");
+    if bed.rocm.release() >= (6, 1) {
+        // 1 and 2 are the start and end of an allocation, and 3 and 4 of its release.
+        let lines = output.stderr.lines();
+        let kinds = lines.filter_map(|line| line.strip_prefix("scratch event "));
+        assert_eq!(
+            kinds.collect::<String>(),
+            ["12", "12", "1234", "1234", "12"].concat()
+        );
+    }
+}

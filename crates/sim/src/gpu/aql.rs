@@ -11,16 +11,13 @@ use std::sync::atomic::Ordering::Release;
 
 use anyhow::{Context, Result};
 
+use super::descriptor::{Descriptor, ENABLE_PROFILING};
 use super::kernel::{Kernel, Spares};
 use super::packet::{Command, PACKET_BYTES, Packet, TYPE_INVALID};
 use super::queue::{Doorbell, QueueLayout};
+use super::scratch::Scratch;
 use super::{Gpu, field, pm4};
 use crate::clock;
-
-/// Offsets in `amd_queue_t`, and the bit of its properties that asks for stamps.
-const READ_INDEX_OFFSET: u64 = 128;
-const PROPERTIES_OFFSET: u64 = 180;
-const ENABLE_PROFILING: u32 = 1 << 3;
 
 /// Kernels of one queue that can run at once.
 const MAX_RUNNING: usize = 32;
@@ -30,6 +27,7 @@ const LOST_RING_NS: u64 = 1_000_000;
 
 pub struct AqlQueue {
     layout: QueueLayout,
+    descriptor: Descriptor,
     doorbell: Doorbell,
     read_index: u64,
     /// Packets below this index have been rung.
@@ -39,6 +37,7 @@ pub struct AqlQueue {
     head: Option<Head>,
     running: Vec<Running>,
     spares: Spares,
+    scratch: Scratch,
     /// `COMPUTE_PERFCOUNT_ENABLE`: kernels that start now add to the performance counters.
     counted: bool,
 }
@@ -59,6 +58,7 @@ impl AqlQueue {
     pub fn new(layout: QueueLayout, doorbell: Doorbell) -> Self {
         Self {
             layout,
+            descriptor: Descriptor::around(layout.read_index_address),
             doorbell,
             read_index: 0,
             rung: 0,
@@ -66,6 +66,7 @@ impl AqlQueue {
             head: None,
             running: Vec::new(),
             spares: Spares::default(),
+            scratch: Scratch::default(),
             counted: false,
         }
     }
@@ -170,6 +171,10 @@ impl AqlQueue {
     /// Works on the packet at the head. Returns whether that made way for the next.
     #[inline]
     fn process_head(&mut self, gpu: &mut Gpu, now_ns: u64) -> Result<bool> {
+        let (descriptor, idle) = (self.descriptor, self.running.is_empty());
+        if !self.scratch.settle(gpu, descriptor, idle)? {
+            return Ok(false);
+        }
         let Some(Head {
             packet,
             command,
@@ -186,24 +191,21 @@ impl AqlQueue {
         if self.running.len() >= room {
             return Ok(false);
         }
+        if let (Command::Dispatch, bytes @ 1..) = (&command, packet.private_segment_size())
+            && !self.scratch.claim(gpu, descriptor, bytes.into(), idle)?
+        {
+            return Ok(false);
+        }
         let start_ns = *start_ns.get_or_insert(now_ns);
         if !dependencies_met(command, gpu)? {
             return Ok(false);
         }
-        let queue_address = self
-            .layout
-            .read_index_address
-            .wrapping_sub(READ_INDEX_OFFSET);
-        let profiled = gpu
-            .memory
-            .load_u32(queue_address.wrapping_add(PROPERTIES_OFFSET))?
-            & ENABLE_PROFILING
-            != 0;
+        let profiled = descriptor.has(gpu, ENABLE_PROFILING)?;
         let signal = match command {
             Command::Dispatch => {
                 let kernel = Kernel::start(
                     packet,
-                    queue_address,
+                    descriptor.0,
                     start_ns,
                     self.counted,
                     gpu,
@@ -214,7 +216,7 @@ impl AqlQueue {
             }
             Command::Pm4(buffer) => {
                 let queue = pm4::QueueState {
-                    idle: self.running.is_empty(),
+                    idle,
                     counted: &mut self.counted,
                 };
                 if !buffer.resume(gpu, queue)? {

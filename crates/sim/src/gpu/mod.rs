@@ -6,11 +6,13 @@
 mod aql;
 mod blit;
 mod counters;
+mod descriptor;
 mod duration;
 mod kernel;
 mod packet;
 mod pm4;
 mod queue;
+mod scratch;
 mod sdma;
 mod signal;
 mod symbols;

@@ -101,6 +101,11 @@ impl Packet {
         field::<8>(&self.bytes, 32)
     }
 
+    /// Bytes of private memory per work-item, in a dispatch packet.
+    pub fn private_segment_size(&self) -> u32 {
+        field::<4>(&self.bytes, 24) as u32
+    }
+
     /// Checks and decodes a dispatch packet of the queue whose `amd_queue_t` is at `queue_address`.
     #[inline]
     pub fn launch(&self, queue_address: u64) -> Result<Launch> {
@@ -126,7 +131,7 @@ impl Packet {
         Ok(Launch {
             workgroup_size,
             grid_size,
-            private_segment_size: field::<4>(bytes, 24) as u32,
+            private_segment_size: self.private_segment_size(),
             group_segment_size,
             kernel_object: self.kernel_object(),
             kernarg_address: field::<8>(bytes, 40),

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use anyhow::{Context, Result};
@@ -38,6 +39,14 @@ impl Signal {
         self.decrement(gpu, times_ns).context("completion signal")
     }
 
+    /// Stores `code` in a queue's inactive signal and raises its event. Any value but 0 is ROCr's own
+    /// word that the queue is being destroyed, and stays.
+    pub fn report(self, gpu: &mut Gpu, code: u64) -> Result<(), BadAddress> {
+        self.change(gpu, |value| {
+            let _ = value.compare_exchange(0, code, AcqRel, Relaxed);
+        })
+    }
+
     #[inline]
     fn decrement(self, gpu: &mut Gpu, times_ns: Option<Range<u64>>) -> Result<(), BadAddress> {
         let (address, memory) = (self.address()?, &mut gpu.memory);
@@ -49,10 +58,18 @@ impl Signal {
                 .u64_at(address + END_TICKS)?
                 .store(clock::ticks(gpu.index, end), Relaxed);
         }
+        self.change(gpu, |value| {
+            value.fetch_sub(1, AcqRel);
+        })
+    }
+
+    #[inline]
+    fn change(self, gpu: &mut Gpu, change: impl FnOnce(&AtomicU64)) -> Result<(), BadAddress> {
+        let (address, memory) = (self.address()?, &mut gpu.memory);
         // The owner may reuse the signal as soon as it drops, so that is the last access.
         let has_event = memory.load_u64(address + EVENT_MAILBOX)? != 0;
         let event_id = memory.load_u32(address + EVENT_ID)?;
-        memory.u64_at(address + VALUE)?.fetch_sub(1, AcqRel);
+        change(memory.u64_at(address + VALUE)?);
         if has_event {
             gpu.interrupt(event_id);
         }

@@ -60,7 +60,7 @@ impl Ioctl {
             args::GET_CLOCK_COUNTERS => clock_counters(driver, self.args()?),
             args::GET_TILE_CONFIG => self.args().map(no_tiling),
             args::SET_XNACK_MODE => xnack_mode(self.args()?),
-            // These set up caches, scratch memory and trap handlers, and the GPU uses none of them.
+            // The GPU has no use for cache policies, trap handlers or the address of scratch memory.
             args::ACQUIRE_VM
             | args::SET_MEMORY_POLICY
             | args::SET_SCRATCH_BACKING_VA
