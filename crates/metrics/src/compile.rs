@@ -1,0 +1,375 @@
+//! From requested names to the events that they need and the nodes that compute them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::dimension::{Dimension, Dimensions};
+use crate::formula::{Fold, Language, Part, Resolution, Step};
+use crate::pass::Node;
+use crate::slots::{Slot, Slots};
+use crate::{Dictionary, Entry, Error, Event, Limits, Pass};
+
+/// rocprofv2 defines it as 1, and puts the time in its place.
+const DURATION: &str = "KERNEL_DURATION";
+
+/// A node, and the shape of what it gives.
+#[derive(Clone, Copy)]
+struct Value {
+    node: usize,
+    dimensions: Dimensions,
+    /// The extent of `Dimension::Instance`.
+    instances: u32,
+}
+
+/// One requested name.
+pub(crate) struct Output {
+    pub entry: Entry,
+    pub node: usize,
+    pub slots: BTreeSet<usize>,
+    /// It accumulates the name before it.
+    pub follows: bool,
+}
+
+pub(crate) struct Compiler<'a> {
+    dictionary: &'a Dictionary,
+    limits: Limits<'a>,
+    pub slots: Slots,
+    nodes: Vec<Node>,
+    /// The name before the current one, if it is an SQ counter.
+    previous: Option<Entry>,
+    // The rest concerns the current name.
+    needed: BTreeSet<usize>,
+    follows: bool,
+    known: HashMap<String, Value>,
+}
+
+impl Dictionary {
+    /// Compiles names that must fit one pass: `NAME`, `NAME[i]`, `BLOCK:event` or `BLOCK[i]:event`.
+    /// An accumulator, or a formula that has a bare one, sums the name before it, or the one
+    /// behind an `@`.
+    pub fn compile(&self, names: &[&str], limits: Limits) -> Result<Pass, Error> {
+        let mut compiler = Compiler::new(self, limits);
+        let outputs = compiler.outputs(names)?;
+        let Compiler { slots, nodes, .. } = compiler;
+        match slots.overflow(0..slots.all.len()) {
+            Some(cause) => Err(self.too_many(names, cause)),
+            None => Ok(Pass::new(self.gpu(), &slots, nodes, outputs)),
+        }
+    }
+
+    pub(crate) fn too_many(&self, names: &[&str], cause: String) -> Error {
+        Error::TooManyCounters {
+            what: match names {
+                [name] => (*name).into(),
+                _ => format!("these {} counters and metrics", names.len()),
+            },
+            gpu: self.gpu().name.clone(),
+            cause,
+        }
+    }
+}
+
+/// `NAME[i]` as its name and part.
+fn split_instance(text: &str) -> Option<(&str, Part)> {
+    let Some((name, rest)) = text.split_once('[') else {
+        return Some((text, Part::Whole));
+    };
+    Some((name, Part::Instance(rest.strip_suffix(']')?.parse().ok()?)))
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(dictionary: &'a Dictionary, limits: Limits<'a>) -> Self {
+        Self {
+            dictionary,
+            limits,
+            slots: Slots::default(),
+            nodes: Vec::new(),
+            previous: None,
+            needed: BTreeSet::new(),
+            follows: false,
+            known: HashMap::new(),
+        }
+    }
+
+    pub fn outputs(&mut self, names: &[&str]) -> Result<Vec<Output>, Error> {
+        let mut seen = HashSet::new();
+        (names.iter())
+            .map(|&name| match seen.insert(name) {
+                true => self.output(name),
+                false => Err(Error::Repeated { name: name.into() }),
+            })
+            .collect()
+    }
+
+    pub fn output(&mut self, text: &str) -> Result<Output, Error> {
+        let (name, level) = text
+            .split_once('@')
+            .map_or((text, None), |it| (it.0, Some(it.1)));
+        let (mut entry, part) = self.resolve(name)?;
+        if let Some(level) = level {
+            self.previous = Some(self.resolve(level)?.0);
+        }
+        self.known.clear();
+        self.follows = false;
+        self.needed.clear();
+        let value = self
+            .entry(&entry, part, None)
+            .map_err(|error| match error {
+                Error::Unusable { cause, .. } => Error::Unusable {
+                    name: text.into(),
+                    cause,
+                },
+                other => other,
+            })?;
+        let is_level = entry.block == "SQ" && !self.is_accumulator(&entry);
+        self.previous = is_level.then(|| entry.clone());
+        entry.name = text.into();
+        Ok(Output {
+            entry,
+            node: value.node,
+            slots: std::mem::take(&mut self.needed),
+            follows: self.follows && level.is_none(),
+        })
+    }
+
+    fn resolve(&self, text: &str) -> Result<(Entry, Part), Error> {
+        let malformed = || Error::Unusable {
+            name: text.into(),
+            cause: "expected NAME, NAME[instance], BLOCK:event or BLOCK[instance]:event".into(),
+        };
+        let (name, event) = text
+            .split_once(':')
+            .map_or((text, None), |it| (it.0, Some(it.1)));
+        let (name, part) =
+            (split_instance(name).filter(|it| !it.0.is_empty())).ok_or_else(malformed)?;
+        let entry = match (event, self.constant(name)) {
+            (Some(event), _) => Entry {
+                description: format!("Event {event} of block {name}."),
+                ..Entry::hardware(text, name, event.parse().map_err(|_| malformed())?)
+            },
+            (None, Some(_)) => Entry {
+                description: "A property of the GPU.".into(),
+                ..Entry::derived(name, name, Language::Sdk).map_err(|_| malformed())?
+            },
+            (None, None) => self.dictionary.entry(name)?.clone(),
+        };
+        Ok((entry, part))
+    }
+
+    fn constant(&self, name: &str) -> Option<f64> {
+        (self.dictionary.gpu().constant(name)).filter(|_| !self.dictionary.defines(name))
+    }
+
+    fn is_accumulator(&self, entry: &Entry) -> bool {
+        let event = |resolution| self.dictionary.gpu().accumulator(resolution);
+        entry.block == "SQ"
+            && (entry.name.starts_with("SQ_ACCUM_PREV")
+                || [event(Resolution::Low), event(Resolution::High)].contains(&Some(entry.event)))
+    }
+
+    fn push(&mut self, node: Node, dimensions: Dimensions, instances: u32) -> Value {
+        self.nodes.push(node);
+        Value {
+            node: self.nodes.len() - 1,
+            dimensions,
+            instances,
+        }
+    }
+
+    fn scalar(&mut self, node: Node) -> Value {
+        self.push(node, Dimensions::default(), 0)
+    }
+
+    /// `before` is the SQ counter that precedes `entry` in a formula.
+    fn entry(&mut self, entry: &Entry, part: Part, before: Option<&Entry>) -> Result<Value, Error> {
+        let unusable = |cause: &str| Error::Unusable {
+            name: entry.name.clone(),
+            cause: cause.into(),
+        };
+        if let Part::Accumulated(resolution) = part {
+            if entry.block != "SQ" || self.is_accumulator(entry) {
+                return Err(unusable("only counters of block SQ can be accumulated"));
+            }
+            let event = (self.dictionary.gpu().accumulator(resolution))
+                .ok_or_else(|| unusable("no high-resolution accumulator is known for this GPU"))?;
+            let name = ["SQ_ACCUM_PREV_HIRES", "SQ_ACCUM_PREV"][usize::from(event == 1)];
+            return self.counter(
+                &Entry::hardware(name, "SQ", event),
+                Part::Whole,
+                Some(entry),
+            );
+        } else if self.is_accumulator(entry) {
+            self.follows |= before.is_none();
+            let level = (before.or(self.previous.as_ref()).cloned()).ok_or_else(|| {
+                unusable(
+                    "it sums a level counter, such as SQ_LEVEL_WAVES: name that right before it",
+                )
+            })?;
+            return self.counter(entry, part, Some(&level));
+        } else if entry.is_hardware() {
+            return self.counter(entry, part, None);
+        } else if part != Part::Whole {
+            return Err(unusable("a derived metric has no instances"));
+        } else if let Some(&value) = self.known.get(&entry.name) {
+            return Ok(value);
+        }
+        let value = match entry.name == DURATION && entry.expression == "1" {
+            true => self.scalar(Node::Duration),
+            false => self.formula(entry)?,
+        };
+        self.known.insert(entry.name.clone(), value);
+        Ok(value)
+    }
+
+    fn counter(
+        &mut self,
+        entry: &Entry,
+        part: Part,
+        level: Option<&Entry>,
+    ) -> Result<Value, Error> {
+        let (gpu, block) = (self.dictionary.gpu(), &entry.block);
+        let unusable = |cause| Error::Unusable {
+            name: entry.name.clone(),
+            cause,
+        };
+        let limits = ((self.limits)(block).filter(|it| it.instances > 0))
+            .ok_or_else(|| unusable(format!("no block {block} is known on {}", gpu.name)))?;
+        let instances = match part {
+            Part::Instance(instance) if instance >= limits.instances => {
+                let (gpu, last) = (&gpu.name, limits.instances - 1);
+                let cause = format!("the instances of block {block} on {gpu} are 0 to {last}");
+                return Err(unusable(cause));
+            }
+            Part::Instance(instance) => instance..instance + 1,
+            Part::FirstInstances(count) => 0..count.min(limits.instances),
+            _ => 0..limits.instances,
+        };
+        let mut add = |entry: &Entry, instance, level| {
+            let name = match entry.name.contains(':') {
+                _ if limits.instances == 1 => entry.name.clone(),
+                true => format!("{block}[{instance}]:{}", entry.event),
+                false => format!("{}[{instance}]", entry.name),
+            };
+            let slot = self.slots.add(Slot {
+                event: Event {
+                    block: block.clone(),
+                    instance,
+                    id: entry.event,
+                    name,
+                },
+                capacity: gpu.usable_slots(block, limits.slots),
+                level,
+            });
+            self.needed.insert(slot);
+            slot
+        };
+        let events: Vec<usize> = instances
+            .map(|instance| {
+                let level = level.map(|level| add(level, instance, None));
+                add(entry, instance, level)
+            })
+            .collect();
+        let (mut dimensions, count) = (gpu.sampled_along(block), events.len() as u32);
+        if limits.instances > 1 && !matches!(part, Part::Instance(_)) {
+            dimensions = dimensions.with(Dimensions::of(&[Dimension::Instance]));
+        }
+        Ok(self.push(Node::Counter { events, dimensions }, dimensions, count))
+    }
+
+    fn formula(&mut self, metric: &Entry) -> Result<Value, Error> {
+        let language = metric.formula.language;
+        let mut stack: Vec<Value> = Vec::new();
+        let mut before = None;
+        let pop = |stack: &mut Vec<Value>| stack.pop().expect("the parser balances the steps");
+        for step in &metric.formula.steps {
+            let value = match step {
+                Step::Number(number) => self.scalar(Node::Number(*number)),
+                Step::Name(name, part) => match self.constant(name) {
+                    Some(number) => self.scalar(Node::Number(number)),
+                    None => {
+                        let input = self.dictionary.entry(name)?;
+                        let mut value = self.entry(input, *part, before)?;
+                        if input.block == "SQ" && !self.is_accumulator(input) {
+                            before = Some(input);
+                        }
+                        if input.formula.language == Language::V1 && language == Language::Sdk {
+                            let node = Node::ZeroIfUndefined(value.node);
+                            value = self.push(node, value.dimensions, value.instances);
+                        }
+                        value
+                    }
+                },
+                Step::Apply(operator) => {
+                    let (right, left) = (pop(&mut stack), pop(&mut stack));
+                    let wider = broadcast(left, right).map_err(|it| metric.error(it.into()))?;
+                    let node = Node::Apply {
+                        operator: *operator,
+                        language,
+                        operands: [left, right].map(|it| (it.node, it.dimensions)),
+                    };
+                    self.push(node, wider.dimensions, wider.instances)
+                }
+                Step::Reduce(fold, folded) => self.reduce(pop(&mut stack), *fold, *folded),
+                Step::Select(dimension, indices) => {
+                    (self.select(pop(&mut stack), *dimension, indices))
+                        .map_err(|cause| metric.error(cause))?
+                }
+            };
+            stack.push(value);
+        }
+        Ok(pop(&mut stack))
+    }
+
+    fn reduce(&mut self, input: Value, fold: Fold, folded: Dimensions) -> Value {
+        let kept = input.dimensions.without(folded);
+        let node = Node::Reduce {
+            input: input.node,
+            fold,
+            kept,
+        };
+        self.push(node, kept, input.instances)
+    }
+
+    fn select(&mut self, input: Value, along: Dimension, indices: &[u32]) -> Result<Value, String> {
+        let gpu = self.dictionary.gpu();
+        let (engines, arrays) = gpu.engines_and_arrays();
+        let extent = match along {
+            _ if !input.dimensions.has(along) => 1,
+            Dimension::Instance => input.instances,
+            // Nothing is known but the architecture.
+            _ if gpu.compute_units == 0 => u32::MAX,
+            Dimension::Xcc => gpu.constant("XCC_NUM").unwrap_or_default() as u32,
+            Dimension::Engine => engines,
+            Dimension::Array => arrays,
+            _ => u32::MAX,
+        };
+        if let Some(index) = indices.iter().find(|&&index| index >= extent) {
+            let (name, gpu) = (along.name(), &gpu.name);
+            return Err(format!("it selects {name} {index}, of {extent} on {gpu}"));
+        }
+        let kept = match indices {
+            [_] => input.dimensions.without(Dimensions::of(&[along])),
+            _ => input.dimensions,
+        };
+        let node = Node::Select {
+            input: input.node,
+            along,
+            indices: indices.into(),
+            kept,
+        };
+        Ok(self.push(node, kept, input.instances))
+    }
+}
+
+/// The operand whose shape the result has.
+fn broadcast(a: Value, b: Value) -> Result<Value, &'static str> {
+    let has_instances = |value: Value| value.dimensions.has(Dimension::Instance);
+    let alike = !has_instances(a) || !has_instances(b) || a.instances == b.instances;
+    match (
+        a.dimensions.includes(b.dimensions),
+        b.dimensions.includes(a.dimensions),
+    ) {
+        (true, _) if alike => Ok(a),
+        (_, true) if alike => Ok(b),
+        _ => Err("it combines counters whose samples do not correspond; reduce() them first"),
+    }
+}
