@@ -27,5 +27,6 @@ mod rocm_version;
 mod session;
 mod signal_times;
 mod sync;
+mod trace;
 mod v1;
 mod writer;

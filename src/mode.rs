@@ -1,16 +1,30 @@
-//! The two conditions that take dispatches off the tuned path. They share a word, so that path
-//! tests both at once. Neither is ever undone.
+//! The conditions that take dispatches off the tuned path. They share a word, so that path
+//! tests all at once. Only a pause is ever undone.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 const FAILED: u8 = 1;
 const HAS_V1_CLIENT: u8 = 2;
+const PAUSED: u8 = 0x80;
 
 static MODE: AtomicU8 = AtomicU8::new(0);
 
 #[inline(always)]
 pub fn is_plain() -> bool {
     MODE.load(Relaxed) == 0
+}
+
+/// Whether kernels pass untimed for now.
+pub fn is_paused() -> bool {
+    MODE.load(Relaxed) & PAUSED != 0
+}
+
+#[expect(dead_code, reason = "nothing pauses yet")]
+pub fn set_paused(is_paused: bool) {
+    match is_paused {
+        true => MODE.fetch_or(PAUSED, Relaxed),
+        false => MODE.fetch_and(!PAUSED, Relaxed),
+    };
 }
 
 /// Whether anything has panicked, so that our state can no longer be trusted.

@@ -53,9 +53,10 @@ impl DispatchIds {
 }
 
 pub struct Recorder {
-    /// Both counts are in the journal's header, if there is one.
+    /// The counts are in the journal's header, if there is one.
     pub dispatch_ids: DispatchIds,
     dropped: &'static AtomicU64,
+    filtered: &'static AtomicU64,
     explained: [AtomicBool; 4],
     queues: AtomicU32,
     code_objects: AtomicU32,
@@ -101,6 +102,7 @@ impl Recorder {
         let recorder = Self {
             dispatch_ids: DispatchIds(&header[offset_of!(Header, seen) / 8]),
             dropped: &header[offset_of!(Header, dropped) / 8],
+            filtered: &header[offset_of!(Header, filtered) / 8],
             explained: Default::default(),
             queues: AtomicU32::new(0),
             code_objects: AtomicU32::new(1),
@@ -133,6 +135,16 @@ impl Recorder {
 
     pub fn dropped(&self) -> u64 {
         self.dropped.load(Relaxed)
+    }
+
+    pub fn filtered(&self) -> u64 {
+        self.filtered.load(Relaxed)
+    }
+
+    /// Counts a dispatch that passes untimed because collection is paused.
+    pub fn filter(&self) {
+        self.dispatch_ids.next();
+        self.filtered.fetch_add(1, Relaxed);
     }
 
     /// Counts dispatches that were seen as dropped, and says why once.

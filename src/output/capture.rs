@@ -142,6 +142,7 @@ impl Output for CaptureFile {
     fn flush(&mut self, recorder: &Recorder) {
         let counts = Counts {
             dropped: recorder.dropped(),
+            filtered: recorder.filtered(),
             recorded: self.written.finished + self.added.finished,
             seen: recorder.seen(),
         };
@@ -153,11 +154,14 @@ impl Output for CaptureFile {
     fn close(&mut self, recorder: &Recorder, seen: u64) {
         let recorded = self.written.finished + self.added.finished;
         let unfinished = self.written.unfinished + self.added.unfinished;
+        let unrecorded = seen.saturating_sub(recorded + unfinished);
+        let filtered = recorder.filtered().min(unrecorded);
         let counts = Counts {
             seen,
+            filtered,
             recorded,
             // This includes one that another thread is submitting as the process exits.
-            dropped: seen.saturating_sub(recorded + unfinished),
+            dropped: unrecorded - filtered,
         };
         let end = End {
             end_ns: now_ns(),

@@ -16,7 +16,7 @@ use crate::kernels::KernelCache;
 use crate::os::{now_ns, thread_id};
 use crate::recorder::Loss;
 use crate::sync::prefetch_after;
-use crate::{mode, v1};
+use crate::{mode, trace, v1};
 
 pub struct Admitter {
     /// One past the highest index that a doorbell has named.
@@ -124,12 +124,20 @@ impl Queue {
             recorder.dispatch_ids.next();
             return recorder.lose(1, Loss::OutputStalled);
         };
+        let mut is_filtered = mode::is_paused();
         if mode::has_v1_client() {
             match v1::offer(self, index, *packet, origin) {
-                Some(client) => self.clients.insert(index, client),
+                Some(client) => {
+                    self.clients.insert(index, client);
+                    is_filtered = false;
+                }
                 None if recorder.writes_capture => {}
                 None => return admitter.contexts.put_back(context),
             }
+        }
+        if is_filtered {
+            recorder.filter();
+            return admitter.contexts.put_back(context);
         }
         let kernel_id = (admitter.kernels).id(self.session, self.agent, packet.kernel_object());
         self.issue_ticket(context, index, packet, origin, kernel_id);
@@ -152,6 +160,7 @@ impl Queue {
             kernel_id,
             queue_id: self.id,
             thread_id: origin.thread_id,
+            correlation_id: origin.correlation_id,
             grid_size: packet.grid_size(),
             private_segment_size: packet.private_segment_size(),
             group_segment_size: packet.group_segment_size(),
@@ -187,5 +196,9 @@ fn later_in_reservation(first: Origin) -> Origin {
         return first;
     }
     let time_ns = now_ns();
-    Origin { thread_id, time_ns }
+    Origin {
+        thread_id,
+        time_ns,
+        correlation_id: trace::cause(),
+    }
 }

@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use super::Queue;
 use crate::os::{now_ns, thread_id};
+use crate::trace;
 
 #[derive(Clone, Copy, Default)]
 pub struct Origin {
     pub thread_id: u32,
     pub time_ns: u64,
+    pub correlation_id: u64,
 }
 
 /// Notes matter only until the doorbell. Beyond this many, the ringing thread's id and time stand in.
@@ -26,6 +28,7 @@ pub struct Reservations {
 #[derive(Default)]
 struct Note {
     time_ns: AtomicU64,
+    correlation_id: AtomicU64,
     thread_id: AtomicU32,
     /// The low half of the index.
     tag: AtomicU32,
@@ -52,6 +55,7 @@ impl Reservations {
         (note.tag.load(Ordering::Acquire) == index as u32).then(|| Origin {
             thread_id: note.thread_id.load(Ordering::Relaxed),
             time_ns: note.time_ns.load(Ordering::Relaxed),
+            correlation_id: note.correlation_id.load(Ordering::Relaxed),
         })
     }
 
@@ -59,6 +63,7 @@ impl Reservations {
     fn claim(&self, index: u64) {
         let note = &self.notes[index as usize % NOTES];
         note.time_ns.store(now_ns(), Ordering::Relaxed);
+        note.correlation_id.store(trace::cause(), Ordering::Relaxed);
         note.thread_id.store(thread_id(), Ordering::Relaxed);
         note.tag.store(index as u32, Ordering::Release);
     }

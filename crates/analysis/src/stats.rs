@@ -27,13 +27,15 @@ pub struct Stats {
     pub gpus: BTreeSet<String>,
     pub rocm_versions: BTreeSet<String>,
     pub queues: u64,
-    /// `dispatches + unfinished.len() + dropped + missing`.
+    /// `dispatches + unfinished.len() + dropped + filtered + missing`.
     pub seen: u64,
     /// Recorded, and not unfinished.
     pub dispatches: u64,
     /// Those of `dispatches` that the input has no times for, as in many counter runs.
     pub untimed: u64,
     pub dropped: u64,
+    /// Submitted while collection was paused.
+    pub filtered: u64,
     /// In a part of a file that is cut off or damaged.
     pub missing: u64,
     /// Dispatches whose times were moved so that they do not begin before they were submitted.
@@ -197,6 +199,7 @@ impl Collector {
         stats.seen = stats.seen.saturating_add(capture.seen);
         stats.dispatches += capture.finished;
         stats.dropped = stats.dropped.saturating_add(capture.dropped);
+        stats.filtered = stats.filtered.saturating_add(capture.filtered);
         stats.missing = stats.missing.saturating_add(capture.missing());
 
         let catalog = capture.catalog;

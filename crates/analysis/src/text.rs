@@ -108,6 +108,7 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
     let losses = [
         (unfinished, "unfinished"),
         (stats.dropped, "dropped"),
+        (stats.filtered, "filtered out while paused"),
         (stats.missing, "missing from the files"),
     ];
     let losses = losses

@@ -6,6 +6,7 @@ use crate::dispatch::Predictor;
 use crate::record::DISPATCHES;
 use crate::{Dispatch, Process, Record};
 
+#[allow(clippy::large_enum_variant, reason = "each is taken apart at once")]
 pub(crate) enum Item<'a> {
     Record(Record),
     Dispatch(&'a Dispatch),

@@ -24,6 +24,8 @@ pub struct Dispatch {
     pub complete_ns: u64,
     /// The program's completion signal, or 0.
     pub signal: u64,
+    /// That of the traced call which submitted it, or 0.
+    pub correlation_id: u64,
     pub kernel_id: u32,
     pub queue_id: u32,
     pub thread_id: u32,
@@ -37,8 +39,8 @@ pub struct Dispatch {
     pub flags: u16,
 }
 
-const FIELDS: usize = 19;
-const _: () = assert!(size_of::<Dispatch>() == 96);
+const FIELDS: usize = 20;
+const _: () = assert!(size_of::<Dispatch>() == 104);
 
 impl Dispatch {
     /// Submitted, but not seen to end. The last three times are 0.
@@ -84,6 +86,7 @@ impl Dispatch {
             self.queue_id.into(),
             self.thread_id.into(),
             self.flags.into(),
+            self.correlation_id,
         ]
     }
 
@@ -104,6 +107,7 @@ impl Dispatch {
             queue_id: fields[16] as u32,
             thread_id: fields[17] as u32,
             flags: fields[18] as u16,
+            correlation_id: fields[19],
         }
     }
 }

@@ -25,7 +25,7 @@ use crate::files::check_private;
 use crate::{Dispatch, Process, Record, env};
 
 /// Ends with the version of the layout. A journal is read only by a release with the same one.
-pub const MAGIC: [u8; 8] = *b"\x89HSAJRN1";
+pub const MAGIC: [u8; 8] = *b"\x89HSAJRN2";
 pub const EXTENSION: &str = "journal";
 /// Mapped parts start at multiples of this, which suits every page size in use.
 pub const ALIGNMENT: u64 = 1 << 16;
@@ -36,6 +36,7 @@ pub struct Header {
     pub magic: [u8; 8],
     pub seen: u64,
     pub dropped: u64,
+    pub filtered: u64,
 }
 
 /// One pooled profiling context. `state` is stored after the fields that it vouches for.
@@ -90,6 +91,7 @@ pub(crate) struct Snapshot {
     pub(crate) capture_path: Option<PathBuf>,
     pub(crate) seen: u64,
     pub(crate) dropped: u64,
+    pub(crate) filtered: u64,
     pub(crate) records: Vec<Record>,
     /// By id.
     pub(crate) dispatches: BTreeMap<u64, Dispatch>,
@@ -120,6 +122,7 @@ impl Snapshot {
             owner_alive,
             seen: header.seen,
             dropped: header.dropped,
+            filtered: header.filtered,
             ..Self::default()
         })?;
         let mut offset = ALIGNMENT as usize;

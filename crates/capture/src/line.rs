@@ -171,6 +171,7 @@ mod tests {
         };
         catalog.add(kernel.into());
         let dispatch = Dispatch {
+            correlation_id: 0,
             id: 5,
             queue_index: 9,
             submit_ns: 10,

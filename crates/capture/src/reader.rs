@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::chunk::{Chunks, Piece};
 use crate::decode::{Item, decode, process_in};
 use crate::journal::Snapshot;
-use crate::{Catalog, Counts, Dispatch, Error, Process, Record};
+use crate::{Catalog, Dispatch, Error, Process, Record};
 
 /// How far the process got with its capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub enum State {
 pub struct Capture {
     pub catalog: Catalog,
     pub state: State,
-    /// Dispatches that the library saw: `finished + unfinished + dropped + missing()`.
+    /// Dispatches that the library saw: `finished + unfinished + dropped + filtered + missing()`.
     pub seen: u64,
     /// Dispatches that were read with their times.
     pub finished: u64,
@@ -38,6 +38,8 @@ pub struct Capture {
     pub unfinished: u64,
     /// Dispatches that the library could not record.
     pub dropped: u64,
+    /// Dispatches that were submitted while collection was paused.
+    pub filtered: u64,
     /// Whether bytes before the last good chunk were unreadable.
     pub damaged: bool,
     /// What was wrong with the file, each with its place.
@@ -47,7 +49,12 @@ pub struct Capture {
 impl Capture {
     /// Dispatches that were seen, but whose records lie in a part of the file that is gone.
     pub fn missing(&self) -> u64 {
-        (self.seen).saturating_sub(self.dropped.saturating_add(self.finished + self.unfinished))
+        self.seen.saturating_sub(self.accounted())
+    }
+
+    fn accounted(&self) -> u64 {
+        let unrecorded = self.dropped.saturating_add(self.filtered);
+        unrecorded.saturating_add(self.finished + self.unfinished)
     }
 
     pub(crate) fn count(&mut self, dispatch: &Dispatch) {
@@ -55,13 +62,13 @@ impl Capture {
             Some(_) => self.finished += 1,
             None => self.unfinished += 1,
         }
-        let accounted = self.dropped.saturating_add(self.finished + self.unfinished);
-        self.seen = self.seen.max(accounted);
+        self.seen = self.seen.max(self.accounted());
     }
 
-    pub(crate) fn raise_counts(&mut self, seen: u64, dropped: u64) {
+    pub(crate) fn raise_counts(&mut self, seen: u64, dropped: u64, filtered: u64) {
         self.seen = self.seen.max(seen);
         self.dropped = self.dropped.max(dropped);
+        self.filtered = self.filtered.max(filtered);
     }
 }
 
@@ -95,7 +102,7 @@ pub fn read(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> Result<C
             true => State::Running,
             false => State::Recovered,
         };
-        capture.raise_counts(journal.seen, journal.dropped);
+        capture.raise_counts(journal.seen, journal.dropped, journal.filtered);
         for record in journal.records {
             capture.catalog.add(record);
         }
@@ -158,8 +165,8 @@ fn take(capture: &mut Capture, item: Item, visit: &mut impl FnMut(&Catalog, &Dis
         Item::Unknown => capture.state,
         Item::Record(Record::End(end)) if end.recovered => State::Recovered,
         Item::Record(Record::End(_)) => State::Closed,
-        Item::Record(Record::Counts(Counts { seen, dropped, .. })) => {
-            capture.raise_counts(seen, dropped);
+        Item::Record(Record::Counts(counts)) => {
+            capture.raise_counts(counts.seen, counts.dropped, counts.filtered);
             State::Cut
         }
         Item::Record(record) => {

@@ -175,6 +175,9 @@ pub struct Counts {
     /// Run without a record. A [`Notice`] gives the reason.
     #[prost(uint64, tag = 3)]
     pub dropped: u64,
+    /// Submitted while collection was paused.
+    #[prost(uint64, tag = 4)]
+    pub filtered: u64,
 }
 
 /// Something that whoever reads the data should know.

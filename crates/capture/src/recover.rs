@@ -69,11 +69,12 @@ fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
             capture.count(dispatch);
             encoder.dispatch(dispatch);
         }
-        capture.raise_counts(journal.seen, journal.dropped);
+        capture.raise_counts(journal.seen, journal.dropped, journal.filtered);
         let counts = Counts {
             seen: capture.seen,
             recorded: capture.finished,
             dropped: capture.dropped,
+            filtered: capture.filtered,
         };
         encoder.record(&counts.into());
         let end = End {

@@ -48,7 +48,7 @@ fn sample() -> (Vec<u8>, Vec<usize>) {
             &Counts {
                 seen,
                 recorded: seen,
-                dropped: 0,
+                ..Counts::default()
             }
             .into(),
         );
@@ -168,7 +168,7 @@ proptest! {
 
     #[test]
     fn any_dispatches_and_any_symbol_come_back(
-        words in prop::collection::vec(any::<[u64; 12]>(), 0..400),
+        words in prop::collection::vec(any::<[u64; 13]>(), 0..400),
         symbol in prop::collection::vec(any::<u8>(), 0..70_000),
     ) {
         let dispatches: Vec<Dispatch> = words.into_iter().map(|w| zerocopy::transmute!(w)).collect();

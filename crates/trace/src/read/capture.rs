@@ -150,6 +150,7 @@ fn dispatch(record: &capture::Dispatch) -> Dispatch {
         kernel: record.kernel_id,
         queue_id: record.queue_id.into(),
         thread_id: record.thread_id,
+        correlation_id: record.correlation_id,
         span,
         unfinished: span.is_none(),
         submit_ns: record.submit_ns,
