@@ -6,13 +6,14 @@ use std::fmt::Display;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::error::{Error, Place, describe};
+use crate::write::Planned;
 
 /// Clones share their state.
 #[derive(Clone, Default)]
@@ -23,6 +24,7 @@ struct Shared {
     warnings: Mutex<IndexSet<String>>,
     lost_data: AtomicBool,
     inputs: Mutex<BTreeSet<(u64, u64)>>,
+    planned: OnceLock<Planned>,
     stage: Mutex<&'static str>,
     done: AtomicU64,
     total: AtomicU64,
@@ -94,6 +96,21 @@ impl Context {
     /// No output will replace this file.
     pub(crate) fn protect(&self, file: &Metadata) {
         self.0.inputs.lock().insert((file.dev(), file.ino()));
+    }
+
+    /// For an input that turned out to add nothing.
+    pub(crate) fn release(&self, path: &Path) {
+        if let Ok(file) = fs::metadata(path) {
+            self.0.inputs.lock().remove(&(file.dev(), file.ino()));
+        }
+    }
+
+    pub(crate) fn plan(&self, outputs: Planned) {
+        let _ = self.0.planned.set(outputs);
+    }
+
+    pub(crate) fn planned(&self) -> Option<&Planned> {
+        self.0.planned.get()
     }
 
     pub(crate) fn is_input(&self, path: &Path) -> bool {

@@ -1,5 +1,7 @@
 //! Files that appear whole or not at all, and never in place of an input.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -11,10 +13,14 @@ use crate::error::InFile;
 use crate::{Context, Error, Result};
 
 const BUFFER_BYTES: usize = 256 << 10;
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
 
 /// A buffered file under a hidden name. Dropping it without [`commit`] removes it.
 pub(crate) struct Output {
     path: PathBuf,
+    /// The file that `path` stands for, which differs if that is a link.
+    target: PathBuf,
     temporary: TempPath,
     /// `None` once closed.
     file: Option<BufWriter<File>>,
@@ -31,18 +37,22 @@ impl Output {
             let cause = "cannot be replaced, because it is not a regular file";
             return Err(Error::file(path, cause));
         }
-        let directory = path.parent().filter(|it| !it.as_os_str().is_empty());
-        let directory = directory.unwrap_or(Path::new("."));
         let create = || {
+            let linked = follow_links(path)?;
+            let directory = linked.parent().filter(|it| !it.as_os_str().is_empty());
+            let directory = directory.unwrap_or(Path::new("."));
             fs::create_dir_all(directory)?;
-            (tempfile::Builder::new().prefix(".hsaprof-").suffix(".tmp"))
+            let file = (tempfile::Builder::new().prefix(".hsaprof-").suffix(".tmp"))
                 .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(directory)
+                .tempfile_in(directory)?;
+            io::Result::Ok((linked, file))
         };
-        let file = create().map_err(|cause| Error::file(path, format!("cannot write: {cause}")))?;
+        let (target, file) =
+            create().map_err(|cause| Error::file(path, format!("cannot write: {cause}")))?;
         let (file, temporary) = file.into_parts();
         Ok(Self {
             temporary,
+            target,
             path: path.to_owned(),
             file: Some(BufWriter::with_capacity(BUFFER_BYTES, file)),
         })
@@ -72,14 +82,37 @@ impl Output {
     }
 }
 
-/// Gives the files their names, once all of them are written out.
+/// The end of the chain of links that starts at `path`. It need not exist.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path = path.parent().unwrap_or(Path::new("")).join(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+/// Gives the files their names, once all of them are written out. Each keeps the permissions of the
+/// file that it replaces.
 pub(crate) fn commit(mut outputs: Vec<Output>) -> Result<Vec<PathBuf>> {
-    outputs.iter_mut().try_for_each(Output::close)?;
+    let mut targets = BTreeSet::new();
+    for output in &mut outputs {
+        output.close()?;
+        let directory = fs::canonicalize(output.temporary.with_file_name("."));
+        let name = output.target.file_name().map(OsStr::to_owned);
+        if !targets.insert((directory.in_file(&output.path)?, name)) {
+            let cause = "a link makes this and another output one file";
+            return Err(Error::file(&output.path, cause));
+        }
+        if let Ok(old) = fs::metadata(&output.target) {
+            // Not every file system has permissions.
+            let _ = fs::set_permissions(&output.temporary, old.permissions());
+        }
+    }
     let rename = |output: Output| {
-        output
-            .temporary
-            .persist(&output.path)
-            .in_file(&output.path)?;
+        (output.temporary.persist(&output.target)).in_file(&output.path)?;
         Ok(output.path)
     };
     outputs.into_iter().map(rename).collect()

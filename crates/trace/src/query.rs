@@ -75,11 +75,15 @@ impl Query {
         }
         drop(statement);
         connection.authorizer(None::<fn(AuthContext) -> Authorization>);
+        let mut tables = std::mem::take(&mut *tables.lock());
+        // The authorizer is not asked about columns that only `USING` or `NATURAL` names.
+        let all = || rocpd_schema::TABLES.map(|(base, _)| format!("rocpd_{base}"));
+        tables.extend(opened_tables(&connection, sql).unwrap_or_else(|_| all().into()));
         Ok(Self {
             connection,
             sql: sql.into(),
             columns,
-            tables: std::mem::take(&mut tables.lock()),
+            tables,
         })
     }
 
@@ -97,7 +101,8 @@ impl Query {
         }
         self.connection.execute_batch("BEGIN").map_err(failed)?;
         for process in trace.processes {
-            if per_file[&process.source] == 1 && self.copy(&process, context)? {
+            let is_whole = !process.spelling.differs_from_its_file;
+            if is_whole && per_file[&process.source] == 1 && self.copy(&process, context)? {
                 continue;
             }
             let sink = Sink {
@@ -165,6 +170,21 @@ impl Query {
         }
         Ok(())
     }
+}
+
+/// The tables that the compiled statement opens. Fails for one that cannot follow `EXPLAIN`.
+fn opened_tables(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
+    let mut owner = connection.prepare("SELECT tbl_name FROM sqlite_schema WHERE rootpage = ?")?;
+    let mut program = connection.prepare(&format!("EXPLAIN {sql}"))?;
+    let (mut steps, mut tables) = (program.query([])?, Vec::new());
+    while let Some(step) = steps.next()? {
+        if matches!(&*step.get::<_, String>("opcode")?, "OpenRead" | "ReopenIdx") {
+            for table in owner.query_map([step.get::<_, i64>("p2")?], |row| row.get(0))? {
+                tables.push(table?);
+            }
+        }
+    }
+    Ok(tables)
 }
 
 /// On what views and people join by. Without them, matching calls to kernels takes quadratic time.

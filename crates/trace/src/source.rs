@@ -13,7 +13,7 @@ use crate::{Context, Error, Place, Result, limits};
 
 const BUFFER_BYTES: usize = 256 << 10;
 /// How much of a file is looked at to recognise it.
-const HEAD_BYTES: u64 = 256 << 10;
+pub(crate) const HEAD_BYTES: u64 = 256 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub(crate) type Stream = Box<dyn BufRead + Send>;

@@ -112,6 +112,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     let (files, bounds, is_simulated) = progress::watch(|context| {
+        write::plan(&writers(&args.output_format), &options, context);
         let mut trace = args.runs.open(&args.input, context)?.into_trace(context)?;
         let bounds = window.apply(&mut trace, context)?;
         let files = export(
@@ -175,13 +176,16 @@ fn export(
     for process in &mut trace.processes {
         process.rank = process.rank.or(rank);
     }
-    let formats = Vec::from_iter(formats.iter().map(|format| match format {
+    Ok(write::write(trace, &writers(formats), options, context)?)
+}
+
+fn writers(formats: &[Format]) -> Vec<write::Format> {
+    Vec::from_iter(formats.iter().map(|format| match format {
         Format::Csv => write::Format::Csv,
         Format::Rocpd => write::Format::Rocpd,
         Format::Pftrace => write::Format::Perfetto,
         Format::Json => write::Format::ChromeJson,
         Format::Parquet => write::Format::Parquet,
         Format::Lines => write::Format::Lines,
-    }));
-    Ok(write::write(trace, &formats, options, context)?)
+    }))
 }

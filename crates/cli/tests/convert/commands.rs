@@ -216,6 +216,35 @@ fn dispatches_without_times_count_as_calls_and_add_no_time_in_every_format() {
 }
 
 #[test]
+fn a_conversion_can_be_repeated_where_its_outputs_lie_among_its_inputs() {
+    for words in ["", " -d .", " -d in -o x"] {
+        let desk = Desk::new(&["a"]);
+        let text = "Index,KernelName,gpu-id,pid,BeginNs,EndNs\n0,f,0,7,100,130\n";
+        fs::write(desk.0.path().join("pass.csv"), text).unwrap();
+        let words = format!("convert -i . -f csv rocpd lines json{words}");
+        let (first, second) = (desk.run(&words, &[]), desk.run(&words, &[]));
+        assert_eq!((second.0, &second.1), (0, &first.1), "{}", second.2);
+        assert_eq!(desk.json("stats --json .", &[])["dispatches"], 2);
+    }
+
+    // An earlier output that is all there is of a run is an input like any other.
+    let desk = Desk::new(&["a"]);
+    desk.run("convert -i in -f rocpd -d out", &[]);
+    for inputs in ["out", "in out/out_results.db out"] {
+        let (status, _, stderr) = desk.run(&format!("convert -f rocpd -d out -i {inputs}"), &[]);
+        assert!(status == 2 && stderr.contains("also an input"), "{stderr}");
+    }
+}
+
+#[test]
+fn a_capture_that_was_cut_off_gives_way_to_what_was_made_from_it_before() {
+    let desk = Desk::new(&["a", "b", "c"]);
+    desk.run("convert -i in -f rocpd -d out", &[]);
+    fs::write(desk.0.path().join("in/node-41.hsaprof"), capture(1, &["a"])).unwrap();
+    assert_eq!(desk.json("stats --json in out", &[])["dispatches"], 3);
+}
+
+#[test]
 fn sqlite3_reads_the_database_through_its_views() {
     let Some(sqlite3) = tool("sqlite3") else {
         return;

@@ -16,5 +16,5 @@ mod text;
 pub(crate) mod write;
 
 pub(crate) use header::Header;
-pub(crate) use row::Row;
+pub(crate) use row::{Row, rounded_file};
 pub(crate) use table::Table;

@@ -110,6 +110,18 @@ impl<'a> Row<'a> {
             && number::integer(self.bytes(column), self.sheet.decimal) == Err(Problem::Rounded)
     }
 
+    /// For a long number that the row is of use without, such as an address. `None` if it is
+    /// absent or was rounded.
+    pub fn unless_rounded(&self, column: Option<usize>) -> Result<Option<u64>> {
+        match (self.optional_integer(column), column) {
+            (Err(_), Some(column)) if self.is_rounded(column) => {
+                self.sheet.shortened.get_or_init(|| self.line);
+                Ok(None)
+            }
+            (number, _) => number,
+        }
+    }
+
     /// An error that names the file and the line.
     pub fn error(&self, cause: impl Into<String>) -> Error {
         Error::line(self.sheet.path, self.line, cause.into())
@@ -124,5 +136,15 @@ impl<'a> Row<'a> {
             true => format!("{} is empty", name.escape_debug()),
             false => format!("{} {value:?} {predicate}", name.escape_debug()),
         })
+    }
+}
+
+/// The file of an error that says that a number in it was rounded.
+pub(crate) fn rounded_file(error: &Error) -> Option<&Path> {
+    match error {
+        Error::File { path, cause, .. } if cause.ends_with(Problem::Rounded.explain()) => {
+            Some(path)
+        }
+        _ => None,
     }
 }

@@ -1,4 +1,5 @@
-//! What a table of counters says beyond its values, so that `pivot` can write it the same way.
+//! What is known of an input beyond its values: how a table of counters spelt them, so that `pivot`
+//! can write it the same way, and how far the process can be taken for its file.
 
 use std::collections::BTreeMap;
 
@@ -10,4 +11,8 @@ pub(crate) struct Spelling {
     pub has_only_integers: bool,
     /// The integers that an `f64` would round, by dispatch id and index into `counters`.
     pub long_integers: BTreeMap<(u64, u32), u64>,
+    /// The pid is a number in the file's name, which the user may have chosen.
+    pub is_pid_guessed: bool,
+    /// It lost records that another input has too, or took counters from one.
+    pub differs_from_its_file: bool,
 }

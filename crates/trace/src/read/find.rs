@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hsaprof_capture::EXTENSION;
 use indexmap::IndexMap;
 
-use super::{Claim, Probe, READERS, Reader};
+use super::{Claim, Probe, READERS, Reader, wrecks};
 use crate::source::Source;
 use crate::sqlite::{self, Database};
 use crate::{Context, Error, Place, Result};
@@ -18,6 +18,8 @@ pub(crate) struct Group {
     pub(crate) files: Vec<Source>,
     /// The input that it was found under, unless the user named it.
     pub(crate) found_in: Option<PathBuf>,
+    /// This command wrote all of the files before, and will write them again.
+    pub(crate) is_earlier_output: bool,
 }
 
 /// In the order of the inputs, and within a directory by name. A file is listed once.
@@ -63,6 +65,8 @@ struct Search<'a> {
 enum Verdict {
     /// With the key of its group, if it has one.
     Trace(&'static Reader, Option<String>),
+    /// It was meant to be a trace, by its name or its start.
+    Wreck(&'static str),
     Other(String),
 }
 
@@ -70,34 +74,43 @@ impl Search<'_> {
     fn file(&mut self, path: &Path) -> Result<()> {
         let source = Source::new(path, self.context)?;
         match judge(&source)? {
-            Verdict::Trace(reader, key) => self.add(source, reader, key, None),
+            Verdict::Trace(reader, key) => self.add(source, reader, key, None, false),
+            Verdict::Wreck(cause) => return Err(Error::file(path, cause)),
             Verdict::Other(cause) => return Err(Error::file(path, cause)),
         }
         Ok(())
     }
 
     /// Files in other formats are passed over. One that cannot be looked at gives a warning, or an
-    /// error if it is named as a database or nothing else is there.
+    /// error if it is a corrupt database or nothing else is there.
     fn directory(&mut self, directory: &Path) -> Result<()> {
         let (mut paths, mut failures) = (Vec::new(), Vec::new());
         list(directory, &mut paths, &mut failures);
+        let planned = self.context.planned();
+        let is_destination = planned
+            .is_some_and(|it| fs::canonicalize(directory).is_ok_and(|at| at == it.directory));
         let mut found = 0;
         for path in paths {
             // Only what is read is protected: a conversion may replace its own earlier output.
             let verdict = Source::new(&path, &Context::default()).and_then(|it| judge(&it));
-            let is_database = path.extension().is_some_and(|it| it == "db" || it == "rpd");
             match verdict {
                 Ok(Verdict::Trace(reader, key)) => {
-                    self.add(
-                        Source::new(&path, self.context)?,
-                        reader,
-                        key,
-                        Some(directory),
-                    );
-                    found += 1;
+                    let head = || Source::new(&path, &Context::default())?.head();
+                    let is_output = planned.is_some_and(|planned| {
+                        head().is_ok_and(|head| planned.is_earlier_output(&path, &head))
+                    });
+                    // In a directory of its own it is plainly no input. Elsewhere it may be one.
+                    if !is_output || is_destination {
+                        let source = Source::new(&path, self.context)?;
+                        self.add(source, reader, key, Some(directory), is_output);
+                        found += 1;
+                    }
                 }
+                Ok(Verdict::Wreck(cause)) => failures.push(Error::file(&path, cause)),
                 Ok(Verdict::Other(_)) => {}
-                Err(error) if is_database => return Err(error),
+                Err(error) if wrecks::is_named_as_a_database(&path.to_string_lossy()) => {
+                    return Err(error);
+                }
                 Err(error) => failures.push(error),
             }
         }
@@ -115,21 +128,28 @@ impl Search<'_> {
         reader: &'static Reader,
         key: Option<String>,
         found_in: Option<&Path>,
+        is_earlier_output: bool,
     ) {
         let resolve = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let path = resolve(source.path());
-        if !self.seen.insert(path.clone()) {
-            return;
-        }
+        let is_new = self.seen.insert(path.clone());
         let place = match key {
             Some(_) => resolve(&source.path().with_file_name(".")),
             None => path,
         };
         let key = (reader.name, place, key.unwrap_or_default());
+        // A file that the user names is an input, even if a directory has it too.
+        if let Some(group) = self.groups.get_mut(&key) {
+            group.is_earlier_output &= is_earlier_output;
+        }
+        if !is_new {
+            return;
+        }
         let group = self.groups.entry(key).or_insert_with(|| Group {
             reader,
             files: Vec::new(),
             found_in: found_in.map(Path::to_owned),
+            is_earlier_output,
         });
         // `gzip -k` leaves a file in both forms.
         match group.files.iter().find(|it| it.name() == source.name()) {
@@ -153,10 +173,15 @@ fn judge(source: &Source) -> Result<Verdict> {
     };
     let claim = (READERS.iter()).find_map(|&reader| Some((reader, (reader.recognise)(&probe)?)));
     Ok(match claim {
+        _ if wrecks::ends_in_its_header(&probe) => {
+            Verdict::Wreck("line 1: the file ends within its header")
+        }
         Some((reader, Claim::Alone)) => Verdict::Trace(reader, None),
         Some((reader, Claim::Group(key))) => Verdict::Trace(reader, Some(key)),
         Some((_, Claim::NoEvents(cause))) => Verdict::Other(cause.into()),
-        None => Verdict::Other(what_else(&probe)),
+        None => {
+            wrecks::fault(&probe).map_or_else(|| Verdict::Other(what_else(&probe)), Verdict::Wreck)
+        }
     })
 }
 
@@ -195,6 +220,8 @@ fn list(directory: &Path, files: &mut Vec<PathBuf>, failures: &mut Vec<Error>) {
             list(&path, files, failures);
         } else if path.is_file() && !name.starts_with(".hsaprof-") && !made_from_a_capture(name) {
             files.push(path);
+        } else if !path.exists() && path.is_symlink() && wrecks::is_named_as_a_trace(name) {
+            failures.push(Error::file(&path, "the link leads nowhere"));
         }
     }
 }

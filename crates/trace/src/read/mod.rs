@@ -13,9 +13,12 @@ pub(crate) mod rows;
 mod rpd;
 mod runs;
 mod tables;
+mod timeless;
 mod v1;
 mod words;
+mod wrecks;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub(crate) use builder::Builder;
@@ -24,7 +27,7 @@ use rayon::prelude::*;
 pub(crate) use reader::{Claim, Probe, Reader};
 
 use crate::source::Source;
-use crate::{Context, Place, Process, Result, Trace};
+use crate::{Context, Error, Place, Process, Result, Trace};
 
 /// Richest first: of two forms of one run, the earlier is kept.
 const READERS: &[&Reader] = &[
@@ -69,24 +72,39 @@ impl Inputs {
         context.begin("reading", files.map(|file| file.bytes()).sum());
         let is_capture = |group: &find::Group| group.reader.name == capture::READER.name;
         let (captures, others): (_, Vec<_>) = groups.into_iter().partition(is_capture);
-        let captures = runs::choose(captures, runs, context)?;
+        let mut captures = runs::choose(captures, runs, context)?;
 
-        let mut candidates = Vec::new();
-        let results = others
-            .par_iter()
-            .map(|it| read_group(it.reader, &it.files, context));
-        for (group, processes) in results.collect::<Vec<_>>().into_iter().enumerate() {
+        let results = Vec::from_par_iter(others.par_iter().map(|it| read_found(it, context)));
+        let (mut candidates, mut rounded) = (Vec::new(), Vec::new());
+        for (group, result) in results.into_iter().enumerate() {
             let name = others[group].reader.name;
-            let rank = READERS.iter().take_while(|it| it.name != name).count();
+            let rank = match others[group].is_earlier_output {
+                true => READERS.len(),
+                false => READERS.iter().take_while(|it| it.name != name).count(),
+            };
             let candidate = |process| overlap::Candidate {
                 process,
                 rank,
                 group,
             };
-            candidates.extend(processes?.into_iter().map(candidate));
+            let (processes, skipped) = result?;
+            candidates.extend(processes.into_iter().map(candidate));
+            rounded.extend(skipped);
         }
-        overlap::without_captured(&mut candidates, &captures, context)?;
-        let processes = overlap::without_repeats(candidates, context);
+        if captures.is_empty() && candidates.iter().all(|it| is_blank(&it.process)) {
+            rounded.drain(..).next().map_or(Ok(()), Err)?;
+        }
+        rounded.iter().for_each(|error| context.skip(error));
+
+        overlap::without_captured(&mut candidates, &mut captures, context)?;
+        let candidates = overlap::without_repeats(candidates, context);
+        let needed = BTreeSet::from_iter(candidates.iter().map(|it| it.group));
+        for (index, group) in others.iter().enumerate() {
+            if group.is_earlier_output && !needed.contains(&index) {
+                (group.files.iter()).for_each(|file| context.release(file.path()));
+            }
+        }
+        let processes = candidates.into_iter().map(|it| it.process).collect();
         Ok(Self {
             captures,
             processes,
@@ -107,6 +125,29 @@ impl Inputs {
         guid::assign(&mut processes, context);
         Ok(Trace { processes })
     }
+}
+
+fn is_blank(process: &Process) -> bool {
+    process.dispatches.is_empty() && process.extent().is_none()
+}
+
+/// In a directory, a file whose numbers a spreadsheet has rounded does not hide the others. Also
+/// returns why each such file was left out.
+fn read_found(group: &find::Group, context: &Context) -> Result<(Vec<Process>, Vec<Error>)> {
+    let (mut files, mut skipped) = (group.files.clone(), Vec::new());
+    while !files.is_empty() {
+        let error = match read_group(group.reader, &files, context) {
+            Ok(processes) => return Ok((processes, skipped)),
+            Err(error) => error,
+        };
+        let rounded = crate::csv::rounded_file(&error).filter(|_| group.found_in.is_some());
+        match files.iter().position(|it| Some(it.path()) == rounded) {
+            Some(position) => _ = files.remove(position),
+            None => return Err(error),
+        }
+        skipped.push(error);
+    }
+    Ok((Vec::new(), skipped))
 }
 
 fn read_group(reader: &Reader, files: &[Source], context: &Context) -> Result<Vec<Process>> {

@@ -10,13 +10,13 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Capture;
+use super::{Capture, timeless};
 use crate::{Context, CounterValue, Place, Process, Result, Span};
 
 /// A process, and where it came from.
 pub(super) struct Candidate {
     pub(super) process: Process,
-    /// The position of its reader, richest first.
+    /// The position of its reader, richest first. An earlier output of this command comes last.
     pub(super) rank: usize,
     /// Processes from the same files never repeat each other.
     pub(super) group: usize,
@@ -61,44 +61,71 @@ fn agree<T: Default + PartialEq>(a: &T, b: &T) -> bool {
     a == b || *a == T::default() || *b == T::default()
 }
 
-/// Leaves out what was converted from one of `captures`.
+/// 0 if it is unknown, or only guessed.
+fn sure_pid(process: &Process) -> u32 {
+    match process.spelling.is_pid_guessed {
+        true => 0,
+        false => process.pid,
+    }
+}
+
+fn timed(process: &Process) -> usize {
+    let dispatches = process.dispatches.iter();
+    dispatches.filter(|it| it.span.is_some()).count()
+}
+
+/// Leaves out what was converted from one of `captures`, or else the capture, if it has lost
+/// dispatches since.
 pub(super) fn without_captured(
     candidates: &mut Vec<Candidate>,
-    captures: &[Capture],
+    captures: &mut Vec<Capture>,
     context: &Context,
 ) -> Result<()> {
+    if candidates.is_empty() {
+        return Ok(());
+    }
     let witnesses = Witnesses::of(candidates);
     let mut originals = FxHashMap::default();
-    for capture in captures.iter().filter(|_| !candidates.is_empty()) {
-        capture.stream(|catalog, dispatch| {
+    for capture in std::mem::take(captures) {
+        let mut twins = BTreeSet::new();
+        let read = capture.stream(|catalog, dispatch| {
             let span = Span::new(dispatch.begin_ns, dispatch.end_ns);
             let owners = witnesses.owners((span, dispatch.thread_id));
-            let is_ours = |&it: &usize| agree(&candidates[it].process.pid, &catalog.process.pid);
-            originals.extend(owners.filter(is_ours).map(|index| (index, capture.path())));
+            let pid = catalog.process.pid;
+            twins.extend(owners.filter(|&it| agree(&sure_pid(&candidates[it].process), &pid)));
         })?;
+        let mut exports = twins.iter().map(|&it| &candidates[it].process);
+        match exports.find(|it| timed(it) as u64 > read.finished) {
+            Some(fuller) => report(capture.path(), &fuller.source, context),
+            None => {
+                originals.extend(twins.iter().map(|&it| (it, capture.path().to_owned())));
+                captures.push(capture);
+            }
+        }
     }
     let mut indices = 0..;
     candidates.retain(|candidate| {
         let original = indices.next().and_then(|index| originals.get(&index));
-        (original.inspect(|it| report(&candidate.process, it, context))).is_none()
+        (original.inspect(|it| report(&candidate.process.source, it, context))).is_none()
     });
     Ok(())
 }
 
 /// Of processes that share records, the richest is kept whole, and takes any counters that only the
 /// others have. Those are left out, or keep only what it lacks.
-pub(super) fn without_repeats(candidates: Vec<Candidate>, context: &Context) -> Vec<Process> {
+pub(super) fn without_repeats(candidates: Vec<Candidate>, context: &Context) -> Vec<Candidate> {
     let pairs = pairs(&candidates);
-    let mut processes: Vec<_> = candidates.into_iter().map(|it| Some(it.process)).collect();
+    let mut candidates = Vec::from_iter(candidates.into_iter().map(Some));
     for (_, richer, poorer) in pairs {
-        let Ok([Some(richer), slot @ Some(_)]) = processes.get_disjoint_mut([richer, poorer])
+        let Ok([Some(richer), slot @ Some(_)]) = candidates.get_disjoint_mut([richer, poorer])
         else {
             continue;
         };
         slot.take_if(|poorer| {
+            let (poorer, richer) = (&mut poorer.process, &mut richer.process);
             let is_used_up = subtract(poorer, richer);
             match is_used_up {
-                true => report(poorer, &richer.source, context),
+                true => report(&poorer.source, &richer.source, context),
                 false => {
                     let other = richer.source.display();
                     let cause = format!("the records that it shares with {other} count once");
@@ -108,11 +135,11 @@ pub(super) fn without_repeats(candidates: Vec<Candidate>, context: &Context) -> 
             is_used_up
         });
     }
-    processes.into_iter().flatten().collect()
+    candidates.into_iter().flatten().collect()
 }
 
-fn report(repeat: &Process, original: &Path, context: &Context) {
-    let (repeat, original) = (repeat.source.display(), original.display());
+fn report(repeat: &Path, original: &Path, context: &Context) {
+    let (repeat, original) = (repeat.display(), original.display());
     let text = format!("skipped: {repeat} holds the same run as {original}");
     context.note(hsaprof_capture::names::on_one_line(&text));
 }
@@ -134,18 +161,21 @@ fn pairs(candidates: &[Candidate]) -> BTreeSet<(Richness, usize, usize)> {
         }
     };
     let witnesses = Witnesses::of(candidates);
-    let mut by_content = FxHashMap::<_, Vec<usize>>::default();
+    let mut by_outline = FxHashMap::<_, Vec<usize>>::default();
     for (index, Candidate { process, .. }) in candidates.iter().enumerate() {
         let owners = marks(process).flat_map(|mark| witnesses.owners(mark));
         owners.for_each(|owner| add(index, owner));
-        if let Some(content) = timeless_content(process) {
-            let twins = by_content.entry(content).or_default();
-            let is_timed = |it: usize| marks(&candidates[it].process).next().is_some();
-            let lacks_times = |&&twin: &&usize| !(is_timed(twin) && is_timed(index));
-            twins
-                .iter()
-                .filter(lacks_times)
-                .for_each(|&twin| add(index, twin));
+        if let Some(outline) = timeless::outline(process) {
+            let twins = by_outline.entry(outline).or_default();
+            for &twin in twins.iter() {
+                let other = &candidates[twin].process;
+                if (marks(process).next().is_none() || marks(other).next().is_none())
+                    && may_be_one(&candidates[index], &candidates[twin])
+                    && timeless::are_alike(process, other)
+                {
+                    add(index, twin);
+                }
+            }
             twins.push(index);
         }
     }
@@ -153,44 +183,24 @@ fn pairs(candidates: &[Candidate]) -> BTreeSet<(Richness, usize, usize)> {
 }
 
 /// Less is richer. A whole run comes before a window of it, whatever the formats.
-type Richness = (Reverse<usize>, usize, Reverse<usize>);
+type Richness = (Reverse<[usize; 2]>, usize, Reverse<usize>);
 
 fn richness(Candidate { process, rank, .. }: &Candidate) -> Richness {
-    let timed = process.dispatches.iter().filter(|it| it.span.is_some());
-    let rest = process.regions.len() + process.copies.len() + process.counter_values.len();
-    (Reverse(timed.count()), *rank, Reverse(rest))
+    let records = [timed(process), other_records(process)];
+    let values = process.counter_values.len();
+    (Reverse(records), *rank, Reverse(values))
+}
+
+fn other_records(process: &Process) -> usize {
+    process.regions.len() + process.copies.len() + process.allocations.len() + process.gauges.len()
 }
 
 fn may_be_one(a: &Candidate, b: &Candidate) -> bool {
     let (one, other) = (&a.process, &b.process);
     a.group != b.group
-        && agree(&one.pid, &other.pid)
+        && agree(&sure_pid(one), &sure_pid(other))
         && agree(&one.hostname, &other.hostname)
         && agree(&one.guid, &other.guid)
-}
-
-/// What tells runs apart that have no times: the thread, and every counter value. Without counters
-/// or dispatches, the guid.
-fn timeless_content(process: &Process) -> Option<(usize, u32, u64, &str)> {
-    let Some(first) = process.dispatches.first() else {
-        let is_empty = marks(process).next().is_none() && !process.guid.is_empty();
-        return is_empty.then_some((0, 0, 0, &process.guid));
-    };
-    let threads = process.dispatches.iter().map(|it| it.thread_id);
-    let thread = threads.fold(first.thread_id, u32::min);
-    let weights = Vec::from_iter(process.counters.iter().map(|counter| {
-        (counter.name.bytes()).fold(1u64, |hash, byte| hash.wrapping_mul(31) ^ u64::from(byte))
-    }));
-    // Formats differ in the order of rows, and in how many digits they keep.
-    let term = |it: &CounterValue| {
-        weights[it.counter as usize].wrapping_mul((it.value.round() as u64).wrapping_add(1))
-    };
-    let values = process
-        .counter_values
-        .iter()
-        .map(term)
-        .fold(0, u64::wrapping_add);
-    Some((process.dispatches.len(), thread, values, ""))
 }
 
 /// Takes from `poorer` what `richer` has too. True if nothing of worth is left.
@@ -201,41 +211,49 @@ fn subtract(poorer: &mut Process, richer: &mut Process) -> bool {
     let timed = (0..).zip(&richer.dispatches);
     let twins: FxHashMap<Span, u32> = timed.filter_map(|(n, it)| Some((it.span?, n))).collect();
     hand_over_counters(poorer, richer, &twins);
-    let shared: FxHashSet<Span> = richer.spans().collect();
-    let is_new = |span| !shared.contains(&span);
     let has_more = poorer.dispatches.len() > richer.dispatches.len();
-    poorer.retain_dispatches(|it| it.span.map_or(has_more, is_new));
+    let shared: FxHashSet<Span> = richer.spans().collect();
+    poorer.retain_dispatches(|it| it.span.map_or(has_more, |span| !shared.contains(&span)));
+    // Formats differ on where a mark ends.
+    let starts = FxHashSet::from_iter(shared.iter().map(|it| it.start_ns));
+    let is_new = |span: Span| !starts.contains(&span.start_ns);
     poorer.regions.retain(|it| is_new(it.span));
     poorer.copies.retain(|it| is_new(it.span));
     poorer.allocations.retain(|it| is_new(it.span));
-
-    // Formats differ in small ways over marks and calls, so a few of those left over prove nothing.
-    let kinds = |it: &Process| [it.regions.len(), it.copies.len(), it.allocations.len()];
-    let adds_a_kind = |(left, has): (usize, usize)| left > 0 && has == 0;
-    poorer.dispatches.is_empty()
-        && !kinds(poorer)
-            .into_iter()
-            .zip(kinds(richer))
-            .any(adds_a_kind)
+    let readings = FxHashSet::from_iter(richer.gauges.iter().map(|it| it.time_ns));
+    poorer.gauges.retain(|it| !readings.contains(&it.time_ns));
+    poorer.spelling.differs_from_its_file = true;
+    poorer.dispatches.is_empty() && other_records(poorer) == 0
 }
 
 fn hand_over_counters(poorer: &Process, richer: &mut Process, twins: &FxHashMap<Span, u32>) {
-    let is_new = |name: &String| richer.counters.iter().all(|it| it.name != *name);
-    let new = Vec::from_iter(poorer.counters.iter().map(|it| is_new(&it.name)));
-    let mut indices = vec![None; new.len()];
-    for value in (poorer.counter_values.iter()).filter(|it| new[it.counter as usize]) {
-        let span = poorer.dispatches[value.dispatch as usize].span;
-        if let Some(&dispatch) = span.and_then(|span| twins.get(&span)) {
+    let known = |name: &String| (0..).zip(&richer.counters).find(|(_, it)| it.name == *name);
+    let indices = poorer.counters.iter().map(|it| Some(known(&it.name)?.0));
+    let mut indices: Vec<Option<u32>> = indices.collect();
+    let mut new = Vec::new();
+    let by_dispatch = (poorer.counter_values).chunk_by(|a, b| a.dispatch == b.dispatch);
+    for values in by_dispatch {
+        let span = poorer.dispatches[values[0].dispatch as usize].span;
+        let Some(&dispatch) = span.and_then(|span| twins.get(&span)) else {
+            continue;
+        };
+        let had = richer.values_of(dispatch as usize).iter();
+        let had = FxHashSet::from_iter(had.map(|it| it.counter));
+        for value in values {
             let counter = *indices[value.counter as usize].get_or_insert_with(|| {
                 (richer.counters).push(poorer.counters[value.counter as usize].clone());
                 richer.counters.len() as u32 - 1
             });
-            richer.counter_values.push(CounterValue {
-                dispatch,
-                counter,
-                ..*value
-            });
+            if !had.contains(&counter) {
+                new.push(CounterValue {
+                    dispatch,
+                    counter,
+                    ..*value
+                });
+            }
         }
     }
+    richer.spelling.differs_from_its_file |= !new.is_empty();
+    richer.counter_values.extend(new);
     richer.counter_values.sort_by_key(|value| value.dispatch);
 }

@@ -1,12 +1,13 @@
 //! Finds and reads the files of a run: the results of each pass, and the traces beside the first.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Options;
 use crate::error::InFile;
 use crate::source::Source;
-use crate::v1::{Kind, Log, Scanner, without_duplicates};
+use crate::v1::{Kind, Log, Scanner, Selected, select};
 use crate::{Context, Error, Place, Result};
 
 pub(super) fn read(
@@ -15,9 +16,10 @@ pub(super) fn read(
     options: &Options,
     context: &Context,
 ) -> Result<Log> {
-    let mut passes = Vec::new();
+    let (mut passes, mut seen) = (Vec::new(), BTreeSet::new());
+    let named = BTreeSet::from_iter(inputs.iter().map(|it| identity(it.as_ref())));
     for (position, input) in inputs.iter().map(AsRef::as_ref).enumerate() {
-        let (mut files, mut traces) = find(input)?;
+        let (mut files, mut traces) = find(input, &named)?;
         if position > 0 {
             traces.clear();
         }
@@ -35,24 +37,27 @@ pub(super) fn read(
         if wants_traces {
             files.append(&mut traces);
         }
+        // A pattern such as `*.txt` names files that others have brought along.
+        files.retain(|path| seen.insert(identity(path)));
         let sources = files.iter().map(|path| Source::new(path, context));
-        passes.push(sources.collect::<Result<Vec<_>>>()?);
+        passes.push(select(sources.collect::<Result<_>>()?)?);
     }
     if inputs.len() != 1 && passes.iter().all(Vec::is_empty) {
         let nothing = Error::Request("there is no input".into());
         return Err(inputs.first().map_or(nothing, |it| missing(it.as_ref())));
     }
 
-    context.begin("reading", passes.iter().flatten().map(Source::bytes).sum());
+    let bytes = |it: &Selected| it.source.bytes();
+    context.begin("reading", passes.iter().flatten().map(bytes).sum());
     let mut scanner = Scanner::default();
     scanner.log.dispatches.joins_by_order = options.merge_pids;
     for pass in &passes {
         scanner.log.dispatches.begin_pass();
-        for source in pass {
-            if !scanner.scan(source, context)? {
+        for selected in pass {
+            if !scanner.scan(selected, context)? {
                 let cause = "not raw text of rocprof v1, for no line is a dispatch or a traced \
                              call; `hsaprof convert` reads the other formats";
-                return Err(Error::file(source.path(), cause));
+                return Err(Error::file(selected.source.path(), cause));
             }
         }
     }
@@ -71,7 +76,7 @@ pub(super) fn read(
 }
 
 /// The files that `input` stands for, and the trace files beside them.
-fn find(input: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+fn find(input: &Path, named: &BTreeSet<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let directory = match input.parent() {
         _ if input.is_dir() => input,
         Some(parent) if !parent.as_os_str().is_empty() => parent,
@@ -84,11 +89,19 @@ fn find(input: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         files.extend(Kind::of(&name(&path)).map(|_| path));
     }
     let is_results = |path: &PathBuf| matches!(Kind::of(&name(path)), Some((Kind::Results, _)));
-    let files = without_duplicates(files, |path| name(path));
     let (results, mut traces): (Vec<_>, Vec<_>) = files.into_iter().partition(is_results);
     let kind = Kind::of(&name(input));
     if input.is_dir() || !input.exists() && kind == Some((Kind::Results, true)) {
         return Ok((results, traces));
+    }
+    // Named together, `results.txt` and the files that it was joined from are one pass.
+    let is_named = |path: &PathBuf| named.contains(&identity(path));
+    let is_joined = |path: &PathBuf| Kind::of(&name(path)) == Some((Kind::Results, true));
+    if kind.is_some_and(|(kind, _)| kind == Kind::Results)
+        && input.exists()
+        && results.iter().any(|it| is_joined(it) && is_named(it))
+    {
+        return Ok((results.into_iter().filter(is_named).collect(), traces));
     }
     // A trace file stands for its directory's traces, and is read with them.
     if input.exists() && kind.is_some_and(|(kind, _)| kind != Kind::Results) {
@@ -98,6 +111,10 @@ fn find(input: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         input.exists().then(|| input.into()).into_iter().collect(),
         traces,
     ))
+}
+
+fn identity(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 fn name(path: &Path) -> String {

@@ -32,17 +32,3 @@ impl Kind {
         })
     }
 }
-
-/// The files of one directory in the order to read them, less those that another one repeats.
-pub(crate) fn without_duplicates<T>(mut files: Vec<T>, name: impl Fn(&T) -> String) -> Vec<T> {
-    let kinds = files.iter().filter_map(|file| Kind::of(&name(file)));
-    let joined: Vec<_> = kinds.filter(|(_, is_joined)| *is_joined).collect();
-    files.retain(|file| match Kind::of(&name(file)) {
-        Some((kind, false)) => !joined.contains(&(kind, true)),
-        _ => true,
-    });
-    files.sort_by_cached_key(|file| (Kind::of(&name(file)), name(file)));
-    // A file and its gzipped copy.
-    files.dedup_by_key(|file| name(file).trim_end_matches(".gz").to_owned());
-    files
-}

@@ -11,11 +11,13 @@ mod files;
 pub(crate) mod grammar;
 mod log;
 mod owners;
+mod parts;
 mod scan;
 
 pub(crate) use dispatches::{Cell, Dispatches, PROPERTIES, Row, Times};
-pub(crate) use files::{Kind, without_duplicates};
+pub(crate) use files::Kind;
 pub(crate) use log::{AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, Range, RangeKind};
+pub(crate) use parts::{Selected, select};
 pub(crate) use scan::{SIMULATED, Scanner};
 
 /// Marks a database of ours whose run was simulated. A view leaves the tables as AMD has them.

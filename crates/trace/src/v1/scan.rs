@@ -6,9 +6,8 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use super::grammar::{self, Action, DispatchLine, Line, MarkerLine, number};
-use super::{Cell, Kind, Log, Range, RangeKind, Row, escapes};
+use super::{Cell, Kind, Log, Range, RangeKind, Row, Selected, escapes};
 use crate::error::InFile;
-use crate::source::Source;
 use crate::{Context, Error, Place, Result, Span, limits};
 
 /// A line of our own, which AMD's programs pass over.
@@ -48,7 +47,8 @@ struct FileState {
 
 impl Scanner {
     /// Returns whether the file is blank or has a record.
-    pub(crate) fn scan(&mut self, source: &Source, context: &Context) -> Result<bool> {
+    pub(crate) fn scan(&mut self, selected: &Selected, context: &Context) -> Result<bool> {
+        let Selected { source, repeats } = selected;
         let path = source.path();
         let mut file = FileState {
             kind: Kind::of(&source.name()).map(|(kind, _)| kind),
@@ -58,6 +58,7 @@ impl Scanner {
         let (mut stream, mut bytes) = (source.open()?, Vec::new());
         // A record whose quoted text has not ended yet, and its first line.
         let mut open: Option<(String, u64)> = None;
+        let mut is_repeat = false;
         for at in 1.. {
             bytes.clear();
             let mut limited = stream.by_ref().take(limits::LINE_BYTES as u64 + 1);
@@ -77,6 +78,13 @@ impl Scanner {
                 }
             };
             let line = grammar::parse(text);
+            if !repeats.is_empty() && !matches!(line, Line::Counter(..) | Line::Other) {
+                is_repeat = repeats.contains(bytes.trim_ascii());
+            }
+            if is_repeat {
+                file.records += 1;
+                continue;
+            }
             if let Some((mut record, first)) = open.take() {
                 let may_go_on = at - first <= CONTINUATIONS && record.len() <= limits::LINE_BYTES;
                 if line == Line::Other && may_go_on {

@@ -5,10 +5,14 @@ mod csv;
 mod lines;
 mod parquet;
 mod perfetto;
+mod planned;
 pub(crate) mod rocpd;
 mod timeline;
 
 use std::path::PathBuf;
+
+pub(crate) use planned::Planned;
+pub use planned::plan;
 
 use crate::output::{self, Output};
 use crate::{AgentIndex, Context, Dispatch, Process, Result, Text, Trace};

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use flate2::{Compression, write::GzEncoder};
@@ -189,4 +190,94 @@ fn no_output_replaces_an_input_and_a_failure_leaves_no_file() {
     let error = write(&trace, &[Format::Csv, Format::Rocpd], &options, &context).unwrap_err();
     assert!(error.to_string().contains("this output is also an input"));
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+}
+
+#[test]
+fn a_trace_too_damaged_to_be_recognised_makes_its_directory_incomplete() {
+    let cases: [(&str, &[u8], &str); 10] = [
+        ("a.db", b"", "the file is empty"),
+        ("a.rpd", &[0; 4096], "starts with zeros"),
+        ("a.db", b"SQLite for", "cut off within its header"),
+        ("a.csv", b"", "the file is empty"),
+        ("a.csv", b"\"Kind\",\"Agent_I", "ends within its header"),
+        ("a.csv", b"Index,KernelName,gpu", "ends within its header"),
+        ("a.csv", b"Index,Ker\0\0\0\0", "ends within its header"),
+        ("7_kernel_trace.csv", b"Title\nKind,Ag", "its header is cut"),
+        ("7_results.json", b"{ \"rocprofi", "before its first record"),
+        ("a.csv.gz", &gzip(b"Index,KernelName")[..12], "a.csv.gz: "),
+    ];
+    for (name, bytes, cause) in cases {
+        let directory = TempDir::new().unwrap();
+        fs::write(directory.path().join(name), bytes).unwrap();
+        assert!(refusal(directory.path()).contains(cause), "{name}: {cause}");
+        rocpd(process(7, 1000, &["a"]), directory.path());
+        let context = Context::default();
+        assert_eq!(kernel_names(&read(&[&directory], &context).unwrap()), ["a"]);
+        let warnings = context.take_warnings().concat();
+        assert!(
+            context.lost_data() && warnings.contains(cause),
+            "{warnings}"
+        );
+    }
+
+    let directory = TempDir::new().unwrap();
+    rocpd(process(7, 1000, &["a"]), directory.path());
+    for (name, text) in [("Thumbs.db", "other"), ("a.csv", "x,y\n"), ("log.txt", "")] {
+        fs::write(directory.path().join(name), text).unwrap();
+    }
+    assert_eq!(load(&[&directory]).1, "");
+    symlink("gone", directory.path().join("b.db")).unwrap();
+    assert!(
+        load(&[&directory])
+            .1
+            .contains("b.db: the link leads nowhere")
+    );
+}
+
+#[test]
+fn rounded_times_cost_a_directory_only_the_files_that_have_nothing_else() {
+    let directory = TempDir::new().unwrap();
+    let path = |name| directory.path().join(name);
+    let times = "Index,KernelName,BeginNs,EndNs\n0,a,1.07E+15,1.07E+15\n";
+    fs::write(path("timestamps.csv"), times).unwrap();
+    assert!(refusal(directory.path()).contains("was rounded"));
+
+    let counters = "Index,KernelName,obj,A,DispatchNs,BeginNs,EndNs\n\
+                    0,b,1.4E+14,5,1.07E+15,1.07E+15,1.07E+15\n";
+    fs::write(path("counters.csv"), counters).unwrap();
+    let (trace, warnings) = load(&[&directory]);
+    assert_eq!(kernel_names(&trace), ["b"]);
+    assert_eq!(trace.processes[0].counter_values[0].value, 5.0);
+    assert_eq!(trace.processes[0].dispatches[0].span, None);
+    assert!(warnings.contains("timestamps.csv: line 2: BeginNs"));
+    assert!(warnings.contains("counters.csv: line 2: timestamps were rounded"));
+}
+
+#[test]
+fn an_output_is_written_through_links_and_keeps_its_permissions() {
+    let directory = TempDir::new().unwrap();
+    let path = |name| directory.path().join(name);
+    fs::create_dir(path("out")).unwrap();
+    symlink("../link", path("out/t_results.db")).unwrap();
+    symlink("real.db", path("link")).unwrap();
+    rocpd(process(7, 1000, &["old"]), &path("out"));
+    fs::set_permissions(path("real.db"), fs::Permissions::from_mode(0o600)).unwrap();
+    rocpd(process(7, 1000, &["new"]), &path("out"));
+    assert!(path("out/t_results.db").is_symlink() && path("link").is_symlink());
+    assert_eq!(kernel_names(&load(&[path("real.db")]).0), ["new"]);
+    let mode = fs::metadata(path("real.db")).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+
+    let mut options = Options::default();
+    (options.directory, options.prefix) = (path("out"), "t".into());
+    symlink("../real.db", path("out/t_results.json")).unwrap();
+    symlink("t_results.pftrace", path("out/t_results.pftrace")).unwrap();
+    for (second, cause) in [
+        (Format::ChromeJson, "another output one file"),
+        (Format::Perfetto, "too many levels"),
+    ] {
+        let (trace, formats) = (trace([process(7, 1000, &["a"])]), [Format::Rocpd, second]);
+        let error = write(&trace, &formats, &options, &Context::default()).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
 }

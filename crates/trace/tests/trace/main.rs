@@ -2,6 +2,7 @@
 
 mod inputs;
 mod real_data;
+mod repeats;
 mod rocpd;
 mod rocprofv3;
 mod rpd;

@@ -84,6 +84,7 @@ fn every_trace_opens_and_a_table_has_the_totals_of_its_rows() {
         if ROUNDED.iter().any(|name| path.ends_with(name)) {
             let error = read::read(&[&path], &Context::default()).unwrap_err();
             assert!(error.to_string().contains("was rounded"), "{error}");
+            assert!(!open(path.parent().unwrap()).is_empty());
             continue;
         }
         let processes = open(&path);

@@ -107,6 +107,33 @@ fn all_kinds_of_trace_go_together() {
 }
 
 #[test]
+fn a_file_is_read_once_however_the_inputs_name_it() {
+    let whole = Run::of_fixture("rocm-6.2", &[]);
+    let entries = fs::read_dir(fixture("rocm-6.2")).unwrap();
+    let mut files = Vec::from_iter(entries.map(|it| it.unwrap().path().display().to_string()));
+    files.sort();
+    let files = Vec::from_iter(files.iter().map(String::as_str));
+    let named = Run::ending(0, &[], &[&["r.db"], &files[..], &files[..]].concat());
+    for name in ["r.csv", "r.hip_stats.csv", "r.stats.csv", "r.json"] {
+        assert_eq!(named.text(name), whole.text(name), "{name}");
+    }
+
+    let (one, other) = (dispatch(0, 7, "a"), dispatch(0, 8, "b"));
+    let files = [
+        ("7_results.txt", &*one),
+        ("8_results.txt", &other),
+        ("results.txt", &one),
+    ];
+    for inputs in [&["."][..], &files.map(|it| it.0)] {
+        let run = Run::ending(0, &files, &[&["--merge-pids", "r.csv"], inputs].concat());
+        assert_eq!(
+            (run.text("r.csv").lines().count(), &*run.stderr),
+            (3, "hsaprof: wrote r.csv\n")
+        );
+    }
+}
+
+#[test]
 fn old_operations_find_the_calls_of_several_threads() {
     let run = Run::of_fixture("rocm-2.9", &[]);
     assert_eq!(run.arrows(), [[3, 70, 4, 0], [3, 70, 4, 0], [3, 71, 5, 0]]);

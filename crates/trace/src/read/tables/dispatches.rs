@@ -112,7 +112,7 @@ impl Columns {
         let kernel = Kernel {
             id: row.integer_or_zero(self.kernel_id)?,
             name: part.strings.intern(&row.text(self.name)),
-            kernel_object: row.integer_or_zero(self.kernel_object)?,
+            kernel_object: row.unless_rounded(self.kernel_object)?.unwrap_or(0),
             sgprs: small(self.sgprs)?,
             arch_vgprs: small(self.arch_vgprs)?,
             accum_vgprs: small(self.accum_vgprs)?,
@@ -132,7 +132,7 @@ impl Columns {
             submit_ns: self.time(row, self.submitted)?.unwrap_or(0),
             complete_ns: self.time(row, self.completed)?.unwrap_or(0),
             queue_index: row.integer_or_zero(self.queue_index)?,
-            signal: row.integer_or_zero(self.signal)?,
+            signal: row.unless_rounded(self.signal)?.unwrap_or(0),
             grid_size: [
                 row.integer_or_zero(x)?,
                 row.optional_integer(y)?.unwrap_or(1),
@@ -185,11 +185,7 @@ impl Columns {
 
     fn report(&self, path: &Path, context: &Context) {
         if let Some((count, line)) = self.rounded.get() {
-            let cause = format!(
-                "timestamps were rounded to the form 1.07E+15, probably by a spreadsheet; \
-                 {count} dispatches keep their counters and have no times"
-            );
-            context.warn(path, Place::Line(line), cause);
+            warn_of_rounded_times(path, line, count, context);
         }
     }
 
@@ -208,6 +204,19 @@ impl Columns {
         let names = header.names().iter().cloned().enumerate();
         names.filter(|(_, name)| is_counter(name)).collect()
     }
+}
+
+pub(in crate::read) fn warn_of_rounded_times(
+    path: &Path,
+    line: u64,
+    count: u64,
+    context: &Context,
+) {
+    let cause = format!(
+        "timestamps were rounded to the form 1.07E+15, probably by a spreadsheet; {count} \
+         dispatches keep their counters and have no times"
+    );
+    context.warn(path, Place::Line(line), cause);
 }
 
 /// A kernel trace. A row completes the dispatch that the run's counters have made, if there is one.

@@ -97,6 +97,11 @@ fn prefix(source: &Source) -> String {
     name[..length.unwrap_or(name.len())].to_owned()
 }
 
+/// Whether it has the name of one of these files.
+pub(super) fn is_named_so(source: &Source) -> bool {
+    source.name().ends_with(".csv") && prefix(source) != source.name()
+}
+
 fn recognise(probe: &Probe) -> Option<Claim> {
     let header = Header::sniff(probe.head, is_known)?;
     Some(match kind(&header)? {
@@ -109,15 +114,19 @@ fn recognise(probe: &Probe) -> Option<Claim> {
 }
 
 fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
-    let mut kinds = Vec::new();
+    let (mut kinds, mut is_export) = (Vec::new(), false);
     for source in files {
-        let kind = Header::sniff(&source.head()?, is_known).and_then(|header| kind(&header));
+        let header = Header::sniff(&source.head()?, is_known);
+        is_export |= header.as_ref().is_some_and(|it| it.has("Guid"));
+        let kind = header.and_then(|header| kind(&header));
         let changed = || Error::file(source.path(), "changed while it was read");
         kinds.push((kind.ok_or_else(changed)?, source));
     }
     kinds.sort_by_key(|&(kind, _)| kind);
 
-    let pid = files.first().map(prefix).unwrap_or_default();
+    // rocprofv3's default prefix is the pid. That of an export never is.
+    let pid = files.first().filter(|_| !is_export).map(prefix);
+    let pid = pid.unwrap_or_default();
     let mut run = Run::new(pid.trim_end_matches('_').parse().unwrap_or(0));
     for (kind, source) in kinds {
         let table = Table::open(source.path(), source.open()?, is_known)?;

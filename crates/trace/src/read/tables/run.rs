@@ -86,11 +86,18 @@ impl Run {
             let mut part = Part::default();
             (part.guid, part.source) = (guid.to_owned(), path.to_owned());
             part.pid = if pid == 0 { self.fallback_pid } else { pid };
+            part.spelling.is_pid_guessed = true;
             self.by_guid.insert(guid.to_owned(), self.parts.len());
             self.by_pid.insert(part.pid, self.parts.len());
             self.parts.push(part);
             self.parts.len() - 1
         });
+        if pid != 0 {
+            let part = &mut self.parts[index];
+            if std::mem::take(&mut part.spelling.is_pid_guessed) {
+                part.pid = pid;
+            }
+        }
         if pid != 0 && thread != 0 {
             self.by_thread.insert(thread, index);
         }

@@ -1,7 +1,8 @@
 //! rocprof v1's results CSV: one row per dispatch, with its properties, counters and times.
 
 use super::model;
-use crate::csv::{Header, Table};
+use crate::csv::{Header, Table, rounded_file};
+use crate::read::tables::dispatches::warn_of_rounded_times;
 use crate::read::{Claim, Probe, Reader};
 use crate::source::Source;
 use crate::v1::{Cell, Log, PROPERTIES, Row, Times};
@@ -58,18 +59,26 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     let mut counters: Vec<_> = counters.map(Counter::new).collect();
 
     let mut log = Log::default();
+    // The first row with rounded times, its line, and how many there are.
+    let mut rounded = None::<(Error, u64, u64)>;
     table.for_each(context, |row| {
         let given = |column: Option<usize>| column.filter(|&it| row.bytes(it) != b"None");
         let span = match [start, end].map(|it| row.optional_integer(given(it))) {
             [Ok(None), Ok(None)] => None,
-            [Err(error), _] | [_, Err(error)] => return Err(error),
+            [Err(error), _] | [_, Err(error)] => {
+                if counters.is_empty() || rounded_file(&error).is_none() {
+                    return Err(error);
+                }
+                rounded.get_or_insert((error, row.line(), 0)).2 += 1;
+                None
+            }
             _ => Some(Span::new(
                 row.integer(start.unwrap_or(index))?,
                 row.integer(end.unwrap_or(index))?,
             )),
         };
-        let submit_ns = row.integer_or_zero(given(submit))?;
-        let complete_ns = row.integer_or_zero(given(complete))?;
+        let submit_ns = row.unless_rounded(given(submit))?.unwrap_or(0);
+        let complete_ns = row.unless_rounded(given(complete))?.unwrap_or(0);
         let (position, _) = log.dispatches.add(Row {
             index: row.integer(index)?,
             name: log.strings.intern(&row.text(name)),
@@ -89,7 +98,10 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
                 .map_err(|it| row.error(it))
         };
         for &(column, title) in &properties {
-            let value = row.optional_integer(given(Some(column)))?;
+            let value = match title {
+                "sig" | "obj" => row.unless_rounded(given(Some(column)))?,
+                _ => row.optional_integer(given(Some(column)))?,
+            };
             set(title, value.map_or(Cell::Missing, Cell::Integer))?;
         }
         for counter in &mut counters {
@@ -100,6 +112,11 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
         }
         Ok(())
     })?;
+    match rounded {
+        Some((error, ..)) if !counters.iter().any(|it| it.has_numbers) => return Err(error),
+        Some((_, line, count)) => warn_of_rounded_times(path, line, count, context),
+        None => {}
+    }
     for counter in counters.iter().filter(|it| it.first_fault.is_some()) {
         let cause = format!("column {} holds no numbers, and is left out", counter.title);
         context.warn(path, Place::Whole, cause);

@@ -4,7 +4,7 @@ use super::model;
 use crate::read::{Claim, Probe, Reader};
 use crate::source::Source;
 use crate::v1::grammar::{self, Line};
-use crate::v1::{Kind, SIMULATED, Scanner, without_duplicates};
+use crate::v1::{Kind, SIMULATED, Scanner, select};
 use crate::{Context, Error, Process, Result};
 
 pub(in crate::read) const READER: Reader = Reader {
@@ -47,8 +47,9 @@ fn recognise(probe: &Probe) -> Option<Claim> {
 
 fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
     let mut scanner = Scanner::default();
-    for source in without_duplicates(files.iter().collect(), |file| file.name()) {
-        if !scanner.scan(source, context)? && Kind::of(&source.name()).is_some() {
+    for selected in select(files.to_vec())? {
+        let source = &selected.source;
+        if !scanner.scan(&selected, context)? && Kind::of(&source.name()).is_some() {
             return Err(Error::file(source.path(), "has no record of rocprof's"));
         }
     }

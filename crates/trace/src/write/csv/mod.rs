@@ -17,6 +17,13 @@ use crate::{Context, Process, Result, Span, Trace};
 /// A file: its name, its header after `Guid`, and what writes the rows of one process.
 type Table = (&'static str, &'static str, fn(&mut Sheet) -> Result<()>);
 
+const AGENTS: &str = "agent_info.csv";
+
+/// Whether this is what follows the prefix in the name of one of the files.
+pub(super) fn writes(name: &str) -> bool {
+    name == AGENTS || tables::ALL.iter().any(|table| table.0 == name)
+}
+
 pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Result<Vec<Output>> {
     super::warn_of_unfinished(trace, context);
     let rows = |it: &Process| it.spans().count() + it.counter_values.len();
@@ -28,7 +35,7 @@ pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Resu
     let mut by_guid = in_input_order.clone();
     by_guid.sort_by_key(|process| &process.guid);
 
-    let agents = ("agent_info.csv", &*agents::header(), agents::rows as _);
+    let agents = (AGENTS, &*agents::header(), agents::rows as _);
     let files = [(agents, &in_input_order)].into_iter();
     let files = Vec::from_iter(files.chain(tables::ALL.map(|table| (table, &by_guid))));
     let outputs = files

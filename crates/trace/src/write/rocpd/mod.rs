@@ -14,6 +14,13 @@ use crate::error::InFile;
 use crate::output::Output;
 use crate::{Context, Process, Result, Trace, read, rocpd_schema, sqlite};
 
+/// Marks our files, in SQLite's header, where other readers of rocpd do not look.
+const APPLICATION_ID: [u8; 4] = *b"hsap";
+
+pub(super) fn is_ours(head: &[u8]) -> bool {
+    head.get(68..72) == Some(&APPLICATION_ID)
+}
+
 pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Result<Vec<Output>> {
     super::warn_of_unfinished(trace, context);
     context.begin("writing rocpd", trace.processes.iter().map(records).sum());
@@ -62,6 +69,7 @@ fn fill_file(
         false => read::guid::derive(&process.guid),
     };
     let suffix = rocpd_schema::suffix(&guid);
+    connection.pragma_update(None, "application_id", i32::from_be_bytes(APPLICATION_ID))?;
     connection.execute_batch(&(rocpd_schema::file_tables(&guid) + rocpd_schema::VIEWS))?;
     let sql = format!("INSERT INTO rocpd_metadata{suffix} (tag, value) VALUES (?, ?)");
     for row in [["schema_version", "3"], ["uuid", &suffix], ["guid", &guid]] {
