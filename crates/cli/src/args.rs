@@ -56,6 +56,15 @@ const ARCHITECTURES: [&str; 11] = [
     "gfx1200", "gfx1201",
 ];
 
+/// One architecture, or a list with commas that the simulated GPUs take in turn.
+fn architectures(list: &str) -> Result<String, String> {
+    if list.split(',').all(|name| ARCHITECTURES.contains(&name)) {
+        return Ok(list.into());
+    }
+    let names = ARCHITECTURES.join(", ");
+    Err(format!("use one of {names}, or several with commas"))
+}
+
 #[derive(clap::Args)]
 pub struct Run {
     /// Where captures go, one per process. Nothing there is overwritten
@@ -73,8 +82,8 @@ pub struct Run {
     /// How many GPUs to simulate; implies --sim [default: 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=16))]
     pub sim_gpus: Option<u8>,
-    /// The architecture to simulate; implies --sim [default: gfx90a]
-    #[arg(long, value_name = "ARCH", value_parser = ARCHITECTURES)]
+    /// The architecture to simulate, or several with commas; implies --sim [default: gfx90a]
+    #[arg(long, value_name = "ARCH", value_parser = architectures)]
     pub sim_arch: Option<String>,
     /// Time the program's kernels without executing them; implies --sim
     #[arg(long)]
@@ -113,8 +122,8 @@ pub struct Simulator {
     /// How many GPUs to simulate
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=16))]
     pub gpus: u8,
-    /// The architecture to simulate. Only gfx90a executes kernels; others need --no-exec
-    #[arg(long, default_value = DEFAULT_ARCH, value_parser = ARCHITECTURES)]
+    /// The architecture to simulate, or several with commas. Only gfx90a executes kernels; others need --no-exec
+    #[arg(long, default_value = DEFAULT_ARCH, value_parser = architectures)]
     pub arch: String,
     /// Time the program's kernels without executing them
     #[arg(long)]

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::arch::{self, GpuIndex};
 use crate::events::Events;
-use crate::gpu::{Activity, Counters, Doorbell, Gpu, KernelCache, Queue, QueueLayout};
+use crate::gpu::{Activity, Counters, Doorbell, Gpu, Halt, KernelCache, Queue, QueueLayout};
 use crate::host_memory::HostMemory;
 use crate::memory::{ADDRESS_LIMIT, AddressSpace, PAGE_BYTES};
 use crate::os::{self, Errno};
@@ -52,17 +52,43 @@ pub enum Backing {
     Doorbells,
 }
 
-pub struct Device {
+/// What queues work with.
+struct Hardware {
     settings: Settings,
-    file: Arc<File>,
     memory: AddressSpace,
+    kernels: KernelCache,
+    counters: Vec<Counters>,
+}
+
+impl Hardware {
+    #[inline]
+    fn gpu<'a>(
+        &'a mut self,
+        index: GpuIndex,
+        events: &'a Events,
+        activity: &'a mut Activity,
+    ) -> Gpu<'a> {
+        Gpu {
+            index,
+            arch: self.settings.arch(index),
+            settings: &self.settings,
+            memory: self.memory.seen_by(index),
+            kernels: &mut self.kernels,
+            counters: &mut self.counters[index.0 as usize],
+            events,
+            activity,
+        }
+    }
+}
+
+pub struct Device {
+    hardware: Hardware,
+    file: Arc<File>,
     /// The owner and size of each buffer in device memory, by address.
     vram_buffers: BTreeMap<u64, (GpuIndex, u64)>,
     vram_free: Vec<u64>,
     doorbell_pages: Vec<Arc<HostMemory>>,
     queues: BTreeMap<u32, Queue>,
-    kernels: KernelCache,
-    counters: Vec<Counters>,
 }
 
 impl Device {
@@ -78,18 +104,19 @@ impl Device {
             })
             .collect::<Result<_, _>>()
             .context("cannot map the doorbells")?;
+        let counters = (0..settings.gpus).map(|gpu| Counters::new(settings.arch(GpuIndex(gpu))));
         Ok(Self {
-            settings,
             file,
-            memory: AddressSpace::default(),
             vram_buffers: BTreeMap::new(),
             vram_free: vec![arch::VRAM_BYTES; settings.gpus as usize],
             doorbell_pages,
             queues: BTreeMap::new(),
-            kernels: KernelCache::default(),
-            counters: (0..settings.gpus)
-                .map(|_| Counters::new(settings.arch))
-                .collect(),
+            hardware: Hardware {
+                memory: AddressSpace::default(),
+                kernels: KernelCache::default(),
+                counters: counters.collect(),
+                settings,
+            },
         })
     }
 
@@ -118,7 +145,7 @@ impl Device {
             Backing::Pinned(host) => Arc::new(host),
             Backing::Doorbells => self.doorbell_pages[gpu.0 as usize].clone(),
         };
-        self.memory.insert(address, host, writable)?;
+        self.hardware.memory.insert(address, host, writable)?;
         if in_vram {
             self.vram_buffers.insert(address, (gpu, size));
             self.vram_free[gpu.0 as usize] -= size;
@@ -128,7 +155,7 @@ impl Device {
 
     pub fn free(&mut self, address: u64) -> Result<(), Errno> {
         // A doorbell page has other owners, and keeps its contents.
-        if let Some(host) = Arc::into_inner(self.memory.remove(address)?) {
+        if let Some(host) = Arc::into_inner(self.hardware.memory.remove(address)?) {
             host.discard();
         }
         if let Some((gpu, size)) = self.vram_buffers.remove(&address) {
@@ -139,9 +166,9 @@ impl Device {
 
     pub fn set_mapped(&mut self, address: u64, gpu: GpuIndex, mapped: bool) -> Result<(), Errno> {
         if !mapped {
-            self.kernels.clear();
+            self.hardware.kernels.clear();
         }
-        self.memory.set_mapped(address, gpu, mapped)
+        self.hardware.memory.set_mapped(address, gpu, mapped)
     }
 
     pub fn free_vram(&self, gpu: GpuIndex) -> u64 {
@@ -179,22 +206,40 @@ impl Device {
     /// Gives every queue one bounded turn.
     pub fn pass(&mut self, events: &Events) -> Result<Activity> {
         let mut activity = Activity::default();
-        for (id, queue) in &mut self.queues {
-            let index = queue.gpu();
-            let mut gpu = Gpu {
-                index,
-                arch: self.settings.arch,
-                settings: &self.settings,
-                memory: self.memory.seen_by(index),
-                kernels: &mut self.kernels,
-                counters: &mut self.counters[index.0 as usize],
-                events,
-                activity: &mut activity,
-            };
+        for (&id, queue) in &mut self.queues {
+            let gpu = queue.gpu();
             queue
-                .advance(&mut gpu)
-                .with_context(|| format!("GPU {}, driver queue {id}", index.0))?;
+                .advance(&mut self.hardware.gpu(gpu, events, &mut activity))
+                .context(Origin { gpu, id })?;
         }
         Ok(activity)
+    }
+
+    /// Tells the runtime about an error of [`Self::pass`]. Fails if hardware has no such
+    /// error, or the runtime does not listen.
+    pub fn report(&mut self, error: &anyhow::Error, events: &Events) -> Option<()> {
+        let &Origin { gpu, id } = error.downcast_ref()?;
+        let mut activity = Activity::default();
+        let halt =
+            self.queues[&id].report(error, &mut self.hardware.gpu(gpu, events, &mut activity))?;
+        for (&other, queue) in &mut self.queues {
+            if other == id || halt == Halt::Gpu && queue.gpu() == gpu {
+                queue.halt();
+            }
+        }
+        Some(())
+    }
+}
+
+/// The queue that met an error.
+#[derive(Debug)]
+struct Origin {
+    gpu: GpuIndex,
+    id: u32,
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "GPU {}, driver queue {}", self.gpu.0, self.id)
     }
 }

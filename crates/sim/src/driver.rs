@@ -3,6 +3,7 @@
 //! As in the kernel, the state lives as long as the process, however often the runtime closes and
 //! reopens `/dev/kfd`. A forked child has no share in it, and gets a driver of its own.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -39,6 +40,8 @@ pub struct Driver {
     pub events: Events,
     file: Arc<File>,
     file_identity: Option<(u64, u64)>,
+    /// The GPU for which each descriptor was last opened. They are all the same file.
+    opened: Mutex<BTreeMap<c_int, GpuIndex>>,
     /// Held while waiting for `device`. A mutex is not fair, and without this the GPU thread would
     /// take the device again before a waiting ioctl had woken.
     turnstile: Mutex<()>,
@@ -52,11 +55,12 @@ impl Driver {
         let file = Arc::new(device::create_file()?);
         Ok(Self {
             pid: std::process::id(),
-            settings,
             events: Events::default(),
             file_identity: os::file_identity(file.as_raw_fd()),
             turnstile: Mutex::new(()),
-            device: Mutex::new(Device::new(settings, file.clone())?),
+            device: Mutex::new(Device::new(settings.clone(), file.clone())?),
+            settings,
+            opened: Mutex::default(),
             file,
             thread: OnceLock::new(),
         })
@@ -86,9 +90,19 @@ impl Driver {
             .filter(|driver| driver.pid == std::process::id())
     }
 
-    /// Opens a device file.
-    pub fn open(&self) -> Result<File, Errno> {
-        Ok(self.file.try_clone()?)
+    /// Opens a device file of `gpu`.
+    pub fn open(&self, gpu: GpuIndex) -> Result<File, Errno> {
+        let file = self.file.try_clone()?;
+        let mut opened = self.opened.lock().expect("a panic ends the process");
+        opened.insert(file.as_raw_fd(), gpu);
+        Ok(file)
+    }
+
+    /// The GPU behind one of this driver's descriptors. A `dup` of one passes for the first GPU.
+    pub fn gpu_behind(&self, fd: c_int) -> Option<GpuIndex> {
+        let opened = self.opened.lock().expect("a panic ends the process");
+        self.owns(fd)
+            .then(|| opened.get(&fd).copied().unwrap_or(GpuIndex(0)))
     }
 
     /// Whether `fd` is one of this driver's device files. Asking each time spares us from following

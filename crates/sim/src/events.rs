@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
+use crate::arch::GpuIndex;
 use crate::os::Errno;
 
 /// Signal events have ids below this, since the id is also the slot in the mailbox page.
@@ -22,7 +23,26 @@ pub struct Events(Mutex<Table>);
 #[derive(Default)]
 struct Table(Vec<Option<Event>>);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum EventKind {
+    Signal,
+    /// The driver sets it when a GPU faults.
+    Memory,
+    Other,
+}
+
+/// What the waiter of a memory event is told.
+#[derive(Clone, Copy)]
+pub struct MemoryFault {
+    pub gpu: GpuIndex,
+    pub page: u64,
+    pub not_present: bool,
+    pub read_only: bool,
+}
+
 struct Event {
+    kind: EventKind,
+    fault: Option<MemoryFault>,
     auto_reset: bool,
     is_set: bool,
     waiters: Vec<Arc<Waiter>>,
@@ -34,6 +54,16 @@ struct Waiter {
     fired: AtomicUsize,
     lost_an_event: AtomicBool,
     wake: Condvar,
+}
+
+impl Event {
+    fn set(&mut self) {
+        self.is_set = !self.auto_reset || self.waiters.is_empty();
+        for waiter in self.waiters.drain(..) {
+            waiter.fired.fetch_add(1, Relaxed);
+            waiter.wake.notify_one();
+        }
+    }
 }
 
 impl Table {
@@ -50,11 +80,11 @@ impl Events {
         self.0.lock().expect("a panic ends the process")
     }
 
-    /// Returns the new event's id. Only a signal event can be raised by the GPU.
-    pub fn create(&self, for_signal: bool, auto_reset: bool) -> Result<u32, Errno> {
+    /// Returns the new event's id.
+    pub fn create(&self, kind: EventKind, auto_reset: bool) -> Result<u32, Errno> {
         let Table(events) = &mut *self.lock();
         events.resize_with(SIGNAL_EVENTS + OTHER_EVENTS, || None);
-        let mut ids = if for_signal {
+        let mut ids = if kind == EventKind::Signal {
             1..SIGNAL_EVENTS
         } else {
             SIGNAL_EVENTS..events.len()
@@ -63,6 +93,8 @@ impl Events {
             .find(|&id| events[id].is_none())
             .ok_or(Errno(libc::ENOSPC))?;
         events[id] = Some(Event {
+            kind,
+            fault: None,
             auto_reset,
             is_set: false,
             waiters: Vec::new(),
@@ -82,14 +114,29 @@ impl Events {
     }
 
     pub fn set(&self, id: u32) -> Result<(), Errno> {
-        let mut table = self.lock();
-        let event = table.get(id)?;
-        event.is_set = !event.auto_reset || event.waiters.is_empty();
-        for waiter in event.waiters.drain(..) {
-            waiter.fired.fetch_add(1, Relaxed);
-            waiter.wake.notify_one();
+        self.lock().get(id).map(Event::set)
+    }
+
+    /// Sets every memory event. Returns whether there is one.
+    pub fn report(&self, fault: MemoryFault) -> bool {
+        let mut heard = false;
+        for event in self.lock().0.iter_mut().flatten() {
+            if event.kind == EventKind::Memory {
+                event.fault.get_or_insert(fault);
+                event.set();
+                heard = true;
+            }
         }
-        Ok(())
+        heard
+    }
+
+    /// The first fault that has set this event.
+    pub fn fault(&self, id: u32) -> Option<MemoryFault> {
+        // Most waits are for signals, and need not take the lock again.
+        if (id as usize) < SIGNAL_EVENTS {
+            return None;
+        }
+        self.lock().get(id).ok()?.fault
     }
 
     pub fn reset(&self, id: u32) -> Result<(), Errno> {
@@ -152,7 +199,7 @@ mod tests {
     #[test]
     fn an_auto_reset_event_stays_set_for_one_wait() {
         let events = Events::default();
-        let id = events.create(true, true).unwrap();
+        let id = events.create(EventKind::Signal, true).unwrap();
         assert!(!poll(&events, &[id], false));
         events.set(id).unwrap();
         assert!(poll(&events, &[id], false));
@@ -162,7 +209,7 @@ mod tests {
     #[test]
     fn a_manual_event_stays_set_until_reset() {
         let events = Events::default();
-        let ids = [(); 2].map(|()| events.create(true, false).unwrap());
+        let ids = [(); 2].map(|()| events.create(EventKind::Signal, false).unwrap());
         events.set(ids[1]).unwrap();
         assert!(!poll(&events, &ids, true));
         assert!(poll(&events, &ids, false));
@@ -173,7 +220,7 @@ mod tests {
     #[test]
     fn one_interrupt_wakes_every_waiter() {
         let events = Events::default();
-        let id = events.create(true, true).unwrap();
+        let id = events.create(EventKind::Signal, true).unwrap();
         thread::scope(|scope| {
             for _ in 0..2 {
                 scope.spawn(|| assert_eq!(events.wait(&[id], false, Duration::MAX), Ok(true)));
@@ -187,7 +234,7 @@ mod tests {
     #[test]
     fn destroying_an_event_fails_its_waiter() {
         let events = Events::default();
-        let id = events.create(true, true).unwrap();
+        let id = events.create(EventKind::Signal, true).unwrap();
         thread::scope(|scope| {
             scope.spawn(|| {
                 assert_eq!(
@@ -203,8 +250,8 @@ mod tests {
     #[test]
     fn signal_events_run_out_with_the_mailbox_slots() {
         let events = Events::default();
-        let last = std::iter::from_fn(|| events.create(true, true).ok()).last();
+        let last = std::iter::from_fn(|| events.create(EventKind::Signal, true).ok()).last();
         assert_eq!(last, Some(4095));
-        assert!(events.create(false, true).is_ok());
+        assert!(events.create(EventKind::Other, true).is_ok());
     }
 }

@@ -134,13 +134,14 @@ pub fn refuse(error: &anyhow::Error) -> ! {
     unsafe { libc::_exit(2) }
 }
 
-/// Ends a process whose GPU cannot go on. ROCr too aborts when a real GPU faults.
+/// Ends a process whose GPU cannot go on.
 pub fn stop(error: &anyhow::Error) -> ! {
     complain(error);
     std::process::abort()
 }
 
-fn complain(error: &anyhow::Error) {
+/// Prints one line on stderr.
+pub fn complain(error: &anyhow::Error) {
     // One write keeps the line whole. If it fails there is nobody left to tell.
     let _ = io::stderr().write_all(format!("hsaprof-sim: {error:#}\n").as_bytes());
 }

@@ -27,12 +27,11 @@ const WAKE_NS: u64 = 10_000;
 pub fn run(driver: &Driver) {
     os::sharpen_timers();
     // If this thread merely died, the program would wait for it for ever.
-    let error = panic::catch_unwind(panic::AssertUnwindSafe(|| serve(driver)));
-    os::stop(&error.unwrap_or_else(|_| anyhow!("internal error on the GPU thread")));
+    let _ = panic::catch_unwind(panic::AssertUnwindSafe(|| serve(driver)));
+    os::stop(&anyhow!("internal error on the GPU thread"));
 }
 
-/// Returns only with the reason why the GPU cannot go on.
-fn serve(driver: &Driver) -> anyhow::Error {
+fn serve(driver: &Driver) {
     let mut pacer = Pacer::default();
     loop {
         let mut device = driver.device();
@@ -44,7 +43,14 @@ fn serve(driver: &Driver) -> anyhow::Error {
         }
         let activity = match device.pass(&driver.events) {
             Ok(activity) => activity,
-            Err(error) => return error,
+            Err(error) => {
+                // Our line comes first, since the runtime may abort as soon as it hears.
+                os::complain(&error);
+                if device.report(&error, &driver.events).is_none() {
+                    std::process::abort();
+                }
+                continue;
+            }
         };
         drop(device);
         match pacer.nap_ns(clock::now_ns(), &activity) {

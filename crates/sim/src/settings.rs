@@ -1,32 +1,64 @@
 //! The environment variables, all of them. Read on the thread that first asks about the GPU.
 
-use anyhow::{Context, Result, bail};
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
 
-use crate::arch::Arch;
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::arch::{Arch, GpuIndex};
 use crate::os;
 
 const MAX_GPUS: u32 = 16;
 const MAX_KERNEL_NS: u64 = 3_600_000_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     /// `HSAPROF_SIM_GPUS`: how many GPUs there are.
     pub gpus: u32,
-    /// `HSAPROF_SIM_ARCH`: what they all are.
-    pub arch: Arch,
+    /// `HSAPROF_SIM_ARCH`: what they are, in turn. Never empty.
+    pub archs: Vec<Arch>,
     /// `HSAPROF_SIM_NO_EXEC`: time the program's kernels without executing them.
     pub no_exec: bool,
     /// `HSAPROF_SIM_KERNEL_NS`: the least duration of a program's kernel.
     pub kernel_ns: u64,
+    pub faults: Faults,
+}
+
+/// Misbehaviour on request.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Faults {
+    /// `HSAPROF_SIM_STALL`: part of the name of kernels that never complete.
+    pub stall: Option<String>,
+    /// `HSAPROF_SIM_MEMORY_FAULT`: likewise, of kernels that cause one.
+    pub memory_fault: Option<String>,
+    /// `HSAPROF_SIM_QUEUE_ERROR`: likewise, of kernels whose packet is refused.
+    pub queue_error: Option<String>,
+    /// `HSAPROF_SIM_REORDER`: kernels that run together complete newest first.
+    pub reorder: bool,
+    /// `HSAPROF_SIM_READ_LAG`: the packets by which a busy queue's read index is behind.
+    pub read_lag: u64,
+    /// `HSAPROF_SIM_DRIFT_PPM`: how much too fast the GPUs' clocks run, half of the time.
+    pub drift_ppm: i64,
+    /// `HSAPROF_SIM_OVERLAP`: how the stamps of a queue's kernels overlap.
+    pub overlap: Option<Overlap>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    Slight,
+    Nested,
+    ThreeWay,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
             gpus: 1,
-            arch: Arch::GFX90A,
+            archs: vec![Arch::GFX90A],
             no_exec: false,
             kernel_ns: 0,
+            faults: Faults::default(),
         }
     }
 }
@@ -39,37 +71,89 @@ impl Settings {
             .unwrap_or_else(|error| os::refuse(&error))
     }
 
+    pub fn arch(&self, gpu: GpuIndex) -> Arch {
+        self.archs[gpu.0 as usize % self.archs.len()]
+    }
+
     fn parse(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let variable = |name| variable(name).filter(|value| !value.is_empty());
-        let mut settings = Self::default();
-        if let Some(value) = variable("HSAPROF_SIM_GPUS") {
-            let gpus = value
-                .parse()
-                .ok()
-                .filter(|gpus| (1..=MAX_GPUS).contains(gpus));
-            settings.gpus = gpus.with_context(|| {
-                format!("HSAPROF_SIM_GPUS is {value:?}; use a number from 1 to {MAX_GPUS}")
-            })?;
+        let variables = Variables(&variable);
+        let archs = variables
+            .get("ARCH", archs)?
+            .unwrap_or(Self::default().archs);
+        let gpus = variables.number("GPUS", 1..=MAX_GPUS)?;
+        Ok(Self {
+            gpus: gpus.max(archs.len() as u32),
+            archs,
+            no_exec: variables.flag("NO_EXEC")?,
+            kernel_ns: variables.number("KERNEL_NS", 0..=MAX_KERNEL_NS)?,
+            faults: Faults {
+                stall: variables.text("STALL"),
+                memory_fault: variables.text("MEMORY_FAULT"),
+                queue_error: variables.text("QUEUE_ERROR"),
+                reorder: variables.flag("REORDER")?,
+                read_lag: variables.number("READ_LAG", 0..=1 << 20)?,
+                drift_ppm: variables.number("DRIFT_PPM", -100_000..=100_000)?,
+                overlap: variables.get("OVERLAP", |value| match value {
+                    "slight" => Ok(Overlap::Slight),
+                    "nested" => Ok(Overlap::Nested),
+                    "three-way" => Ok(Overlap::ThreeWay),
+                    _ => bail!("slight, nested or three-way"),
+                })?,
+            },
+        })
+    }
+}
+
+fn archs(list: &str) -> Result<Vec<Arch>> {
+    let find = |name| Arch::ALL.into_iter().find(|arch| arch.name == name);
+    let archs: Option<Vec<_>> = list.split(',').map(find).collect();
+    archs
+        .filter(|archs| archs.len() <= MAX_GPUS as usize)
+        .with_context(|| {
+            let names = Arch::ALL.map(|arch| arch.name).join(", ");
+            format!("one of {names}, or up to {MAX_GPUS} of them with commas")
+        })
+}
+
+/// Looks up variables by what follows `HSAPROF_SIM_`. An empty one counts as unset.
+struct Variables<'a>(&'a dyn Fn(&str) -> Option<String>);
+
+impl Variables<'_> {
+    fn text(&self, name: &str) -> Option<String> {
+        self.0(&format!("HSAPROF_SIM_{name}")).filter(|value| !value.is_empty())
+    }
+
+    /// The error of `parse` says what to use instead.
+    fn get<T>(&self, name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+        match self.text(name) {
+            None => Ok(None),
+            Some(value) => match parse(&value) {
+                Ok(parsed) => Ok(Some(parsed)),
+                Err(advice) => bail!("HSAPROF_SIM_{name} is {value:?}; use {advice}"),
+            },
         }
-        if let Some(value) = variable("HSAPROF_SIM_ARCH") {
-            let arch = Arch::ALL.into_iter().find(|arch| arch.name == value);
-            settings.arch = arch.with_context(|| {
-                let names = Arch::ALL.map(|arch| arch.name).join(", ");
-                format!("HSAPROF_SIM_ARCH is {value:?}; use one of {names}")
-            })?;
-        }
-        settings.no_exec = match variable("HSAPROF_SIM_NO_EXEC").as_deref() {
-            None | Some("0") => false,
-            Some("1") => true,
-            Some(value) => bail!("HSAPROF_SIM_NO_EXEC is {value:?}; use 0 or 1"),
+    }
+
+    fn flag(&self, name: &str) -> Result<bool> {
+        let parse = |value: &str| {
+            ensure!(matches!(value, "0" | "1"), "0 or 1");
+            Ok(value == "1")
         };
-        if let Some(value) = variable("HSAPROF_SIM_KERNEL_NS") {
-            let ns = value.parse().ok().filter(|&ns| ns <= MAX_KERNEL_NS);
-            settings.kernel_ns = ns.with_context(|| {
-                format!("HSAPROF_SIM_KERNEL_NS is {value:?}; use whole nanoseconds, up to an hour")
-            })?;
-        }
-        Ok(settings)
+        Ok(self.get(name, parse)?.unwrap_or_default())
+    }
+
+    /// 0 if it is unset.
+    fn number<T>(&self, name: &str, range: RangeInclusive<T>) -> Result<T>
+    where
+        T: Default + Display + FromStr + PartialOrd,
+    {
+        let parse = |value: &str| {
+            let number = value.parse().ok().filter(|number| range.contains(number));
+            number.with_context(|| {
+                format!("a whole number from {} to {}", range.start(), range.end())
+            })
+        };
+        Ok(self.get(name, parse)?.unwrap_or_default())
     }
 }
 
@@ -96,7 +180,7 @@ mod tests {
             ("KERNEL_NS", "20000"),
         ])
         .unwrap();
-        assert_eq!((settings.gpus, settings.arch.name), (16, "gfx1201"));
+        assert_eq!((settings.gpus, settings.archs[0].name), (16, "gfx1201"));
         assert_eq!((settings.no_exec, settings.kernel_ns), (true, 20_000));
     }
 
@@ -115,7 +199,12 @@ mod tests {
             ("GPUS", "17"),
             ("GPUS", "two"),
             ("ARCH", "gfx90"),
+            ("ARCH", "gfx90a,"),
             ("NO_EXEC", "yes"),
+            ("REORDER", "2"),
+            ("READ_LAG", "-1"),
+            ("DRIFT_PPM", "100001"),
+            ("OVERLAP", "1"),
             ("KERNEL_NS", "-1"),
             ("KERNEL_NS", "18446744073709551615"),
         ];

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::arch::{self, Arch, GpuIndex};
 use crate::clock;
 use crate::device::{self, Backing, Device};
-use crate::events::Events;
+use crate::events::{EventKind, Events};
 use crate::gpu::{QueueKind, QueueLayout};
 use crate::host_memory::HostMemory;
 use crate::os::Errno;
@@ -207,7 +207,7 @@ fn copy(source: u64, target: u64, bytes: u32) -> [u32; 7] {
 #[test]
 fn a_completed_packet_frees_its_slot_and_raises_its_event() {
     let mut bench = Bench::aql();
-    let event = bench.events.create(true, true).unwrap();
+    let event = bench.events.create(EventKind::Signal, true).unwrap();
     bench.write(SIGNALS[0] + 16, &[DATA, event.into()]);
     bench.submit(dispatch(0, SIGNALS[0]));
     bench.run();
@@ -225,11 +225,11 @@ fn a_completed_packet_frees_its_slot_and_raises_its_event() {
 fn stamps_are_ordered_and_modelled() {
     let mut bench = Bench::with_kernel_ns(50_000);
     bench.host.write(QUEUE_PROPERTIES - BASE, &[8]);
-    let before = clock::ticks(GPU, clock::now_ns());
+    let before = clock::ticks(GPU, 0, clock::now_ns());
     bench.submit(dispatch(BARRIER_BIT, SIGNALS[0]));
     bench.submit(dispatch(BARRIER_BIT, SIGNALS[1]));
     bench.run();
-    let after = clock::ticks(GPU, clock::now_ns());
+    let after = clock::ticks(GPU, 0, clock::now_ns());
     let (first, second) = (bench.stamps(SIGNALS[0]), bench.stamps(SIGNALS[1]));
     assert!([before, first.0, first.1, second.0, second.1, after].is_sorted());
     assert_eq!((first.1 - first.0, second.1 - second.0), (5000, 5000));
@@ -385,7 +385,7 @@ fn another_architecture_asks_for_no_exec() {
     let mut bench = Bench::new(
         QueueKind::Aql,
         Settings {
-            arch: Arch::ALL[0],
+            archs: vec![Arch::ALL[0]],
             ..Settings::default()
         },
     );
@@ -428,7 +428,7 @@ fn a_rectangular_copy_counts_in_elements_on_both_layouts() {
         let mut bench = Bench::new(
             QueueKind::Sdma,
             Settings {
-                arch,
+                archs: vec![arch],
                 ..Settings::default()
             },
         );

@@ -17,8 +17,8 @@ const RENDER_NODE: &str = "/dev/dri/renderD";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Entry {
-    /// `/dev/kfd` or a render node.
-    Device,
+    /// `/dev/kfd` or a render node, and its GPU. That of `/dev/kfd` is the first.
+    Device(GpuIndex),
     File(String),
     /// The names inside, and whether each is a directory.
     Directory(BTreeSet<(String, bool)>),
@@ -34,10 +34,10 @@ pub fn covers(path: &[u8]) -> bool {
 
 /// What is at a path that the simulator [`covers`].
 pub fn look_up(path: &str, settings: &Settings) -> Option<Entry> {
-    if path == KFD
-        || gpus(settings).any(|gpu| path == format!("{RENDER_NODE}{}", gpu.render_minor()))
-    {
-        return Some(Entry::Device);
+    let is_device =
+        |gpu: &GpuIndex| path == KFD || path == format!("{RENDER_NODE}{}", gpu.render_minor());
+    if let Some(gpu) = gpus(settings).find(is_device) {
+        return Some(Entry::Device(gpu));
     }
     let inside = ROOTS.iter().find_map(|root| path.strip_prefix(root))?;
     if !inside.is_empty() && !inside.starts_with('/') {
@@ -92,7 +92,7 @@ fn files(settings: &Settings) -> BTreeMap<String, String> {
         );
         add(node, "gpu_id", format!("{}\n", gpu.id()));
         add(node, "name", "simulated\n".to_owned());
-        add(node, "properties", gpu_properties(gpu, settings.arch));
+        add(node, "properties", gpu_properties(gpu, settings.arch(gpu)));
         add(
             node,
             "mem_banks/0/properties",
@@ -232,7 +232,10 @@ mod tests {
             with_two_gpus("/sys/class/kfd/kfd/topology//nodes/"),
             Some(Entry::Directory(nodes))
         );
-        assert_eq!(with_two_gpus("/dev/dri/renderD129"), Some(Entry::Device));
+        assert_eq!(
+            with_two_gpus("/dev/dri/renderD129"),
+            Some(Entry::Device(GpuIndex(1)))
+        );
         assert_eq!(with_two_gpus("/dev/dri/renderD130"), None);
     }
 

@@ -1,5 +1,6 @@
 //! The simulated GPU, as programs and the profiler see it.
 
+use std::ops::Range;
 use std::process::Command;
 
 use crate::harness::*;
@@ -46,6 +47,9 @@ fn a_bad_address_stops_with_the_kernel_and_the_place(bed: &Bed) {
         "StoreTo",
         "bad address 0xdead0000 at offset 0x14",
         "global_store_dword",
+        // This is ROCr's own report.
+        "Memory access fault by GPU node-1",
+        "on address 0xdead0000. Reason: Page not present",
     ]);
 }
 
@@ -233,4 +237,119 @@ fn a_kernel_that_spills_waits_for_scratch_from_the_runtime(bed: &Bed) {
             ["12", "12", "1234", "1234", "12"].concat()
         );
     }
+}
+
+/// `c/sim_faults.c`, with variables that are named by what follows `HSAPROF_SIM_`.
+fn with_faults(bed: &Bed, scenario: &str, faults: &[(&str, &str)]) -> Output {
+    let mut command = bed.sim(&[], bed.c_program("sim_faults", &["-lhsa-runtime64"]));
+    let code = repository().join("kernels/objects/gfx90a_counted.hsaco");
+    for (name, value) in faults {
+        command.env(format!("HSAPROF_SIM_{name}"), value);
+    }
+    command.arg(scenario).arg(code).run()
+}
+
+/// The start and end ticks of a scenario's `N` kernels.
+fn stamps<const N: usize>(bed: &Bed, scenario: &str, faults: &[(&str, &str)]) -> [Range<u64>; N] {
+    let stdout = with_faults(bed, scenario, faults).success().stdout;
+    let stamps = stdout.lines().map(|line| {
+        let (start, end) = line.split_once(' ').unwrap();
+        start.parse().unwrap()..end.parse().unwrap()
+    });
+    Vec::from_iter(stamps).try_into().unwrap()
+}
+
+#[apply(on_both_runtimes)]
+fn a_stalled_kernel_is_overtaken_and_never_completes(bed: &Bed) {
+    let output = with_faults(bed, "overtake", &[("STALL", "Know")]);
+    assert_eq!(output.success().stdout, "10 1\n");
+}
+
+#[apply(on_both_runtimes)]
+fn the_read_index_of_a_busy_queue_can_lag(bed: &Bed) {
+    let output = with_faults(bed, "overtake", &[("STALL", "Known"), ("READ_LAG", "4")]);
+    assert_eq!(output.success().stdout, "6 1\n");
+    // ROCr still finds the packets that need scratch.
+    let mut command = bed.sim(&[], bed.hip_program("spill", &[]));
+    command.env("HSAPROF_SIM_READ_LAG", "4").run().success();
+}
+
+#[apply(on_both_runtimes)]
+fn kernels_without_the_barrier_bit_can_complete_in_reverse(bed: &Bed) {
+    let [a, b, c, d] = stamps(bed, "unordered", &[("REORDER", "1")]);
+    assert!([a.start, d.start, d.end, c.end, b.end, a.end].is_sorted() && d.end < a.end);
+    let ordered: [_; 4] = stamps(bed, "ordered", &[("REORDER", "1")]);
+    assert!(ordered.is_sorted_by(|a, b| a.end <= b.start));
+}
+
+#[apply(on_both_runtimes)]
+fn stamps_can_overlap_in_spite_of_the_barrier_bit(bed: &Bed) {
+    let overlapping = |how| stamps(bed, "ordered", &[("OVERLAP", how)]);
+    let [a, b, c, d] = overlapping("slight");
+    assert_eq!(
+        [b.start, c.start, d.start],
+        [a.end - 1, b.end - 1, c.end - 1]
+    );
+    let [a, b, c, d] = overlapping("nested");
+    assert!(b.start < a.start && a.end < b.end && b.end <= c.start && d.start < c.start);
+    let [a, b, c, d] = overlapping("three-way");
+    assert_eq!([c.start, d.start], [a.end - 1, b.end - 1]);
+    assert!([b, c].iter().all(|other| other.contains(&d.start)));
+}
+
+#[apply(on_both_runtimes)]
+fn the_gpus_clock_can_drift(bed: &Bed) {
+    // The clock drifts for half of any 200 ms.
+    let faults = [("DRIFT_PPM", "-1000"), ("KERNEL_NS", "200000000")];
+    let [kernel] = stamps(bed, "one", &faults);
+    assert_eq!(kernel.end - kernel.start, 20_000_000 - 10_000);
+}
+
+#[apply(on_both_runtimes)]
+fn a_bad_packet_reaches_the_queues_callback_after_the_kernels_before_it(bed: &Bed) {
+    let output = with_faults(bed, "bad-packets", &[("KERNEL_NS", "2000000")]);
+    let output = output.success().says(&["packet 1: packet type 4"]);
+    let statuses = [
+        hsa_sys::HSA_STATUS_ERROR_INVALID_PACKET_FORMAT,
+        hsa_sys::HSA_STATUS_ERROR_INVALID_PACKET_FORMAT,
+        hsa_sys::HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS,
+        hsa_sys::HSA_STATUS_ERROR_INVALID_ARGUMENT,
+        hsa_sys::HSA_STATUS_ERROR_INVALID_ALLOCATION,
+        hsa_sys::HSA_STATUS_ERROR_INVALID_CODE_OBJECT,
+        // The last needs more scratch than ROCr gives a wave.
+        hsa_sys::HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+    ];
+    assert_eq!(
+        output.stdout,
+        statuses.map(|status| format!("{status:#x}\n")).concat()
+    );
+}
+
+#[apply(on_both_runtimes)]
+fn any_kernel_can_be_made_to_fault(bed: &Bed) {
+    for (fault, report) in [
+        ("MEMORY_FAULT", "Memory access fault by GPU node-1"),
+        ("QUEUE_ERROR", "HSA_STATUS_ERROR_INVALID_PACKET_FORMAT"),
+    ] {
+        let output = with_faults(bed, "one", &[(fault, "Dummy")]);
+        output
+            .dies_of(libc::SIGABRT)
+            .says(&["kernel DummyKernel", report]);
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn gpus_can_differ_in_architecture(bed: &Bed) {
+    // The program runs a kernel on the last GPU.
+    let run = |options: &[&str], arch| {
+        let mut command = bed.sim(options, bed.c_program("sim_faults", &["-lhsa-runtime64"]));
+        let code = repository().join(format!("kernels/objects/{arch}_DummyKernel.hsaco"));
+        command.arg("gpus").arg(code).run().success().stdout
+    };
+    assert_eq!(
+        run(&["--arch", "gfx90a,gfx1030", "--no-exec"], "gfx1030"),
+        "gfx90a\ngfx1030\n"
+    );
+    let options = ["--arch", "gfx906,gfx90a", "--gpus", "4"];
+    assert_eq!(run(&options, "gfx90a"), "gfx906\ngfx90a\n".repeat(2));
 }

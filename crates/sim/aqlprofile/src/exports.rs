@@ -111,9 +111,10 @@ unsafe fn start(profile: &mut Profile, packet: *mut Packet) -> Outcome {
     let output = profile.output_buffer.ptr as u64;
     let streams = streams::all(&gpu, &counters, output, *READ_API);
     let layout = Layout(streams.each_ref().map(|words| words.len() as u32));
+    let command_bytes = layout.buffer_bytes(!profile.command_buffer.ptr.is_null());
     for (buffer, needed) in [
         (&mut profile.output_buffer, gpu.output_bytes(&counters)),
-        (&mut profile.command_buffer, layout.buffer_bytes()),
+        (&mut profile.command_buffer, command_bytes),
     ] {
         if buffer.size < needed {
             buffer.size = needed;

@@ -121,7 +121,11 @@ impl Stream {
         }
         for counter in counters {
             let [select, ..] = counter.registers;
-            let event = counter.event.counter_id & counter.block.event_mask();
+            let event = match counter.block {
+                // AMD's library selects GDS event 0, whichever was asked for.
+                Gds => 0,
+                block => counter.event.counter_id & block.event_mask(),
+            };
             self.set(GRBM_GFX_INDEX, gpu.index(counter, None));
             if counter.block == Sq {
                 self.set(select, ALL_SIMDS_AND_CACHES | event);
@@ -201,8 +205,12 @@ impl Layout {
         256 + self.0[..stream].iter().map(padded).sum::<usize>()
     }
 
-    /// With as much to spare as AMD's library asks for.
-    pub fn buffer_bytes(self) -> u32 {
+    /// With as much to spare as AMD's library asks for. When that is given no buffer, it counts the
+    /// read stream twice.
+    pub fn buffer_bytes(mut self, has_buffer: bool) -> u32 {
+        if !has_buffer {
+            self.0[START] += self.0[READ];
+        }
         (self.offset(self.0.len()) as u32 + 0x1800) & !0xfff
     }
 }
@@ -245,7 +253,7 @@ mod tests {
         assert_eq!(dwords(true), [423, 70, 11]);
         assert_eq!(dwords(false), [0, 70, 434]);
         assert_eq!(gpu().output_bytes(&counters), 208);
-        assert_eq!(Layout(dwords(true)).buffer_bytes(), 8192);
+        assert_eq!(Layout(dwords(true)).buffer_bytes(false), 8192);
     }
 
     #[test]

@@ -12,9 +12,12 @@ use std::sync::atomic::Ordering::Release;
 use anyhow::{Context, Result};
 
 use super::descriptor::{Descriptor, ENABLE_PROFILING};
+use super::error::BadPacket;
 use super::kernel::{Kernel, Spares};
+use super::overlap::History;
 use super::packet::{Command, PACKET_BYTES, Packet, TYPE_INVALID};
 use super::queue::{Doorbell, QueueLayout};
+use super::read_index::ReadIndex;
 use super::scratch::Scratch;
 use super::{Gpu, field, pm4};
 use crate::clock;
@@ -27,9 +30,9 @@ const LOST_RING_NS: u64 = 1_000_000;
 
 pub struct AqlQueue {
     layout: QueueLayout,
-    descriptor: Descriptor,
+    pub descriptor: Descriptor,
     doorbell: Doorbell,
-    read_index: u64,
+    read_index: ReadIndex,
     /// Packets below this index have been rung.
     rung: u64,
     /// The write index at the last ring, if it was ahead of the doorbell, and when to believe it.
@@ -38,6 +41,7 @@ pub struct AqlQueue {
     running: Vec<Running>,
     spares: Spares,
     scratch: Scratch,
+    history: History,
     /// `COMPUTE_PERFCOUNT_ENABLE`: kernels that start now add to the performance counters.
     counted: bool,
 }
@@ -52,6 +56,8 @@ struct Head {
 struct Running {
     kernel: Kernel,
     profiled: bool,
+    /// The queue's `rung` when it started.
+    rung: u64,
 }
 
 impl AqlQueue {
@@ -60,13 +66,14 @@ impl AqlQueue {
             layout,
             descriptor: Descriptor::around(layout.read_index_address),
             doorbell,
-            read_index: 0,
+            read_index: ReadIndex::new(layout.read_index_address),
             rung: 0,
             unrung: None,
             head: None,
             running: Vec::new(),
             spares: Spares::default(),
             scratch: Scratch::default(),
+            history: History::default(),
             counted: false,
         }
     }
@@ -78,18 +85,29 @@ impl AqlQueue {
                 .resume(gpu, &mut self.spares)
                 .with_context(|| place(kernel.packet().index))?;
         }
+        if self.running.is_empty() {
+            self.read_index.rest(gpu).context("read index")?;
+        }
+        let reorder = gpu.settings.faults.reorder;
         for _ in 0..PACKETS_PER_TURN {
-            let index = self.read_index;
-            self.fetch(gpu).with_context(|| place(index))?;
-            if self.head.is_none() && self.running.is_empty() {
+            let index = self.read_index.next;
+            let fetched = self.fetch(gpu);
+            if fetched.is_ok() && self.head.is_none() && self.running.is_empty() {
                 return Ok(());
             }
             let now_ns = clock::now_ns();
-            self.retire_kernels(gpu, now_ns)?;
-            if !self
-                .process_head(gpu, now_ns)
-                .with_context(|| place(index))?
-            {
+            if !reorder {
+                self.retire_kernels(gpu, now_ns)?;
+            }
+            let made_way = match fetched.and_then(|()| self.process_head(gpu, now_ns)) {
+                // The kernels before it complete first. Then it is refused again.
+                Err(error) if error.is::<BadPacket>() && !self.running.is_empty() => false,
+                outcome => outcome.with_context(|| place(index))?,
+            };
+            if !made_way {
+                if reorder {
+                    self.retire_newest(gpu, now_ns)?;
+                }
                 for end_ns in self
                     .running
                     .iter()
@@ -113,7 +131,7 @@ impl AqlQueue {
             self.unrung =
                 (write_index > self.rung).then(|| (write_index, clock::now_ns() + LOST_RING_NS));
             // A producer this far ahead is about to run out of slots.
-            let backlog = self.rung.saturating_sub(self.read_index);
+            let backlog = self.rung.saturating_sub(self.read_index.next);
             gpu.activity.awaited |= backlog >= self.layout.ring_bytes / PACKET_BYTES / 4;
         } else if let Some((write_index, _)) = self
             .unrung
@@ -127,10 +145,10 @@ impl AqlQueue {
     /// Copies the next packet to `head`, if it has been rung and its header is written.
     #[inline]
     fn fetch(&mut self, gpu: &mut Gpu) -> Result<()> {
-        if self.head.is_some() || self.read_index >= self.rung {
+        if self.head.is_some() || self.read_index.next >= self.rung {
             return Ok(());
         }
-        let index = self.read_index;
+        let index = self.read_index.next;
         let address = self.layout.address_of(index.wrapping_mul(PACKET_BYTES));
         if gpu.memory.load_u32(address)? as u8 != TYPE_INVALID {
             let packet = Packet {
@@ -150,21 +168,48 @@ impl AqlQueue {
     #[inline]
     fn retire_kernels(&mut self, gpu: &mut Gpu, now_ns: u64) -> Result<()> {
         let mut position = 0;
-        while let Some(Running { kernel, profiled }) = self.running.get(position) {
-            let Some(end_ns) = kernel.end_ns().filter(|&end_ns| end_ns <= now_ns) else {
-                position += 1;
-                continue;
-            };
-            kernel.end(gpu, end_ns);
-            if let Some(signal) = kernel.packet().completion_signal() {
-                let times_ns = profiled.then_some(kernel.start_ns()..end_ns);
-                signal
-                    .complete(gpu, times_ns)
-                    .with_context(|| place(kernel.packet().index))?;
+        while let Some(Running { kernel, .. }) = self.running.get(position) {
+            match kernel.end_ns().filter(|&end_ns| end_ns <= now_ns) {
+                Some(end_ns) => self.retire(gpu, position, end_ns)?,
+                None => position += 1,
             }
-            self.running.remove(position);
-            gpu.activity.worked = true;
         }
+        Ok(())
+    }
+
+    /// `HSAPROF_SIM_REORDER`: of the kernels whose work is done, only the newest may end.
+    fn retire_newest(&mut self, gpu: &mut Gpu, now_ns: u64) -> Result<()> {
+        let ends = self.running.iter().map(|running| running.kernel.end_ns());
+        if let Some((position, Some(end_ns))) = ends.enumerate().rfind(|(_, end)| end.is_some())
+            && end_ns <= now_ns
+        {
+            self.retire(gpu, position, now_ns)?;
+            gpu.activity.unfinished = true;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn retire(&mut self, gpu: &mut Gpu, position: usize, end_ns: u64) -> Result<()> {
+        let Running {
+            kernel,
+            profiled,
+            rung,
+        } = &self.running[position];
+        let (index, mut start_ns) = (kernel.packet().index, kernel.start_ns());
+        if let Some(overlap) = gpu.settings.faults.overlap {
+            start_ns = self
+                .history
+                .start_ns(overlap, index, *rung, start_ns..end_ns);
+        }
+        kernel.end(gpu, end_ns);
+        if let Some(signal) = kernel.packet().completion_signal() {
+            signal
+                .complete(gpu, profiled.then_some(start_ns..end_ns))
+                .with_context(|| place(index))?;
+        }
+        self.running.remove(position);
+        gpu.activity.worked = true;
         Ok(())
     }
 
@@ -191,10 +236,12 @@ impl AqlQueue {
         if self.running.len() >= room {
             return Ok(false);
         }
-        if let (Command::Dispatch, bytes @ 1..) = (&command, packet.private_segment_size())
-            && !self.scratch.claim(gpu, descriptor, bytes.into(), idle)?
-        {
-            return Ok(false);
+        if let (Command::Dispatch, bytes @ 1..) = (&command, packet.private_segment_size()) {
+            // ROCr looks for the packet at the read index.
+            self.read_index.catch_up(gpu)?;
+            if !self.scratch.claim(gpu, descriptor, bytes.into(), idle)? {
+                return Ok(false);
+            }
         }
         let start_ns = *start_ns.get_or_insert(now_ns);
         if !dependencies_met(command, gpu)? {
@@ -211,7 +258,11 @@ impl AqlQueue {
                     gpu,
                     &mut self.spares,
                 )?;
-                self.running.push(Running { kernel, profiled });
+                self.running.push(Running {
+                    kernel,
+                    profiled,
+                    rung: self.rung,
+                });
                 None
             }
             Command::Pm4(buffer) => {
@@ -232,10 +283,7 @@ impl AqlQueue {
         gpu.memory
             .u32_at(packet.address)?
             .store(header & !0xffff | u32::from(TYPE_INVALID), Release);
-        self.read_index += 1;
-        gpu.memory
-            .u64_at(self.layout.read_index_address)?
-            .store(self.read_index, Release);
+        self.read_index.advance(gpu, now_ns)?;
         self.head = None;
         gpu.activity.worked = true;
 

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use hsaprof_sim_isa::{BadAddress, Dispatch, Executed, Launch, Memory, Progress};
 
 use super::blit::Blit;
+use super::error::{Code, refuse};
 use super::packet::{PACKET_BYTES, Packet};
 use super::transfer::Transfer;
 use super::{Gpu, duration, symbols};
@@ -33,6 +34,10 @@ enum Kind {
     /// HIP's set-up of the global wave sync unit, before each cooperative launch. There is no such
     /// unit to set up: a kernel that goes on to use it stops at that instruction.
     GwsInit,
+    /// One that the settings name for a fault.
+    Stalled,
+    MemoryFault,
+    QueueError,
 }
 
 /// The kinds of kernels by descriptor address. Cleared whenever code may have changed.
@@ -63,6 +68,19 @@ fn identify(gpu: &mut Gpu, kernel_object: u64) -> Result<Kind> {
         return Ok(Kind::Blit(blit));
     }
     let name = symbols::kernel_name(&mut gpu.memory, kernel_object).unwrap_or_default();
+    let faults = &gpu.settings.faults;
+    for (part, kind) in [
+        (&faults.stall, Kind::Stalled),
+        (&faults.memory_fault, Kind::MemoryFault),
+        (&faults.queue_error, Kind::QueueError),
+    ] {
+        if part
+            .as_ref()
+            .is_some_and(|part| symbols::demangle(name.clone()).contains(part))
+        {
+            return Ok(kind);
+        }
+    }
     let interprets = gpu.arch.executes() && !gpu.settings.no_exec;
     Ok(match name.strip_prefix(HIP_KERNEL_PREFIX) {
         None if interprets && is_empty(&mut gpu.memory, kernel_object) == Ok(true) => Kind::Empty,
@@ -92,6 +110,7 @@ enum Work {
     Instructions { dispatch: Box<Dispatch>, waves: u64 },
     Transfer(Box<Transfer>),
     Done { end_ns: u64 },
+    Stalled,
 }
 
 pub struct Kernel {
@@ -145,6 +164,9 @@ impl Kernel {
             Kind::Blit(blit) => Work::Transfer(Box::new(
                 blit.transfer(&mut gpu.memory, launch.kernarg_address)?,
             )),
+            Kind::Stalled => Work::Stalled,
+            Kind::MemoryFault => Err(BadAddress(0)).context("HSAPROF_SIM_MEMORY_FAULT names it")?,
+            Kind::QueueError => refuse(Code::Format, "HSAPROF_SIM_QUEUE_ERROR names it")?,
             Kind::Empty => self.done_after(duration::executed_ns(waves, waves)),
             Kind::GwsInit => self.done_after(duration::assumed_ns(waves)),
             Kind::Program if settings.no_exec => self.done_after(duration::assumed_ns(waves)),
@@ -166,7 +188,7 @@ impl Kernel {
     #[inline]
     pub fn resume(&mut self, gpu: &mut Gpu, spares: &mut Spares) -> Result<()> {
         let outcome = match &mut self.work {
-            Work::Done { .. } => return Ok(()),
+            Work::Done { .. } | Work::Stalled => return Ok(()),
             Work::Instructions { dispatch, waves } => {
                 let mut memory = KernelMemory {
                     gpu,

@@ -1,17 +1,20 @@
 //! The hardware: the engines that consume queues. It all runs on the GPU thread.
 //!
 //! Nothing here blocks. An engine does a bounded amount of work and returns, keeping its place, so
-//! whatever it waits for can happen meanwhile. Any error stops the process.
+//! whatever it waits for can happen meanwhile. After an error its queue never moves again.
 
 mod aql;
 mod blit;
 mod counters;
 mod descriptor;
 mod duration;
+mod error;
 mod kernel;
+mod overlap;
 mod packet;
 mod pm4;
 mod queue;
+mod read_index;
 mod scratch;
 mod sdma;
 mod signal;
@@ -19,10 +22,12 @@ mod symbols;
 mod transfer;
 
 pub use counters::Counters;
+pub use error::Halt;
 pub use kernel::KernelCache;
 pub use queue::{Doorbell, Queue, QueueKind, QueueLayout};
 
 use crate::arch::{Arch, GpuIndex};
+use crate::clock;
 use crate::events::Events;
 use crate::memory::GpuMemory;
 use crate::settings::Settings;
@@ -40,6 +45,11 @@ pub struct Gpu<'a> {
 }
 
 impl Gpu<'_> {
+    #[inline]
+    fn ticks(&self, host_ns: u64) -> u64 {
+        clock::ticks(self.index, self.settings.faults.drift_ppm, host_ns)
+    }
+
     fn interrupt(&mut self, event_id: u32) {
         // The waiter may have seen the signal and destroyed its event already. The kernel driver
         // ignores such an interrupt too.

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use hsaprof_sim_isa::Launch;
 
+use super::error::{Code, refuse};
 use super::signal::Signal;
 use super::{field, pm4};
 use crate::arch;
@@ -63,8 +64,14 @@ impl Packet {
             (5, _) => Command::BarrierOr(dependencies()),
             (0, 1) => self.indirect_buffer()?,
             (0, 2) => self.barrier_value()?,
-            (0, format) => bail!("unknown vendor packet format {format}"),
-            (kind, _) => bail!("packet type {kind} is not one that a GPU runs"),
+            (0, format) => refuse(
+                Code::VendorFormat,
+                format!("unknown vendor packet format {format}"),
+            )?,
+            (kind, _) => refuse(
+                Code::Format,
+                format!("packet type {kind} is not one that a GPU runs"),
+            )?,
         })
     }
 
@@ -111,23 +118,31 @@ impl Packet {
     pub fn launch(&self, queue_address: u64) -> Result<Launch> {
         let bytes = &self.bytes;
         let dimensions = usize::from(bytes[2] & 3);
-        ensure!(dimensions > 0, "the dispatch has no dimensions");
+        if dimensions == 0 {
+            return refuse(Code::Dimensions, "the dispatch has no dimensions");
+        } else if self.kernel_object() == 0 {
+            return refuse(Code::KernelObject, "the dispatch has no kernel object");
+        }
         let (mut workgroup_size, mut grid_size) = ([1; 3], [1; 3]);
         for axis in 0..dimensions {
             workgroup_size[axis] = field::<2>(bytes, 4 + 2 * axis) as u16;
             grid_size[axis] = field::<4>(bytes, 12 + 4 * axis) as u32;
         }
         let items: u64 = workgroup_size.into_iter().map(u64::from).product();
-        ensure!(
-            (1..=MAX_WORKGROUP_SIZE).contains(&items),
-            "a workgroup has {items} work-items; it must have 1 to {MAX_WORKGROUP_SIZE}"
-        );
+        if !(1..=MAX_WORKGROUP_SIZE).contains(&items) {
+            let why = format!(
+                "a workgroup has {items} work-items; it must have 1 to {MAX_WORKGROUP_SIZE}"
+            );
+            return refuse(Code::WorkgroupSize, why);
+        }
         let group_segment_size = field::<4>(bytes, 28) as u32;
-        ensure!(
-            group_segment_size <= arch::LDS_BYTES,
-            "a workgroup asks for {group_segment_size} bytes of LDS; there are {}",
-            arch::LDS_BYTES
-        );
+        if group_segment_size > arch::LDS_BYTES {
+            let why = format!(
+                "a workgroup asks for {group_segment_size} bytes of LDS; there are {}",
+                arch::LDS_BYTES
+            );
+            return refuse(Code::GroupSegment, why);
+        }
         Ok(Launch {
             workgroup_size,
             grid_size,

@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use anyhow::Result;
 
-use super::Gpu;
 use super::aql::AqlQueue;
 use super::sdma::SdmaQueue;
+use super::{Gpu, Halt, error};
 use crate::arch::GpuIndex;
 use crate::host_memory::HostMemory;
 use crate::os::Errno;
@@ -61,13 +61,14 @@ impl Doorbell {
 }
 
 enum Engine {
-    Aql(AqlQueue),
-    Sdma(SdmaQueue),
+    Aql(Box<AqlQueue>),
+    Sdma(Box<SdmaQueue>),
 }
 
 pub struct Queue {
     gpu: GpuIndex,
     suspended: bool,
+    halted: bool,
     engine: Engine,
 }
 
@@ -77,12 +78,13 @@ impl Queue {
             return Err(Errno::INVALID);
         }
         let engine = match layout.kind {
-            QueueKind::Aql => Engine::Aql(AqlQueue::new(layout, doorbell)),
-            QueueKind::Sdma => Engine::Sdma(SdmaQueue::new(layout, doorbell)),
+            QueueKind::Aql => Engine::Aql(Box::new(AqlQueue::new(layout, doorbell))),
+            QueueKind::Sdma => Engine::Sdma(Box::new(SdmaQueue::new(layout, doorbell))),
         };
         Ok(Self {
             gpu,
             suspended: false,
+            halted: false,
             engine,
         })
     }
@@ -96,10 +98,24 @@ impl Queue {
         self.suspended = suspended;
     }
 
+    /// Like suspending it, but for ever.
+    pub fn halt(&mut self) {
+        self.halted = true;
+    }
+
+    /// Tells the runtime about an error of this queue, if hardware would.
+    pub fn report(&self, error: &anyhow::Error, gpu: &mut Gpu) -> Option<Halt> {
+        let descriptor = match &self.engine {
+            Engine::Aql(queue) => Some(queue.descriptor),
+            Engine::Sdma(_) => None,
+        };
+        error::report(error, gpu, descriptor)
+    }
+
     /// Takes one turn.
     pub fn advance(&mut self, gpu: &mut Gpu) -> Result<()> {
         match &mut self.engine {
-            _ if self.suspended => Ok(()),
+            _ if self.suspended || self.halted => Ok(()),
             Engine::Aql(queue) => queue.advance(gpu),
             Engine::Sdma(queue) => queue.advance(gpu),
         }

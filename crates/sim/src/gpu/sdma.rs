@@ -237,9 +237,8 @@ fn execute(command: &mut Command, gpu: &mut Gpu) -> Result<bool> {
         Command::Store { address, value } => gpu.memory.u32_at(address)?.store(value, Release),
         Command::Add { address, value } => _ = gpu.memory.u64_at(address)?.fetch_add(value, AcqRel),
         Command::Timestamp { address } => {
-            gpu.memory
-                .u64_at(address)?
-                .store(clock::ticks(gpu.index, clock::now_ns()), Release);
+            let ticks = gpu.ticks(clock::now_ns());
+            gpu.memory.u64_at(address)?.store(ticks, Release);
         }
         Command::Interrupt { event_id } => gpu.interrupt(event_id),
     }

@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use hsaprof_sim_isa::BadAddress;
 
 use super::Gpu;
-use crate::clock;
 
 const VALUE: u64 = 8;
 const EVENT_MAILBOX: u64 = 16;
@@ -49,14 +48,11 @@ impl Signal {
 
     #[inline]
     fn decrement(self, gpu: &mut Gpu, times_ns: Option<Range<u64>>) -> Result<(), BadAddress> {
-        let (address, memory) = (self.address()?, &mut gpu.memory);
+        let address = self.address()?;
         if let Some(Range { start, end }) = times_ns {
-            memory
-                .u64_at(address + START_TICKS)?
-                .store(clock::ticks(gpu.index, start), Relaxed);
-            memory
-                .u64_at(address + END_TICKS)?
-                .store(clock::ticks(gpu.index, end), Relaxed);
+            let (start, end, memory) = (gpu.ticks(start), gpu.ticks(end), &mut gpu.memory);
+            memory.u64_at(address + START_TICKS)?.store(start, Relaxed);
+            memory.u64_at(address + END_TICKS)?.store(end, Relaxed);
         }
         self.change(gpu, |value| {
             value.fetch_sub(1, AcqRel);

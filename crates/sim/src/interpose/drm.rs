@@ -1,14 +1,15 @@
 //! The part of libdrm from which ROCr learns a GPU's name, family and clock rate. Runs on the
 //! caller's thread.
 //!
-//! The simulator hides every real render node, so these never go on to the real library. All the
-//! GPUs are alike, so a device handle carries nothing.
+//! The simulator hides every real render node, so these never go on to the real library. A device
+//! handle is its GPU's node number.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::os::fd::IntoRawFd;
 use std::ptr;
 
+use crate::arch::GpuIndex;
 use crate::clock::TICK_NS;
 use crate::driver::Driver;
 
@@ -25,15 +26,21 @@ struct GpuInfo {
     rest: [u32; 85],
 }
 
-fn open_device() -> c_int {
+fn gpu_of(device: *mut c_void) -> GpuIndex {
+    GpuIndex((device.addr() as u32).wrapping_sub(1))
+}
+
+fn open_device(gpu: GpuIndex) -> c_int {
     Driver::get_or_start()
-        .open()
+        .open(gpu)
         .map_or_else(|errno| -errno.0, File::into_raw_fd)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn drmOpenRender(_minor: c_int) -> c_int {
-    open_device()
+extern "C" fn drmOpenRender(minor: c_int) -> c_int {
+    open_device(GpuIndex(
+        (minor as u32).wrapping_sub(GpuIndex(0).render_minor()),
+    ))
 }
 
 #[unsafe(no_mangle)]
@@ -43,10 +50,10 @@ extern "C" fn amdgpu_device_initialize(
     minor: &mut u32,
     device: &mut *mut c_void,
 ) -> c_int {
-    if !Driver::get().is_some_and(|driver| driver.owns(fd)) {
+    let Some(gpu) = Driver::get().and_then(|driver| driver.gpu_behind(fd)) else {
         return -libc::EBADF;
-    }
-    (*major, *minor, *device) = (3, 49, ptr::dangling_mut());
+    };
+    (*major, *minor, *device) = (3, 49, ptr::without_provenance_mut(gpu.node() as usize));
     0
 }
 
@@ -57,8 +64,8 @@ extern "C" fn amdgpu_device_deinitialize(_device: *mut c_void) -> c_int {
 
 /// ROCr closes the descriptor that it opened and keeps this one.
 #[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_get_fd(_device: *mut c_void) -> c_int {
-    open_device()
+extern "C" fn amdgpu_device_get_fd(device: *mut c_void) -> c_int {
+    open_device(gpu_of(device))
 }
 
 #[unsafe(no_mangle)]
@@ -67,11 +74,11 @@ extern "C" fn amdgpu_get_marketing_name(_device: *mut c_void) -> *const c_char {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn amdgpu_query_gpu_info(_device: *mut c_void, info: Option<&mut GpuInfo>) -> c_int {
+extern "C" fn amdgpu_query_gpu_info(device: *mut c_void, info: Option<&mut GpuInfo>) -> c_int {
     let Some(info) = info else {
         return -libc::EINVAL;
     };
-    let arch = Driver::get_or_start().settings.arch;
+    let arch = Driver::get_or_start().settings.arch(gpu_of(device));
     *info = GpuInfo {
         asic_id: arch.device_id,
         revisions: [0; 2],

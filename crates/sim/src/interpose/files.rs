@@ -17,7 +17,7 @@ use crate::topology::Entry;
 
 fn open_entry(entry: Entry, for_writing: bool) -> Result<File, Errno> {
     match entry {
-        Entry::Device => Driver::get_or_start().open(),
+        Entry::Device(gpu) => Driver::get_or_start().open(gpu),
         Entry::Directory(_) => Err(Errno(libc::EISDIR)),
         Entry::File(_) if for_writing => Err(Errno(libc::EACCES)),
         Entry::File(text) => {
@@ -102,7 +102,7 @@ fopen!(fopen, fopen64);
 /// A real file with the type and permissions of a simulated one.
 fn lookalike(entry: &Entry) -> &'static CStr {
     match entry {
-        Entry::Device => c"/dev/null",
+        Entry::Device(_) => c"/dev/null",
         Entry::File(_) => c"/proc/version",
         Entry::Directory(_) => c"/proc",
     }

@@ -54,7 +54,8 @@ unsafe fn simulated(path: *const c_char) -> Option<Result<Entry, Errno>> {
     let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?;
     topology::covers(path.to_bytes()).then(|| {
         // A running driver keeps its settings, whatever the program does to its environment.
-        let settings = Driver::get().map_or_else(Settings::from_env, |driver| driver.settings);
+        let settings =
+            Driver::get().map_or_else(Settings::from_env, |driver| driver.settings.clone());
         topology::look_up(&path.to_string_lossy(), &settings).ok_or(Errno(libc::ENOENT))
     })
 }

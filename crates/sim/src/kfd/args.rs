@@ -32,6 +32,7 @@ pub const QUEUE_TYPE_SDMA: u32 = 1;
 pub const QUEUE_TYPE_COMPUTE_AQL: u32 = 2;
 pub const EVENT_TYPE_SIGNAL: u32 = 0;
 pub const EVENT_TYPE_DEBUG: u32 = 5;
+pub const EVENT_TYPE_MEMORY: u32 = 8;
 pub const WAIT_RESULT_COMPLETE: u32 = 0;
 pub const WAIT_RESULT_TIMEOUT: u32 = 1;
 pub const WAIT_RESULT_FAIL: u32 = 2;
@@ -111,8 +112,18 @@ pub struct WaitEvents {
 /// An element of [`WaitEvents::events_ptr`].
 #[repr(C)]
 pub struct EventData {
-    pub exception_data: [u64; 5],
+    pub memory_exception: MemoryException,
+    pub extension_ptr: u64,
     pub event_id: u32,
+}
+
+#[repr(C)]
+pub struct MemoryException {
+    /// Not present, read-only, not executable, imprecise.
+    pub failure: [u32; 4],
+    pub va: u64,
+    pub gpu_id: u32,
+    pub error_type: u32,
 }
 
 #[repr(C)]

@@ -13,6 +13,7 @@ use crate::arch::{GpuIndex, LDS_APERTURE, SCRATCH_APERTURE};
 use crate::clock;
 use crate::device::Backing;
 use crate::driver::Driver;
+use crate::events::EventKind;
 use crate::gpu::{QueueKind, QueueLayout};
 use crate::host_memory::HostMemory;
 use crate::memory::{ADDRESS_LIMIT, PAGE_BYTES};
@@ -128,9 +129,9 @@ fn apertures(driver: &Driver, args: &mut args::ProcessApertures) -> Result<(), E
 fn clock_counters(driver: &Driver, args: &mut args::ClockCounters) -> Result<(), Errno> {
     let now_ns = clock::now_ns();
     // The runtime names the CPU when it wants only the system clock.
-    args.gpu_clock_counter = driver
-        .gpu(args.gpu_id)
-        .map_or(0, |gpu| clock::ticks(gpu, now_ns));
+    args.gpu_clock_counter = driver.gpu(args.gpu_id).map_or(0, |gpu| {
+        clock::ticks(gpu, driver.settings.faults.drift_ppm, now_ns)
+    });
     args.cpu_clock_counter = os::clock_ns(libc::CLOCK_MONOTONIC_RAW);
     args.system_clock_counter = now_ns;
     args.system_clock_freq = 1_000_000_000;
@@ -227,15 +228,16 @@ fn allocate_gws(driver: &Driver, args: &mut args::AllocQueueGws) -> Result<(), E
 }
 
 fn create_event(driver: &Driver, args: &mut args::CreateEvent) -> Result<(), Errno> {
-    let for_signal = matches!(
-        args.event_type,
-        args::EVENT_TYPE_SIGNAL | args::EVENT_TYPE_DEBUG
-    );
-    args.event_id = driver.events.create(for_signal, args.auto_reset != 0)?;
+    let kind = match args.event_type {
+        args::EVENT_TYPE_SIGNAL | args::EVENT_TYPE_DEBUG => EventKind::Signal,
+        args::EVENT_TYPE_MEMORY => EventKind::Memory,
+        _ => EventKind::Other,
+    };
+    args.event_id = driver.events.create(kind, args.auto_reset != 0)?;
     args.event_slot_index = args.event_id;
     args.event_trigger_data = args.event_id;
     // The runtime brings its own mailbox page and never maps this offset, but takes 0 for "none".
-    args.event_page_offset = u64::from(for_signal) << 63;
+    args.event_page_offset = u64::from(kind == EventKind::Signal) << 63;
     Ok(())
 }
 
@@ -248,6 +250,16 @@ fn wait_events(driver: &Driver, args: &mut args::WaitEvents) -> Result<(), Errno
         ms => Duration::from_millis(ms.into()),
     };
     let outcome = driver.events.wait(&ids, args.wait_for_all != 0, timeout);
+    for event in events {
+        if let Some(fault) = driver.events.fault(event.event_id) {
+            event.memory_exception = args::MemoryException {
+                failure: [fault.not_present.into(), fault.read_only.into(), 0, 0],
+                va: fault.page,
+                gpu_id: fault.gpu.id(),
+                error_type: 0,
+            };
+        }
+    }
     args.wait_result = match outcome {
         Ok(true) => args::WAIT_RESULT_COMPLETE,
         Ok(false) => args::WAIT_RESULT_TIMEOUT,
