@@ -1,5 +1,6 @@
 //! Statistics over captures and traces. None of this enters the profiled process.
 
+pub mod diff;
 mod durations;
 mod stats;
 mod text;

@@ -42,6 +42,9 @@ pub enum Command {
     /// Write counters as CSV with one row per dispatch and one column per counter
     #[command(after_help = "Example:\n  hsaprof pivot -i counters/ -o counters.csv")]
     Pivot(crate::commands::Pivot),
+    /// Tell which kernels got slower or faster, and fail on a slowdown
+    #[command(after_help = "Example:\n  hsaprof diff --base main/* --new branch/* --fail-over 5%")]
+    Diff(crate::commands::diff::Args),
     /// Check that profiling works on this machine's GPU
     #[command(after_help = "Example:\n  hsaprof selftest --junit selftest.xml")]
     Selftest(Selftest),

@@ -28,6 +28,7 @@ fn main() -> ExitCode {
         Command::Convert(args) => commands::convert::run(args),
         Command::Query(args) => commands::query::run(args),
         Command::Pivot(args) => commands::pivot(args),
+        Command::Diff(args) => commands::diff::run(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
     };

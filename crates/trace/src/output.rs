@@ -103,7 +103,7 @@ pub(crate) fn commit(mut outputs: Vec<Output>) -> Result<Vec<PathBuf>> {
         let directory = fs::canonicalize(output.temporary.with_file_name("."));
         let name = output.target.file_name().map(OsStr::to_owned);
         if !targets.insert((directory.in_file(&output.path)?, name)) {
-            let cause = "a link makes this and another output one file";
+            let cause = "this and another output are one file";
             return Err(Error::file(&output.path, cause));
         }
         if let Ok(old) = fs::metadata(&output.target) {

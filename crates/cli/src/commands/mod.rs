@@ -1,6 +1,7 @@
 //! One function per command. An error is bad usage or input.
 
 pub mod convert;
+pub mod diff;
 mod pivot;
 pub mod query;
 mod run;

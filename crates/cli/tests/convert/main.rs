@@ -1,6 +1,7 @@
 //! The commands that read and convert traces, run as a user runs them.
 
 mod commands;
+mod diff;
 mod parquet;
 mod pivot;
 mod rocpd_csv;

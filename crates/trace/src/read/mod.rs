@@ -117,6 +117,21 @@ impl Inputs {
         runs::warn_of_several(inputs, &self.processes, context);
     }
 
+    /// One for each time that the program was started, oldest first, and at least one. Captured
+    /// runs that follow each other with different ranks are one job, as under `mpirun hsaprof run`.
+    /// What is not a capture goes with the newest.
+    pub fn into_jobs(self) -> Vec<Self> {
+        let jobs = runs::jobs(self.captures).into_iter();
+        let mut processes = self.processes;
+        let job = |captures| Self {
+            captures,
+            processes: std::mem::take(&mut processes),
+        };
+        let mut jobs = Vec::from_iter(jobs.rev().map(job));
+        jobs.reverse();
+        jobs
+    }
+
     pub fn into_trace(self, context: &Context) -> Result<Trace> {
         let read = |it: Capture| read_group(&capture::READER, &[it.source], context);
         let captured: Vec<_> = self.captures.into_par_iter().map(read).collect();

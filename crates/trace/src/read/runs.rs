@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use hsaprof_capture::names::on_one_line;
+use indexmap::IndexMap;
 
 use super::find::Group;
 use super::{Capture, Runs};
@@ -51,6 +52,32 @@ fn keep_newest_run(captures: &mut Vec<Capture>, directory: &Path, context: &Cont
             directory.display()
         )));
     }
+}
+
+/// Oldest first. The last is empty if there are no captures.
+pub(super) fn jobs(mut captures: Vec<Capture>) -> Vec<Vec<Capture>> {
+    // A file that does not say its run comes last, and joins the newest.
+    captures.sort_by_key(|it| it.process.as_ref().map_or(u64::MAX, |it| it.start_unix_ns));
+    let mut runs = IndexMap::<_, Vec<_>>::new();
+    for capture in captures {
+        let run = capture.process.as_ref().map(|it| it.run_id.clone());
+        runs.entry(run).or_default().push(capture);
+    }
+    let (mut jobs, mut taken) = (Vec::<Vec<_>>::new(), BTreeSet::new());
+    for (id, run) in runs {
+        let ranks = BTreeSet::from_iter(run.iter().filter_map(|it| it.process.as_ref()?.rank));
+        let is_another_rank = !ranks.is_empty() && !taken.is_empty() && taken.is_disjoint(&ranks);
+        match jobs.last_mut() {
+            Some(job) if is_another_rank || id.is_none() => job.extend(run),
+            _ => {
+                jobs.push(run);
+                taken.clear();
+            }
+        }
+        taken.extend(ranks);
+    }
+    jobs.resize_with(jobs.len().max(1), Vec::new);
+    jobs
 }
 
 /// Of several copies the longest is read, since the others may be from before the end.

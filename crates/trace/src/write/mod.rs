@@ -9,11 +9,13 @@ mod planned;
 pub(crate) mod rocpd;
 mod timeline;
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 pub(crate) use planned::Planned;
 pub use planned::plan;
 
+use crate::error::InFile;
 use crate::output::{self, Output};
 use crate::{AgentIndex, Context, Dispatch, Process, Result, Text, Trace};
 
@@ -73,6 +75,19 @@ pub fn write(
         }
     }
     output::commit(outputs)
+}
+
+/// Writes files of the caller's own making as any output is: all or none, and never over an input.
+pub fn texts<'a>(
+    files: impl IntoIterator<Item = (&'a Path, String)>,
+    context: &Context,
+) -> Result<Vec<PathBuf>> {
+    let write = |(path, text): (&Path, String)| {
+        let mut output = Output::create(path, context)?;
+        output.write_all(text.as_bytes()).in_file(path)?;
+        Ok(output)
+    };
+    output::commit(files.into_iter().map(write).collect::<Result<_>>()?)
 }
 
 /// For a format that has no way to say that a dispatch never ended.

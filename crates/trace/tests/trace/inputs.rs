@@ -273,7 +273,7 @@ fn an_output_is_written_through_links_and_keeps_its_permissions() {
     symlink("../real.db", path("out/t_results.json")).unwrap();
     symlink("t_results.pftrace", path("out/t_results.pftrace")).unwrap();
     for (second, cause) in [
-        (Format::ChromeJson, "another output one file"),
+        (Format::ChromeJson, "another output are one file"),
         (Format::Perfetto, "too many levels"),
     ] {
         let (trace, formats) = (trace([process(7, 1000, &["a"])]), [Format::Rocpd, second]);

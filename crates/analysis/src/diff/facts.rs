@@ -1,0 +1,52 @@
+//! Compares what is steadier than time: calls, resources and counters.
+
+use std::collections::BTreeSet;
+
+use super::matching::{Part, Row};
+use super::run::{Calls, RESOURCES};
+use super::{Fact, FactKind};
+
+pub(super) fn of(row: &Row, threshold: f64) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    let mut add = |kind, name: &str, in_a_run: &dyn Fn(&[&Calls]) -> Option<f64>| {
+        let spread = |part: &Part| spread(part.0.iter().filter_map(|it| in_a_run(it)).collect());
+        let Some(([base_least, base, base_most], [new_least, new, new_most])) =
+            spread(&row.base).zip(spread(&row.new))
+        else {
+            return;
+        };
+        let is_large = kind != FactKind::Counter || (new - base).abs() > threshold * base.abs();
+        facts.push(Fact {
+            kind,
+            name: name.to_owned(),
+            base,
+            new,
+            differs: is_large && (new_least > base_most || base_least > new_most),
+        });
+    };
+    add(FactKind::Calls, "calls", &|calls| {
+        Some(calls.iter().map(|it| it.count).sum::<u64>() as f64)
+    });
+    for (index, name) in RESOURCES.into_iter().enumerate() {
+        add(FactKind::Resource, name, &|calls| {
+            Some(calls.iter().filter_map(|it| it.resources[index]).max()? as f64)
+        });
+    }
+    let counters = row.base.0.iter().flatten();
+    for name in BTreeSet::from_iter(counters.flat_map(|it| it.counters.keys())) {
+        add(FactKind::Counter, name, &|calls| {
+            let sums = calls.iter().filter_map(|it| it.counters.get(name).copied());
+            let (sum, count) = sums.reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+            Some(sum / count as f64)
+        });
+    }
+    facts
+}
+
+/// The least, the median and the greatest.
+fn spread(mut values: Vec<f64>) -> Option<[f64; 3]> {
+    values.sort_by(f64::total_cmp);
+    let last = values.len().checked_sub(1)?;
+    let median = values[last / 2].midpoint(values[values.len() / 2]);
+    Some([values[0], median, values[last]])
+}

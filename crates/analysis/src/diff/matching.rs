@@ -1,0 +1,98 @@
+//! Decides which calls of the base are compared with which of the new runs.
+//!
+//! One kernel can take a thousand times as long with another grid, so a shape that most runs of
+//! both sides have is compared by itself. The rest are compared together, which also matches a
+//! kernel whose launch was retuned.
+
+use std::collections::BTreeSet;
+
+use super::estimate::Typical;
+use super::run::{Calls, Launch};
+use super::{Run, Shape, Unmatched};
+
+pub(super) struct Row<'a> {
+    pub name: &'a str,
+    pub shape: Option<Shape>,
+    pub base: Part<'a>,
+    pub new: Part<'a>,
+}
+
+/// For each run of a side, the calls that belong to a row.
+pub(super) struct Part<'a>(pub Vec<Vec<&'a Calls>>);
+
+pub(super) fn rows<'a>(base: &[&'a Run], new: &[&'a Run]) -> Vec<Row<'a>> {
+    let runs = || base.iter().chain(new);
+    let mut rows = Vec::new();
+    for name in BTreeSet::from_iter(runs().flat_map(|it| it.kernels.keys())) {
+        let shapes = runs().filter_map(|it| it.kernels.get(name));
+        let launches = BTreeSet::from_iter(shapes.flat_map(|it| it.keys().copied()));
+        let row = |shape, launches: &[Launch]| Row {
+            name,
+            shape,
+            base: Part::of(base, name, launches),
+            new: Part::of(new, name, launches),
+        };
+        let (first, mut others) = (rows.len(), Vec::new());
+        for launch @ (grid, workgroup) in launches {
+            let own = row(Some(Shape::One { grid, workgroup }), &[launch]);
+            match own.base.is_in_most_runs() && own.new.is_in_most_runs() {
+                true => rows.push(own),
+                false => others.push(launch),
+            }
+        }
+        match others[..] {
+            [] => {}
+            [(grid, workgroup)] => rows.push(row(Some(Shape::One { grid, workgroup }), &others)),
+            _ => rows.push(row(Some(Shape::Others), &others)),
+        }
+        if let [only] = &mut rows[first..] {
+            only.shape = None;
+        }
+    }
+    rows
+}
+
+impl<'a> Part<'a> {
+    fn of(side: &[&'a Run], name: &str, launches: &[Launch]) -> Self {
+        let calls = |run: &&'a Run| {
+            let shapes = run.kernels.get(name);
+            launches.iter().filter_map(|it| shapes?.get(it)).collect()
+        };
+        Self(side.iter().map(calls).collect())
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.0.iter().all(Vec::is_empty)
+    }
+
+    fn is_in_most_runs(&self) -> bool {
+        2 * self.0.iter().filter(|it| !it.is_empty()).count() > self.0.len()
+    }
+
+    /// For each run that has times.
+    pub fn typicals(&self) -> Vec<Typical> {
+        let typical = |calls: &Vec<&Calls>| {
+            Typical::of(calls.iter().flat_map(|it| &it.durations).copied().collect())
+        };
+        self.0.iter().filter_map(typical).collect()
+    }
+
+    /// In an average run.
+    fn mean(&self, value: impl Fn(&Calls) -> f64) -> f64 {
+        let values = self.0.iter().flatten().map(|it| value(it));
+        values.fold(0.0, |sum, it| sum + it) / self.0.len() as f64
+    }
+
+    pub fn total_ns(&self) -> f64 {
+        self.mean(|calls| calls.durations.iter().map(|&it| it as f64).sum())
+    }
+
+    pub fn unmatched(&self, row: &Row) -> Unmatched {
+        Unmatched {
+            name: row.name.to_owned(),
+            shape: row.shape,
+            calls: self.mean(|calls| calls.count as f64),
+            total_ns: self.total_ns(),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Compares runs of two versions of a program, kernel by kernel. `docs/diff.md` has the method.
+//!
+//! ```
+//! use hsaprof_analysis::diff::{Options, Run, Verdict, compare};
+//! use hsaprof_trace::{Context, read::Runs};
+//!
+//! let directory = tempfile::tempdir()?;
+//! let side = |name: &str, durations: [u64; 3]| {
+//!     let files = durations.map(|ns| {
+//!         let path = directory.path().join(format!("{name}{ns}.csv"));
+//!         let text = format!("Index,KernelName,BeginNs,EndNs\n0,add,1,{}\n", 1 + ns);
+//!         std::fs::write(&path, text).map(|()| path).unwrap()
+//!     });
+//!     Run::read(&files, Runs::Newest, &Context::default())
+//! };
+//! let base = side("base", [99_000, 100_000, 101_000])?;
+//! let new = side("new", [119_000, 120_000, 121_000])?;
+//! let comparison = compare(&base, &new, &Options::default())?;
+//! assert_eq!(comparison.verdict, Verdict::Slower);
+//! assert!(comparison.fails);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod checks;
+mod estimate;
+mod facts;
+mod judge;
+mod junit;
+mod markdown;
+mod matching;
+mod result;
+mod run;
+#[cfg(test)]
+mod simulation;
+mod terminal;
+mod words;
+
+use estimate::{Estimate, Noise, Typical};
+use judge::Judge;
+pub use junit::junit;
+pub use markdown::markdown;
+use matching::Row;
+pub use result::{
+    Comparison, Fact, FactKind, KernelChange, Method, Shape, Side, Timing, Unmatched, Verdict,
+};
+pub use run::Run;
+pub use terminal::terminal;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The slowdown that is tolerated, as a fraction.
+    pub fail_over: f64,
+    /// The standard deviation between runs, as a fraction, where they are too few to measure it.
+    pub assumed_noise: f64,
+    /// Also allows simulated against real.
+    pub allow_different_gpus: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            fail_over: 0.05,
+            assumed_noise: 0.05,
+            allow_different_gpus: false,
+        }
+    }
+}
+
+/// Why two sides cannot be compared.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
+
+pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Comparison, Refusal> {
+    let mut warnings = Vec::new();
+    let base = checks::distinct(base, &mut warnings)?;
+    let new = checks::distinct(new, &mut warnings)?;
+    checks::gpus(&base, &new, options, &mut warnings)?;
+    checks::conditions(&base, &new, &mut warnings);
+    let runs = || base.iter().chain(&new);
+    let is_exact =
+        checks::are_the_same(&base, &new, &mut warnings) || runs().all(|it| it.simulated);
+    let noise = match is_exact {
+        true => Noise::None,
+        false => Noise::AssumedIfFew(options.assumed_noise),
+    };
+
+    let (mut matched, mut added, mut removed) = (Vec::new(), Vec::new(), Vec::new());
+    for row in matching::rows(&base, &new) {
+        match (row.base.is_absent(), row.new.is_absent()) {
+            (true, _) => added.push(row.new.unmatched(&row)),
+            (_, true) => removed.push(row.base.unmatched(&row)),
+            _ => matched.push(row),
+        }
+    }
+    for list in [&mut added, &mut removed] {
+        list.sort_by(|a, b| b.total_ns.total_cmp(&a.total_ns));
+    }
+    let estimate = |row: &Row| Estimate::new(&row.base.typicals(), &row.new.typicals(), noise);
+    let estimates = Vec::from_iter(matched.iter().map(estimate));
+    let judge = Judge::new(options.fail_over);
+    let describe = |((row, estimate), mut timing): ((&Row, &Option<Estimate>), Timing)| {
+        timing.more_runs = estimate.and_then(|it| judge.more_runs(&it, &timing, matched.len()));
+        KernelChange {
+            name: row.name.to_owned(),
+            shape: row.shape,
+            timing,
+            base_total_ns: row.base.total_ns(),
+            new_total_ns: row.new.total_ns(),
+            facts: facts::of(row, options.fail_over),
+        }
+    };
+    let judged = matched.iter().zip(&estimates).zip(judge.all(&estimates));
+    let mut kernels = Vec::from_iter(judged.map(describe));
+    let order = |it: &KernelChange| (!it.timing.fails, it.timing.verdict);
+    let time = |it: &KernelChange| it.base_total_ns.max(it.new_total_ns);
+    kernels.sort_by(|a, b| order(a).cmp(&order(b)).then(time(b).total_cmp(&time(a))));
+
+    let totals =
+        |side: &[&Run]| Vec::from_iter(side.iter().filter_map(|it| Typical::sum(it.durations())));
+    let total = Estimate::new(&totals(&base), &totals(&new), noise);
+    let total = Timing {
+        fails: false,
+        ..judge.all(&[total]).remove(0)
+    };
+    let (verdict, more_runs) = judge.overall(&kernels, &total);
+    Ok(Comparison {
+        verdict,
+        fails: kernels.iter().any(|it| it.timing.fails),
+        more_runs,
+        fail_over: options.fail_over,
+        method: noise.method(base.len(), new.len()),
+        assumed_noise: options.assumed_noise,
+        simulated: runs().any(|it| it.simulated),
+        complete: runs().all(|it| it.complete),
+        base: side(&base),
+        new: side(&new),
+        total,
+        kernels,
+        added,
+        removed,
+        warnings,
+    })
+}
+
+fn side(runs: &[&Run]) -> Side {
+    let gpus = runs.iter().flat_map(|it| &it.gpus);
+    Side {
+        runs: runs.iter().map(|it| it.name.clone()).collect(),
+        gpus: gpus.map(ToString::to_string).collect(),
+    }
+}

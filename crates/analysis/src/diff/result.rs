@@ -1,0 +1,170 @@
+//! What a comparison finds. The fields are the keys of `hsaprof diff --json`.
+//!
+//! Changes and thresholds are fractions: 0.05 is 5%.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    pub verdict: Verdict,
+    /// Whether any kernel is slower by more than `fail_over`.
+    pub fails: bool,
+    /// For `Inconclusive`: how many more runs a side are likely to settle it, if any would.
+    pub more_runs: Option<u32>,
+    pub fail_over: f64,
+    pub method: Method,
+    /// Used for kernels that are in too few runs.
+    pub assumed_noise: f64,
+    /// Whether any run is.
+    pub simulated: bool,
+    /// False if a run died, or part of its input is lost.
+    pub complete: bool,
+    pub base: Side,
+    pub new: Side,
+    /// The time of all calls of all kernels in a run, matched or not. It never fails.
+    pub total: Timing,
+    /// Those that fail first, then by verdict, then by time.
+    pub kernels: Vec<KernelChange>,
+    /// Only in the new runs. Largest first.
+    pub added: Vec<Unmatched>,
+    /// Only in the base runs.
+    pub removed: Vec<Unmatched>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    Slower,
+    Faster,
+    /// The data allows both a change that matters, and none.
+    #[default]
+    Inconclusive,
+    /// Shown to be within the threshold.
+    Same,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Slower => "slower",
+            Self::Faster => "faster",
+            Self::Inconclusive => "inconclusive",
+            Self::Same => "same",
+        }
+    }
+}
+
+/// Where the noise between runs comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Method {
+    Measured,
+    /// There are too few runs to measure it.
+    Assumed,
+    /// There is none: all runs are simulated, or both sides are the same runs.
+    Exact,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Side {
+    /// The input of each run.
+    pub runs: Vec<String>,
+    /// Those that ran kernels, where the inputs name them.
+    pub gpus: BTreeSet<String>,
+}
+
+/// A kernel, or one of its launch shapes, that both sides have.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct KernelChange {
+    /// Demangled, and without `.kd`. It is the user's text: escape it.
+    pub name: String,
+    /// `None` if the kernel has only this entry.
+    pub shape: Option<Shape>,
+    /// Of a typical call.
+    #[serde(flatten)]
+    pub timing: Timing,
+    /// The time of all its calls, in an average run.
+    pub base_total_ns: f64,
+    pub new_total_ns: f64,
+    /// What both sides record, changed or not.
+    pub facts: Vec<Fact>,
+}
+
+/// Which launches of a kernel an entry covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Shape {
+    /// Both in work-items.
+    One { grid: u64, workgroup: u64 },
+    /// All that have no entry of their own.
+    Others,
+}
+
+/// Times are `None` unless both sides have them.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Timing {
+    pub verdict: Verdict,
+    /// Slower by more than the threshold.
+    pub fails: bool,
+    /// `new_ns / base_ns - 1`.
+    pub change: Option<f64>,
+    /// The 95% confidence interval of `change`. `None` if the noise is unknown.
+    pub interval: Option<[f64; 2]>,
+    /// Of there being no change, adjusted for the number of kernels.
+    pub p_value: Option<f64>,
+    /// The geometric mean over the runs.
+    pub base_ns: Option<f64>,
+    pub new_ns: Option<f64>,
+    /// If it is open whether this fails: how many more runs a side are likely to settle it.
+    /// `None` there means more than 100, or that no number would.
+    pub more_runs: Option<u32>,
+}
+
+/// Something that is steadier than time.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Fact {
+    pub kind: FactKind,
+    /// Such as `calls`, `arch_vgprs` or the name of a counter.
+    pub name: String,
+    /// The median over the runs.
+    pub base: f64,
+    pub new: f64,
+    /// Every run of one side lies above every run of the other, and a counter also changed by more
+    /// than the threshold.
+    pub differs: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum FactKind {
+    /// In a run.
+    Calls,
+    /// A size of the launch, registers, LDS or scratch: the largest in a run.
+    Resource,
+    /// The mean for a call.
+    Counter,
+}
+
+/// A kernel, or launch shapes of one, that only one side has.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Unmatched {
+    pub name: String,
+    /// `None` if it is the whole kernel.
+    pub shape: Option<Shape>,
+    /// In an average run.
+    pub calls: f64,
+    pub total_ns: f64,
+}
