@@ -81,7 +81,10 @@ fn code(text: &str, width: usize) -> String {
 fn escaped(text: &str) -> String {
     let mut out = String::new();
     for character in text.chars() {
-        if character.is_ascii_punctuation() && !"(),.:;%+-='\"/?".contains(character) {
+        // After a letter or a digit, `_` starts no emphasis.
+        if character == '_' && out.ends_with(|it: char| it.is_ascii_alphanumeric()) {
+            out.push(character);
+        } else if character.is_ascii_punctuation() && !"(),.:;%+-='\"/?".contains(character) {
             let _ = write!(out, "&#{};", u32::from(character));
         } else if character == '/' && out.ends_with(':') || character == '.' && out.ends_with("www")
         {

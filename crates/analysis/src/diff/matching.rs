@@ -26,8 +26,9 @@ pub(super) fn rows<'a>(base: &[&'a Run], new: &[&'a Run]) -> Vec<Row<'a>> {
     for name in BTreeSet::from_iter(runs().flat_map(|it| it.kernels.keys())) {
         let shapes = runs().filter_map(|it| it.kernels.get(name));
         let launches = BTreeSet::from_iter(shapes.flat_map(|it| it.keys().copied()));
+        let shown = runs().rev().find_map(|it| it.names.get(name));
         let row = |shape, launches: &[Launch]| Row {
-            name,
+            name: shown.unwrap_or(name),
             shape,
             base: Part::of(base, name, launches),
             new: Part::of(new, name, launches),

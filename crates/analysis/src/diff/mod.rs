@@ -113,7 +113,10 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
     };
     let judged = matched.iter().zip(&estimates).zip(judge.all(&estimates));
     let mut kernels = Vec::from_iter(judged.map(describe));
-    let order = |it: &KernelChange| (!it.timing.fails, it.timing.verdict);
+    let order = |KernelChange { timing, .. }: &KernelChange| {
+        let looks_slower = timing.change > Some(options.fail_over);
+        (!timing.fails, timing.verdict, !looks_slower)
+    };
     let time = |it: &KernelChange| it.base_total_ns.max(it.new_total_ns);
     kernels.sort_by(|a, b| order(a).cmp(&order(b)).then(time(b).total_cmp(&time(a))));
 

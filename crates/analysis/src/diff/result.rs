@@ -26,7 +26,7 @@ pub struct Comparison {
     pub new: Side,
     /// The time of all calls of all kernels in a run, matched or not. It never fails.
     pub total: Timing,
-    /// Those that fail first, then by verdict, then by time.
+    /// Those that fail first, then by verdict, then those that look slower, then by time.
     pub kernels: Vec<KernelChange>,
     /// Only in the new runs. Largest first.
     pub added: Vec<Unmatched>,

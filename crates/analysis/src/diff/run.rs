@@ -27,7 +27,10 @@ pub(super) const RESOURCES: [&str; 7] = [
 #[derive(Clone, Debug, Default)]
 pub struct Run {
     pub(super) name: String,
+    /// By a name that is the same whichever demangler made it.
     pub(super) kernels: BTreeMap<String, BTreeMap<Launch, Calls>>,
+    /// For each of those, the name to show.
+    pub(super) names: BTreeMap<String, String>,
     pub(super) gpus: BTreeSet<Gpu>,
     pub(super) simulated: bool,
     pub(super) complete: bool,
@@ -119,7 +122,12 @@ impl Run {
         }
         let mut names = FxHashMap::default();
         for ((name, launch), indices) in groups {
-            let name = (names.entry(name)).or_insert_with(|| plain_name(&process.strings[name]));
+            let name = names.entry(name).or_insert_with(|| {
+                let shown = plain_name(&process.strings[name]);
+                let key = shown.replace(" >", ">");
+                self.names.insert(key.clone(), shown);
+                key
+            });
             let shapes = self.kernels.entry(name.clone()).or_default();
             let calls = shapes.entry(launch).or_default();
             let name_hash = FxBuildHasher.hash_one(&name);
@@ -154,7 +162,7 @@ impl Run {
     }
 }
 
-/// The same for a kernel whichever profiler named it.
+/// Demangled, and without what each profiler makes of `.kd`.
 fn plain_name(name: &str) -> String {
     let mut endings = [" [clone .kd]", " (.kd)"].into_iter();
     let stem = endings.find_map(|it| name.strip_suffix(it));

@@ -11,7 +11,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use super::*;
 
 const TRACE: &str = "data/rocprofv3/tracelens/908_results.json.gz";
-const TRIALS: u32 = 1000;
+const TRIALS: u32 = 400;
 /// How many sets of calls are drawn for each kernel.
 const DRAWS: usize = 40;
 

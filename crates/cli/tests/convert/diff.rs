@@ -287,6 +287,24 @@ fn shapes_are_compared_with_their_like_and_a_retuned_launch_by_name() {
 }
 
 #[test]
+fn names_match_across_profilers_and_open_kernels_that_look_slower_come_first() {
+    let mut desk = Desk::new();
+    let base = [
+        calls("large (.kd)", 1e7),
+        calls("void f<a<b> >() [clone .kd]", 1e5),
+    ];
+    let new = [calls("large.kd", 1e7), calls("void f<a<b>>()", 1.1e5)];
+    let json = desk
+        .add("base", &[1.0], &base)
+        .add("new", &[1.0], &new)
+        .json("");
+    assert_eq!(
+        column(&json["kernels"], "name"),
+        json!(["void f<a<b>>()", "large"])
+    );
+}
+
+#[test]
 fn time_that_moves_into_a_new_kernel_is_not_called_the_same() {
     let mut desk = Desk::new();
     desk.add("base", &QUIET, &[calls("k", 1e5), calls("old", 1e5)]);
@@ -484,6 +502,9 @@ fn real_runs_of_one_program_do_not_fail_however_they_are_split() {
             side(start),
             side(start + size)
         ));
-        assert!(status == 0 && text.contains("mat_mult"), "{text}{stderr}");
+        assert!(
+            status == 0 && text.contains("on AMD Instinct MI250X"),
+            "{text}{stderr}"
+        );
     }
 }

@@ -167,7 +167,7 @@ fn packed_words_of_an_agent_are_taken_apart() {
 
 #[test]
 fn each_numbering_of_agents_finds_the_same_gpu() {
-    for label in ["4", "\"Agent 1\"", "\"Agent 4\"", "\"GPU 0\""] {
+    for label in ["4", "1", "\"Agent 1\"", "\"Agent 4\"", "\"GPU 0\""] {
         let trace = text("rocprofv3-csv/70_kernel_trace.csv").replace("\"Agent 1\"", label);
         let agents = text("rocprofv3-csv/70_agent_info.csv");
         let process = only(open_files(&[

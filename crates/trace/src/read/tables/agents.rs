@@ -42,7 +42,7 @@ const CAPABILITY: Bits = &[
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Label {
-    /// A bare number.
+    /// A bare number: its node id, but in some releases its logical index.
     Node(u32),
     /// `Agent 2`: its logical index, or on request its node id. The file does not say which.
     Numbered(u32),
@@ -84,16 +84,20 @@ fn kind_named(name: &str) -> Option<AgentKind> {
 /// lacks is added.
 pub(super) fn resolve(process: &mut Process, labels: &IndexSet<Label>) {
     let agents = &mut process.agents;
-    let all_fit = |number: fn(&Agent) -> u32| {
-        labels.iter().all(|label| match *label {
-            Label::Numbered(wanted) => agents.iter().any(|it| number(it) == wanted),
+    let all_fit = |is_bare: bool, number: fn(&Agent) -> u32| {
+        labels.iter().all(|label| match (*label, is_bare) {
+            (Label::Node(wanted), true) | (Label::Numbered(wanted), false) => {
+                agents.iter().any(|it| number(it) == wanted)
+            }
             _ => true,
         })
     };
-    let by_node = !all_fit(|it| it.logical_index) && all_fit(|it| it.node_id);
+    let by_node = !all_fit(false, |it| it.logical_index) && all_fit(false, |it| it.node_id);
+    let by_index = !all_fit(true, |it| it.node_id) && all_fit(true, |it| it.logical_index);
     let mut find = |&label: &Label| {
         let known = agents.iter().position(|it| match label {
             Label::Numbered(number) if !by_node => it.logical_index == number,
+            Label::Node(number) if by_index => it.logical_index == number,
             Label::Numbered(number) | Label::Node(number) => it.node_id == number,
             Label::OfKind(kind, number) => (it.kind, it.type_index) == (kind, number),
         });
