@@ -40,6 +40,7 @@ impl Durations {
             name,
             calls: calls + self.untimed,
             untimed: self.untimed,
+            counters: Vec::new(),
             total_ns: counts.iter().fold(0, total),
             min_ns: nth(0),
             median_ns: nth(last / 2).midpoint(nth(calls / 2)),

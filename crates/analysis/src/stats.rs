@@ -8,6 +8,7 @@ use hsaprof_trace::{self as trace, AgentKind, Process};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
+use crate::counters::{CounterStats, Tallies};
 use crate::durations::Durations;
 
 /// Its fields are the keys of `hsaprof stats --json`.
@@ -82,6 +83,7 @@ pub struct KernelStats {
     /// With an even number of calls, the mean of the middle two, rounded down.
     pub median_ns: u64,
     pub max_ns: u64,
+    pub counters: Vec<CounterStats>,
 }
 
 /// Adds captures up. Kernels with the same name count as one.
@@ -91,6 +93,7 @@ pub struct Collector {
     incomplete: bool,
     by_name: FxHashMap<String, usize>,
     durations: Vec<Durations>,
+    counters: Tallies,
     /// The files that each warning applies to.
     warnings: BTreeMap<String, Vec<String>>,
 }
@@ -105,10 +108,19 @@ impl Collector {
         self.add_stream(path, |each| capture::read(path, each), visit)
     }
 
+    /// Like [`Self::add_capture`], with the counters of the capture's later passes.
+    pub fn add_joined(
+        &mut self,
+        capture: &trace::read::Capture,
+        visit: impl FnMut(&Catalog, &Dispatch),
+    ) -> trace::Result<()> {
+        self.add_stream(capture.path(), |each| capture.stream(each), visit)
+    }
+
     /// Streams the captures, and takes in the processes from other formats.
     pub fn add_inputs(&mut self, inputs: &trace::read::Inputs) -> trace::Result<()> {
         for capture in &inputs.captures {
-            self.add_stream(capture.path(), |each| capture.stream(each), |_, _| {})?;
+            self.add_joined(capture, |_, _| {})?;
         }
         (inputs.processes.iter()).for_each(|process| self.add_process(process));
         Ok(())
@@ -134,6 +146,18 @@ impl Collector {
             }
             self.stats.dispatches += u64::from(!dispatch.unfinished);
         }
+        let columns = Vec::from_iter(
+            process
+                .counters
+                .iter()
+                .map(|it| self.counters.column(&it.name)),
+        );
+        for it in &process.counter_values {
+            let kernel = process.dispatches[it.dispatch as usize].kernel;
+            if let Some((_, row)) = kernels[kernel as usize] {
+                (self.counters).add(row, columns[it.counter as usize], it.value);
+            }
+        }
         let stats = &mut self.stats;
         stats.processes += 1;
         stats.seen += process.dispatches.len() as u64;
@@ -153,6 +177,7 @@ impl Collector {
         mut visit: impl FnMut(&Catalog, &Dispatch),
     ) -> Result<(), E> {
         let mut kernels = FxHashMap::<u32, (String, usize)>::default();
+        let mut sets = FxHashMap::<u32, Vec<usize>>::default();
         let first_unfinished = self.stats.unfinished.len();
         let capture = read(&mut |catalog, dispatch| {
             let (name, row) = (kernels.entry(dispatch.kernel_id))
@@ -166,6 +191,14 @@ impl Collector {
                     queue_id: dispatch.queue_id,
                     dispatch_id: dispatch.id,
                 }),
+            }
+            if let Some((set, values)) = catalog.counters_of(dispatch) {
+                let columns = sets.entry(set.id).or_insert_with(|| {
+                    Vec::from_iter(set.counters.iter().map(|it| self.counters.column(&it.name)))
+                });
+                for (&column, &value) in columns.iter().zip(values) {
+                    self.counters.add(*row, column, value);
+                }
             }
             self.stats.shifted += u64::from(dispatch.flags & Dispatch::SHIFTED != 0);
             visit(catalog, dispatch);
@@ -216,8 +249,11 @@ impl Collector {
     }
 
     pub fn finish(mut self) -> Stats {
-        let summarise =
-            |(name, row): (String, usize)| std::mem::take(&mut self.durations[row]).summarise(name);
+        let summarise = |(name, row): (String, usize)| {
+            let times = std::mem::take(&mut self.durations[row]).summarise(name)?;
+            let counters = self.counters.of(row);
+            Some(KernelStats { counters, ..times })
+        };
         let mut kernels: Vec<_> = self.by_name.into_iter().filter_map(summarise).collect();
         kernels.sort_by(|a, b| (b.total_ns.cmp(&a.total_ns)).then_with(|| a.name.cmp(&b.name)));
         let place = |(warning, files): (String, Vec<String>)| match files.len() {

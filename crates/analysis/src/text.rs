@@ -18,7 +18,7 @@ pub struct Layout {
 const MAX_QUEUES_LISTED: usize = 8;
 const LEAST_NAME_WIDTH: usize = 24;
 
-/// A headline, and a row per kernel.
+/// A headline, a row per kernel, and any counters.
 pub fn table(stats: &Stats, layout: Layout) -> String {
     let shown = &stats.kernels[..stats
         .kernels
@@ -66,7 +66,7 @@ pub fn table(stats: &Stats, layout: Layout) -> String {
             count(rest as u64, "more kernel", "more kernels")
         );
     }
-    text
+    text + &crate::counters::table(stats, layout)
 }
 
 fn headline(stats: &Stats) -> String {
@@ -188,7 +188,7 @@ fn count(number: u64, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
 
-fn shorten(name: &str, width: Option<usize>) -> String {
+pub(crate) fn shorten(name: &str, width: Option<usize>) -> String {
     let name = on_one_line(name);
     match width.map(|width| width.max(LEAST_NAME_WIDTH)) {
         Some(width) if name.chars().count() > width => {

@@ -18,8 +18,10 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     /// Profile a program and its children, and print a summary on stderr
-    #[command(after_help = "Example:\n  hsaprof run -d out -- ./app --size 1024")]
-    Run(Run),
+    #[command(
+        after_help = "Examples:\n  hsaprof run -d out -- ./app --size 1024\n  hsaprof run --pmc SQ_WAVES L2CacheHit -- ./app"
+    )]
+    Run(Box<Run>),
     /// Run a program on the simulated GPU, without the profiler
     #[command(after_help = "Example:\n  hsaprof sim --gpus 2 -- ./app")]
     Sim(Sim),
@@ -45,6 +47,11 @@ pub enum Command {
     /// Tell which kernels got slower or faster, and fail on a slowdown
     #[command(after_help = "Example:\n  hsaprof diff --base main/* --new branch/* --fail-over 5%")]
     Diff(crate::commands::diff::Args),
+    /// List, search and explain counters and metrics, or show the passes that some need
+    #[command(
+        after_help = "Examples:\n  hsaprof counters --arch gfx942 cache\n  hsaprof counters L2CacheHit\n  hsaprof counters --plan --pmc FETCH_SIZE WRITE_SIZE"
+    )]
+    Counters(crate::commands::Counters),
     /// Check that profiling works on this machine's GPU
     #[command(after_help = "Example:\n  hsaprof selftest --junit selftest.xml")]
     Selftest(Selftest),
@@ -93,6 +100,8 @@ pub struct Run {
     pub sim_no_exec: bool,
     #[command(flatten)]
     pub program: Program,
+    #[command(flatten)]
+    pub counters: crate::counting::Options,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod counting;
 mod embedded;
 mod inputs;
 mod launch;
@@ -21,7 +22,7 @@ const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
     let result = match Args::parse().command {
-        Command::Run(args) => commands::run(args),
+        Command::Run(args) => commands::run(*args),
         Command::Sim(args) => commands::sim(args),
         Command::Stats(args) => commands::stats(args),
         Command::Tblextr(args) => commands::tblextr(args),
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         Command::Query(args) => commands::query::run(args),
         Command::Pivot(args) => commands::pivot(args),
         Command::Diff(args) => commands::diff::run(args),
+        Command::Counters(args) => commands::counters(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
     };

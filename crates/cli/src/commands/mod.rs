@@ -1,7 +1,9 @@
 //! One function per command. An error is bad usage or input.
 
 pub mod convert;
+mod counters;
 pub mod diff;
+mod passes;
 mod pivot;
 pub mod query;
 mod run;
@@ -14,6 +16,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
 use anyhow::Result;
+pub use counters::{Counters, counters};
 pub use pivot::{Pivot, pivot};
 pub use run::run;
 pub use selftest::selftest;

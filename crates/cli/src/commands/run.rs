@@ -7,36 +7,39 @@ use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 
+use super::passes::Passes;
 use super::summary;
 use crate::embedded::Unpacked;
 use crate::terminal::say;
 use crate::{args, launch, machine, os};
 
 pub fn run(args: args::Run) -> Result<ExitCode> {
+    let simulator = args.simulator();
+    let passes = Passes::prepare(&args.counters, simulator.as_ref())?;
     let files = Unpacked::get()?;
     let directory = prepare_directory(&args.output_directory)?;
     let run_id = new_run_id();
-    let mut command = launch::command(&args.program);
-    let gpu_problem = match args.simulator() {
-        Some(simulator) => {
-            launch::use_simulator(&mut command, &files, &simulator);
-            None
+    let command = || {
+        let mut command = launch::command(&args.program);
+        if let Some(simulator) = &simulator {
+            launch::use_simulator(&mut command, &files, simulator);
         }
-        None => machine::gpu_problem(),
+        launch::use_profiler(&mut command, &files, &directory, &run_id);
+        command
     };
-    launch::use_profiler(&mut command, &files, &directory, &run_id);
     // It runs all the same: it may start its work on other hosts, or do without a GPU.
+    let gpu_problem = simulator.is_none().then(machine::gpu_problem).flatten();
     if let Some(problem) = &gpu_problem {
         say(problem);
     }
 
-    let status =
-        os::run_to_end(&mut command).map_err(|error| launch::explain_failure(&command, error))?;
+    let status = passes.run(command)?;
     let run = summary::Run {
         args: &args,
         id: &run_id,
         status,
         lacks_gpu: gpu_problem.is_some(),
+        counter_passes: passes.count(),
     };
     if let Err(error) = summary::finish(&run) {
         say(&format!("{error:#}"));

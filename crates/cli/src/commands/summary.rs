@@ -2,17 +2,19 @@
 
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use anyhow::{Context, Result};
 use hsaprof_analysis::{Collector, Layout, Stats, caveats, table};
 use hsaprof_capture::line::{Formatter, create_results_file};
-use hsaprof_capture::{Process, recover_run};
+use hsaprof_capture::{Catalog, Dispatch, recover_run};
+use hsaprof_trace::pivot;
+use hsaprof_trace::read::{Capture, Inputs, Runs};
 
 use crate::args::{self, Format};
 use crate::terminal::{self, say};
-use crate::{inputs, machine};
+use crate::{inputs, machine, progress};
 
 const SUMMARY_ROWS: usize = 10;
 const WIDTH_OF_A_LOG: usize = 160;
@@ -22,6 +24,8 @@ pub struct Run<'a> {
     pub id: &'a str,
     pub status: ExitStatus,
     pub lacks_gpu: bool,
+    /// 0 without counters.
+    pub counter_passes: usize,
 }
 
 pub fn finish(run: &Run) -> Result<()> {
@@ -37,12 +41,19 @@ pub fn finish(run: &Run) -> Result<()> {
     for found in inputs::search(directory, &mut unreadable)? {
         match found.process {
             Some(process) if process.run_id != run.id => {}
-            Some(process) => match add(&mut collector, &found.path, &process, run.args) {
-                Ok(()) => captures.push(found.path),
-                Err(error) => say(&format!("{error:#}")),
-            },
+            Some(_) if run.counter_passes > 1 => captures.push(found.path),
+            Some(process) => {
+                let read = |visit: Visit| Ok(collector.add_capture(&found.path, visit)?);
+                match add(read, process.pid, run.args) {
+                    Ok(()) => captures.push(found.path),
+                    Err(error) => say(&format!("{error:#}")),
+                }
+            }
             None => unreadable.push(format!("{}: it has no records", found.path.display())),
         }
+    }
+    if run.counter_passes > 1 && !captures.is_empty() {
+        add_passes(&mut collector, &captures, run.args)?;
     }
     let stats = collector.finish();
 
@@ -64,27 +75,68 @@ pub fn finish(run: &Run) -> Result<()> {
         if let Err(error) = super::convert::captures(&captures, run.args) {
             say(&format!("{error:#}"));
         }
+        if stats.kernels.iter().any(|it| !it.counters.is_empty()) {
+            say(&write_counters(&captures).unwrap_or_else(|error| format!("{error:#}")));
+        } else if run.counter_passes > 0 && stats.warnings.is_empty() {
+            say("no dispatch has counters: the filters took none of these kernels");
+        }
         let directory = directory.display();
         say(&format!("to see this again: hsaprof stats {directory}"));
     }
     Ok(())
 }
 
-/// Counts the capture even if its lines cannot be written.
-fn add(collector: &mut Collector, path: &Path, process: &Process, args: &args::Run) -> Result<()> {
+/// Each process counts once, with the times of its first pass and the counters of all.
+fn add_passes(collector: &mut Collector, captures: &[PathBuf], args: &args::Run) -> Result<()> {
+    let failures = progress::watch(|context| {
+        let inputs = Inputs::open(captures, Runs::All, context)?;
+        let add = |capture: &Capture| {
+            let read = |visit: Visit| Ok(collector.add_joined(capture, visit)?);
+            add(read, capture.pid().unwrap_or(0), args).err()
+        };
+        anyhow::Ok(Vec::from_iter(inputs.captures.iter().filter_map(add)))
+    })?;
+    (failures.iter()).for_each(|error| say(&format!("{error:#}")));
+    Ok(())
+}
+
+/// Writes a row for each dispatch with counters, and says where.
+fn write_counters(captures: &[PathBuf]) -> Result<String> {
+    // Readers pass over files that are named after a capture.
+    let mut name = captures[0].file_stem().unwrap_or_default().to_owned();
+    name.push("_counters.csv");
+    let path = captures[0].with_file_name(name);
+    let mut options = pivot::Options::default();
+    options.process_column = true;
+    progress::watch(|context| {
+        let result = pivot::pivot(captures, &path, options, context);
+        // The summary has given these.
+        context.take_warnings();
+        result
+    })?;
+    Ok(format!(
+        "the counters of each dispatch are in {}",
+        path.display()
+    ))
+}
+
+type Visit<'a> = &'a mut dyn FnMut(&Catalog, &Dispatch);
+
+/// Has `read` count a capture, even if its lines cannot be written.
+fn add(read: impl FnOnce(Visit) -> Result<()>, pid: u32, args: &args::Run) -> Result<()> {
     if !args.output_format.contains(&Format::Lines) {
-        return Ok(collector.add_capture(path, |_, _| {})?);
+        return read(&mut |_, _| {});
     }
     let directory = &args.output_directory;
     let (mut formatter, mut text) = (Formatter::default(), Vec::new());
-    let mut file = create_results_file(directory, process.pid).map(|(file, _)| file);
+    let mut file = create_results_file(directory, pid).map(|(file, _)| file);
     let mut write = |text: &mut Vec<u8>| {
         if let Ok(Err(error)) = file.as_mut().map(|file| file.write_all(text)) {
             file = Err(error);
         }
         text.clear();
     };
-    collector.add_capture(path, |catalog, dispatch| {
+    read(&mut |catalog, dispatch| {
         if dispatch.duration_ns().is_some() {
             formatter.write(catalog, dispatch, &mut text);
         }
@@ -93,7 +145,7 @@ fn add(collector: &mut Collector, path: &Path, process: &Process, args: &args::R
         }
     })?;
     write(&mut text);
-    let (pid, directory) = (process.pid, directory.display());
+    let directory = directory.display();
     (file.map(drop)).with_context(|| format!("cannot write the lines of pid {pid} in {directory}"))
 }
 

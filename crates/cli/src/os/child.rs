@@ -6,6 +6,7 @@
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{io, mem, ptr};
 
@@ -60,20 +61,38 @@ pub fn exec(command: &mut Command) -> io::Error {
     unsafe { command.pre_exec(restore_sigpipe) }.exec()
 }
 
+static TOLD_TO_STOP: AtomicBool = AtomicBool::new(false);
+
+/// Whether a signal that asks for an end came while a program ran, which may have ended well.
+pub fn was_told_to_stop() -> bool {
+    TOLD_TO_STOP.load(Relaxed)
+}
+
+fn note(signal: c_int) {
+    let ending = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+    TOLD_TO_STOP.fetch_or(ending.contains(&signal), Relaxed);
+}
+
 /// Waits for the program, and not for its descendants. Call it while there is only one thread.
 pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
     let watched = set_of(FORWARDED.into_iter().chain([libc::SIGCHLD]));
     let mut callers_mask = set_of([]);
+    // We change these for ourselves, and every program that we run must get the caller's.
+    static CALLERS: OnceLock<[(c_int, libc::sighandler_t); 2]> = OnceLock::new();
     // SAFETY: the sets are valid, no handler is installed, and the closure makes only
     // async-signal-safe calls.
     unsafe {
         libc::sigprocmask(libc::SIG_BLOCK, &watched, &mut callers_mask);
         // If it stayed ignored, the kernel would discard the program's status.
-        let callers_sigchld = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        let callers = *CALLERS.get_or_init(|| {
+            [libc::SIGCHLD, libc::SIGXFSZ].map(|it| (it, libc::signal(it, libc::SIG_DFL)))
+        });
         command.pre_exec(move || {
             // SIGKILL cannot be forwarded, but is meant for the program all the same.
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            libc::signal(libc::SIGCHLD, callers_sigchld);
+            for (signal, action) in callers {
+                libc::signal(signal, action);
+            }
             libc::sigprocmask(libc::SIG_SETMASK, &callers_mask, ptr::null_mut());
             restore_sigpipe()
         });
@@ -93,6 +112,7 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
             if !FORWARDED.contains(&signal) {
                 continue;
             }
+            note(signal);
             let (pid, bit) = (child.id() as libc::pid_t, 1 << (signal - 1));
             sent_to_group |= sentinel.take_signals();
             let has_had_it = sent_to_group & bit != 0 && libc::getpgid(pid) == libc::getpgrp();
@@ -108,7 +128,9 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
 fn unblock_for_summary(watched: &sigset_t, callers_mask: &sigset_t) {
     // SAFETY: zeroes are a time-out of nothing, and the sets are valid.
     unsafe {
-        while libc::sigtimedwait(watched, ptr::null_mut(), &mem::zeroed()) > 0 {}
+        while let signal @ 1.. = libc::sigtimedwait(watched, ptr::null_mut(), &mem::zeroed()) {
+            note(signal);
+        }
         libc::sigprocmask(libc::SIG_SETMASK, callers_mask, ptr::null_mut());
         // Our own output may hit a file size limit, which must not change the exit status.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);

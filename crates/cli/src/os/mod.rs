@@ -4,5 +4,5 @@ mod child;
 mod library;
 mod sentinel;
 
-pub use child::{end_like, exec, run_to_end};
+pub use child::{end_like, exec, run_to_end, was_told_to_stop};
 pub use library::try_to_load;

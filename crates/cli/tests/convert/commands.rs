@@ -201,7 +201,9 @@ fn dispatches_without_times_count_as_calls_and_add_no_time_in_every_format() {
     desk.run("convert -i pass.csv -f csv rocpd lines -d out", &[]);
     for input in ["pass.csv", "out", "out/out_results.db", "."] {
         let stats = desk.json("stats --json", &[input]);
-        let kernel = json!({"name": "f(int)", "calls": 2, "untimed": 2, "total_ns": 0, "min_ns": 0, "median_ns": 0, "max_ns": 0});
+        let waves =
+            json!({"name": "SQ_WAVES", "dispatches": 2, "mean": 4.5, "min": 4.0, "max": 5.0});
+        let kernel = json!({"name": "f(int)", "calls": 2, "untimed": 2, "total_ns": 0, "min_ns": 0, "median_ns": 0, "max_ns": 0, "counters": [waves]});
         assert_eq!(
             (&stats["kernels"], &stats["untimed"]),
             (&json!([kernel]), &json!(2)),

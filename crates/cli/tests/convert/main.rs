@@ -1,8 +1,10 @@
 //! The commands that read and convert traces, run as a user runs them.
 
 mod commands;
+mod counters;
 mod diff;
 mod parquet;
+mod passes;
 mod pivot;
 mod rocpd_csv;
 #[path = "../../../trace/tests/trace/support.rs"]

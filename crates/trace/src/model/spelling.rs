@@ -15,4 +15,6 @@ pub(crate) struct Spelling {
     pub is_pid_guessed: bool,
     /// It lost records that another input has too, or took counters from one.
     pub differs_from_its_file: bool,
+    /// The run of captures that gave it its counters. Their passes are joined already.
+    pub joined_run: Option<String>,
 }

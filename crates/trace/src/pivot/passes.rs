@@ -1,6 +1,6 @@
 //! Tells passes, whose counters share a row, from the processes of one pass, which do not.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use indexmap::IndexSet;
@@ -26,7 +26,7 @@ pub(super) struct Member<'a> {
 }
 
 /// Processes are of one pass if they have the same counters and the same `pmc_N` or `pass_N` in
-/// their paths, or none.
+/// their paths, or none. So are all processes of one run of captures.
 pub(super) fn sort<'a>(processes: &'a [Process], inputs: &[impl AsRef<Path>]) -> Passes<'a> {
     let mut processes = Vec::from_iter(processes.iter().filter(|it| !it.counter_values.is_empty()));
     processes.sort_by_cached_key(|process| {
@@ -36,7 +36,17 @@ pub(super) fn sort<'a>(processes: &'a [Process], inputs: &[impl AsRef<Path>]) ->
         let names = Vec::from_iter(path.iter().map(|name| (name.len(), name)));
         (input, pass_number(path), process.rank, names)
     });
-    let measured: Vec<_> = processes.iter().map(|it| measured(it)).collect();
+    let mut by_run = BTreeMap::<_, BTreeSet<_>>::new();
+    for process in &processes {
+        if let Some(run) = &process.spelling.joined_run {
+            by_run.entry(run).or_default().extend(measured(process));
+        }
+    }
+    let of_pass = |process: &&'a Process| match &process.spelling.joined_run {
+        Some(run) => by_run[run].clone(),
+        None => measured(process),
+    };
+    let measured: Vec<_> = processes.iter().map(of_pass).collect();
     let counters = Vec::from_iter(BTreeSet::from_iter(measured.iter().flatten().copied()));
     let mut passes = IndexSet::new();
     let member = |(process, measured): (&'a Process, BTreeSet<&'a str>)| {

@@ -6,6 +6,7 @@ use std::path::Path;
 use hsaprof_capture::{self as capture, Catalog, State, names};
 use serde_json::{Value, json};
 
+use super::counted::Counted;
 use super::{Claim, Probe, Reader};
 use crate::source::Source;
 use crate::{
@@ -32,13 +33,19 @@ pub struct Capture {
     pub(super) source: Source,
     /// `None` if the file was cut before the end of its first record.
     pub(super) process: Option<capture::Process>,
+    /// The same process in the later passes of a counter run.
+    pub(super) later: Vec<Capture>,
 }
 
 impl Capture {
     pub(super) fn new(source: &Source) -> Result<Self> {
         let source = source.unpacked()?;
         let process = capture::read_process(source.on_disk()).map_err(renamed(&source))?;
-        Ok(Self { source, process })
+        Ok(Self {
+            source,
+            process,
+            later: Vec::new(),
+        })
     }
 
     /// As the user gave it.
@@ -46,8 +53,24 @@ impl Capture {
         self.source.path()
     }
 
-    /// Passes each dispatch to `visit`, in constant memory.
+    /// The process's id, unless the file was cut before that.
+    pub fn pid(&self) -> Option<u32> {
+        self.process.as_ref().map(|it| it.pid)
+    }
+
+    /// Passes each dispatch to `visit`, with the counters of all passes. Without later passes that
+    /// takes constant memory.
     pub fn stream(
+        &self,
+        visit: impl FnMut(&Catalog, &capture::Dispatch),
+    ) -> Result<capture::Capture> {
+        match self.later.is_empty() {
+            true => self.stream_alone(visit),
+            false => super::passes::stream(self, visit),
+        }
+    }
+
+    pub(super) fn stream_alone(
         &self,
         visit: impl FnMut(&Catalog, &capture::Dispatch),
     ) -> Result<capture::Capture> {
@@ -67,11 +90,19 @@ fn renamed(source: &Source) -> impl Fn(capture::Error) -> Error {
 }
 
 fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
-    let mut process = Process::default();
+    Ok(vec![read_joined(&Capture::new(&files[0])?, context)?])
+}
+
+pub(super) fn read_joined(input: &Capture, context: &Context) -> Result<Process> {
+    let (mut process, mut counted) = (Process::default(), Counted::default());
     // Until the catalog is whole, `kernel` holds the capture's id.
-    let capture = Capture::new(&files[0])?.stream(|_, it| process.dispatches.push(dispatch(it)))?;
+    let capture = input.stream(|catalog, it| {
+        process.dispatches.push(dispatch(it));
+        counted.add(catalog, it);
+    })?;
     process.dispatches.sort_by_key(|dispatch| dispatch.id);
-    warn(&capture, files[0].path(), context);
+    counted.move_into(&mut process, &capture.catalog.process.run_id);
+    warn(&capture, input.path(), context);
 
     let catalog = &capture.catalog;
     process.hostname = catalog.process.hostname.clone();
@@ -111,8 +142,10 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
             .or_insert_with(|| add_kernel(&mut process, catalog, dispatch.kernel));
     }
     process.dispatches = dispatches;
-    context.advance(files[0].bytes());
-    Ok(vec![process])
+    let files = [input].into_iter().chain(&input.later);
+    context.advance(files.map(|it| it.source.bytes()).sum());
+    super::settle(&mut process, input.path(), context);
+    Ok(process)
 }
 
 /// Empty if the first record is lost.

@@ -2,9 +2,11 @@
 
 mod builder;
 mod capture;
+mod counted;
 pub(crate) mod find;
 pub(crate) mod guid;
 mod overlap;
+mod passes;
 mod reader;
 pub(crate) mod rocpd;
 mod rocprofv2;
@@ -133,10 +135,10 @@ impl Inputs {
     }
 
     pub fn into_trace(self, context: &Context) -> Result<Trace> {
-        let read = |it: Capture| read_group(&capture::READER, &[it.source], context);
+        let read = |it: Capture| capture::read_joined(&it, context);
         let captured: Vec<_> = self.captures.into_par_iter().map(read).collect();
         let captured = captured.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut processes = Vec::from_iter(captured.into_iter().flatten().chain(self.processes));
+        let mut processes = Vec::from_iter(captured.into_iter().chain(self.processes));
         guid::assign(&mut processes, context);
         Ok(Trace { processes })
     }
@@ -167,16 +169,19 @@ fn read_found(group: &find::Group, context: &Context) -> Result<(Vec<Process>, V
 
 fn read_group(reader: &Reader, files: &[Source], context: &Context) -> Result<Vec<Process>> {
     let mut processes = (reader.read)(files, context)?;
-    for process in &mut processes {
-        if process.source.as_os_str().is_empty() {
-            process.source = files[0].path().to_owned();
-        }
-        process.counter_values.sort_by_key(|value| value.dispatch);
-        let backwards = process.spans().filter(|it| it.end_ns < it.start_ns).count();
-        if backwards > 0 {
-            let cause = format!("{backwards} records end before they start, and count as no time");
-            context.warn(&process.source, Place::Whole, cause);
-        }
-    }
+    (processes.iter_mut()).for_each(|process| settle(process, files[0].path(), context));
     Ok(processes)
+}
+
+/// Does what a reader may leave undone.
+fn settle(process: &mut Process, path: &Path, context: &Context) {
+    if process.source.as_os_str().is_empty() {
+        process.source = path.to_owned();
+    }
+    process.counter_values.sort_by_key(|value| value.dispatch);
+    let backwards = process.spans().filter(|it| it.end_ns < it.start_ns).count();
+    if backwards > 0 {
+        let cause = format!("{backwards} records end before they start, and count as no time");
+        context.warn(&process.source, Place::Whole, cause);
+    }
 }

@@ -35,7 +35,7 @@ pub(super) fn choose(groups: Vec<Group>, runs: Runs, context: &Context) -> Resul
         }
         all.extend(captures);
     }
-    Ok(without_copies(all, context))
+    Ok(super::passes::nest(without_copies(all, context), context))
 }
 
 /// A file that does not say its run is kept.

@@ -1,0 +1,117 @@
+//! Runs the program of `hsaprof run` once, or once for each pass of its counters.
+
+use std::ffi::OsString;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hsaprof_capture::env;
+use indicatif::HumanDuration;
+use rustix::fs::{SeekFrom, seek};
+
+use crate::args::Simulator;
+use crate::counting::{Options, Pass, Plan};
+use crate::terminal::say;
+use crate::{launch, os};
+
+/// A shorter wait is not announced.
+const LONG: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Passes {
+    plan: Plan,
+    /// Leads the library to the definitions that the plan was made with.
+    definitions: Vec<(&'static str, OsString)>,
+}
+
+impl Passes {
+    /// Refuses whatever could not be collected, and shows the plan.
+    pub fn prepare(options: &Options, simulator: Option<&Simulator>) -> Result<Self> {
+        let request = options.request()?;
+        if request.groups.is_empty() {
+            if options.has_request() || options.has_filter() {
+                say("no counters are asked for, so every kernel is timed and no filter applies");
+            }
+            // The program may ask for counters itself.
+            let named = options.names_definitions().then(|| options.definitions());
+            let definitions = named.transpose()?.map(|it| it.environment()).transpose()?;
+            return Ok(Self {
+                definitions: definitions.into_iter().flatten().collect(),
+                ..Self::default()
+            });
+        }
+        let setting = options.setting(simulator)?;
+        let plan = Plan::new(&request, &setting)?;
+        say(&format!("collecting {plan}"));
+        plan.warnings().for_each(|warning| say(&warning));
+        if plan.passes.len() > 1 && env::rank().is_some() {
+            say(
+                "each pass starts this rank again, which MPI may not allow: if so, put `hsaprof run` in front of the job launcher",
+            );
+        }
+        let definitions = setting.definitions.environment()?.into();
+        Ok(Self { plan, definitions })
+    }
+
+    /// 0 without counters.
+    pub fn count(&self) -> usize {
+        self.plan.passes.len()
+    }
+
+    /// Gives the status of the last pass that ran. It fails only if the first cannot be started.
+    pub fn run(&self, command: impl Fn() -> Command) -> Result<ExitStatus> {
+        let (count, start) = (self.count(), Instant::now());
+        let input = seek(std::io::stdin(), SeekFrom::Current(0));
+        let mut status = self.run_one(command(), 1, self.plan.passes.first(), Duration::ZERO)?;
+        for (done, pass) in (0..).zip(&self.plan.passes).skip(1) {
+            if !status.success() || os::was_told_to_stop() {
+                let how = if status.success() {
+                    "was interrupted"
+                } else {
+                    "failed"
+                };
+                say(&format!(
+                    "pass {done} of {count} {how} ({status}), so no further pass is run"
+                ));
+                break;
+            }
+            // Input from a file is there for every pass.
+            let _ = input.and_then(|offset| seek(std::io::stdin(), SeekFrom::Start(offset)));
+            let left = start.elapsed() / done * (count as u32 - done);
+            match self.run_one(command(), done + 1, Some(pass), left) {
+                Ok(next) => status = next,
+                Err(error) => {
+                    say(&format!("pass {} of {count}: {error:#}", done + 1));
+                    return Ok(std::os::unix::process::ExitStatusExt::from_raw(2 << 8));
+                }
+            }
+        }
+        Ok(status)
+    }
+
+    fn run_one(
+        &self,
+        mut command: Command,
+        number: u32,
+        pass: Option<&Pass>,
+        left: Duration,
+    ) -> Result<ExitStatus> {
+        command.envs(self.definitions.iter().cloned());
+        if let Some(pass) = pass {
+            command.env(env::PMC, pass.names.join(" "));
+            command.env(env::PMC_FILTER, pass.selection.to_json());
+            command.env_remove(env::PASS);
+        }
+        if let count @ 2.. = self.count() {
+            command.env(env::PASS, number.to_string());
+            say(&match left < LONG {
+                true => format!("pass {number} of {count}"),
+                false => format!(
+                    "pass {number} of {count}, about {} left",
+                    HumanDuration(left)
+                ),
+            });
+        }
+        os::run_to_end(&mut command).map_err(|error| launch::explain_failure(&command, error))
+    }
+}

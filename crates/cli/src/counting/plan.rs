@@ -1,0 +1,167 @@
+//! Checks the names of a request, and splits them into passes.
+
+use std::fmt;
+
+use anyhow::{Result, bail};
+use hsaprof_capture::names::on_one_line;
+use hsaprof_metrics::{Dictionary, Error, Group, Request, Selection, plan_for_all};
+
+use super::{Setting, Visible};
+use crate::terminal::say;
+
+const MAX_REFUSALS: usize = 10;
+
+pub struct Pass {
+    pub names: Vec<String>,
+    pub selection: Selection,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub passes: Vec<Pass>,
+    /// Those that some pass counts on.
+    gpus: Vec<Visible>,
+}
+
+impl Plan {
+    /// All names with the same filter are planned together, however the request groups them.
+    pub fn new(request: &Request, setting: &Setting) -> Result<Self> {
+        let (mut plan, mut refusals) = (Self::default(), Vec::new());
+        let mut selections: Vec<&Selection> = Vec::new();
+        for Group { selection, .. } in &request.groups {
+            if !selections.contains(&selection) {
+                selections.push(selection);
+            }
+        }
+        for selection in selections {
+            let groups = (request.groups.iter()).filter(|it| it.selection == *selection);
+            let lists: Vec<&[String]> = groups.clone().map(|it| &it.names[..]).collect();
+            let is_taken = |index| selection.gpus.is_empty() || selection.gpus.contains(&index);
+            let gpus = (setting.gpus.iter()).filter(|it| it.index.is_none_or(is_taken));
+            let dictionaries: Vec<&Dictionary> = (setting.dictionaries.iter())
+                .filter(|dictionary| gpus.clone().any(|it| it.gpu.name == dictionary.gpu().name))
+                .collect();
+            let Some(first) = dictionaries.first() else {
+                let (names, gpus) = (lists.concat().join(" "), list(&selection.gpus));
+                say(&on_one_line(&format!(
+                    "left out, as there is no GPU {gpus}: {names}"
+                )));
+                continue;
+            };
+            refusals.extend(groups.flat_map(|group| check(group, &dictionaries)));
+            if refusals.is_empty() {
+                let names = first.merge(&lists)?;
+                let names: Vec<&str> = names.iter().map(String::as_str).collect();
+                let passes = plan_for_all(&dictionaries, &names)?.into_iter();
+                plan.passes.extend(passes.map(|names| Pass {
+                    names,
+                    selection: selection.clone(),
+                }));
+                let is_counted =
+                    |it: &&Visible| dictionaries.iter().any(|d| d.gpu().name == it.gpu.name);
+                plan.gpus.extend(gpus.filter(is_counted).cloned());
+            }
+        }
+        if !refusals.is_empty() {
+            bail!("{}", refusal(refusals, setting));
+        } else if plan.passes.is_empty() && !request.groups.is_empty() {
+            bail!("nothing is left to collect; GPUs are numbered from 0 among the visible ones");
+        }
+        plan.gpus.sort_by_key(|gpu| gpu.index);
+        plan.gpus.dedup_by_key(|gpu| gpu.index);
+        Ok(plan)
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.gpus.iter().filter_map(Visible::power_warning)
+    }
+}
+
+/// Why each name of `group` that cannot be collected cannot.
+fn check(group: &Group, dictionaries: &[&Dictionary]) -> Vec<String> {
+    let names: Vec<&str> = group.names.iter().map(String::as_str).collect();
+    let refusals = (0..names.len()).filter_map(|position| {
+        let error = plan_for_all(dictionaries, &[names[position]]).err()?;
+        // An accumulator needs the name before it.
+        let pair = &names[position.saturating_sub(1)..=position];
+        if matches!(error, Error::Unusable { .. }) && plan_for_all(dictionaries, pair).is_ok() {
+            return None;
+        }
+        Some(on_one_line(&match group.places.get(position) {
+            Some(place) => format!("{place}: {error}"),
+            None => error.to_string(),
+        }))
+    });
+    refusals.collect()
+}
+
+fn refusal(mut lines: Vec<String>, setting: &Setting) -> String {
+    if let rest @ 2.. = lines.len().saturating_sub(MAX_REFUSALS) {
+        lines.truncate(MAX_REFUSALS);
+        lines.push(format!("and {rest} more names"));
+    }
+    if setting.dictionaries.len() > 1 {
+        lines.push("every visible GPU must have each name; ROCR_VISIBLE_DEVICES hides some".into());
+    }
+    let (gpu, source) = (
+        &setting.dictionaries[0].gpu().name,
+        setting.definitions.describe(),
+    );
+    lines.push(format!(
+        "`hsaprof counters --arch {gpu}` lists the names, from {source}"
+    ));
+    lines.join("\nhsaprof: ")
+}
+
+fn list(items: &[impl ToString]) -> String {
+    Vec::from_iter(items.iter().map(ToString::to_string)).join(",")
+}
+
+/// Empty if it takes every dispatch.
+fn describe(selection: &Selection) -> String {
+    let ranges = |ranges: &[(u64, u64)]| {
+        list(&Vec::from_iter(ranges.iter().map(
+            |&(first, last)| match last {
+                u64::MAX => format!("{first}-"),
+                _ if first == last => first.to_string(),
+                _ => format!("{first}-{last}"),
+            },
+        )))
+    };
+    let parts = [
+        ("kernels matching", selection.include.clone()),
+        ("kernels not matching", selection.exclude.clone()),
+        ("kernels containing", selection.kernels.join(" or ")),
+        ("iterations", ranges(&selection.iterations)),
+        ("dispatches", ranges(&selection.dispatches)),
+        ("GPU", list(&selection.gpus)),
+    ];
+    let parts = parts.iter().filter(|it| !it.1.is_empty());
+    Vec::from_iter(parts.map(|(label, value)| format!("{label} {value}"))).join("; ")
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut gpus: Vec<&str> = self.gpus.iter().map(|it| it.gpu.name.as_str()).collect();
+        gpus.sort_unstable();
+        gpus.dedup();
+        match self.passes.iter().map(|it| it.names.len()).sum() {
+            0 => return write!(f, "no counters are asked for"),
+            1_usize => write!(f, "1 counter")?,
+            names => write!(f, "{names} counters")?,
+        }
+        match self.passes.len() {
+            1 => write!(f, " in one pass")?,
+            passes => write!(f, " in {passes} passes")?,
+        }
+        write!(f, " on {}", gpus.join(" and "))?;
+        for (number, pass) in (1..).zip(&self.passes) {
+            write!(f, "\n  pass {number}: {}", pass.names.join(" "))?;
+            match describe(&pass.selection).as_str() {
+                "" => {}
+                filter => write!(f, " (for {})", on_one_line(filter))?,
+            }
+        }
+        Ok(())
+    }
+}
