@@ -15,7 +15,7 @@ use crossbeam_utils::sync::{Parker, Unparker};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::guard::guard;
-use crate::os::{say, spawn};
+use crate::os::{COLLECTOR, say, spawn};
 use crate::queue::{Activity, Queue};
 use crate::session::Session;
 use crate::writer::{Message, Writer};
@@ -95,9 +95,10 @@ impl Collector {
         }
     }
 
-    /// Waits until every kernel that has completed is written and its handler has run.
-    pub fn flush(&self, writer: &Writer, patience: Duration) {
-        self.request(false, writer, patience);
+    /// Waits until every kernel that has completed is written and its handler has run. False if
+    /// that made no progress for `patience`.
+    pub fn flush(&self, writer: &Writer, patience: Duration) -> bool {
+        self.request(false, writer, patience).1
     }
 
     /// Closes the output, with what has not finished listed as such, and ends both threads.
@@ -173,7 +174,7 @@ impl State {
 }
 
 pub fn start(session: &'static Session, parker: Parker) -> io::Result<()> {
-    spawn("hsaprof-collect", move || run(session, &parker)).map(drop)
+    spawn(COLLECTOR, move || run(session, &parker)).map(drop)
 }
 
 fn run(session: &Session, parker: &Parker) {

@@ -26,6 +26,10 @@ pub struct Config {
     pub run_id: String,
     pub intercept: Intercept,
     pub tool_library: Option<OsString>,
+    /// The counters to collect, and the filter for them.
+    pub counters: Option<(String, String)>,
+    /// How long a kernel may have a GPU's counters to itself while another waits.
+    pub turn_patience_ms: u64,
 }
 
 impl Config {
@@ -41,7 +45,14 @@ impl Config {
             "2" => Intercept::Timed,
             other => return Err(format!("ROCP_HSA_INTERCEPT is {other:?}, not 0, 1 or 2")),
         };
+        let turn_patience_ms = match text(env::PMC_PATIENCE_MS).trim() {
+            "" => 30_000,
+            other => (other.parse())
+                .map_err(|_| format!("{} is {other:?}, not a number", env::PMC_PATIENCE_MS))?,
+        };
         Ok(Self {
+            counters: variable(env::PMC).map(|_| (text(env::PMC), text(env::PMC_FILTER))),
+            turn_patience_ms,
             destination,
             run_id: text(env::RUN_ID),
             intercept,

@@ -19,6 +19,8 @@ use crate::recorder::Recorder;
 use crate::session::Session;
 use crate::{hooks, rocm_version, v1};
 
+const HANDLER_PATIENCE: Duration = Duration::from_secs(2);
+
 /// Both are empty again in the child of a `fork`, where our threads do not exist.
 static RECORDER: AtomicCell<Option<&'static Recorder>> = AtomicCell::new(None);
 static RUNNING: AtomicCell<Option<&'static Session>> = AtomicCell::new(None);
@@ -67,13 +69,13 @@ unsafe fn load(table: *mut HsaApiTable) -> Result<(), String> {
         }
     };
     RECORDER.store(Some(recorder));
-    let session = Session::start(runtime, agents, recorder, config.intercept)?;
-    if let Some(library) = &config.tool_library {
-        v1::refuse_tool_library(recorder, library);
-    }
+    let session = Session::start(runtime, agents, recorder, &config)?;
     RUNNING.store(Some(session));
     // SAFETY: each hook keeps the contract of the function that it replaces.
     unsafe { table.write(hooks::install(session)) };
+    if let Some(library) = &config.tool_library {
+        v1::load_tool(session, library, &mut table);
+    }
     Ok(())
 }
 
@@ -81,6 +83,10 @@ unsafe fn load(table: *mut HsaApiTable) -> Result<(), String> {
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
     guard(|| {
+        let tool = RUNNING.load().and_then(|session| {
+            session.flush_handlers(HANDLER_PATIENCE);
+            v1::unload_tool()
+        });
         let Some(session) = RUNNING.take() else {
             return;
         };
@@ -89,6 +95,11 @@ pub extern "C" fn OnUnload() {
             if !is_busy {
                 queue.destroy_signals();
             }
+        }
+        session.platform.end();
+        // A handler that is stuck is still inside the tool's code.
+        if session.writer.is_stalled() {
+            std::mem::forget(tool);
         }
     });
 }
@@ -113,7 +124,7 @@ extern "C" fn at_exit() {
     guard(|| {
         RUNNING
             .load()
-            .inspect(|session| session.flush_handlers(Duration::from_secs(2)))
+            .inspect(|session| session.flush_handlers(HANDLER_PATIENCE))
     });
 }
 

@@ -29,8 +29,8 @@ struct State {
     loaded: FxHashMap<u64, Loaded>,
     /// The kernel objects of each executable.
     executables: FxHashMap<u64, Vec<u64>>,
-    /// The v1 API promises names that last for ever, so each symbol's is made once.
-    v1_names: FxHashMap<Vec<u8>, &'static CStr>,
+    /// Our C APIs promise names that last for ever, so each symbol's are made once.
+    names: FxHashMap<Vec<u8>, [&'static CStr; 2]>,
 }
 
 #[derive(Default)]
@@ -46,13 +46,15 @@ struct Loaded {
 #[derive(Clone, Copy)]
 pub struct V1Kernel {
     pub name: &'static CStr,
+    /// Without the `.kd` of v1's.
+    pub display_name: &'static CStr,
     pub host_descriptor: u64,
 }
 
 impl Kernels {
     pub fn load(&self, session: &Session, executable: Executable) {
         let mut code_objects = Vec::new();
-        for (agent, mut record) in executable.code_objects() {
+        for (agent, mut record, _) in executable.code_objects() {
             record.id = session.recorder.next_code_object_id();
             record.node_id = session.agent(agent).map_or(0, |agent| agent.record.node_id);
             code_objects.push((
@@ -111,13 +113,15 @@ impl Kernels {
         let loaded = state.loaded.entry(object).or_default();
         *loaded.v1.get_or_insert_with(|| {
             let symbol = describe(session, loaded.symbol, object).symbol;
-            let name = state.v1_names.entry(symbol).or_insert_with_key(|symbol| {
-                let name = CString::new(names::v1_name(symbol)).unwrap_or_default();
-                Box::leak(name.into_boxed_c_str())
+            let [name, display_name] = *state.names.entry(symbol).or_insert_with_key(|symbol| {
+                [names::v1_name(symbol), names::display_name(symbol)].map(|name| {
+                    &*Box::leak(CString::new(name).unwrap_or_default().into_boxed_c_str())
+                })
             });
             let host_descriptor = descriptor(session, loaded.symbol).map_or(object, |(_, at)| at);
             V1Kernel {
                 name,
+                display_name,
                 host_descriptor,
             }
         })

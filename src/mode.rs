@@ -4,7 +4,9 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 const FAILED: u8 = 1;
-const HAS_V1_CLIENT: u8 = 2;
+const HAS_CLIENT: u8 = 2;
+const COUNTING: u8 = 4;
+const IRREGULAR: u8 = 8;
 const PAUSED: u8 = 0x80;
 
 static MODE: AtomicU8 = AtomicU8::new(0);
@@ -37,11 +39,25 @@ pub fn set_failed() -> bool {
     MODE.fetch_or(FAILED, Relaxed) & FAILED == 0
 }
 
-/// Whether the program has taken charge through the v1 API. It then gets no lines from us.
-pub fn has_v1_client() -> bool {
-    MODE.load(Relaxed) & HAS_V1_CLIENT != 0
+/// Whether the program has taken charge through one of our C APIs. It then gets no lines from us.
+pub fn has_client() -> bool {
+    MODE.load(Relaxed) & HAS_CLIENT != 0
 }
 
-pub fn set_v1_client() {
-    MODE.fetch_or(HAS_V1_CLIENT, Relaxed);
+pub fn set_client() {
+    MODE.fetch_or(HAS_CLIENT, Relaxed);
+}
+
+/// Whether counters have been asked for.
+pub fn is_counting() -> bool {
+    MODE.load(Relaxed) & COUNTING != 0
+}
+
+pub fn set_counting() {
+    MODE.fetch_or(COUNTING, Relaxed);
+}
+
+/// Some queue needs what only the long way does.
+pub fn set_irregular() {
+    MODE.fetch_or(IRREGULAR, Relaxed);
 }

@@ -14,7 +14,7 @@ use hsa_sys::{HSA_STATUS_ERROR_OUT_OF_RESOURCES, hsa_status_t};
 use hsaprof_capture::env::{TOOLS_LIB, V1_TOOLS, with_tool};
 
 use crate::guard::guard;
-use crate::hsa::library_of;
+use crate::hsa::{library_of, runtime_symbol};
 
 /// Our file, if the library was preloaded.
 static PRELOADED: OnceLock<PathBuf> = OnceLock::new();
@@ -55,19 +55,9 @@ fn name_ourselves() {
 #[unsafe(no_mangle)]
 pub extern "C" fn hsa_init() -> hsa_status_t {
     guard(name_ourselves);
-    // SAFETY: the names are C strings, and the symbol has this signature in every release. A
-    // runtime that a plug-in brought in is not in the global scope, so it is also asked by name.
+    let real = runtime_symbol(c"hsa_init");
+    // SAFETY: the symbol has this signature in every release.
     unsafe {
-        let mut real = libc::dlsym(libc::RTLD_NEXT, c"hsa_init".as_ptr());
-        for name in [c"libhsa-runtime64.so.1", c"libhsa-runtime64.so"] {
-            if real.is_null() {
-                let runtime = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-                if !runtime.is_null() {
-                    real = libc::dlsym(runtime, c"hsa_init".as_ptr());
-                    libc::dlclose(runtime);
-                }
-            }
-        }
         let real: Option<extern "C" fn() -> hsa_status_t> = std::mem::transmute(real);
         real.map_or(HSA_STATUS_ERROR_OUT_OF_RESOURCES, |hsa_init| hsa_init())
     }

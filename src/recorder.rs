@@ -61,6 +61,7 @@ pub struct Recorder {
     queues: AtomicU32,
     code_objects: AtomicU32,
     kernels: AtomicU32,
+    counter_sets: AtomicU32,
     /// Whether the output is a capture, which no use of the v1 API turns off.
     pub writes_capture: bool,
     /// Held by the writer thread for as long as it runs.
@@ -107,6 +108,7 @@ impl Recorder {
             queues: AtomicU32::new(0),
             code_objects: AtomicU32::new(1),
             kernels: AtomicU32::new(1),
+            counter_sets: AtomicU32::new(1),
             writes_capture: matches!(config.destination, Destination::Capture(_)),
             output: Mutex::new(output),
             state: Mutex::new(state),
@@ -127,6 +129,10 @@ impl Recorder {
 
     pub fn next_kernel_id(&self) -> u32 {
         self.kernels.fetch_add(1, Relaxed)
+    }
+
+    pub fn next_counter_set_id(&self) -> u32 {
+        self.counter_sets.fetch_add(1, Relaxed)
     }
 
     pub fn seen(&self) -> u64 {

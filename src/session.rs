@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use crossbeam_channel::bounded;
+use crossbeam_utils::atomic::AtomicCell;
 use crossbeam_utils::sync::Parker;
 use hsa_sys::hsa_agent_t;
 use parking_lot::Mutex;
 
 use crate::collector::{self, Collector};
-use crate::config::Intercept;
+use crate::config::{Config, Intercept};
+use crate::counters::{Contexts, Platform};
 use crate::hsa::{Agent, Runtime};
 use crate::kernels::Kernels;
 use crate::recorder::Recorder;
 use crate::writer::{Message, Writer};
-use crate::{rocm_version, v1};
+use crate::{mode, v1};
 
 /// Never freed, because a hook may still be running on another thread when the session ends.
 pub struct Session {
@@ -22,12 +24,14 @@ pub struct Session {
     pub kernels: Kernels,
     pub collector: Collector,
     pub writer: Writer,
-    pub intercept: Intercept,
+    /// A tool library may change it while it loads.
+    pub intercept: AtomicCell<Intercept>,
+    pub platform: &'static Platform,
+    pub counting: Contexts,
+    pub turn_patience_ns: u64,
     /// The address of each agent's one cooperative queue, by the agent's handle.
     pub cooperative_queues: Mutex<Vec<(u64, usize)>>,
     agents: Vec<Agent>,
-    /// rocprofiler v1 numbered agents by position until ROCm 5.4, and by node id since.
-    v1_uses_node_ids: bool,
 }
 
 impl Session {
@@ -35,21 +39,27 @@ impl Session {
         runtime: Runtime,
         agents: Vec<Agent>,
         recorder: &'static Recorder,
-        intercept: Intercept,
+        config: &Config,
     ) -> Result<&'static Self, String> {
         let no_thread = |error| format!("cannot start a thread: {error}");
         for agent in &agents {
             recorder.announce(agent.record.clone().into());
         }
+        let counting = Contexts::default();
+        if let Some((names, filter)) = &config.counters {
+            counting.count_from_launch(names.clone(), filter)?;
+        }
         let parker = Parker::new();
         let session = Box::leak(Box::new(Self {
-            v1_uses_node_ids: rocm_version::is_at_least_5_4(&runtime, &agents),
+            platform: Platform::new(runtime.clone(), &agents),
+            counting,
+            turn_patience_ns: config.turn_patience_ms.saturating_mul(1_000_000),
             runtime,
             recorder,
             kernels: Kernels::default(),
             collector: Collector::new(&parker),
             writer: Writer::start(recorder).map_err(no_thread)?,
-            intercept,
+            intercept: config.intercept.into(),
             cooperative_queues: Mutex::default(),
             agents,
         }));
@@ -66,16 +76,13 @@ impl Session {
         (self.agents.iter()).find(|agent| agent.handle.handle == handle.handle)
     }
 
-    pub fn v1_agent_index(&self, agent: &Agent) -> u32 {
-        match self.v1_uses_node_ids {
-            true => agent.record.node_id,
-            false => agent.record.type_index,
-        }
+    pub fn agents(&self) -> &[Agent] {
+        &self.agents
     }
 
-    /// Lets handlers of the v1 API catch up with the kernels that have completed.
+    /// Lets the handlers and callbacks of a client catch up with the kernels that have completed.
     pub fn flush_handlers(&self, patience: Duration) {
-        if v1::is_waiting() {
+        if v1::is_waiting() || (mode::has_client() && mode::is_counting()) {
             self.collector.flush(&self.writer, patience);
         }
     }

@@ -8,8 +8,10 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError, bounded};
+use hsaprof_capture::CounterValues;
 
 use crate::context::{Context, Pool};
+use crate::counters::Request;
 use crate::guard::guard;
 use crate::os::{now_ns, spawn};
 use crate::output::Output;
@@ -30,6 +32,8 @@ pub struct Finished {
     pub context: Context,
     pub is_timed: bool,
     pub client: Option<Box<v1::Client>>,
+    /// Settled already.
+    pub request: Option<Arc<Request>>,
 }
 
 pub enum Message {
@@ -152,10 +156,22 @@ impl Worker<'_> {
     fn write(&mut self, pool: &Pool, batch: &mut [Finished]) {
         for part in batch.chunks_mut(self.output.dispatches_per_write()) {
             for finished in part.iter().filter(|finished| finished.is_timed) {
-                self.output.dispatch(&finished.context.dispatch());
+                let dispatch = finished.context.dispatch();
+                if let Some(request) = &finished.request {
+                    self.write_counters(request, dispatch.id);
+                }
+                self.output.dispatch(&dispatch);
             }
             self.output.flush(self.recorder);
             for finished in part.iter_mut() {
+                if let Some(request) = finished.request.take() {
+                    let dispatch = finished.context.dispatch();
+                    request.deliver(match finished.is_timed {
+                        true => dispatch,
+                        false => dispatch.unfinished(),
+                    });
+                    self.note_progress();
+                }
                 if let Some(client) = finished.client.take() {
                     client.complete(finished.is_timed.then(|| finished.context.dispatch()));
                     self.note_progress();
@@ -163,6 +179,24 @@ impl Worker<'_> {
             }
             pool.give_back(part.iter().map(|finished| finished.context));
             self.note_progress();
+        }
+    }
+
+    fn write_counters(&mut self, request: &Request, dispatch_id: u64) {
+        match request.outcome() {
+            Some(Ok(values)) => {
+                let set_id = request.profile.set_id(self.recorder);
+                self.take_announced();
+                self.output.counters(CounterValues {
+                    dispatch_id,
+                    set_id,
+                    values: values.outputs.clone(),
+                });
+            }
+            Some(Err(cause)) => {
+                (self.recorder).notice(format!("a kernel has no counters: {cause}"))
+            }
+            None => {}
         }
     }
 

@@ -7,12 +7,13 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Relative to the workspace.
-const SOURCES: [&str; 12] = [
+const SOURCES: [&str; 13] = [
     "Cargo.lock",
     "Cargo.toml",
     "build.rs",
     "crates/capture/Cargo.toml",
     "crates/capture/src",
+    "crates/metrics",
     "crates/sim",
     "hsa-sys",
     "include",
@@ -57,6 +58,7 @@ fn main() {
             "internal/stand-intercept-test",
             built.join("stand-intercept-test"),
         ),
+        ("include/hsaprof.h", include.join("hsaprof.h")),
         ("include/rocprofiler.h", include.join("rocprofiler.h")),
         (
             "include/rocprofiler/rocprofiler.h",

@@ -10,11 +10,12 @@ const HEADERS: &str = "
 #include <hsa/hsa_api_trace.h>
 #include <hsa/hsa_ven_amd_aqlprofile.h>
 #include <hsa/hsa_ven_amd_loader.h>
+#include <hsaprof.h>
 #include <rocprofiler/rocprofiler.h>
 ";
 
 /// Types that no table's signature leads to.
-const TYPES: &str = "HsaApiTable|amd_(queue|signal)_t|rocprofiler_.*|hsa_ven_amd_(aqlprofile|loader)_.*\
+const TYPES: &str = "HsaApiTable|amd_(queue|signal)_t|(hsaprof|rocprofiler)_.*|hsa_ven_amd_(aqlprofile|loader)_.*\
     |hsa_(kernel_dispatch|barrier_and|barrier_or|amd_barrier_value)_packet_t\
     |hsa_(packet_type|packet_header|fence_scope|device_type|symbol_kind|extension|queue_type)_t\
     |hsa_amd_(agent_info|signal_attribute|segment|memory_pool_global_flag|memory_pool_access)_t";

@@ -4039,6 +4039,107 @@ const _: () = {
         - 48usize];
 };
 pub type hsa_ven_amd_loader_1_03_pfn_t = hsa_ven_amd_loader_1_03_pfn_s;
+pub const HSAPROF_SUCCESS: hsaprof_status_t = 0;
+pub const HSAPROF_ERROR: hsaprof_status_t = 1;
+pub const HSAPROF_ERROR_INVALID_ARGUMENT: hsaprof_status_t = 2;
+pub const HSAPROF_ERROR_NOT_LOADED: hsaprof_status_t = 3;
+pub const HSAPROF_ERROR_COUNTER_NOT_FOUND: hsaprof_status_t = 4;
+pub const HSAPROF_ERROR_EXCEEDS_HARDWARE_LIMIT: hsaprof_status_t = 5;
+pub const HSAPROF_ERROR_PROFILE_NOT_FOUND: hsaprof_status_t = 6;
+pub const HSAPROF_ERROR_CONTEXT_NOT_FOUND: hsaprof_status_t = 7;
+pub const HSAPROF_ERROR_CONTEXT_INVALID: hsaprof_status_t = 8;
+pub const HSAPROF_ERROR_CONTEXT_CONFLICT: hsaprof_status_t = 9;
+pub type hsaprof_status_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct hsaprof_profile_t {
+    pub handle: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hsaprof_profile_t"][::core::mem::size_of::<hsaprof_profile_t>() - 8usize];
+    ["Alignment of hsaprof_profile_t"][::core::mem::align_of::<hsaprof_profile_t>() - 8usize];
+    ["Offset of field: hsaprof_profile_t::handle"]
+        [::core::mem::offset_of!(hsaprof_profile_t, handle) - 0usize];
+};
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct hsaprof_context_t {
+    pub handle: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hsaprof_context_t"][::core::mem::size_of::<hsaprof_context_t>() - 8usize];
+    ["Alignment of hsaprof_context_t"][::core::mem::align_of::<hsaprof_context_t>() - 8usize];
+    ["Offset of field: hsaprof_context_t::handle"]
+        [::core::mem::offset_of!(hsaprof_context_t, handle) - 0usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hsaprof_dispatch_t {
+    pub dispatch_id: u64,
+    pub agent: hsa_agent_t,
+    pub queue_id: u32,
+    pub thread_id: u32,
+    pub kernel_name: *const ::core::ffi::c_char,
+    pub kernel_object: u64,
+    pub grid_size: [u32; 3usize],
+    pub workgroup_size: [u32; 3usize],
+    pub begin_ns: u64,
+    pub end_ns: u64,
+    pub profile: hsaprof_profile_t,
+    pub value_count: usize,
+    pub names: *const *const ::core::ffi::c_char,
+    pub values: *const f64,
+    pub error: *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hsaprof_dispatch_t"][::core::mem::size_of::<hsaprof_dispatch_t>() - 120usize];
+    ["Alignment of hsaprof_dispatch_t"][::core::mem::align_of::<hsaprof_dispatch_t>() - 8usize];
+    ["Offset of field: hsaprof_dispatch_t::dispatch_id"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, dispatch_id) - 0usize];
+    ["Offset of field: hsaprof_dispatch_t::agent"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, agent) - 8usize];
+    ["Offset of field: hsaprof_dispatch_t::queue_id"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, queue_id) - 16usize];
+    ["Offset of field: hsaprof_dispatch_t::thread_id"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, thread_id) - 20usize];
+    ["Offset of field: hsaprof_dispatch_t::kernel_name"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, kernel_name) - 24usize];
+    ["Offset of field: hsaprof_dispatch_t::kernel_object"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, kernel_object) - 32usize];
+    ["Offset of field: hsaprof_dispatch_t::grid_size"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, grid_size) - 40usize];
+    ["Offset of field: hsaprof_dispatch_t::workgroup_size"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, workgroup_size) - 52usize];
+    ["Offset of field: hsaprof_dispatch_t::begin_ns"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, begin_ns) - 64usize];
+    ["Offset of field: hsaprof_dispatch_t::end_ns"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, end_ns) - 72usize];
+    ["Offset of field: hsaprof_dispatch_t::profile"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, profile) - 80usize];
+    ["Offset of field: hsaprof_dispatch_t::value_count"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, value_count) - 88usize];
+    ["Offset of field: hsaprof_dispatch_t::names"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, names) - 96usize];
+    ["Offset of field: hsaprof_dispatch_t::values"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, values) - 104usize];
+    ["Offset of field: hsaprof_dispatch_t::error"]
+        [::core::mem::offset_of!(hsaprof_dispatch_t, error) - 112usize];
+};
+impl Default for hsaprof_dispatch_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsaprof_dispatch_callback_t = ::core::option::Option<
+    unsafe extern "C" fn(dispatch: *const hsaprof_dispatch_t, user_data: *mut ::core::ffi::c_void),
+>;
 #[repr(C)]
 #[repr(align(64))]
 pub struct amd_kernel_code_s {
@@ -4059,6 +4160,49 @@ impl Default for amd_kernel_code_s {
     }
 }
 pub type amd_kernel_code_t = amd_kernel_code_s;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct rocprofiler_settings_t {
+    pub intercept_mode: u32,
+    pub code_obj_tracking: u32,
+    pub memcopy_tracking: u32,
+    pub trace_size: u32,
+    pub trace_local: u32,
+    pub timeout: u64,
+    pub timestamp_on: u32,
+    pub hsa_intercepting: u32,
+    pub k_concurrent: u32,
+    pub opt_mode: u32,
+    pub obj_dumping: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_settings_t"][::core::mem::size_of::<rocprofiler_settings_t>() - 56usize];
+    ["Alignment of rocprofiler_settings_t"]
+        [::core::mem::align_of::<rocprofiler_settings_t>() - 8usize];
+    ["Offset of field: rocprofiler_settings_t::intercept_mode"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, intercept_mode) - 0usize];
+    ["Offset of field: rocprofiler_settings_t::code_obj_tracking"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, code_obj_tracking) - 4usize];
+    ["Offset of field: rocprofiler_settings_t::memcopy_tracking"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, memcopy_tracking) - 8usize];
+    ["Offset of field: rocprofiler_settings_t::trace_size"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, trace_size) - 12usize];
+    ["Offset of field: rocprofiler_settings_t::trace_local"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, trace_local) - 16usize];
+    ["Offset of field: rocprofiler_settings_t::timeout"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, timeout) - 24usize];
+    ["Offset of field: rocprofiler_settings_t::timestamp_on"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, timestamp_on) - 32usize];
+    ["Offset of field: rocprofiler_settings_t::hsa_intercepting"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, hsa_intercepting) - 36usize];
+    ["Offset of field: rocprofiler_settings_t::k_concurrent"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, k_concurrent) - 40usize];
+    ["Offset of field: rocprofiler_settings_t::opt_mode"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, opt_mode) - 44usize];
+    ["Offset of field: rocprofiler_settings_t::obj_dumping"]
+        [::core::mem::offset_of!(rocprofiler_settings_t, obj_dumping) - 48usize];
+};
 pub const ROCPROFILER_FEATURE_KIND_METRIC: rocprofiler_feature_kind_t = 0;
 pub const ROCPROFILER_FEATURE_KIND_TRACE: rocprofiler_feature_kind_t = 1;
 pub const ROCPROFILER_FEATURE_KIND_SPM_MOD: rocprofiler_feature_kind_t = 2;
@@ -4323,6 +4467,13 @@ impl Default for rocprofiler_properties_t {
         }
     }
 }
+pub type rocprofiler_trace_data_callback_t = hsa_ven_amd_aqlprofile_data_callback_t;
+pub const ROCPROFILER_TIME_ID_CLOCK_REALTIME: rocprofiler_time_id_t = 0;
+pub const ROCPROFILER_TIME_ID_CLOCK_REALTIME_COARSE: rocprofiler_time_id_t = 1;
+pub const ROCPROFILER_TIME_ID_CLOCK_MONOTONIC: rocprofiler_time_id_t = 2;
+pub const ROCPROFILER_TIME_ID_CLOCK_MONOTONIC_COARSE: rocprofiler_time_id_t = 3;
+pub const ROCPROFILER_TIME_ID_CLOCK_MONOTONIC_RAW: rocprofiler_time_id_t = 4;
+pub type rocprofiler_time_id_t = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct rocprofiler_dispatch_record_t {
@@ -4438,4 +4589,726 @@ const _: () = {
         [::core::mem::offset_of!(rocprofiler_queue_callbacks_t, create) - 8usize];
     ["Offset of field: rocprofiler_queue_callbacks_t::destroy"]
         [::core::mem::offset_of!(rocprofiler_queue_callbacks_t, destroy) - 16usize];
+};
+pub const ROCPROFILER_INFO_KIND_METRIC: rocprofiler_info_kind_t = 0;
+pub const ROCPROFILER_INFO_KIND_METRIC_COUNT: rocprofiler_info_kind_t = 1;
+pub const ROCPROFILER_INFO_KIND_TRACE: rocprofiler_info_kind_t = 2;
+pub const ROCPROFILER_INFO_KIND_TRACE_COUNT: rocprofiler_info_kind_t = 3;
+pub const ROCPROFILER_INFO_KIND_TRACE_PARAMETER: rocprofiler_info_kind_t = 4;
+pub const ROCPROFILER_INFO_KIND_TRACE_PARAMETER_COUNT: rocprofiler_info_kind_t = 5;
+pub type rocprofiler_info_kind_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union rocprofiler_info_query_t {
+    pub info_kind: rocprofiler_info_kind_t,
+    pub trace_parameter: rocprofiler_info_query_t__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_info_query_t__bindgen_ty_1 {
+    pub trace_name: *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_info_query_t__bindgen_ty_1"]
+        [::core::mem::size_of::<rocprofiler_info_query_t__bindgen_ty_1>() - 8usize];
+    ["Alignment of rocprofiler_info_query_t__bindgen_ty_1"]
+        [::core::mem::align_of::<rocprofiler_info_query_t__bindgen_ty_1>() - 8usize];
+    ["Offset of field: rocprofiler_info_query_t__bindgen_ty_1::trace_name"]
+        [::core::mem::offset_of!(rocprofiler_info_query_t__bindgen_ty_1, trace_name) - 0usize];
+};
+impl Default for rocprofiler_info_query_t__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_info_query_t"]
+        [::core::mem::size_of::<rocprofiler_info_query_t>() - 8usize];
+    ["Alignment of rocprofiler_info_query_t"]
+        [::core::mem::align_of::<rocprofiler_info_query_t>() - 8usize];
+    ["Offset of field: rocprofiler_info_query_t::info_kind"]
+        [::core::mem::offset_of!(rocprofiler_info_query_t, info_kind) - 0usize];
+    ["Offset of field: rocprofiler_info_query_t::trace_parameter"]
+        [::core::mem::offset_of!(rocprofiler_info_query_t, trace_parameter) - 0usize];
+};
+impl Default for rocprofiler_info_query_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_info_data_t {
+    pub agent_index: u32,
+    pub kind: rocprofiler_info_kind_t,
+    pub __bindgen_anon_1: rocprofiler_info_data_t__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union rocprofiler_info_data_t__bindgen_ty_1 {
+    pub metric: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1,
+    pub trace: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2,
+    pub trace_parameter: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1 {
+    pub name: *const ::core::ffi::c_char,
+    pub instances: u32,
+    pub expr: *const ::core::ffi::c_char,
+    pub description: *const ::core::ffi::c_char,
+    pub block_name: *const ::core::ffi::c_char,
+    pub block_counters: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1"]
+        [::core::mem::size_of::<rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1>() - 48usize];
+    ["Alignment of rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1"]
+        [::core::mem::align_of::<rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1>() - 8usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1::name"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1,
+        name
+    ) - 0usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1::instances"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1,
+        instances
+    ) - 8usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1::expr"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1,
+        expr
+    ) - 16usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1::description"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1,
+        description
+    )
+        - 24usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1::block_name"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1,
+        block_name
+    )
+        - 32usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1::block_counters"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1,
+        block_counters
+    )
+        - 40usize];
+};
+impl Default for rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2 {
+    pub name: *const ::core::ffi::c_char,
+    pub description: *const ::core::ffi::c_char,
+    pub parameter_count: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2"]
+        [::core::mem::size_of::<rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2>() - 24usize];
+    ["Alignment of rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2"]
+        [::core::mem::align_of::<rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2>() - 8usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2::name"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2,
+        name
+    ) - 0usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2::description"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2,
+        description
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2::parameter_count"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2,
+        parameter_count
+    )
+        - 16usize];
+};
+impl Default for rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_2 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3 {
+    pub code: u32,
+    pub trace_name: *const ::core::ffi::c_char,
+    pub parameter_name: *const ::core::ffi::c_char,
+    pub description: *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3"]
+        [::core::mem::size_of::<rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3>() - 32usize];
+    ["Alignment of rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3"]
+        [::core::mem::align_of::<rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3>() - 8usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3::code"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3,
+        code
+    ) - 0usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3::trace_name"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3,
+        trace_name
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3::parameter_name"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3,
+        parameter_name
+    )
+        - 16usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3::description"][::core::mem::offset_of!(
+        rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3,
+        description
+    )
+        - 24usize];
+};
+impl Default for rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_3 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_info_data_t__bindgen_ty_1"]
+        [::core::mem::size_of::<rocprofiler_info_data_t__bindgen_ty_1>() - 48usize];
+    ["Alignment of rocprofiler_info_data_t__bindgen_ty_1"]
+        [::core::mem::align_of::<rocprofiler_info_data_t__bindgen_ty_1>() - 8usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1::metric"]
+        [::core::mem::offset_of!(rocprofiler_info_data_t__bindgen_ty_1, metric) - 0usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1::trace"]
+        [::core::mem::offset_of!(rocprofiler_info_data_t__bindgen_ty_1, trace) - 0usize];
+    ["Offset of field: rocprofiler_info_data_t__bindgen_ty_1::trace_parameter"]
+        [::core::mem::offset_of!(rocprofiler_info_data_t__bindgen_ty_1, trace_parameter) - 0usize];
+};
+impl Default for rocprofiler_info_data_t__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_info_data_t"]
+        [::core::mem::size_of::<rocprofiler_info_data_t>() - 56usize];
+    ["Alignment of rocprofiler_info_data_t"]
+        [::core::mem::align_of::<rocprofiler_info_data_t>() - 8usize];
+    ["Offset of field: rocprofiler_info_data_t::agent_index"]
+        [::core::mem::offset_of!(rocprofiler_info_data_t, agent_index) - 0usize];
+    ["Offset of field: rocprofiler_info_data_t::kind"]
+        [::core::mem::offset_of!(rocprofiler_info_data_t, kind) - 4usize];
+};
+impl Default for rocprofiler_info_data_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type rocprofiler_pool_t = ::core::ffi::c_void;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_pool_entry_t {
+    pub context: *mut rocprofiler_t,
+    pub payload: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_pool_entry_t"]
+        [::core::mem::size_of::<rocprofiler_pool_entry_t>() - 16usize];
+    ["Alignment of rocprofiler_pool_entry_t"]
+        [::core::mem::align_of::<rocprofiler_pool_entry_t>() - 8usize];
+    ["Offset of field: rocprofiler_pool_entry_t::context"]
+        [::core::mem::offset_of!(rocprofiler_pool_entry_t, context) - 0usize];
+    ["Offset of field: rocprofiler_pool_entry_t::payload"]
+        [::core::mem::offset_of!(rocprofiler_pool_entry_t, payload) - 8usize];
+};
+impl Default for rocprofiler_pool_entry_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type rocprofiler_pool_handler_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        entry: *const rocprofiler_pool_entry_t,
+        arg: *mut ::core::ffi::c_void,
+    ) -> bool,
+>;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_pool_properties_t {
+    pub num_entries: u32,
+    pub payload_bytes: u32,
+    pub handler: rocprofiler_pool_handler_t,
+    pub handler_arg: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_pool_properties_t"]
+        [::core::mem::size_of::<rocprofiler_pool_properties_t>() - 24usize];
+    ["Alignment of rocprofiler_pool_properties_t"]
+        [::core::mem::align_of::<rocprofiler_pool_properties_t>() - 8usize];
+    ["Offset of field: rocprofiler_pool_properties_t::num_entries"]
+        [::core::mem::offset_of!(rocprofiler_pool_properties_t, num_entries) - 0usize];
+    ["Offset of field: rocprofiler_pool_properties_t::payload_bytes"]
+        [::core::mem::offset_of!(rocprofiler_pool_properties_t, payload_bytes) - 4usize];
+    ["Offset of field: rocprofiler_pool_properties_t::handler"]
+        [::core::mem::offset_of!(rocprofiler_pool_properties_t, handler) - 8usize];
+    ["Offset of field: rocprofiler_pool_properties_t::handler_arg"]
+        [::core::mem::offset_of!(rocprofiler_pool_properties_t, handler_arg) - 16usize];
+};
+impl Default for rocprofiler_pool_properties_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ROCPROFILER_HSA_CB_ID_ALLOCATE: rocprofiler_hsa_cb_id_t = 0;
+pub const ROCPROFILER_HSA_CB_ID_DEVICE: rocprofiler_hsa_cb_id_t = 1;
+pub const ROCPROFILER_HSA_CB_ID_MEMCOPY: rocprofiler_hsa_cb_id_t = 2;
+pub const ROCPROFILER_HSA_CB_ID_SUBMIT: rocprofiler_hsa_cb_id_t = 3;
+pub const ROCPROFILER_HSA_CB_ID_KSYMBOL: rocprofiler_hsa_cb_id_t = 4;
+pub const ROCPROFILER_HSA_CB_ID_CODEOBJ: rocprofiler_hsa_cb_id_t = 5;
+pub type rocprofiler_hsa_cb_id_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_hsa_callback_data_t {
+    pub __bindgen_anon_1: rocprofiler_hsa_callback_data_t__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union rocprofiler_hsa_callback_data_t__bindgen_ty_1 {
+    pub allocate: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1,
+    pub device: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2,
+    pub memcopy: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3,
+    pub submit: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4,
+    pub ksymbol: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5,
+    pub codeobj: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1 {
+    pub ptr: *const ::core::ffi::c_void,
+    pub size: usize,
+    pub segment: hsa_amd_segment_t,
+    pub global_flag: hsa_amd_memory_pool_global_flag_t,
+    pub is_code: ::core::ffi::c_int,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1"][::core::mem::size_of::<
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1,
+    >() - 32usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1>()
+            - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1::ptr"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1,
+        ptr
+    )
+        - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1::size"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1,
+        size
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1::segment"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1,
+        segment
+    )
+        - 16usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1::global_flag"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1,
+        global_flag
+    )
+        - 20usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1::is_code"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1,
+        is_code
+    )
+        - 24usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2 {
+    pub type_: hsa_device_type_t,
+    pub id: u32,
+    pub agent: hsa_agent_t,
+    pub ptr: *const ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2"][::core::mem::size_of::<
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2,
+    >() - 24usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2>()
+            - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2::type_"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2,
+        type_
+    )
+        - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2::id"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2,
+        id
+    )
+        - 4usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2::agent"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2,
+        agent
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2::ptr"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2,
+        ptr
+    )
+        - 16usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3 {
+    pub dst: *const ::core::ffi::c_void,
+    pub src: *const ::core::ffi::c_void,
+    pub size: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3"][::core::mem::size_of::<
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3,
+    >() - 24usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3>()
+            - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3::dst"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3,
+        dst
+    )
+        - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3::src"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3,
+        src
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3::size"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3,
+        size
+    )
+        - 16usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_3 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4 {
+    pub packet: *const ::core::ffi::c_void,
+    pub kernel_name: *const ::core::ffi::c_char,
+    pub queue: *mut hsa_queue_t,
+    pub device_type: u32,
+    pub device_id: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4"][::core::mem::size_of::<
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4,
+    >() - 32usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4>()
+            - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4::packet"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4,
+        packet
+    )
+        - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4::kernel_name"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4,
+        kernel_name
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4::queue"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4,
+        queue
+    )
+        - 16usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4::device_type"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4,
+        device_type
+    )
+        - 24usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4::device_id"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4,
+        device_id
+    )
+        - 28usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5 {
+    pub object: u64,
+    pub name: *const ::core::ffi::c_char,
+    pub name_length: u32,
+    pub unload: ::core::ffi::c_int,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5"][::core::mem::size_of::<
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5,
+    >() - 24usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5>()
+            - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5::object"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5,
+        object
+    )
+        - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5::name"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5,
+        name
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5::name_length"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5,
+        name_length
+    )
+        - 16usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5::unload"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5,
+        unload
+    )
+        - 20usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6 {
+    pub storage_type: u32,
+    pub storage_file: ::core::ffi::c_int,
+    pub memory_base: u64,
+    pub memory_size: u64,
+    pub load_base: u64,
+    pub load_size: u64,
+    pub load_delta: u64,
+    pub uri_length: u32,
+    pub uri: *mut ::core::ffi::c_char,
+    pub unload: ::core::ffi::c_int,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6"][::core::mem::size_of::<
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+    >() - 72usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6>()
+            - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::storage_type"] [:: core :: mem :: offset_of ! (rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6 , storage_type) - 0usize] ;
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::storage_file"] [:: core :: mem :: offset_of ! (rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6 , storage_file) - 4usize] ;
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::memory_base"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        memory_base
+    )
+        - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::memory_size"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        memory_size
+    )
+        - 16usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::load_base"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        load_base
+    )
+        - 24usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::load_size"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        load_size
+    )
+        - 32usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::load_delta"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        load_delta
+    )
+        - 40usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::uri_length"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        uri_length
+    )
+        - 48usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::uri"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        uri
+    )
+        - 56usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6::unload"][::core::mem::offset_of!(
+        rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6,
+        unload
+    )
+        - 64usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_6 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t__bindgen_ty_1"]
+        [::core::mem::size_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1>() - 72usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t__bindgen_ty_1"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t__bindgen_ty_1>() - 8usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1::allocate"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callback_data_t__bindgen_ty_1, allocate) - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1::device"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callback_data_t__bindgen_ty_1, device) - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1::memcopy"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callback_data_t__bindgen_ty_1, memcopy) - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1::submit"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callback_data_t__bindgen_ty_1, submit) - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1::ksymbol"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callback_data_t__bindgen_ty_1, ksymbol) - 0usize];
+    ["Offset of field: rocprofiler_hsa_callback_data_t__bindgen_ty_1::codeobj"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callback_data_t__bindgen_ty_1, codeobj) - 0usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callback_data_t"]
+        [::core::mem::size_of::<rocprofiler_hsa_callback_data_t>() - 72usize];
+    ["Alignment of rocprofiler_hsa_callback_data_t"]
+        [::core::mem::align_of::<rocprofiler_hsa_callback_data_t>() - 8usize];
+};
+impl Default for rocprofiler_hsa_callback_data_t {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type rocprofiler_hsa_callback_fun_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        id: rocprofiler_hsa_cb_id_t,
+        data: *const rocprofiler_hsa_callback_data_t,
+        arg: *mut ::core::ffi::c_void,
+    ) -> hsa_status_t,
+>;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct rocprofiler_hsa_callbacks_t {
+    pub allocate: rocprofiler_hsa_callback_fun_t,
+    pub device: rocprofiler_hsa_callback_fun_t,
+    pub memcopy: rocprofiler_hsa_callback_fun_t,
+    pub submit: rocprofiler_hsa_callback_fun_t,
+    pub ksymbol: rocprofiler_hsa_callback_fun_t,
+    pub codeobj: rocprofiler_hsa_callback_fun_t,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of rocprofiler_hsa_callbacks_t"]
+        [::core::mem::size_of::<rocprofiler_hsa_callbacks_t>() - 48usize];
+    ["Alignment of rocprofiler_hsa_callbacks_t"]
+        [::core::mem::align_of::<rocprofiler_hsa_callbacks_t>() - 8usize];
+    ["Offset of field: rocprofiler_hsa_callbacks_t::allocate"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callbacks_t, allocate) - 0usize];
+    ["Offset of field: rocprofiler_hsa_callbacks_t::device"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callbacks_t, device) - 8usize];
+    ["Offset of field: rocprofiler_hsa_callbacks_t::memcopy"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callbacks_t, memcopy) - 16usize];
+    ["Offset of field: rocprofiler_hsa_callbacks_t::submit"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callbacks_t, submit) - 24usize];
+    ["Offset of field: rocprofiler_hsa_callbacks_t::ksymbol"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callbacks_t, ksymbol) - 32usize];
+    ["Offset of field: rocprofiler_hsa_callbacks_t::codeobj"]
+        [::core::mem::offset_of!(rocprofiler_hsa_callbacks_t, codeobj) - 40usize];
 };

@@ -29,6 +29,31 @@ fn structs_match_amd() {
         24 queue_index, 32 queue_id, 40 completion_signal, 48 packet, 56 kernel_name,
         64 kernel_object, 72 kernel_code, 80 thread_id, 88 record);
     assert_layout!(rocprofiler_queue_callbacks_t, 24, 0 dispatch, 8 create, 16 destroy);
+    assert_layout!(rocprofiler_settings_t, 56, 0 intercept_mode, 4 code_obj_tracking,
+        8 memcopy_tracking, 12 trace_size, 16 trace_local, 24 timeout, 32 timestamp_on,
+        36 hsa_intercepting, 40 k_concurrent, 44 opt_mode, 48 obj_dumping);
+    assert_layout!(rocprofiler_info_query_t, 8, 0 info_kind, 0 trace_parameter.trace_name);
+    assert_layout!(rocprofiler_info_data_t, 56, 0 agent_index, 4 kind,
+        8 __bindgen_anon_1.metric.name, 16 __bindgen_anon_1.metric.instances,
+        24 __bindgen_anon_1.metric.expr, 32 __bindgen_anon_1.metric.description,
+        40 __bindgen_anon_1.metric.block_name, 48 __bindgen_anon_1.metric.block_counters,
+        16 __bindgen_anon_1.trace.description, 24 __bindgen_anon_1.trace.parameter_count,
+        8 __bindgen_anon_1.trace_parameter.code, 32 __bindgen_anon_1.trace_parameter.description);
+    assert_layout!(rocprofiler_pool_entry_t, 16, 0 context, 8 payload);
+    assert_layout!(rocprofiler_pool_properties_t, 24, 0 num_entries, 4 payload_bytes, 8 handler,
+        16 handler_arg);
+    assert_layout!(rocprofiler_hsa_callbacks_t, 48, 0 allocate, 8 device, 16 memcopy, 24 submit,
+        32 ksymbol, 40 codeobj);
+    assert_layout!(rocprofiler_hsa_callback_data_t, 72, 8 __bindgen_anon_1.allocate.size,
+        16 __bindgen_anon_1.allocate.segment, 20 __bindgen_anon_1.allocate.global_flag,
+        24 __bindgen_anon_1.allocate.is_code, 4 __bindgen_anon_1.device.id,
+        8 __bindgen_anon_1.device.agent, 16 __bindgen_anon_1.device.ptr,
+        16 __bindgen_anon_1.memcopy.size, 8 __bindgen_anon_1.submit.kernel_name,
+        16 __bindgen_anon_1.submit.queue, 28 __bindgen_anon_1.submit.device_id,
+        16 __bindgen_anon_1.ksymbol.name_length, 20 __bindgen_anon_1.ksymbol.unload,
+        4 __bindgen_anon_1.codeobj.storage_file, 40 __bindgen_anon_1.codeobj.load_delta,
+        48 __bindgen_anon_1.codeobj.uri_length, 56 __bindgen_anon_1.codeobj.uri,
+        64 __bindgen_anon_1.codeobj.unload);
 }
 
 #[test]

@@ -85,7 +85,9 @@ unsafe extern "C" fn create(
         unsafe { attach(session, agent, queue) }.map_err(|cause| report_unprofiled(session, &cause))
     });
     drop(shared);
-    guard(|| v1::queue_created(session, queue)).unwrap_or(HSA_STATUS_SUCCESS)
+    // SAFETY: the program has not been given the queue yet.
+    let queue = unsafe { registry::by_handle(queue) };
+    (guard(|| queue.map(v1::queue_created)).flatten()).unwrap_or(HSA_STATUS_SUCCESS)
 }
 
 fn report_unprofiled(session: &Session, cause: &str) {
@@ -138,7 +140,7 @@ unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
     let Some(queue) = (unsafe { registry::by_handle(handle) }) else {
         return status(destroy());
     };
-    if let Some(Err(refusal)) = guard(|| hsa::check(v1::queue_destroying(session, handle))) {
+    if let Some(Err(refusal)) = guard(|| hsa::check(v1::queue_destroying(queue))) {
         return refusal;
     }
 

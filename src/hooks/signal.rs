@@ -9,7 +9,7 @@ use hsa_sys::*;
 use super::session;
 use crate::guard::guard;
 use crate::hsa::{call, status};
-use crate::signal_times;
+use crate::{relay, signal_times};
 
 pub fn install(Functions { core, amd }: &mut Functions) {
     core.hsa_signal_destroy_fn = Some(destroy);
@@ -17,7 +17,10 @@ pub fn install(Functions { core, amd }: &mut Functions) {
 }
 
 unsafe extern "C" fn destroy(signal: hsa_signal_t) -> hsa_status_t {
-    guard(|| signal_times::remove(signal.handle));
+    guard(|| {
+        signal_times::remove(signal.handle);
+        relay::forget(signal.handle);
+    });
     // SAFETY: the program's argument, as it is.
     status(unsafe {
         call!(

@@ -21,6 +21,15 @@ pub struct Executable<'a> {
 #[derive(Clone, Copy)]
 pub struct Symbol(hsa_executable_symbol_t);
 
+/// Where a code object was loaded from.
+pub struct Storage {
+    pub kind: u32,
+    /// A file descriptor, or -1.
+    pub file: i32,
+    pub memory_base: u64,
+    pub memory_size: u64,
+}
+
 /// `push`, for the iterators that also pass the executable.
 unsafe extern "C" fn push_item<T>(_: hsa_executable_t, item: T, list: *mut c_void) -> hsa_status_t {
     // SAFETY: the same promise.
@@ -58,7 +67,7 @@ impl<'a> Executable<'a> {
     }
 
     /// Each code object, with its agent. Ids are left at 0.
-    pub fn code_objects(self) -> impl Iterator<Item = (hsa_agent_t, capture::CodeObject)> {
+    pub fn code_objects(self) -> impl Iterator<Item = (hsa_agent_t, capture::CodeObject, Storage)> {
         let mut all = Vec::<hsa_loaded_code_object_t>::new();
         let loader = self.runtime.loader;
         let iterate = loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects;
@@ -85,7 +94,21 @@ impl<'a> Executable<'a> {
                 ..Default::default()
             };
             let handle = number(HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT);
-            (hsa_agent_t { handle }, record)
+            let [kind, file, memory_base, memory_size] = [
+                HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_TYPE,
+                HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_FILE,
+                HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE,
+                HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE,
+            ]
+            .map(number);
+            let is_file = kind as u32 == HSA_VEN_AMD_LOADER_CODE_OBJECT_STORAGE_TYPE_FILE;
+            let storage = Storage {
+                kind: kind as u32,
+                file: if is_file { file as i32 } else { -1 },
+                memory_base,
+                memory_size,
+            };
+            (hsa_agent_t { handle }, record, storage)
         })
     }
 }

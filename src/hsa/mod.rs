@@ -12,16 +12,22 @@ macro_rules! call {
 pub(crate) use call;
 
 mod agent;
+mod aqlprofile;
 mod executable;
+mod memory;
 mod packet;
+mod public;
 mod ring;
 mod runtime;
 mod signal;
 
 pub use agent::Agent;
+pub use aqlprofile::{AqlProfile, Event, Pm4};
 pub use executable::{Executable, Symbol};
 use hsa_sys::{HSA_STATUS_SUCCESS, hsa_status_t};
+pub use memory::{HostMemory, Usage};
 pub use packet::Packet;
+pub use public::{PublicQueue, runtime_symbol};
 pub use ring::Ring;
 pub use runtime::{Runtime, library_of};
 pub use signal::{Signal, Ticks};

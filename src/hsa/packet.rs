@@ -8,6 +8,9 @@ type Kernel = hsa_kernel_dispatch_packet_t;
 
 const BARRIER_BIT: u16 = 1 << HSA_PACKET_HEADER_BARRIER;
 const RELEASE_SCOPE: u16 = 3 << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
+const SYSTEM_FENCES: u16 = (HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE
+    | HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE)
+    as u16;
 /// The same in every type of packet.
 const SIGNAL_WORD: usize = offset_of!(Kernel, completion_signal) / 8;
 
@@ -23,21 +26,44 @@ macro_rules! field {
 }
 
 impl Packet {
+    pub const EMPTY: Self = Self([0; 8]);
+
     /// A packet that does nothing but complete `signal`.
     pub fn marker(signal: u64) -> Self {
-        Self::barrier_and(0, signal)
+        Self::barrier_and(0, 0, signal)
     }
 
-    /// A packet that completes this one's signal after everything before it, with the same
-    /// release fence. It must not depend on a signal of ours, which may be armed again first.
-    pub fn completion_barrier(&self) -> Self {
-        let header = BARRIER_BIT | (self.header() & RELEASE_SCOPE);
-        Self::barrier_and(header, self.completion_signal())
+    /// Completes `signal` once everything before it has ended, and its writes are visible.
+    pub fn fence(signal: u64) -> Self {
+        Self::barrier_and(BARRIER_BIT | SYSTEM_FENCES, 0, signal)
     }
 
-    fn barrier_and(header: u16, signal: u64) -> Self {
+    /// Holds up later packets until `dependency` is 0.
+    pub fn wait_for(dependency: u64) -> Self {
+        Self::barrier_and(0, dependency, 0)
+    }
+
+    /// Completes this packet's signal, with the same release fence, once `dependency` is 0.
+    pub fn completion_after(&self, dependency: u64) -> Self {
+        let fence = self.header() & RELEASE_SCOPE;
+        Self::barrier_and(fence, dependency, self.completion_signal())
+    }
+
+    fn barrier_and(header: u16, dependency: u64, signal: u64) -> Self {
         let header = header | HSA_PACKET_TYPE_BARRIER_AND as u16;
-        Self([header.into(), 0, 0, 0, 0, 0, 0, signal])
+        Self([header.into(), dependency, 0, 0, 0, 0, 0, signal])
+    }
+
+    /// With the barrier bit.
+    pub fn in_order(mut self) -> Self {
+        self.0[0] |= u64::from(BARRIER_BIT);
+        self
+    }
+
+    /// Gives a packet of aqlprofile the header and the signal that it leaves open.
+    pub fn as_vendor(mut self) -> Self {
+        self.0[0] = self.0[0] & !0xffff | u64::from(HSA_PACKET_TYPE_VENDOR_SPECIFIC);
+        self.in_order().with_completion_signal(0)
     }
 
     pub fn with_completion_signal(mut self, signal: u64) -> Self {

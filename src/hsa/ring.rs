@@ -94,10 +94,26 @@ impl Ring {
         Packet::heads_kernel_dispatch(self.header(index)).then(|| unsafe { &*slot })
     }
 
+    /// Runs `work` while the packet at `index`, if there is one, looks unpublished.
+    pub fn while_hidden(&self, index: u64, work: impl FnOnce()) {
+        let header = self.header(index);
+        if index >= self.read_index() + self.size() || !Packet::is_published(header) {
+            return work();
+        }
+        (self.header_word(index)).store(HSA_PACKET_TYPE_INVALID as u16, Ordering::Release);
+        work();
+        self.header_word(index).store(header, Ordering::Release);
+    }
+
     #[inline(always)]
     fn header(&self, index: u64) -> u16 {
+        self.header_word(index).load(Ordering::Acquire)
+    }
+
+    #[inline(always)]
+    fn header_word(&self, index: u64) -> &AtomicU16 {
         // SAFETY: the slot is within the ring, and producers write its header atomically.
-        unsafe { AtomicU16::from_ptr(self.slot(index).cast()) }.load(Ordering::Acquire)
+        unsafe { AtomicU16::from_ptr(self.slot(index).cast()) }
     }
 
     #[inline(always)]

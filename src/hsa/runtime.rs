@@ -12,6 +12,7 @@ use hsa_sys::*;
 
 use super::Result;
 
+#[derive(Clone)]
 pub struct Runtime {
     pub functions: Functions,
     pub(super) loader: hsa_ven_amd_loader_1_01_pfn_t,

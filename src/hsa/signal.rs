@@ -48,7 +48,28 @@ impl Signal {
 
     #[inline]
     pub fn has_completed(self) -> bool {
-        self.word(VALUE).load(Ordering::Acquire) as i64 <= 0
+        self.value() <= 0
+    }
+
+    #[inline]
+    pub fn value(self) -> i64 {
+        self.word(VALUE).load(Ordering::Acquire) as i64
+    }
+
+    pub fn set(self, value: i64) {
+        self.word(VALUE).store(value as u64, Ordering::Release);
+    }
+
+    pub fn add(self, amount: i64) {
+        self.word(VALUE).fetch_add(amount as u64, Ordering::AcqRel);
+    }
+
+    /// Takes an armed signal to 0. False if its packet did that first.
+    pub fn complete_early(self) -> bool {
+        (self
+            .word(VALUE)
+            .compare_exchange(1, 0, Ordering::AcqRel, Ordering::Acquire))
+        .is_ok()
     }
 
     #[inline]

@@ -10,7 +10,7 @@ use std::io::Write;
 pub use mapping::{map_anonymous, map_shared};
 pub use signals::quietly;
 pub use stdout::with_stdout;
-pub use thread::{forget_thread_id, now_ns, spawn, thread_id};
+pub use thread::{COLLECTOR, forget_thread_id, is_collector, now_ns, spawn, thread_id};
 
 /// Prints one line on stderr, in one write.
 pub fn say(message: &str) {

@@ -9,7 +9,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use hsaprof_capture::files::create_numbered;
-use hsaprof_capture::{Counts, Dispatch, EXTENSION, Encoder, End, Process, Record, file_header};
+use hsaprof_capture::{
+    CounterValues, Counts, Dispatch, EXTENSION, Encoder, End, Process, Record, file_header,
+};
 
 use super::Output;
 use crate::os::{now_ns, quietly, say};
@@ -125,6 +127,10 @@ impl Output for CaptureFile {
     fn record(&mut self, record: Record) {
         self.encoder.record(&record);
         self.records.push(record);
+    }
+
+    fn counters(&mut self, values: CounterValues) {
+        self.encoder.record(&values.into());
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) {

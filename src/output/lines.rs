@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
 use hsaprof_capture::line::{Formatter, create_results_file};
-use hsaprof_capture::{Catalog, Dispatch, Process, Record};
+use hsaprof_capture::{Catalog, CounterValues, Dispatch, Process, Record};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
@@ -67,14 +67,18 @@ impl Lines {
 
 impl Output for Lines {
     fn record(&mut self, record: Record) {
-        if let Record::Queue(_) | Record::Kernel(_) = record {
+        if let Record::Queue(_) | Record::Kernel(_) | Record::CounterSet(_) = record {
             self.catalog.add(record);
         }
     }
 
+    fn counters(&mut self, values: CounterValues) {
+        self.catalog.add(values.into());
+    }
+
     fn dispatch(&mut self, dispatch: &Dispatch) {
         match dispatch.duration_ns() {
-            _ if mode::has_v1_client() => {}
+            _ if mode::has_client() => {}
             Some(_) => (self.formatter).write(&self.catalog, dispatch, &mut self.text),
             None => self.unfinished += 1,
         }
@@ -94,8 +98,9 @@ impl Output for Lines {
                 "cannot write lines to {}: {error}",
                 place.display()
             ));
-            let lines = rest.iter().filter(|&&byte| byte == b'\n').count();
-            recorder.lose(lines as u64, Loss::WriteFailed);
+            let lines = rest.split(|&byte| byte == b'\n');
+            let dispatches = lines.filter(|line| !line.is_empty() && !line.starts_with(b"  "));
+            recorder.lose(dispatches.count() as u64, Loss::WriteFailed);
         }
         text.clear();
         self.text = text;

@@ -4,13 +4,16 @@ mod capture;
 mod lines;
 
 pub use capture::CaptureFile;
-use hsaprof_capture::{Dispatch, Record};
+use hsaprof_capture::{CounterValues, Dispatch, Record};
 pub use lines::Lines;
 
 use crate::recorder::Recorder;
 
 pub trait Output: Send {
     fn record(&mut self, record: Record);
+
+    /// Those of the next dispatch, with which they are written or dropped.
+    fn counters(&mut self, values: CounterValues);
 
     fn dispatch(&mut self, dispatch: &Dispatch);
 

@@ -89,22 +89,39 @@ impl Queue {
     }
 
     fn admit(&self, admitter: &mut Admitter, last_index: u64) {
-        let (mut index, end) = (self.admitted.load(Ordering::Relaxed), self.admissible_end());
+        self.follow_direct_producer();
+        let direct = self.direct.lock();
+        if direct.is_some() {
+            // Its packets have no notes, and are not those of the last reservation's owner.
+            admitter.origin = Origin::default();
+        }
+        // Packets can go round us: those of a direct producer, or of one on the GPU.
+        let mut index = (self.admitted.load(Ordering::Relaxed)).max(self.ring.read_index());
+        let end = self.admissible_end();
         while index < end
             && let Some(packet) = self.ring.packet(index)
         {
             admitter.origin = (self.reservations.origin(index))
                 .unwrap_or_else(|| later_in_reservation(admitter.origin));
+            if mode::has_client() {
+                // Its callback may wait for earlier kernels, which the collector then releases.
+                self.admitted.store(index, Ordering::Release);
+                if direct.is_some() {
+                    self.release_admitted();
+                }
+                v1::report_packet(self, packet);
+            }
             if packet.is_kernel_dispatch() {
                 self.admit_kernel(admitter, index, packet);
             }
             index += 1;
         }
         self.admitted.store(index, Ordering::Release);
+        drop(direct);
         admitter.rung = admitter.rung.max(last_index.wrapping_add(1));
         self.owed.store(admitter.rung > index, Ordering::Relaxed);
 
-        if index <= self.limit.load(Ordering::Acquire) {
+        if index <= self.current_limit() {
             return self.release(index);
         }
         // Harvesting here saves the program from waiting for the collector's next round.
@@ -124,14 +141,14 @@ impl Queue {
             recorder.dispatch_ids.next();
             return recorder.lose(1, Loss::OutputStalled);
         };
-        let mut is_filtered = mode::is_paused();
-        if mode::has_v1_client() {
+        let (mut is_filtered, mut request) = (mode::is_paused(), None);
+        if mode::has_client() {
             match v1::offer(self, index, *packet, origin) {
                 Some(client) => {
+                    (is_filtered, request) = (false, client.request.clone());
                     self.clients.insert(index, client);
-                    is_filtered = false;
                 }
-                None if recorder.writes_capture => {}
+                None if recorder.writes_capture || self.session.counting.is_counting(self.gpu) => {}
                 None => return admitter.contexts.put_back(context),
             }
         }
@@ -141,6 +158,9 @@ impl Queue {
         }
         let kernel_id = (admitter.kernels).id(self.session, self.agent, packet.kernel_object());
         self.issue_ticket(context, index, packet, origin, kernel_id);
+        if request.is_some() || mode::is_counting() {
+            self.plan_job(context, packet.kernel_object(), request);
+        }
     }
 
     #[inline(always)]

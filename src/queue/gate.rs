@@ -3,20 +3,66 @@
 //! ROCr 5.2 aborts if the hardware ring overflows under interception. Keeping that from happening
 //! on every release also means that the handler always finds a free signal.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 use super::Queue;
+use crate::mode;
 
 /// ROCr 7.2 is reported to overrun a buffer when a longer batch wraps around the ring.
 pub const MAX_BATCH: u64 = 256;
 
+/// A producer that advances `write_dispatch_id` itself has taken the gate away from us. The runtime
+/// also stops at a packet that is not published, so there the first held packet is hidden instead.
+#[derive(Default)]
+pub struct DirectProducer {
+    is_present: AtomicBool,
+    ring: ReentrantMutex<()>,
+}
+
+impl DirectProducer {
+    /// Keeps others from ringing, if there is such a producer.
+    pub fn lock(&self) -> Option<ReentrantMutexGuard<'_, ()>> {
+        (self.is_present.load(Ordering::Acquire)).then(|| self.ring.lock())
+    }
+}
+
 impl Queue {
+    /// At a doorbell: makes both write indices agree, once a producer has moved the runtime's.
+    pub(super) fn follow_direct_producer(&self) {
+        let theirs = self.ring.write_index().load(Ordering::Acquire);
+        if theirs > self.load_write_index() {
+            mode::set_irregular();
+            self.direct.is_present.store(true, Ordering::Release);
+            self.reservations.raise_write_index(theirs);
+        }
+        if self.direct.is_present.load(Ordering::Acquire) {
+            (self.ring.write_index()).fetch_max(self.load_write_index(), Ordering::AcqRel);
+        }
+    }
+
+    /// The runtime may be shown the packets below this index.
+    pub(super) fn current_limit(&self) -> u64 {
+        let limit = self.limit.load(Ordering::Acquire);
+        match mode::is_counting() {
+            true => self.jobs.narrow(limit),
+            false => limit,
+        }
+    }
+
     /// Passes the packets below `end` to the handler. They are admitted, and within the limit.
     pub(super) fn release(&self, end: u64) {
+        let direct = self.direct.lock();
         loop {
             let step = end.min(self.ring.read_index() + MAX_BATCH);
             self.ring.write_index().fetch_max(step, Ordering::AcqRel);
-            self.ring.ring_doorbell(step.wrapping_sub(1));
+            let ring = || self.ring.ring_doorbell(step.wrapping_sub(1));
+            match direct {
+                None => ring(),
+                Some(_) if step <= self.ring.read_index() => return,
+                Some(_) => self.ring.while_hidden(step, ring),
+            }
             // If the runtime did not take them, the queue is inactive or it is inside a handler.
             if step == end || self.ring.read_index() < step {
                 return;
@@ -27,8 +73,12 @@ impl Queue {
     /// Releases what the limit allows. True if packets are still held.
     pub(super) fn release_admitted(&self) -> bool {
         let admitted = self.admitted.load(Ordering::Acquire);
-        let end = admitted.min(self.limit.load(Ordering::Acquire));
-        if self.ring.write_index().load(Ordering::Acquire) < end {
+        let end = admitted.min(self.current_limit());
+        let shown = match self.direct.is_present.load(Ordering::Acquire) {
+            true => self.ring.read_index(),
+            false => self.ring.write_index().load(Ordering::Acquire),
+        };
+        if shown < end {
             self.release(end);
         }
         end < admitted
@@ -37,8 +87,9 @@ impl Queue {
     /// After a panic: shows the runtime everything, as if we were not there.
     #[cold]
     pub fn open_gate(&self) {
-        let end = self.load_write_index();
-        if self.ring.read_index() < end.max(self.ring.write_index().load(Ordering::Acquire)) {
+        self.close_jobs();
+        let end = (self.load_write_index()).max(self.ring.write_index().load(Ordering::Acquire));
+        if self.ring.read_index() < end {
             self.release(end);
         }
     }

@@ -1,7 +1,7 @@
 //! Rewrites packets on their way to the hardware ring. The runtime calls it under the queue's lock.
 //!
-//! A timed kernel gets one of our signals. The program's own moves to a barrier behind it, so the
-//! GPU completes it and no host thread is in the way.
+//! A timed kernel gets one of our signals. The program's own moves to a barrier that waits for
+//! ours, so the GPU completes it and no host thread is in the way.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -18,6 +18,9 @@ pub struct Handler {
     queue: Arc<Queue>,
     probes: probes::Sender,
     last_probe_index: u64,
+    /// The index after that of the last kernel with a signal of its own.
+    after_barrier: u64,
+    has_enabled_counters: bool,
     /// What was rewritten last, by the short way and by the long one.
     plain: Packet,
     out: Vec<Packet>,
@@ -29,6 +32,8 @@ impl Handler {
             queue,
             probes,
             last_probe_index: first_index,
+            after_barrier: u64::MAX,
+            has_enabled_counters: false,
             plain: Packet::marker(0),
             out: Vec::with_capacity(2 * MAX_BATCH as usize),
         }
@@ -55,6 +60,10 @@ impl Handler {
     /// What to submit for `packets`, the first of which has `first_index` in the program's ring.
     pub fn rewrite(&mut self, packets: &[Packet], first_index: u64) -> &[Packet] {
         self.out.clear();
+        if mode::is_counting() && !self.has_enabled_counters {
+            self.out.extend(self.queue.gpu.enable_packet());
+            self.has_enabled_counters = !self.out.is_empty();
+        }
         let last_shown = (self.queue.ring.write_index().load(Ordering::Acquire)).saturating_sub(1);
         let mut unclaimed = first_index;
         for (packet, position) in packets.iter().zip(first_index..) {
@@ -67,12 +76,19 @@ impl Handler {
                 }
                 None => self.pass(packet, position.min(last_shown)),
             }
+            if position == self.queue.marker_due.load(Ordering::Acquire) {
+                self.mark(position);
+            }
         }
         &self.out
     }
 
     fn time(&mut self, packet: &Packet, index: u64, context: Context) {
         let recorder = self.queue.session.recorder;
+        // If its barrier stalls, this tells whether the kernel has even started.
+        if packet.completion_signal() != 0 && index > self.last_probe_index + 1 {
+            self.mark(index - 1);
+        }
         let Some(probe) = self.probes.prepare() else {
             // Packets went round the gate. Only the writer can return a context, so this one is lost.
             context.clear();
@@ -81,18 +97,27 @@ impl Handler {
         };
         let substitute = self.queue.clients.signal(index);
         let carried = substitute.unwrap_or(probe.signal);
-        self.out
-            .push(packet.with_completion_signal(carried.handle()));
-        let mut alias = None;
+        let mut kernel = packet.with_completion_signal(carried.handle());
+        let is_job = mode::is_counting() && self.queue.send_job(index, kernel, &mut self.out);
+        let (mut alias, mut theirs) = (None, 0);
+        match is_job {
+            true => kernel = kernel.in_order(),
+            false => self.out.push(kernel),
+        }
         if packet.completion_signal() != 0 {
-            self.out.push(packet.completion_barrier());
+            if is_job {
+                self.out.push(packet.completion_after(0).in_order());
+            } else {
+                self.out.push(packet.completion_after(carried.handle()));
+                (theirs, self.after_barrier) = (packet.completion_signal(), index + 1);
+            }
             alias = Alias::new(packet.completion_signal(), carried);
             if alias.is_none() {
                 recorder.notice(signal_times::FULL.into());
             }
         }
-        probe.annotate(substitute, alias);
-        probe.send(index, packet, Some(context));
+        probe.annotate(substitute, alias, theirs);
+        probe.send(index, &kernel, Some(context));
         self.last_probe_index = index;
     }
 
@@ -105,9 +130,16 @@ impl Handler {
             queue.session.recorder.dispatch_ids.next();
             queue.session.recorder.lose(1, Loss::Bypassed);
         }
-        if index.saturating_sub(self.last_probe_index) >= (queue.capacity.window / 4).max(1)
-            && let Some(probe) = self.probes.prepare()
-        {
+        // Only we are holding it up, and without a probe nobody would notice.
+        let is_delayed = index == self.after_barrier && !Packet::has_barrier_bit(packet.header());
+        let gap = index.saturating_sub(self.last_probe_index);
+        if is_delayed || gap >= (queue.capacity.window / 4).max(1) {
+            self.mark(index);
+        }
+    }
+
+    fn mark(&mut self, index: u64) {
+        if let Some(probe) = self.probes.prepare() {
             let marker = Packet::marker(probe.signal.handle());
             self.out.push(marker);
             probe.send(index, &marker, None);

@@ -9,11 +9,13 @@ use std::time::Duration;
 use super::Queue;
 use super::clock::TickScale;
 use super::probes::{self, Probe};
+use super::rescue::{SPARE_SIGNALS, Standstill};
 use crate::context::Context;
-use crate::hsa::Ticks;
+use crate::hsa::{Runtime, Signal, Ticks};
 use crate::os::now_ns;
 use crate::recorder::Loss;
 use crate::writer::{Finished, Message};
+use crate::{mode, relay};
 
 /// How long finished dispatches wait for company, which saves writes. The journal has them meanwhile.
 const BATCH_NS: u64 = 20_000_000;
@@ -22,11 +24,20 @@ const BATCH_NS: u64 = 20_000_000;
 const SUBMITTER_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Harvester {
-    probes: probes::Receiver,
+    pub(super) probes: probes::Receiver,
     /// Unfinished probes that later ones may overtake, in order.
-    running: Vec<Probe>,
+    pub(super) running: Vec<Probe>,
+    /// Finished, but a barrier may not have seen that yet. It has once a later packet has finished.
+    watched: Vec<Probe>,
+    /// Clients' signals that are no longer needed.
+    spent: Vec<Signal>,
+    pub(super) standstill: Standstill,
+    /// Made for kernels that stay on the GPU while later ones come and go.
+    pub(super) extra_signals: Vec<Signal>,
+    /// The gate is open this far, whatever is running.
+    pub(super) least_limit: u64,
     /// Of the newest finished probe. Every packet before it has left the hardware ring.
-    newest_index: u64,
+    pub(super) newest_index: u64,
     /// Contexts harvested so far.
     harvested: u64,
     /// Harvested, with times in ticks.
@@ -56,6 +67,11 @@ impl Harvester {
     ) -> Self {
         Self {
             running: Vec::with_capacity(signals),
+            watched: Vec::with_capacity(signals),
+            spent: Vec::new(),
+            standstill: Standstill::default(),
+            extra_signals: Vec::new(),
+            least_limit: 0,
             probes,
             newest_index: first_index,
             harvested: 0,
@@ -65,23 +81,25 @@ impl Harvester {
         }
     }
 
-    fn harvest(&mut self) {
+    fn harvest(&mut self, runtime: &Runtime) {
         let mut running = std::mem::take(&mut self.running);
-        running.retain(|probe| !self.finish(probe));
+        running.retain(|probe| !self.finish(probe, runtime));
         self.probes.refresh();
         // A packet with the barrier bit cannot have started while an earlier one runs.
         while let Some(probe) = self.probes.take(!running.is_empty()) {
-            if !self.finish(&probe) {
+            if !self.finish(&probe, runtime) {
                 running.push(probe);
             }
         }
+        let (mut watched, newest) = (std::mem::take(&mut self.watched), self.newest_index);
+        (watched.extract_if(.., |probe| probe.index < newest)).for_each(|probe| self.free(&probe));
         self.probes.publish();
-        self.running = running;
+        (self.running, self.watched) = (running, watched);
     }
 
     #[inline(always)]
-    fn finish(&mut self, probe: &Probe) -> bool {
-        if !probe.carried.has_completed() {
+    fn finish(&mut self, probe: &Probe, runtime: &Runtime) -> bool {
+        if probe.carried.value() > -i64::from(probe.is_relayed) {
             return false;
         }
         let ticks = probe.carried.ticks();
@@ -91,14 +109,43 @@ impl Harvester {
         {
             return false;
         }
+        if probe.is_relayed {
+            // The barrier may have missed the moment at which it was 0.
+            probe.carried.set(0);
+            relay::finish(runtime, probe.theirs);
+        }
         if let Some(context) = probe.context {
             self.raw.push((context, ticks));
             self.harvested += 1;
         }
         self.newest_index = self.newest_index.max(probe.index);
+        match probe.theirs {
+            0 => self.free(probe),
+            _ => self.watched.push(*probe),
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn free(&mut self, probe: &Probe) {
         probe.signal.arm();
         self.probes.free(probe.signal);
-        true
+        if probe.carried != probe.signal {
+            self.spent.push(probe.carried);
+        }
+    }
+
+    /// The signals that were not made with the queue, for destroying.
+    pub(super) fn take_own_signals(&mut self) -> Vec<Signal> {
+        let watched = self.watched.drain(..).filter(|it| it.carried != it.signal);
+        (watched.map(|probe| probe.carried))
+            .chain(self.spent.drain(..))
+            .chain(self.extra_signals.drain(..))
+            .collect()
+    }
+
+    fn is_drained(&self) -> bool {
+        self.raw.is_empty() && self.ready.is_empty()
     }
 
     fn is_in_flight(&self) -> bool {
@@ -114,22 +161,25 @@ impl Queue {
     }
 
     fn harvest(&self, harvester: &mut Harvester) {
-        harvester.harvest();
+        harvester.harvest(&self.session.runtime);
         let newest = harvester.newest_index;
         // A long kernel keeps its own signal, and holds up nothing else.
         let overtaken = (harvester.running).partition_point(|probe| probe.index < newest);
+        let extra = harvester.extra_signals.len().saturating_sub(SPARE_SIGNALS);
+        let overtaken = overtaken.saturating_sub(extra);
         let unwritten = match self.session.writer.is_stalled() {
             true => 0,
             false => harvester.harvested - self.pool.returned_count(),
         };
         let room = (self.capacity.window).min(self.capacity.backlog.saturating_sub(unwritten));
         let limit = newest + room.saturating_sub(overtaken as u64);
-        self.limit.store(limit, Ordering::Release);
+        (self.limit).store(limit.max(harvester.least_limit), Ordering::Release);
     }
 
     /// One round of the collector. With `flush`, no finished dispatch is kept back.
     pub fn collect(&self, flush: bool, send: impl FnOnce(Message)) -> Activity {
         let is_owed = self.admit_owed();
+        let has_jobs = mode::is_counting() && self.advance_jobs();
         let patience = if flush {
             SUBMITTER_PATIENCE
         } else {
@@ -143,11 +193,12 @@ impl Queue {
             return Activity::Pressed;
         };
         self.convert(&mut harvester, flush, send);
-        if is_held && self.capacity.window < 1024 {
+        self.rescue(&mut harvester, is_held);
+        if has_jobs || (is_held && self.capacity.window < 1024) {
             Activity::Urgent
         } else if is_held {
             Activity::Pressed
-        } else if is_owed || harvester.is_in_flight() || !harvester.ready.is_empty() {
+        } else if is_owed || harvester.is_in_flight() || !harvester.is_drained() {
             Activity::Busy
         } else {
             Activity::Idle
@@ -156,11 +207,12 @@ impl Queue {
 
     /// The last harvest, which leaves the ring alone. True if packets were still on the GPU.
     pub fn collect_last(&self, send: impl FnOnce(Message)) -> bool {
+        self.close_jobs();
         let Some(mut harvester) = self.harvester.try_lock_for(SUBMITTER_PATIENCE) else {
             return true;
         };
         let harvester = &mut *harvester;
-        harvester.harvest();
+        harvester.harvest(&self.session.runtime);
         self.convert(harvester, true, send);
         let was_in_flight = harvester.is_in_flight();
         let later = std::iter::from_fn(|| harvester.probes.take(false));
@@ -183,7 +235,13 @@ impl Queue {
             (harvester.raw.iter().map(|&(_, ticks)| ticks)).filter(|ticks| ticks.are_valid());
         let scale = TickScale::covering(self.session, self.agent, valid);
         harvester.ready.reserve(harvester.raw.len());
-        for (context, ticks) in harvester.raw.drain(..) {
+        let is_counting = mode::is_counting();
+        let pending = is_counting.then(|| self.jobs.first_pending()).flatten();
+        let is_pending = |index| pending.is_some_and(|first| index >= first);
+        let raw = &mut harvester.raw;
+        let settled =
+            pending.and_then(|_| raw.iter().position(|it| is_pending(it.0.queue_index())));
+        for (context, ticks) in raw.drain(..settled.unwrap_or(raw.len())) {
             let scale = scale.as_ref().filter(|_| ticks.are_valid());
             match scale {
                 Some(scale) => context.finish(scale.complete(context.dispatch(), ticks, now_ns)),
@@ -193,12 +251,18 @@ impl Queue {
                 }
             }
             let client = self.clients.remove(context.queue_index());
-            is_due |= client.is_some();
+            let request = is_counting.then(|| self.jobs.take_settled(context.queue_index()));
+            let request = request.flatten();
+            is_due |= client.is_some() || request.as_ref().is_some_and(|it| it.callback.is_some());
             harvester.ready.push(Finished {
                 context,
                 is_timed: scale.is_some(),
                 client,
+                request,
             });
+        }
+        for signal in harvester.spent.drain(..) {
+            self.session.runtime.destroy_signal(signal);
         }
 
         let spare = self.capacity.backlog - self.capacity.window;

@@ -8,13 +8,17 @@
 //! The program's write index is a private counter, and the runtime is shown only as many packets
 //! as the hardware ring and our signals have room for. The rest wait in the program's own ring,
 //! under its own flow control. Nothing on the way blocks, allocates or calls the kernel.
+//!
+//! `jobs` adds the packets of counters, and `rescue` helps kernels that must run side by side.
 
 mod admit;
 mod clock;
 mod gate;
 mod handler;
 mod harvest;
+mod jobs;
 mod probes;
+mod rescue;
 mod reserve;
 mod tickets;
 
@@ -30,6 +34,7 @@ use parking_lot::Mutex;
 pub use reserve::Origin;
 
 use crate::context::Pool;
+use crate::counters::Gpu;
 use crate::hsa::{Agent, Ring, Signal};
 use crate::recorder::DispatchIds;
 use crate::session::Session;
@@ -41,11 +46,13 @@ pub struct Queue {
     pub agent: &'static Agent,
     pub ring: Ring,
     pub pool: Arc<Pool>,
+    pub clients: v1::Clients,
     session: &'static Session,
+    gpu: Gpu,
+    jobs: jobs::Jobs,
     dispatch_ids: DispatchIds,
     capacity: Capacity,
     tickets: tickets::Tickets,
-    clients: v1::Clients,
     signals: Vec<Signal>,
     reservations: CachePadded<reserve::Reservations>,
     admitter: Combiner<admit::Admitter>,
@@ -56,6 +63,9 @@ pub struct Queue {
     /// The runtime may be shown the packets below this index.
     limit: CachePadded<AtomicU64>,
     harvester: CachePadded<Mutex<harvest::Harvester>>,
+    /// The handler puts a marker behind the packet with this index.
+    marker_due: AtomicU64,
+    direct: gate::DirectProducer,
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +92,8 @@ impl Queue {
         agent: &'static Agent,
         ring: Ring,
     ) -> Result<(Arc<Self>, Handler), String> {
+        let gpu = (session.platform.gpu(agent.handle)).ok_or("its agent is not a GPU")?;
+        session.counting.prepare(gpu, session.recorder);
         let capacity = Capacity::of(ring.size());
         let (size, window) = (ring.size() as usize, capacity.window as usize);
         // With one for each packet that can wait at the gate, the submitter never runs out.
@@ -101,7 +113,11 @@ impl Queue {
             dispatch_ids: session.recorder.dispatch_ids,
             capacity,
             tickets: tickets::Tickets::new(size),
-            clients: v1::Clients::default(),
+            clients: v1::Clients::new(),
+            gpu,
+            jobs: jobs::Jobs::new(capacity.window),
+            marker_due: u64::MAX.into(),
+            direct: gate::DirectProducer::default(),
             signals,
             reservations: reserve::Reservations::new(first).into(),
             admitter: Combiner::new(admit::Admitter::new(free_contexts)),
@@ -140,7 +156,12 @@ impl Queue {
 
     /// Only once no packet that carries one of them can still complete.
     pub fn destroy_signals(&self) {
-        (self.signals.iter()).for_each(|&signal| self.session.runtime.destroy_signal(signal));
+        let runtime = &self.session.runtime;
+        let others = (self.harvester.try_lock()).map(|mut harvester| harvester.take_own_signals());
+        for &signal in self.signals.iter().chain(others.iter().flatten()) {
+            runtime.destroy_signal(signal);
+        }
+        self.jobs.destroy_signals(runtime);
     }
 }
 

@@ -23,6 +23,7 @@ use crate::sync::prefetch_after;
 pub const MAX_SIGNALS: usize = 4096;
 
 /// One of our signals, and the packet that it rides on.
+#[derive(Clone, Copy)]
 pub struct Probe {
     pub index: u64,
     /// `None` for a marker, which only shows how far the GPU has come.
@@ -32,6 +33,10 @@ pub struct Probe {
     /// The one on the packet. It differs for a client of the v1 API, who was shown one in advance.
     pub carried: Signal,
     pub alias: Option<Alias>,
+    /// The program's signal, if that is on a barrier which waits for `carried`. Else 0.
+    pub theirs: u64,
+    /// That barrier has been let go, and the host completes `theirs`.
+    pub is_relayed: bool,
 }
 
 /// A cache line each, since the two ends work on neighbours.
@@ -42,9 +47,10 @@ struct Slot {
     index: AtomicU64,
     context: AtomicCell<Option<Context>>,
     header: AtomicU16,
-    /// These two are rare, so the harvester empties them and the handler need not.
+    /// These three are rare, so the harvester empties them and the handler need not.
     substitute: AtomicCell<Option<Signal>>,
     alias: AtomicCell<Option<Alias>>,
+    theirs: AtomicU64,
 }
 
 struct Shared {
@@ -113,7 +119,8 @@ pub struct Prepared<'a> {
 }
 
 impl Prepared<'_> {
-    pub fn annotate(&self, substitute: Option<Signal>, alias: Option<Alias>) {
+    pub fn annotate(&self, substitute: Option<Signal>, alias: Option<Alias>, theirs: u64) {
+        self.slot.theirs.store(theirs, Ordering::Relaxed);
         self.slot.substitute.store(substitute);
         self.slot.alias.store(alias);
     }
@@ -164,16 +171,20 @@ impl Receiver {
         );
         slot.substitute.store(None);
         slot.alias.store(None);
+        let theirs = slot.theirs.load(Ordering::Relaxed);
+        slot.theirs.store(0, Ordering::Relaxed);
         Some(Probe {
             index: slot.index.load(Ordering::Relaxed),
             context: slot.context.load(),
             signal,
             carried: substitute.unwrap_or(signal),
             alias,
+            theirs,
+            is_relayed: false,
         })
     }
 
-    /// `signal` is armed, and came from [`Self::take`], so there is room for it.
+    /// `signal` is armed, and no more than [`MAX_SIGNALS`] are in the ring.
     #[inline(always)]
     pub fn free(&mut self, signal: Signal) {
         self.shared.slots[self.freed % MAX_SIGNALS]

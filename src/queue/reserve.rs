@@ -48,6 +48,10 @@ impl Reservations {
         }
     }
 
+    pub fn raise_write_index(&self, value: u64) {
+        self.write_index.fetch_max(value, Ordering::AcqRel);
+    }
+
     /// `None` unless the packet is the first of its reservation.
     #[inline(always)]
     pub fn origin(&self, index: u64) -> Option<Origin> {

@@ -3,7 +3,8 @@
 // It calls the client's functions.
 #![allow(unsafe_code)]
 
-use std::ffi::{OsStr, c_void};
+use std::cell::Cell;
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hsa_sys::*;
@@ -11,8 +12,7 @@ use parking_lot::Mutex;
 
 use crate::config::Intercept;
 use crate::mode;
-use crate::recorder::Recorder;
-use crate::session::Session;
+use crate::queue::Queue;
 
 #[derive(Clone, Copy)]
 pub(super) struct Installed {
@@ -28,7 +28,7 @@ static STARTED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn set(installed: Option<Installed>) {
     if installed.is_some() {
-        mode::set_v1_client();
+        mode::set_client();
     }
     *INSTALLED.lock() = installed;
     set_started(installed.is_some());
@@ -38,49 +38,55 @@ pub(super) fn set_started(started: bool) {
     STARTED.store(started, Relaxed);
 }
 
-/// The callbacks, if dispatches are to be offered to them now.
-pub(super) fn for_dispatch(session: &Session) -> Option<Installed> {
-    STARTED.load(Relaxed).then(|| installed(session))?
+thread_local! {
+    static IS_CREATING_PROFILED: Cell<bool> = const { Cell::new(false) };
 }
 
-fn installed(session: &Session) -> Option<Installed> {
+/// A queue that `create` makes is intercepted and timed, whatever the environment says.
+pub(super) fn creating_profiled<T>(create: impl FnOnce() -> T) -> T {
+    IS_CREATING_PROFILED.set(true);
+    let result = create();
+    IS_CREATING_PROFILED.set(false);
+    result
+}
+
+/// For the queue that this thread is creating.
+pub(super) fn forced_intercept() -> Option<Intercept> {
+    IS_CREATING_PROFILED.get().then_some(Intercept::Timed)
+}
+
+/// The callbacks, if dispatches are to be offered to them now.
+pub(super) fn for_dispatch(queue: &Queue) -> Option<Installed> {
+    STARTED.load(Relaxed).then(|| installed(queue))?
+}
+
+fn installed(queue: &Queue) -> Option<Installed> {
     let installed = (*INSTALLED.lock())?;
-    if session.intercept == Intercept::Off {
+    if queue.clients.intercept(queue.session()) == Intercept::Off {
         let text = "the program's queue callbacks are not called: set ROCP_HSA_INTERCEPT=2";
-        session.recorder.notice(text.into());
+        queue.session().recorder.notice(text.into());
         return None;
     }
     Some(installed)
 }
 
-pub fn queue_created(session: &Session, queue: *mut hsa_queue_t) -> hsa_status_t {
-    notify(session, queue, |functions| functions.create)
+pub fn queue_created(queue: &Queue) -> hsa_status_t {
+    notify(queue, |functions| functions.create)
 }
 
-pub fn queue_destroying(session: &Session, queue: *mut hsa_queue_t) -> hsa_status_t {
-    notify(session, queue, |functions| functions.destroy)
+pub fn queue_destroying(queue: &Queue) -> hsa_status_t {
+    notify(queue, |functions| functions.destroy)
 }
 
 type QueueCallback = Option<unsafe extern "C" fn(*mut hsa_queue_t, *mut c_void) -> hsa_status_t>;
 
 fn notify(
-    session: &Session,
-    queue: *mut hsa_queue_t,
+    queue: &Queue,
     select: fn(rocprofiler_queue_callbacks_t) -> QueueCallback,
 ) -> hsa_status_t {
-    match installed(session).and_then(|all| Some((select(all.functions)?, all.user_data))) {
+    match installed(queue).and_then(|all| Some((select(all.functions)?, all.user_data))) {
         // SAFETY: the client installed it for this call.
-        Some((callback, user_data)) => unsafe { callback(queue, user_data) },
+        Some((callback, user_data)) => unsafe { callback(queue.ring.handle(), user_data) },
         None => HSA_STATUS_SUCCESS,
     }
-}
-
-/// Tool libraries need the counter functions of the API, which this library does not have.
-pub fn refuse_tool_library(recorder: &Recorder, library: &OsStr) {
-    mode::set_v1_client();
-    let library = library.display();
-    recorder.notice(format!(
-        "ROCP_TOOL_LIB names {library}, but tool libraries are not supported and it was not \
-         loaded; unset the variable to get dispatch lines"
-    ));
 }

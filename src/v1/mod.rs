@@ -1,4 +1,5 @@
-//! The rocprofiler v1 C API, as a thin layer over the same contexts that everything else uses.
+//! The rocprofiler v1 C API, as a thin layer over the same contexts and profiles that everything
+//! else uses. `include/rocprofiler/rocprofiler.h` documents it.
 //!
 //! Its lifetime rules need a `malloc` and a signal per dispatch, so only dispatches that a client
 //! accepts leave the tuned path.
@@ -6,6 +7,66 @@
 mod api;
 mod callbacks;
 mod client;
+mod context;
+mod features;
+mod hsa_callbacks;
+mod hsa_hooks;
+mod info;
+mod pool;
+mod standalone;
+mod time;
+mod tool;
 
-pub use callbacks::{queue_created, queue_destroying, refuse_tool_library};
+use std::ptr::NonNull;
+
+pub use callbacks::{queue_created, queue_destroying};
 pub use client::{Client, Clients, is_waiting, offer};
+pub use hsa_callbacks::report_packet;
+use hsa_sys::{HSA_STATUS_ERROR, HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t};
+use parking_lot::Mutex;
+pub use standalone::is_standalone_counting;
+pub use tool::{load_tool, unload_tool};
+
+use crate::counters::{Gpu, Platform};
+use crate::entry::running_session;
+use crate::hsa::Runtime;
+
+type Result<T = ()> = std::result::Result<T, String>;
+
+/// The body of an exported function.
+fn entry(work: impl FnOnce() -> Result) -> hsa_status_t {
+    match crate::guard::guard(work).unwrap_or_else(|| Err("internal error".into())) {
+        Ok(()) => HSA_STATUS_SUCCESS,
+        Err(message) => {
+            crate::last_error::set(message);
+            HSA_STATUS_ERROR
+        }
+    }
+}
+
+fn output<T>(pointer: *mut T) -> Result<NonNull<T>> {
+    NonNull::new(pointer).ok_or_else(|| "the pointer for the result is NULL".into())
+}
+
+fn public_runtime() -> Result<Runtime> {
+    Runtime::public().map_err(|_| "the HSA runtime is not started; call hsa_init first".into())
+}
+
+/// The API also works when the runtime has not loaded us as a tool.
+fn platform() -> Result<&'static Platform> {
+    static WITHOUT_SESSION: Mutex<Option<&'static Platform>> = Mutex::new(None);
+    if let Some(session) = running_session() {
+        return Ok(session.platform);
+    }
+    let runtime = public_runtime()?;
+    let agents = (runtime.agents()).map_err(|status| runtime.describe(status))?;
+    let mut last = WITHOUT_SESSION.lock();
+    // Otherwise the runtime has been shut down and started again.
+    let gpus = agents.iter().filter(|agent| agent.record.is_gpu);
+    last.take_if(|last| !gpus.clone().all(|gpu| last.gpu(gpu.handle).is_some()));
+    Ok(last.get_or_insert_with(|| Platform::new(runtime, &agents)))
+}
+
+fn gpu(agent: hsa_agent_t) -> Result<Gpu> {
+    (platform()?.gpu(agent)).ok_or_else(|| "the agent is not a GPU".into())
+}

@@ -13,6 +13,8 @@ pub const JOURNAL_DIR: &str = "HSAPROF_JOURNAL_DIR";
 pub const PMC: &str = "HSAPROF_PMC";
 /// Which dispatches to collect them for, in the JSON of `hsaprof_metrics::Filter`.
 pub const PMC_FILTER: &str = "HSAPROF_PMC_FILTER";
+/// How long a counted kernel may keep those of other queues waiting.
+pub const PMC_PATIENCE_MS: &str = "HSAPROF_PMC_PATIENCE_MS";
 /// The number of this pass, from 1, where the program is run several times.
 pub const PASS: &str = "HSAPROF_PASS";
 /// ROCr's list of tool libraries.

@@ -1,7 +1,7 @@
 //! The `dispatch[...]` line of rocprofiler v1, in the dialect of ROCm 6.2.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::{Catalog, Dispatch, Kernel, decimal, names};
@@ -30,7 +30,7 @@ struct KernelText {
 }
 
 impl Formatter {
-    /// Appends one line. That of an unfinished dispatch has no `time(...)`.
+    /// Appends one line, and one for each counter. That of an unfinished dispatch has no `time(...)`.
     pub fn write(&mut self, catalog: &Catalog, dispatch: &Dispatch, out: &mut Vec<u8>) {
         let text = self.kernel_text(catalog, dispatch.kernel_id);
         let launch = Dispatch {
@@ -54,6 +54,13 @@ impl Formatter {
             out.push(b')');
         }
         out.push(b'\n');
+        if let Some((set, values)) = catalog.counters_of(dispatch) {
+            for (counter, value) in set.counters.iter().zip(values) {
+                let name = names::on_one_line(&counter.name);
+                let digits = if counter.block.is_empty() { 10 } else { 0 };
+                let _ = writeln!(out, "  {name} ({value:.digits$})");
+            }
+        }
     }
 
     fn kernel_text(&mut self, catalog: &Catalog, id: u32) -> &mut KernelText {

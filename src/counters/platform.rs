@@ -1,0 +1,163 @@
+//! What one runtime offers for counting. Nothing is loaded until counters are asked for.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hsa_sys::hsa_agent_t;
+use hsaprof_metrics::{self as metrics, BlockLimits, Definitions, Dictionary, Sources};
+
+use super::{Error, Turns};
+use crate::hsa::{Agent, AqlProfile, HostMemory, Packet, Runtime, Usage};
+use crate::rocm_version;
+
+/// Never freed, like a session.
+pub struct Platform {
+    pub runtime: Runtime,
+    cpus: Vec<Agent>,
+    devices: Vec<Device>,
+    aqlprofile: OnceLock<Result<AqlProfile, String>>,
+    is_alive: AtomicBool,
+    /// rocprofiler v1 numbered agents by position until ROCm 5.4, and by node id since.
+    v1_uses_node_ids: bool,
+}
+
+struct Device {
+    agent: Agent,
+    dictionary: OnceLock<Result<Dictionary, Error>>,
+    turns: Turns,
+    enable_packet: OnceLock<Packet>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Gpu {
+    pub platform: &'static Platform,
+    device: &'static Device,
+}
+
+impl Platform {
+    pub fn new(runtime: Runtime, agents: &[Agent]) -> &'static Self {
+        let (gpus, cpus): (Vec<_>, _) = agents.iter().cloned().partition(|it| it.record.is_gpu);
+        let device = |agent| Device {
+            agent,
+            dictionary: OnceLock::new(),
+            turns: Turns::default(),
+            enable_packet: OnceLock::new(),
+        };
+        Box::leak(Box::new(Self {
+            v1_uses_node_ids: rocm_version::is_at_least_5_4(&runtime, agents),
+            runtime,
+            cpus,
+            devices: gpus.into_iter().map(device).collect(),
+            aqlprofile: OnceLock::new(),
+            is_alive: AtomicBool::new(true),
+        }))
+    }
+
+    pub fn gpus(&'static self) -> impl Iterator<Item = Gpu> {
+        self.devices.iter().map(move |device| Gpu {
+            platform: self,
+            device,
+        })
+    }
+
+    pub fn gpu(&'static self, agent: hsa_agent_t) -> Option<Gpu> {
+        self.gpus().find(|gpu| gpu.handle().handle == agent.handle)
+    }
+
+    pub fn v1_agent_index(&self, agent: &Agent) -> u32 {
+        match self.v1_uses_node_ids {
+            true => agent.record.node_id,
+            false => agent.record.type_index,
+        }
+    }
+
+    pub fn aqlprofile(&self) -> Result<&AqlProfile, String> {
+        let loaded = self.aqlprofile.get_or_init(|| self.runtime.aqlprofile());
+        loaded.as_ref().map_err(String::clone)
+    }
+
+    /// The runtime is shutting down, and takes our buffers with it.
+    pub fn end(&self) {
+        self.is_alive.store(false, Ordering::Release);
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.is_alive.load(Ordering::Acquire)
+    }
+
+    fn definitions(&self) -> Result<&'static Definitions, Error> {
+        static DEFINITIONS: OnceLock<Result<Definitions, Error>> = OnceLock::new();
+        let load = || {
+            let library = self.runtime.library_path();
+            let root = library.and_then(|path| Some(path.parent()?.parent()?.to_owned()));
+            Ok(Definitions::load(&Sources::from_environment(root))?)
+        };
+        DEFINITIONS.get_or_init(load).as_ref().map_err(Error::clone)
+    }
+}
+
+impl Gpu {
+    pub fn agent(self) -> &'static Agent {
+        &self.device.agent
+    }
+
+    pub fn handle(self) -> hsa_agent_t {
+        self.device.agent.handle
+    }
+
+    pub fn turns(self) -> &'static Turns {
+        &self.device.turns
+    }
+
+    pub fn dictionary(self) -> Result<&'static Dictionary, Error> {
+        let load = || Ok(self.platform.definitions()?.for_gpu(&self.describe())?);
+        (self.device.dictionary.get_or_init(load).as_ref()).map_err(Error::clone)
+    }
+
+    /// `None` if the GPU has no such block, or aqlprofile is missing.
+    pub fn limits(self, block: &str) -> Option<BlockLimits> {
+        let block = self
+            .platform
+            .aqlprofile()
+            .ok()?
+            .block(self.handle(), block)?;
+        Some(BlockLimits {
+            slots: block.slots,
+            instances: block.instances,
+        })
+    }
+
+    pub fn allocate(self, bytes: usize, usage: Usage) -> Result<HostMemory, String> {
+        let Platform { runtime, cpus, .. } = self.platform;
+        (runtime.allocate(cpus, self.handle(), bytes, usage))
+            .map_err(|status| format!("no buffer for counters: {}", runtime.describe(status)))
+    }
+
+    /// Makes the kernels of every intercepted queue count from now on, not only those of the queue
+    /// that started the counters.
+    pub fn enable_all_queues(self) -> Result<(), String> {
+        if self.enable_packet().is_none() {
+            let allocate = |bytes, usage| self.allocate(bytes, usage);
+            let packet = (self.platform.aqlprofile()?).enable_packet(self.handle(), allocate)?;
+            let _ = self.device.enable_packet.set(packet);
+        }
+        Ok(())
+    }
+
+    /// What each queue must send once, if [`Self::enable_all_queues`] was called.
+    pub fn enable_packet(self) -> Option<Packet> {
+        self.device.enable_packet.get().copied()
+    }
+
+    fn describe(self) -> metrics::Gpu {
+        let record = &self.agent().record;
+        let mut gpu = metrics::Gpu::default();
+        gpu.name = record.name.clone();
+        (gpu.compute_units, gpu.simds_per_cu) = (record.compute_units, record.simds_per_cu);
+        (gpu.shader_engines, gpu.xccs) = (record.shader_engines, record.xccs);
+        gpu.shader_arrays_per_engine = record.shader_arrays_per_engine;
+        (gpu.wave_size, gpu.max_waves_per_cu) = (record.wave_size, record.max_waves_per_cu);
+        gpu.read_topology(record.node_id);
+        gpu
+    }
+}

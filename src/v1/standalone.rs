@@ -1,0 +1,183 @@
+//! Counting that the client starts, reads and stops by itself, through a queue of its choice.
+
+// The queue is the client's, or one that is destroyed here.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use hsa_sys::*;
+
+use super::{Result, public_runtime};
+use crate::counters::{Profile, Values};
+use crate::entry::running_session;
+use crate::hsa::{Packet, Pm4, PublicQueue, Runtime, Signal};
+use crate::mode;
+
+/// Closing waits this long for the context's packets, and otherwise leaves their buffers to them.
+const CLOSE_PATIENCE: Duration = Duration::from_millis(100);
+
+static STARTED: AtomicUsize = AtomicUsize::new(0);
+
+pub fn is_standalone_counting() -> bool {
+    STARTED.load(Relaxed) > 0
+}
+
+pub struct Standalone {
+    /// Its packets go through our own hooks, like any of the program's.
+    runtime: Runtime,
+    queue: PublicQueue,
+    owns_queue: bool,
+    /// `None` without features.
+    counting: Option<Counting>,
+    is_started: bool,
+    has_sampled: bool,
+}
+
+struct Counting {
+    profile: Arc<Profile>,
+    packets: Pm4,
+    /// Counts the packets that have not completed.
+    pending: Signal,
+}
+
+impl Standalone {
+    /// # Safety
+    ///
+    /// A queue in `properties` outlives the result.
+    pub unsafe fn new(
+        agent: hsa_agent_t,
+        profile: Option<Arc<Profile>>,
+        owns_queue: bool,
+        properties: &mut rocprofiler_properties_t,
+    ) -> Result<Self> {
+        let runtime = public_runtime()?;
+        if owns_queue {
+            let queue = (runtime.create_queue(agent, properties.queue_depth))
+                .map_err(|status| format!("cannot create a queue: {}", runtime.describe(status)))?;
+            properties.queue = queue.handle();
+        }
+        // SAFETY: by the caller's promise.
+        let queue = unsafe { PublicQueue::new(properties.queue) };
+        let mut standalone = Self {
+            runtime,
+            queue: queue.ok_or("the properties have no queue, and the mode lacks CREATEQUEUE")?,
+            owns_queue,
+            counting: None,
+            is_started: false,
+            has_sampled: false,
+        };
+        standalone.counting = profile.map(Counting::new).transpose()?;
+        mode::set_client();
+        Ok(standalone)
+    }
+
+    pub fn start(&mut self) -> Result {
+        if let (Some(session), Some(counting)) = (running_session(), &self.counting)
+            && session.counting.is_counting(counting.profile.gpu)
+        {
+            return Err("another context is counting the dispatches of this GPU".into());
+        }
+        self.send(|packets| Ok(vec![packets.start]))?;
+        self.set_started(true);
+        Ok(())
+    }
+
+    pub fn read(&mut self) -> Result {
+        let no_read = "aqlprofile gives no read packet; unset AQLPROFILE_READ_API";
+        self.send(|packets| Ok(vec![packets.read.ok_or(no_read)?]))?;
+        self.has_sampled = true;
+        Ok(())
+    }
+
+    pub fn stop(&mut self) -> Result {
+        self.send(|packets| Ok(packets.read.into_iter().chain([packets.stop]).collect()))?;
+        self.has_sampled = true;
+        self.set_started(false);
+        Ok(())
+    }
+
+    /// Waits for as long as the client's own packets hold up its queue.
+    pub fn values(&self) -> Result<Values> {
+        let counting = self.counting.as_ref().filter(|_| self.has_sampled);
+        let counting = counting.ok_or("call rocprofiler_read or rocprofiler_stop first")?;
+        counting.wait(Duration::MAX);
+        counting.profile.decode(&counting.packets)
+    }
+
+    fn send(&self, choose: impl FnOnce(&Pm4) -> Result<Vec<Packet>>) -> Result {
+        let Some(Counting {
+            packets, pending, ..
+        }) = &self.counting
+        else {
+            return Ok(());
+        };
+        for packet in choose(packets)? {
+            pending.add(1);
+            let packet = packet.with_completion_signal(pending.handle());
+            self.runtime.submit(self.queue, packet).map_err(|_| {
+                pending.add(-1);
+                "the context's queue stays full"
+            })?;
+        }
+        Ok(())
+    }
+
+    fn set_started(&mut self, is_started: bool) {
+        let is_started = is_started && self.counting.is_some();
+        match (
+            std::mem::replace(&mut self.is_started, is_started),
+            is_started,
+        ) {
+            (false, true) => STARTED.fetch_add(1, Relaxed),
+            (true, false) => STARTED.fetch_sub(1, Relaxed),
+            _ => 0,
+        };
+    }
+}
+
+impl Counting {
+    fn new(profile: Arc<Profile>) -> Result<Self> {
+        let runtime = &profile.gpu.platform.runtime;
+        if running_session().is_some() {
+            profile.gpu.enable_all_queues()?;
+            mode::set_counting();
+        }
+        let packets = profile.take_packets()?;
+        let pending = (runtime.create_signal()).map_err(|status| runtime.describe(status))?;
+        pending.set(0);
+        Ok(Self {
+            profile,
+            packets,
+            pending,
+        })
+    }
+
+    fn wait(&self, patience: Duration) -> bool {
+        let start = Instant::now();
+        while !self.pending.has_completed() && start.elapsed() < patience {
+            std::thread::sleep(Duration::from_micros(20));
+        }
+        self.pending.has_completed()
+    }
+}
+
+impl Drop for Standalone {
+    fn drop(&mut self) {
+        self.set_started(false);
+        // A client may close its context after `hsa_shut_down`, which has freed all this.
+        if public_runtime().is_err() {
+            return;
+        }
+        let counting = self.counting.take();
+        if let Some(counting) = counting.filter(|counting| counting.wait(CLOSE_PATIENCE)) {
+            (counting.profile.gpu.platform.runtime).destroy_signal(counting.pending);
+            counting.profile.give_back(counting.packets);
+        }
+        if self.owns_queue {
+            // SAFETY: this is its last use.
+            unsafe { self.runtime.destroy_queue(self.queue) };
+        }
+    }
+}
