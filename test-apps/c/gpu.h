@@ -7,6 +7,9 @@
 
 #include "../hip/check.h"
 
+#define AWAIT(condition) \
+  while (!(condition)) usleep(1000)
+
 static hsa_agent_t gpu;
 static hsa_queue_t *queue;
 static hsa_executable_t executable;

@@ -7,9 +7,6 @@
 
 #include "gpu.h"
 
-#define AWAIT(condition) \
-  while (!(condition)) usleep(1000)
-
 /* What the callbacks do. A rule changes these before it dispatches. */
 static enum { PROFILE, LEAVE_GROUP_EMPTY, RETURN_ERROR } decision;
 static bool use_handler = true;

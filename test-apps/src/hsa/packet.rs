@@ -43,6 +43,10 @@ impl Packet {
         self.edit(|packet| packet.header |= 1 << HSA_PACKET_HEADER_BARRIER)
     }
 
+    pub fn in_any_order(self) -> Self {
+        self.edit(|packet| packet.header &= !(1 << HSA_PACKET_HEADER_BARRIER))
+    }
+
     pub fn signal(self, signal: &Signal) -> Self {
         self.edit(|packet| packet.completion_signal = signal.raw)
     }

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ptr::{self, null_mut};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::thread;
 
 use anyhow::Result;
@@ -85,6 +85,14 @@ impl Queue<'_> {
         // SAFETY: the queue is alive, and `&mut self` rules out another producer.
         unsafe { call!(core.hsa_queue_store_write_index_relaxed_fn(self.raw, index + 1)) };
         index
+    }
+
+    /// Reserves one index without telling the runtime, as AMD's own queue layout allows.
+    pub fn reserve_directly(&self) -> u64 {
+        let queue = self.raw.cast::<amd_queue_t>();
+        // SAFETY: every queue of a GPU is an `amd_queue_t`, whose write index is atomic.
+        unsafe { AtomicU64::from_ptr(&raw mut (*queue).write_dispatch_id) }
+            .fetch_add(1, Ordering::Relaxed)
     }
 
     /// Reserves one index with a compare-and-swap.

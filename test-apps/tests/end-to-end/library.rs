@@ -21,9 +21,15 @@ fn inspect(tool: &str, options: &[&str]) -> String {
 
 #[test]
 fn the_exports_are_the_headers_functions_and_the_runtimes_hooks() {
-    let header = fs::read_to_string(lib_dir().join("include/rocprofiler/rocprofiler.h")).unwrap();
-    let before_parentheses = header.split('(').filter_map(|text| text.rsplit(' ').next());
-    let declared = before_parentheses.filter(|word| word.starts_with("rocprofiler_"));
+    let read = |name| fs::read_to_string(lib_dir().join("include").join(name)).unwrap();
+    let headers = ["hsaprof.h", "rocprofiler/rocprofiler.h"]
+        .map(read)
+        .concat();
+    let before_parentheses = headers
+        .split('(')
+        .filter_map(|text| text.rsplit(' ').next());
+    let is_ours = |word: &&str| word.starts_with("rocprofiler_") || word.starts_with("hsaprof_");
+    let declared = before_parentheses.filter(is_ours);
     let expected: BTreeSet<_> = declared.chain(RUNTIME_HOOKS).collect();
 
     let symbols = inspect(
@@ -54,7 +60,11 @@ fn lib_dir_has_the_link_names_and_the_headers() {
             library().canonicalize().unwrap()
         );
     }
-    for header in ["include/rocprofiler.h", "include/rocprofiler/rocprofiler.h"] {
+    for header in [
+        "include/hsaprof.h",
+        "include/rocprofiler.h",
+        "include/rocprofiler/rocprofiler.h",
+    ] {
         let [unpacked, source] =
             [lib_dir(), repository()].map(|root| fs::read_to_string(root.join(header)).unwrap());
         assert_eq!(unpacked, source);

@@ -13,6 +13,7 @@ mod harness;
 
 mod capture;
 mod cost;
+mod counters;
 mod crashes;
 mod hip;
 mod intercept_test;

@@ -192,3 +192,38 @@ fn a_runtime_that_hands_over_batches_gets_none_longer_than_256(bed: &Bed) {
         assert_eq!(output.stdout.lines().count(), lines);
     }
 }
+
+#[apply(on_both_runtimes)]
+fn a_kernel_with_a_signal_can_wait_for_a_later_packet_of_its_queue(bed: &Bed) {
+    assert_eq!(count(bed, &["side-by-side", "signal-then-releaser"]), 6);
+}
+
+#[apply(on_both_runtimes)]
+fn a_kernel_with_a_signal_does_not_hold_up_a_marker(bed: &Bed) {
+    assert_eq!(count(bed, &["side-by-side", "signal-then-marker"]), 3);
+}
+
+#[apply(on_both_runtimes)]
+fn a_kernels_signal_does_not_wait_for_an_earlier_kernel(bed: &Bed) {
+    assert_eq!(count(bed, &["side-by-side", "behind-a-waiter"]), 6);
+}
+
+#[apply(on_both_runtimes)]
+fn kernels_that_run_together_can_share_a_signal(bed: &Bed) {
+    assert_eq!(count(bed, &["side-by-side", "shared-signal"]), 12);
+}
+
+#[apply(on_both_runtimes)]
+fn more_kernels_than_the_gate_admits_can_run_together(bed: &Bed) {
+    assert_eq!(count(bed, &["side-by-side", "crowd"]), 93);
+}
+
+#[apply(on_both_runtimes)]
+fn a_producer_that_advances_the_write_index_itself_is_recorded(bed: &Bed) {
+    assert_eq!(count(bed, &["direct"]), 5000);
+}
+
+#[apply(on_both_runtimes)]
+fn such_a_producer_can_take_turns_with_the_write_index_calls(bed: &Bed) {
+    assert_eq!(count(bed, &["direct", "mixed"]), 5000);
+}

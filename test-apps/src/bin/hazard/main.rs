@@ -7,6 +7,7 @@ mod barriers;
 mod batches;
 mod cooperative;
 mod die;
+mod direct;
 mod exit_in_handler;
 mod fields;
 mod flood;
@@ -19,7 +20,9 @@ mod os;
 mod queue_churn;
 mod reinit;
 mod reload;
+mod side_by_side;
 mod signals;
+mod waves;
 mod workload;
 
 use anyhow::{Result, bail};
@@ -32,6 +35,8 @@ fn main() -> Result<()> {
         ["batches"] => batches::run(),
         ["cooperative"] => cooperative::run(),
         ["die", how] => die::run(how),
+        ["direct"] => direct::run(false),
+        ["direct", "mixed"] => direct::run(true),
         ["exit-in-handler"] => exit_in_handler::run(),
         ["fields"] => fields::run(),
         ["flood", how] => flood::run(how),
@@ -43,7 +48,9 @@ fn main() -> Result<()> {
         ["queue-churn"] => queue_churn::run(),
         ["reinit"] => reinit::run(),
         ["reload", threads] => reload::run(threads.parse()?),
+        ["side-by-side", how] => side_by_side::run(how),
         ["signals", how] => signals::run(how),
+        ["waves", how] => waves::run(how),
         _ => bail!("no such hazard: {arguments:?}"),
     }
 }

@@ -1,0 +1,60 @@
+//! Kernels that end only if others run at the same time as they do.
+
+use anyhow::{Result, bail, ensure};
+use hsaprof_test_apps::hsa::{Packet, Runtime};
+
+use crate::workload::{Dummy, Waiter};
+
+pub fn run(how: &str) -> Result<()> {
+    let runtime = Runtime::init()?;
+    let gpu = runtime.gpu(0)?;
+    let (dummy, queue) = (Dummy::new(gpu)?, gpu.queue(64)?);
+    let (done, other) = (gpu.signal(1)?, gpu.signal(1)?);
+    // Several rounds, because the profiler learns from the first.
+    for _ in 0..3 {
+        let waiter = Waiter::new(gpu)?;
+        done.store(1);
+        other.store(1);
+        match how {
+            "signal-then-releaser" => {
+                queue.submit(waiter.packet.in_order().signal(&done));
+                waiter.wait_until_started();
+                queue.submit(waiter.releasing_packet);
+            }
+            "signal-then-marker" => {
+                queue.submit(waiter.packet.signal(&done));
+                queue.submit(Packet::barrier(None).in_any_order().signal(&other));
+                other.wait()?;
+                waiter.release();
+            }
+            "behind-a-waiter" => {
+                queue.submit(waiter.packet.signal(&done));
+                queue.submit(dummy.packet.signal(&other));
+                other.wait()?;
+                waiter.release();
+            }
+            "shared-signal" => {
+                done.store(4);
+                (0..3).for_each(|_| _ = queue.submit(waiter.packet.signal(&done)));
+                queue.submit(waiter.releasing_packet.signal(&done));
+            }
+            // More than the profiler lets onto the GPU from a queue of this size.
+            "crowd" => {
+                (0..30).for_each(|_| _ = queue.submit(waiter.packet));
+                queue.submit(waiter.releasing_packet.signal(&done));
+            }
+            "two-queues" => {
+                let second = gpu.queue(64)?;
+                queue.submit(waiter.packet.signal(&done));
+                waiter.wait_until_started();
+                second.submit(waiter.releasing_packet);
+                second.drain()?;
+            }
+            _ => bail!("no such way to run side by side: {how}"),
+        }
+        done.wait()?;
+        queue.drain()?;
+        ensure!(done.load() == 0, "the signal ended at {}", done.load());
+    }
+    Ok(())
+}
