@@ -151,12 +151,17 @@ impl Gpu {
 
     fn describe(self) -> metrics::Gpu {
         let record = &self.agent().record;
-        let mut gpu = metrics::Gpu::default();
-        gpu.name = record.name.clone();
-        (gpu.compute_units, gpu.simds_per_cu) = (record.compute_units, record.simds_per_cu);
-        (gpu.shader_engines, gpu.xccs) = (record.shader_engines, record.xccs);
-        gpu.shader_arrays_per_engine = record.shader_arrays_per_engine;
-        (gpu.wave_size, gpu.max_waves_per_cu) = (record.wave_size, record.max_waves_per_cu);
+        let mut gpu = metrics::Gpu {
+            name: record.name.clone(),
+            compute_units: record.compute_units,
+            simds_per_cu: record.simds_per_cu,
+            shader_engines: record.shader_engines,
+            shader_arrays_per_engine: record.shader_arrays_per_engine,
+            xccs: record.xccs,
+            wave_size: record.wave_size,
+            max_waves_per_cu: record.max_waves_per_cu,
+            ..Default::default()
+        };
         gpu.read_topology(record.node_id);
         gpu
     }
