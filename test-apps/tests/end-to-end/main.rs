@@ -21,6 +21,7 @@ mod launcher;
 mod library;
 mod lines;
 mod loading;
+mod passes;
 mod processes;
 mod queues;
 mod signals;
