@@ -95,6 +95,11 @@ impl Dictionary {
                 problem = Some(entry.error(cause));
             }
         }
+        if entry.name == "KERNEL_DURATION" && entry.expression == "1" {
+            let cause =
+                "this is rocprofv2's placeholder for the time, which every dispatch has anyway";
+            problem = Some(entry.error(cause.into()));
+        }
         users.pop();
         if depth > MAX_DEPTH {
             return Err(too_deep());

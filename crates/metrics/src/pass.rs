@@ -20,7 +20,6 @@ pub struct Event {
 #[derive(Debug)]
 pub(crate) enum Node {
     Number(f64),
-    Duration,
     Counter {
         events: Vec<usize>,
         dimensions: Dimensions,
@@ -85,13 +84,11 @@ impl Element {
 pub struct Samples {
     by_event: Vec<Vec<Sample>>,
     by_node: Vec<Vec<Element>>,
-    duration_ns: Option<u64>,
 }
 
 impl Samples {
     pub fn clear(&mut self) {
         self.by_event.iter_mut().for_each(Vec::clear);
-        self.duration_ns = None;
     }
 
     /// Samples of an event must come as aqlprofile gives them: XCC by XCC, with `sample_id`
@@ -102,11 +99,6 @@ impl Samples {
             let (xcc, id) = (samples.last().map_or(0, next), sample_id);
             samples.push(Sample { xcc, id, value });
         }
-    }
-
-    /// For `KERNEL_DURATION` in the formulas of rocprofv2.
-    pub fn set_duration_ns(&mut self, duration: u64) {
-        self.duration_ns = Some(duration);
     }
 
     pub fn total(&self, event: usize) -> u64 {
@@ -167,7 +159,6 @@ impl Pass {
         Samples {
             by_event: vec![Vec::new(); self.events.len()],
             by_node: vec![Vec::new(); self.nodes.len()],
-            duration_ns: None,
         }
     }
 
@@ -183,9 +174,6 @@ impl Pass {
             let single = |value| Element::new(Coordinates::default(), value);
             match node {
                 Node::Number(number) => result.push(single(*number)),
-                Node::Duration => {
-                    result.push(single(samples.duration_ns.map_or(f64::NAN, |it| it as f64)));
-                }
                 Node::Counter { events, dimensions } => {
                     for &event in events {
                         self.load(event, &samples.by_event[event], *dimensions, result);

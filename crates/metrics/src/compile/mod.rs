@@ -10,9 +10,6 @@ use crate::pass::Node;
 use crate::slots::{Slot, Slots};
 use crate::{Dictionary, Entry, Error, Event, Limits, Pass};
 
-/// rocprofv2 defines it as 1, and puts the time in its place.
-const DURATION: &str = "KERNEL_DURATION";
-
 /// A node, and the shape of what it gives.
 #[derive(Clone, Copy)]
 struct Value {
@@ -214,10 +211,7 @@ impl<'a> Compiler<'a> {
         } else if let Some(&value) = self.known.get(&entry.name) {
             return Ok(value);
         }
-        let value = match entry.name == DURATION && entry.expression == "1" {
-            true => self.scalar(Node::Duration),
-            false => self.formula(entry)?,
-        };
+        let value = self.formula(entry)?;
         self.known.insert(entry.name.clone(), value);
         Ok(value)
     }

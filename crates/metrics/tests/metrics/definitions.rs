@@ -69,6 +69,7 @@ fn every_real_file_loads_and_every_formula_is_evaluated() {
                 .map(|it| it.1),
         );
     }
+    never.retain(|it| !it.contains("KERNEL_DURATION: this is rocprofv2's placeholder"));
     never.sort();
     never.dedup();
     assert!(evaluated > 5000, "{evaluated}");

@@ -132,6 +132,8 @@ fn a_formula_that_cannot_work_is_refused_before_any_dispatch() {
         let text = message(sdk(formula));
         assert!(text.contains(cause), "{text}");
     }
+    let timed = "<metric name=KERNEL_DURATION expr=1 /><metric name=M expr=2/KERNEL_DURATION />";
+    assert!(message(value(timed)).contains("placeholder"));
 }
 
 #[test]

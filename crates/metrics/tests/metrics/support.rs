@@ -93,7 +93,6 @@ pub fn compile(dictionary: &Dictionary, names: &[&str]) -> Result<Pass, Error> {
 /// `samples` gives those of an event, by XCC.
 pub fn evaluate(pass: &Pass, samples: impl Fn(&Event) -> Vec<Vec<u64>>) -> Vec<f64> {
     let mut buffer = pass.samples();
-    buffer.set_duration_ns(1000);
     for (position, event) in pass.events().iter().enumerate() {
         for xcc in samples(event) {
             (0..)
