@@ -30,7 +30,7 @@ const PATIENT_ROUNDS: u32 = 100;
 /// How long a request waits for the collector, which an interrupted submitter can block.
 const ROUND_PATIENCE: Duration = Duration::from_secs(5);
 /// How long the end of the program waits for output that makes no progress.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+pub const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Collector {
     state: Mutex<State>,

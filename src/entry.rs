@@ -17,7 +17,7 @@ use crate::hsa::Runtime;
 use crate::os::{forget_thread_id, say};
 use crate::recorder::Recorder;
 use crate::session::Session;
-use crate::{hooks, rocm_version, v1};
+use crate::{hooks, rocm_version, trace, v1, writer};
 
 const HANDLER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -48,9 +48,9 @@ pub unsafe extern "C" fn OnLoad(
     matches!(loaded, Some(Ok(())))
 }
 
-unsafe fn load(table: *mut HsaApiTable) -> Result<(), String> {
+unsafe fn load(root: *mut HsaApiTable) -> Result<(), String> {
     // SAFETY: the runtime owns the table, and holds its start-up lock.
-    let mut table = unsafe { ApiTable::new(table) }.map_err(|error| error.to_string())?;
+    let mut table = unsafe { ApiTable::new(root) }.map_err(|error| error.to_string())?;
     // ROCr 5.2 loads a library once for each time that it is named.
     if RUNNING.load().is_some() {
         return Ok(());
@@ -72,7 +72,7 @@ unsafe fn load(table: *mut HsaApiTable) -> Result<(), String> {
     let session = Session::start(runtime, agents, recorder, &config)?;
     RUNNING.store(Some(session));
     // SAFETY: each hook keeps the contract of the function that it replaces.
-    unsafe { table.write(hooks::install(session)) };
+    unsafe { table.write(trace::install(session, root, hooks::install(session))) };
     if let Some(library) = &config.tool_library {
         v1::load_tool(session, library, &mut table);
     }
@@ -148,8 +148,11 @@ extern "C" fn at_fini() {
 /// Many programs, and HIP 5.2, exit without shutting HSA down.
 extern "C" fn at_very_end(_status: c_int, _: *mut c_void) {
     guard(|| {
+        trace::end_process();
         if let Some(session) = RUNNING.take() {
             session.collector.close(&session.writer);
+        } else if let Some(recorder) = RECORDER.load().filter(|_| trace::is_active()) {
+            writer::close_again(recorder);
         }
         RECORDER
             .load()

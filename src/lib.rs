@@ -6,6 +6,7 @@
 //! - `session` is one `hsa_init` to its `hsa_shut_down`, and `recorder` lasts for the process;
 //! - `queue` is the path of a dispatch; `collector` and `writer` are our two threads;
 //! - `counters` has what counting needs besides its packets;
+//! - `trace` adds calls, markers, copies and allocations, and pauses;
 //! - `hsa`, `os` and `sync` are thin safe layers over the runtime, libc and raw memory.
 
 mod collector;

@@ -21,7 +21,6 @@ pub fn is_paused() -> bool {
     MODE.load(Relaxed) & PAUSED != 0
 }
 
-#[expect(dead_code, reason = "nothing pauses yet")]
 pub fn set_paused(is_paused: bool) {
     match is_paused {
         true => MODE.fetch_or(PAUSED, Relaxed),

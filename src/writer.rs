@@ -10,19 +10,22 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError, bounded};
 use hsaprof_capture::CounterValues;
 
+use crate::collector::CLOSE_PATIENCE;
 use crate::context::{Context, Pool};
 use crate::counters::Request;
 use crate::guard::guard;
 use crate::os::{now_ns, spawn};
 use crate::output::Output;
 use crate::recorder::Recorder;
-use crate::{mode, v1};
+use crate::{mode, trace, v1};
 
 /// Slow output holds the program's packets back. After this long without progress it no longer
 /// does, and dispatches are dropped instead.
 const STALL: Duration = Duration::from_secs(2);
 /// How often an idle writer catches up with names and counts.
 const IDLE_FLUSH: Duration = Duration::from_millis(250);
+/// The same while tracing, whose events no journal has.
+const TRACE_FLUSH: Duration = Duration::from_millis(20);
 const CHANNEL_BATCHES: usize = 64;
 
 const WAITING: u64 = 0;
@@ -40,6 +43,8 @@ pub enum Message {
     Batch(Arc<Pool>, Vec<Finished>),
     /// The queue is gone, so what its pool still holds will never finish.
     Retire(Arc<Pool>),
+    /// A buffer of tracing is filling.
+    Wake,
     /// Dropped once everything before it is done.
     Mark(#[expect(dead_code, reason = "dropping it is the reply")] Sender<()>),
     /// Writes what these pools still hold, closes the output and ends the thread.
@@ -118,6 +123,15 @@ impl Writer {
     }
 }
 
+/// For what was traced after the runtime shut down.
+pub fn close_again(recorder: &'static Recorder) {
+    if let Ok(writer) = Writer::start(recorder) {
+        let (written, reply) = bounded(0);
+        writer.try_send(Message::Close(Vec::new(), written));
+        writer.wait(&reply, CLOSE_PATIENCE);
+    }
+}
+
 struct Worker<'a> {
     recorder: &'a Recorder,
     output: &'a mut dyn Output,
@@ -129,9 +143,17 @@ impl Worker<'_> {
     fn run(&mut self, receiver: &Receiver<Message>) -> Option<Message> {
         loop {
             self.progress_ns.store(WAITING, Relaxed);
-            let mut message = receiver.recv_timeout(IDLE_FLUSH);
+            let pause = if trace::is_active() {
+                TRACE_FLUSH
+            } else {
+                IDLE_FLUSH
+            };
+            let mut message = receiver.recv_timeout(pause);
             self.note_progress();
             self.take_announced();
+            let is_close = matches!(message, Ok(Message::Close(..)));
+            let note_progress = || self.progress_ns.store(now_ns(), Relaxed);
+            trace::drain(self.output, self.recorder, is_close, note_progress);
             match &mut message {
                 Ok(Message::Batch(pool, batch)) => self.write(pool, batch),
                 Ok(Message::Retire(pool)) => {
@@ -145,7 +167,7 @@ impl Worker<'_> {
                     self.close(pools);
                     return message.ok();
                 }
-                Ok(Message::Mark(_)) | Err(RecvTimeoutError::Timeout) => {
+                Ok(Message::Mark(_) | Message::Wake) | Err(RecvTimeoutError::Timeout) => {
                     self.output.flush(self.recorder);
                 }
                 Err(RecvTimeoutError::Disconnected) => return None,

@@ -8,7 +8,7 @@ mod submit;
 
 use crossbeam_utils::atomic::AtomicCell;
 use hsa_sys::table::Functions;
-pub use registry::forget_queue;
+pub use registry::{by_handle as queue_by_handle, forget_queue};
 
 use crate::session::Session;
 

@@ -29,7 +29,7 @@ pub use memory::{HostMemory, Usage};
 pub use packet::Packet;
 pub use public::{PublicQueue, runtime_symbol};
 pub use ring::Ring;
-pub use runtime::{Runtime, library_of};
+pub use runtime::{Runtime, library_of, push};
 pub use signal::{Signal, Ticks};
 
 pub type Result<T = ()> = std::result::Result<T, hsa_status_t>;

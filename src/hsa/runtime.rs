@@ -48,7 +48,7 @@ impl Runtime {
         Ok(runtime)
     }
 
-    pub(super) fn system_ticks_to_ns(&self, ticks: u64) -> u64 {
+    pub fn system_ticks_to_ns(&self, ticks: u64) -> u64 {
         match self.system_ticks_per_second {
             0 | 1_000_000_000 => ticks,
             rate => (u128::from(ticks) * 1_000_000_000 / u128::from(rate)) as u64,
@@ -88,7 +88,7 @@ pub fn library_of(address: *const c_void) -> Option<PathBuf> {
 }
 
 /// A callback for HSA's iterators that appends each item to the `Vec<T>` behind `list`.
-pub(super) unsafe extern "C" fn push<T>(item: T, list: *mut c_void) -> hsa_status_t {
+pub unsafe extern "C" fn push<T>(item: T, list: *mut c_void) -> hsa_status_t {
     // SAFETY: callers pass a `&mut Vec<T>` that outlives the iteration.
     unsafe { &mut *list.cast::<Vec<T>>() }.push(item);
     HSA_STATUS_SUCCESS

@@ -9,6 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use hsaprof_capture::files::create_numbered;
+use hsaprof_capture::tracing::Event;
 use hsaprof_capture::{
     CounterValues, Counts, Dispatch, EXTENSION, Encoder, End, Process, Record, file_header,
 };
@@ -16,6 +17,7 @@ use hsaprof_capture::{
 use super::Output;
 use crate::os::{now_ns, quietly, say};
 use crate::recorder::{Loss, Recorder};
+use crate::trace;
 
 pub struct CaptureFile {
     file: File,
@@ -37,6 +39,7 @@ pub struct CaptureFile {
 struct Tally {
     finished: u64,
     unfinished: u64,
+    events: u64,
 }
 
 impl CaptureFile {
@@ -119,6 +122,7 @@ impl CaptureFile {
             self.written.unfinished += added.unfinished;
         } else {
             recorder.lose(added.finished + added.unfinished, Loss::WriteFailed);
+            trace::lose(added.events);
         }
     }
 }
@@ -126,11 +130,20 @@ impl CaptureFile {
 impl Output for CaptureFile {
     fn record(&mut self, record: Record) {
         self.encoder.record(&record);
+        // While writes fail these keep coming, and only the last holds.
+        if let Record::Totals(_) = record {
+            (self.records).retain(|earlier| !matches!(earlier, Record::Totals(_)));
+        }
         self.records.push(record);
     }
 
     fn counters(&mut self, values: CounterValues) {
         self.encoder.record(&values.into());
+    }
+
+    fn event(&mut self, event: &Event) {
+        self.encoder.event(event);
+        self.added.events += 1;
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
@@ -152,7 +165,10 @@ impl Output for CaptureFile {
             recorded: self.written.finished + self.added.finished,
             seen: recorder.seen(),
         };
-        if counts != self.counts || !self.records.is_empty() || self.added.unfinished > 0 {
+        if counts != self.counts
+            || !self.records.is_empty()
+            || self.added.unfinished + self.added.events > 0
+        {
             self.write_with(recorder, counts, None);
         }
     }

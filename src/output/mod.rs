@@ -4,6 +4,7 @@ mod capture;
 mod lines;
 
 pub use capture::CaptureFile;
+use hsaprof_capture::tracing::Event;
 use hsaprof_capture::{CounterValues, Dispatch, Record};
 pub use lines::Lines;
 
@@ -16,6 +17,9 @@ pub trait Output: Send {
     fn counters(&mut self, values: CounterValues);
 
     fn dispatch(&mut self, dispatch: &Dispatch);
+
+    /// Only a capture has a place for it.
+    fn event(&mut self, _: &Event) {}
 
     /// How many to add before a flush.
     fn dispatches_per_write(&self) -> usize;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::tracing::{Function, Totals};
 use crate::{
     Agent, CodeObject, CounterSet, CounterValues, Dispatch, Kernel, Process, Queue, Record,
 };
@@ -19,6 +20,9 @@ pub struct Catalog {
     pub counter_sets: BTreeMap<u32, CounterSet>,
     /// The last that were read, which stand right before their dispatch.
     pub counter_values: Option<CounterValues>,
+    pub functions: BTreeMap<u32, Function>,
+    pub thread_names: BTreeMap<u32, String>,
+    pub tracing: Totals,
     pub notices: Vec<String>,
     /// Whether a notice says that kernels ran without being counted.
     pub has_gap: bool,
@@ -44,6 +48,9 @@ impl Catalog {
                 self.counter_values = Some(new);
                 true
             }
+            Record::Function(new) => self.functions.insert(new.id, new).is_none(),
+            Record::ThreadName(new) => self.thread_names.insert(new.thread_id, new.name).is_none(),
+            Record::Totals(new) => std::mem::replace(&mut self.tracing, new) != self.tracing,
             Record::Notice(new) if !self.notices.contains(&new.text) => {
                 self.has_gap |= new.is_gap;
                 self.notices.push(new.text);

@@ -4,12 +4,14 @@ use prost::encoding::decode_varint;
 
 use crate::dispatch::Predictor;
 use crate::record::DISPATCHES;
+use crate::tracing::{self, CALLS, Event};
 use crate::{Dispatch, Process, Record};
 
 #[allow(clippy::large_enum_variant, reason = "each is taken apart at once")]
 pub(crate) enum Item<'a> {
     Record(Record),
     Dispatch(&'a Dispatch),
+    Event(Event),
     /// A record of a kind from a later release.
     Unknown,
 }
@@ -32,6 +34,13 @@ pub(crate) fn decode(mut payload: &[u8], mut visit: impl FnMut(Item)) -> Result<
             while !body.is_empty() {
                 visit(Item::Dispatch(&predictor.decode(&mut body)?));
             }
+        } else if kind == CALLS {
+            let mut predictor = tracing::Predictor::default();
+            while !body.is_empty() {
+                visit(Item::Event(Event::Call(predictor.decode(&mut body)?)));
+            }
+        } else if let Some(event) = Event::decode(kind, body)? {
+            visit(Item::Event(event));
         } else {
             visit(Record::decode(kind, body)?.map_or(Item::Unknown, Item::Record));
         }

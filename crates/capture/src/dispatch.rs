@@ -1,10 +1,9 @@
 //! One kernel dispatch, and its encoding as differences from the dispatch before it.
 
 use prost::DecodeError;
-use prost::encoding::decode_varint;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::encode::put_varint;
+use crate::row;
 
 /// Times are nanoseconds on `CLOCK_BOOTTIME`, and `submit <= begin <= end <= complete`.
 #[derive(
@@ -119,24 +118,12 @@ pub(crate) struct Predictor([u64; FIELDS]);
 impl Predictor {
     pub(crate) fn encode(&mut self, dispatch: &Dispatch, out: &mut Vec<u8>) {
         let fields = dispatch.fields();
-        let changed = (0..FIELDS).fold(0, |mask, n| mask | u64::from(fields[n] != self.0[n]) << n);
-        put_varint(changed, out);
-        for n in set_bits(changed) {
-            let difference = fields[n].wrapping_sub(self.0[n]) as i64;
-            put_varint(((difference << 1) ^ (difference >> 63)) as u64, out);
-        }
+        row::encode(&fields, &self.0, out);
         self.expect_after(fields);
     }
 
     pub(crate) fn decode(&mut self, bytes: &mut &[u8]) -> Result<Dispatch, DecodeError> {
-        let mut fields = self.0;
-        for n in set_bits(decode_varint(bytes)?) {
-            let zigzag = decode_varint(bytes)?;
-            // Later releases add fields at the end.
-            if let Some(field) = fields.get_mut(n) {
-                *field = field.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
-            }
-        }
+        let fields = row::decode(bytes, self.0)?;
         self.expect_after(fields);
         Ok(Dispatch::from_fields(fields))
     }
@@ -146,12 +133,4 @@ impl Predictor {
         self.0[7] = fields[7].wrapping_add(1);
         self.0[8] = fields[8].wrapping_add(1);
     }
-}
-
-fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lowest
-    })
 }

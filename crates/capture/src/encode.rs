@@ -3,6 +3,7 @@
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
 use crate::dispatch::Predictor;
 use crate::record::DISPATCHES;
+use crate::tracing::{self, CALLS, Event};
 use crate::{Dispatch, Record};
 
 /// A cut or a damaged byte costs at most one chunk, so chunks stay small.
@@ -17,10 +18,16 @@ pub struct Encoder {
     /// The run of dispatches that is still open.
     run: Vec<u8>,
     predictor: Predictor,
+    /// Likewise for calls. It stays open across other events.
+    calls: Vec<u8>,
+    call_predictor: tracing::Predictor,
+    body: Vec<u8>,
 }
 
 impl Encoder {
     pub fn record(&mut self, record: &Record) {
+        // No call may follow the record that ends a capture.
+        self.close_calls();
         let (kind, body) = record.encode();
         self.raw_record(kind, &body);
     }
@@ -38,8 +45,26 @@ impl Encoder {
         }
     }
 
+    #[inline]
+    pub fn event(&mut self, event: &Event) {
+        if let Event::Call(call) = event {
+            self.call_predictor.encode(call, &mut self.calls);
+            if self.calls.len() >= CHUNK_BYTES {
+                self.close_calls();
+            }
+            return;
+        }
+        let mut body = std::mem::take(&mut self.body);
+        if let Some(kind) = event.encode(&mut body) {
+            self.raw_record(kind, &body);
+        }
+        body.clear();
+        self.body = body;
+    }
+
     /// Whole chunks with everything added since the last [`Encoder::clear`].
     pub fn finish(&mut self) -> &[u8] {
+        self.close_calls();
         self.close_run();
         self.close_chunk();
         &self.bytes
@@ -70,6 +95,16 @@ impl Encoder {
             self.run = run;
             self.run.clear();
             self.predictor = Predictor::default();
+        }
+    }
+
+    fn close_calls(&mut self) {
+        if !self.calls.is_empty() {
+            let calls = std::mem::take(&mut self.calls);
+            self.append(CALLS, &calls);
+            self.calls = calls;
+            self.calls.clear();
+            self.call_predictor = tracing::Predictor::default();
         }
     }
 

@@ -17,6 +17,12 @@ pub const PMC_FILTER: &str = "HSAPROF_PMC_FILTER";
 pub const PMC_PATIENCE_MS: &str = "HSAPROF_PMC_PATIENCE_MS";
 /// The number of this pass, from 1, where the program is run several times.
 pub const PASS: &str = "HSAPROF_PASS";
+/// The domains to trace, such as `hip-runtime,marker`.
+pub const TRACE: &str = "HSAPROF_TRACE";
+/// With 1, collection starts paused.
+pub const SELECTED_REGIONS: &str = "HSAPROF_SELECTED_REGIONS";
+/// When to collect: a list of `DELAY:LENGTH:REPEATS`, in nanoseconds.
+pub const COLLECTION_PERIOD: &str = "HSAPROF_COLLECTION_PERIOD";
 /// ROCr's list of tool libraries.
 pub const TOOLS_LIB: &str = "HSA_TOOLS_LIB";
 /// Unless this is 1, ROCr skips that list in a program that exports `rocprofiler_configure`.

@@ -34,12 +34,14 @@ pub mod names;
 mod reader;
 mod record;
 mod recover;
+mod row;
+pub mod tracing;
 
 pub use catalog::Catalog;
 pub use chunk::{EXTENSION, FORMAT_VERSION, file_header};
 pub use dispatch::Dispatch;
 pub use encode::Encoder;
 pub use error::Error;
-pub use reader::{Capture, State, read, read_process};
+pub use reader::{Capture, State, read, read_process, read_traced};
 pub use record::*;
 pub use recover::recover_run;

@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::chunk::{Chunks, Piece};
 use crate::decode::{Item, decode, process_in};
 use crate::journal::Snapshot;
+use crate::tracing::Event;
 use crate::{Catalog, Dispatch, Error, Process, Record};
 
 /// How far the process got with its capture.
@@ -44,6 +45,8 @@ pub struct Capture {
     pub damaged: bool,
     /// What was wrong with the file, each with its place.
     pub warnings: Vec<String>,
+    /// Dispatches that were read without a correlation id.
+    without_cause: u64,
 }
 
 impl Capture {
@@ -62,6 +65,7 @@ impl Capture {
             Some(_) => self.finished += 1,
             None => self.unfinished += 1,
         }
+        self.without_cause += u64::from(dispatch.correlation_id == 0);
         self.seen = self.seen.max(self.accounted());
     }
 
@@ -81,7 +85,16 @@ pub fn read_process(path: &Path) -> Result<Option<Process>, Error> {
 }
 
 /// Passes each dispatch to `visit` once, in about the order of completion. Changes no file.
-pub fn read(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> Result<Capture, Error> {
+pub fn read(path: &Path, visit: impl FnMut(&Catalog, &Dispatch)) -> Result<Capture, Error> {
+    read_traced(path, visit, |_, _| {})
+}
+
+/// Also passes each event of tracing to `visit_event`.
+pub fn read_traced(
+    path: &Path,
+    mut visit: impl FnMut(&Catalog, &Dispatch),
+    visit_event: impl FnMut(&Catalog, &Event),
+) -> Result<Capture, Error> {
     // The journal comes first: a dispatch leaves it only after it has reached the capture.
     let mut journal = read_process(path)?.and_then(|process| {
         Snapshot::open(Path::new(OsStr::from_bytes(&process.journal_path)))
@@ -90,12 +103,16 @@ pub fn read(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> Result<C
     let Scan {
         mut capture,
         torn_at,
-    } = scan(path, |catalog, dispatch| {
-        if let Some(journal) = &mut journal {
-            journal.dispatches.remove(&dispatch.id);
-        }
-        visit(catalog, dispatch);
-    })?;
+    } = scan(
+        path,
+        |catalog, dispatch| {
+            if let Some(journal) = &mut journal {
+                journal.dispatches.remove(&dispatch.id);
+            }
+            visit(catalog, dispatch);
+        },
+        visit_event,
+    )?;
 
     if let Some(journal) = journal.filter(|journal| capture.lacks_part_of(journal)) {
         capture.state = match journal.owner_alive {
@@ -119,6 +136,9 @@ pub fn read(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> Result<C
                        on another host; dispatches in flight are not listed";
         capture.warnings.push(warning.into());
     }
+    let notices = capture.catalog.tracing.notices(capture.without_cause);
+    let notices = Vec::from_iter(notices);
+    capture.catalog.notices.extend(notices);
     Ok(capture)
 }
 
@@ -136,13 +156,19 @@ pub(crate) struct Scan {
 }
 
 /// Reads the capture file alone.
-pub(crate) fn scan(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> Result<Scan, Error> {
+pub(crate) fn scan(
+    path: &Path,
+    mut visit: impl FnMut(&Catalog, &Dispatch),
+    mut visit_event: impl FnMut(&Catalog, &Event),
+) -> Result<Scan, Error> {
     let mut chunks = Chunks::open(path)?;
     let mut capture = Capture::default();
     loop {
         let damage = match chunks.next().map_err(Error::io(path))? {
             Piece::Chunk { offset, payload } => {
-                match decode(payload, |item| take(&mut capture, item, &mut visit)) {
+                match decode(payload, |item| {
+                    take(&mut capture, item, &mut visit, &mut visit_event)
+                }) {
                     Ok(()) => continue,
                     Err(cause) => format!("the chunk at byte {offset} is malformed: {cause}"),
                 }
@@ -160,7 +186,12 @@ pub(crate) fn scan(path: &Path, mut visit: impl FnMut(&Catalog, &Dispatch)) -> R
     }
 }
 
-fn take(capture: &mut Capture, item: Item, visit: &mut impl FnMut(&Catalog, &Dispatch)) {
+fn take(
+    capture: &mut Capture,
+    item: Item,
+    visit: &mut impl FnMut(&Catalog, &Dispatch),
+    visit_event: &mut impl FnMut(&Catalog, &Event),
+) {
     capture.state = match item {
         Item::Unknown => capture.state,
         Item::Record(Record::End(end)) if end.recovered => State::Recovered,
@@ -171,6 +202,10 @@ fn take(capture: &mut Capture, item: Item, visit: &mut impl FnMut(&Catalog, &Dis
         }
         Item::Record(record) => {
             capture.catalog.add(record);
+            State::Cut
+        }
+        Item::Event(event) => {
+            visit_event(&capture.catalog, &event);
             State::Cut
         }
         Item::Dispatch(dispatch) => {

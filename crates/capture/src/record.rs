@@ -3,6 +3,8 @@
 
 use prost::{DecodeError, Message};
 
+use crate::tracing::{Function, ThreadName, Totals};
+
 /// The process that wrote the capture. It is the first record.
 #[derive(Clone, PartialEq, Message)]
 pub struct Process {
@@ -305,4 +307,7 @@ records! {
     11 ContextArray,
     12 CounterSet,
     13 CounterValues,
+    21 Function,
+    22 ThreadName,
+    23 Totals,
 }

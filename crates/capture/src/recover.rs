@@ -55,9 +55,13 @@ fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
     let Scan {
         mut capture,
         torn_at,
-    } = scan(&capture_path, |_, dispatch| {
-        journal.dispatches.remove(&dispatch.id);
-    })?;
+    } = scan(
+        &capture_path,
+        |_, dispatch| {
+            journal.dispatches.remove(&dispatch.id);
+        },
+        |_, _| {},
+    )?;
     if capture.lacks_part_of(&journal) {
         let mut encoder = Encoder::default();
         for record in journal.records {

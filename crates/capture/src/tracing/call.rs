@@ -1,0 +1,59 @@
+//! One API call, and its encoding as differences from the call before it.
+
+use prost::DecodeError;
+
+use crate::row;
+
+/// A call that has returned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    /// The id of a [`super::Function`].
+    pub function_id: u32,
+    pub thread_id: u32,
+    /// From 1. The dispatches, copies and allocations that it caused have it too.
+    pub correlation_id: u64,
+    /// That of the call around it, or 0.
+    pub parent_id: u64,
+    pub start_ns: u64,
+    /// The same as the start where the runtime does not tell of returns.
+    pub end_ns: u64,
+}
+
+const FIELDS: usize = 6;
+
+/// The next call of a run is expected to be the last one, with the next correlation id.
+#[derive(Default)]
+pub(crate) struct Predictor([u64; FIELDS]);
+
+impl Predictor {
+    pub(crate) fn encode(&mut self, call: &Call, out: &mut Vec<u8>) {
+        let fields = [
+            call.start_ns,
+            call.end_ns.wrapping_sub(call.start_ns),
+            call.function_id.into(),
+            call.correlation_id,
+            call.parent_id,
+            call.thread_id.into(),
+        ];
+        row::encode(&fields, &self.0, out);
+        self.expect_after(fields);
+    }
+
+    pub(crate) fn decode(&mut self, bytes: &mut &[u8]) -> Result<Call, DecodeError> {
+        let fields = row::decode(bytes, self.0)?;
+        self.expect_after(fields);
+        Ok(Call {
+            start_ns: fields[0],
+            end_ns: fields[0].wrapping_add(fields[1]),
+            function_id: fields[2] as u32,
+            correlation_id: fields[3],
+            parent_id: fields[4],
+            thread_id: fields[5] as u32,
+        })
+    }
+
+    fn expect_after(&mut self, fields: [u64; FIELDS]) {
+        self.0 = fields;
+        self.0[3] = fields[3].wrapping_add(1);
+    }
+}

@@ -1,0 +1,171 @@
+//! Pairs the two ends of ROCTx ranges, and counts what is wrong with markers. Runs on the writer.
+
+use hsaprof_capture::tracing::{MAX_TEXT_BYTES, Marker, MarkerKind, Totals};
+use rustc_hash::FxHashMap;
+
+use super::ring::kind;
+use super::{lose, pause};
+
+/// On one thread, and of those that were started. More are dropped.
+const MAX_OPEN: usize = 1 << 14;
+
+/// One call of ROCTx.
+pub struct Edge {
+    pub kind: u8,
+    pub thread_id: u32,
+    pub time_ns: u64,
+    pub generation: u32,
+    /// The depth of a push or pop, which is -1 for a pop too many, or the id of a start or stop.
+    pub number: u64,
+    /// `None` for a null pointer.
+    pub text: Option<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Ranges {
+    /// By ring.
+    pushed: FxHashMap<usize, Vec<Edge>>,
+    started: FxHashMap<u64, Edge>,
+    /// A start may lie in a ring that this round has already read, so its stop waits for one more.
+    /// The flag says that it has.
+    early_stops: FxHashMap<u64, (Edge, bool)>,
+}
+
+impl Ranges {
+    /// The marker that `edge` completes, if any.
+    pub fn add(&mut self, ring: usize, edge: Edge, totals: &mut Totals) -> Option<Marker> {
+        match edge.kind {
+            kind::MARK => return finish(edge, None, totals),
+            kind::PUSH => match self.pushed.entry(ring).or_default() {
+                stack if stack.len() < MAX_OPEN => stack.push(edge),
+                _ => lose(1),
+            },
+            kind::POP if edge.number == u64::MAX => totals.unmatched_ends += 1,
+            kind::POP => {
+                // Otherwise the push was dropped, or made before a fork.
+                let push = (self.pushed.get_mut(&ring)?).pop_if(|it| it.number == edge.number)?;
+                return finish(push, Some(&edge), totals);
+            }
+            kind::START => match self.early_stops.remove(&edge.number) {
+                Some((stop, _)) => return finish(edge, Some(&stop), totals),
+                None if self.started.len() < MAX_OPEN => _ = self.started.insert(edge.number, edge),
+                None => lose(1),
+            },
+            _ => match self.started.remove(&edge.number) {
+                Some(start) => return finish(start, Some(&edge), totals),
+                None => {
+                    let repeated = self.early_stops.insert(edge.number, (edge, false));
+                    totals.unmatched_ends += u64::from(repeated.is_some());
+                }
+            },
+        }
+        None
+    }
+
+    /// After a gap in a ring, a pop may belong to a later push than the one that is open.
+    pub fn forget(&mut self, ring: usize) {
+        lose(
+            self.pushed
+                .remove(&ring)
+                .map_or(0, |stack| stack.len() as u64),
+        );
+    }
+
+    pub fn end_round(&mut self, totals: &mut Totals) {
+        let before = self.early_stops.len();
+        (self.early_stops).retain(|_, (_, has_waited)| !std::mem::replace(has_waited, true));
+        totals.unmatched_ends += (before - self.early_stops.len()) as u64;
+    }
+
+    /// Ends the ranges that the thread of a ring left open.
+    pub fn end_thread(&mut self, ring: usize, time_ns: u64, totals: &mut Totals) -> Vec<Marker> {
+        cut_off(
+            self.pushed.remove(&ring).unwrap_or_default(),
+            time_ns,
+            totals,
+        )
+    }
+
+    pub fn end_all(&mut self, time_ns: u64, totals: &mut Totals) -> Vec<Marker> {
+        let all = std::mem::take(self);
+        totals.unmatched_ends += all.early_stops.len() as u64;
+        let open = (all.pushed.into_values().flatten()).chain(all.started.into_values());
+        cut_off(open, time_ns, totals)
+    }
+}
+
+fn cut_off(open: impl IntoIterator<Item = Edge>, time_ns: u64, totals: &mut Totals) -> Vec<Marker> {
+    let end = Edge {
+        kind: kind::END,
+        thread_id: 0,
+        time_ns,
+        generation: pause::generation(),
+        number: 0,
+        text: None,
+    };
+    let markers = (open.into_iter()).filter_map(|start| finish(start, Some(&end), totals));
+    let markers = Vec::from_iter(markers);
+    totals.unclosed_ranges += markers.len() as u64;
+    markers
+}
+
+/// `None` if all of it lies within one pause.
+fn finish(start: Edge, end: Option<&Edge>, totals: &mut Totals) -> Option<Marker> {
+    let end = end.unwrap_or(&start);
+    if pause::covers(start.generation, end.generation) {
+        return None;
+    }
+    let duration_ns = end.time_ns.saturating_sub(start.time_ns);
+    totals.null_texts += u64::from(start.text.is_none());
+    let mut text = start.text.unwrap_or_default();
+    let is_long = text.len() > MAX_TEXT_BYTES;
+    totals.long_texts += u64::from(is_long);
+    text.truncate(MAX_TEXT_BYTES);
+    match str::from_utf8(&text) {
+        Ok(_) => {}
+        Err(cut) if is_long && cut.error_len().is_none() => text.truncate(cut.valid_up_to()),
+        Err(_) => totals.non_utf8_texts += 1,
+    }
+    let kind = match start.kind {
+        kind::MARK => MarkerKind::Mark,
+        kind::PUSH => MarkerKind::ThreadRange,
+        _ => MarkerKind::ProcessRange,
+    };
+    Some(Marker {
+        kind: kind.into(),
+        text,
+        thread_id: start.thread_id,
+        start_ns: start.time_ns,
+        duration_ns,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edge(kind: u8, number: u64, time_ns: u64) -> Edge {
+        Edge {
+            kind,
+            thread_id: 1,
+            time_ns,
+            generation: 0,
+            number,
+            text: Some(b"range".into()),
+        }
+    }
+
+    #[test]
+    fn a_stop_waits_one_round_for_its_start() {
+        let (mut ranges, mut totals) = (Ranges::default(), Totals::default());
+        assert_eq!(ranges.add(0, edge(kind::STOP, 7, 50), &mut totals), None);
+        assert_eq!(ranges.add(0, edge(kind::STOP, 8, 60), &mut totals), None);
+        ranges.end_round(&mut totals);
+        let marker = ranges
+            .add(1, edge(kind::START, 7, 20), &mut totals)
+            .unwrap();
+        assert_eq!((marker.duration_ns, totals.unmatched_ends), (30, 0));
+        ranges.end_round(&mut totals);
+        assert_eq!(totals.unmatched_ends, 1);
+    }
+}
