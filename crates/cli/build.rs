@@ -59,6 +59,16 @@ fn main() {
             built.join("stand-intercept-test"),
         ),
         ("include/hsaprof.h", include.join("hsaprof.h")),
+        ("internal/roctx/libroctx64.so.4", build_roctx(&built, &out)),
+        ("include/roctx.h", include.join("roctx.h")),
+        (
+            "include/roctracer/roctx.h",
+            include.join("roctracer/roctx.h"),
+        ),
+        (
+            "include/rocprofiler-sdk-roctx/roctx.h",
+            include.join("rocprofiler-sdk-roctx/roctx.h"),
+        ),
         ("include/rocprofiler.h", include.join("rocprofiler.h")),
         (
             "include/rocprofiler/rocprofiler.h",
@@ -80,6 +90,21 @@ fn write_index(out: &Path, hash: u64, entries: &str) {
         "const HASH: &str = \"{hash:016x}\"; const FILES: &[(&str, &[u8])] = &[{entries}];"
     );
     fs::write(out.join("embedded.rs"), code).expect("OUT_DIR is writable");
+}
+
+/// Rust cannot give a library symbol versions.
+fn build_roctx(built: &Path, out: &Path) -> PathBuf {
+    println!("cargo::rerun-if-changed=roctx");
+    let path = out.join("libroctx64.so.4");
+    let status = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
+        .args(["-shared", "-fPIC", "-nostdlib", "roctx/stand_in.c", "-o"])
+        .arg(&path)
+        .arg("-Wl,--version-script=roctx/versions.map,-rpath,$ORIGIN/../..,--no-as-needed")
+        .arg(built.join("libhsaprof.so"))
+        .status()
+        .expect("a C compiler can be started");
+    assert!(status.success(), "the stand-in for ROCTx did not build");
+    path
 }
 
 fn build(workspace: &Path, target_dir: &Path) -> PathBuf {

@@ -1,8 +1,10 @@
 //! Time per kernel, over any number of captures and other traces.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use hsaprof_capture::tracing::{Event, Labels};
 use hsaprof_capture::{self as capture, Capture, Catalog, Dispatch, State, names};
 use hsaprof_trace::{self as trace, AgentKind, Process};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,6 +12,7 @@ use serde::Serialize;
 
 use crate::counters::{CounterStats, Tallies};
 use crate::durations::Durations;
+use crate::{Domains, domains};
 
 /// Its fields are the keys of `hsaprof stats --json`.
 #[derive(Debug, Default, Serialize)]
@@ -45,6 +48,8 @@ pub struct Stats {
     pub unfinished: Vec<Unfinished>,
     /// Largest total first.
     pub kernels: Vec<KernelStats>,
+    #[serde(flatten)]
+    pub domains: Domains,
     pub warnings: Vec<String>,
 }
 
@@ -90,6 +95,8 @@ pub struct KernelStats {
 #[derive(Default)]
 pub struct Collector {
     stats: Stats,
+    domains: domains::Collector,
+    renames_kernels: bool,
     incomplete: bool,
     by_name: FxHashMap<String, usize>,
     durations: Vec<Durations>,
@@ -99,13 +106,23 @@ pub struct Collector {
 }
 
 impl Collector {
+    /// Counts each dispatch under the marker range around its launch, where it has one. A capture
+    /// is then read twice, and its ranges are held in memory.
+    pub fn rename_kernels(&mut self, is_on: bool) {
+        self.renames_kernels = is_on;
+    }
+
     /// Also passes each dispatch to `visit`, so that one reading serves another output too.
     pub fn add_capture(
         &mut self,
         path: &Path,
         visit: impl FnMut(&Catalog, &Dispatch),
     ) -> Result<(), capture::Error> {
-        self.add_stream(path, |each| capture::read(path, each), visit)
+        self.add_stream(
+            path,
+            |each, events| capture::read_traced(path, each, events),
+            visit,
+        )
     }
 
     /// Like [`Self::add_capture`], with the counters of the capture's later passes.
@@ -114,7 +131,11 @@ impl Collector {
         capture: &trace::read::Capture,
         visit: impl FnMut(&Catalog, &Dispatch),
     ) -> trace::Result<()> {
-        self.add_stream(capture.path(), |each| capture.stream(each), visit)
+        self.add_stream(
+            capture.path(),
+            |each, events| capture.stream_traced(each, events),
+            visit,
+        )
     }
 
     /// Streams the captures, and takes in the processes from other formats.
@@ -127,12 +148,16 @@ impl Collector {
     }
 
     fn add_process(&mut self, process: &Process) {
+        self.domains.add_process(process);
         let mut kernels = vec![None; process.kernels.len()];
         for dispatch in &process.dispatches {
-            let (name, row) = kernels[dispatch.kernel as usize].get_or_insert_with(|| {
-                let name = process.kernel_name(dispatch);
-                self.row_of(name.strip_suffix(" [clone .kd]").unwrap_or(name).as_bytes())
-            });
+            let (name, row) = match &process.strings[dispatch.label] {
+                label if self.renames_kernels && !label.is_empty() => &self.row_named(label.into()),
+                _ => &*kernels[dispatch.kernel as usize].get_or_insert_with(|| {
+                    let name = process.kernel_name(dispatch);
+                    self.row_of(name.strip_suffix(" [clone .kd]").unwrap_or(name).as_bytes())
+                }),
+            };
             match dispatch.span {
                 Some(span) => self.durations[*row].add(span.duration_ns()),
                 None if dispatch.unfinished => self.stats.unfinished.push(Unfinished {
@@ -173,15 +198,31 @@ impl Collector {
     fn add_stream<E>(
         &mut self,
         path: &Path,
-        read: impl FnOnce(&mut dyn FnMut(&Catalog, &Dispatch)) -> Result<Capture, E>,
+        read: impl Fn(
+            &mut dyn FnMut(&Catalog, &Dispatch),
+            &mut dyn FnMut(&Catalog, &Event),
+        ) -> Result<Capture, E>,
         mut visit: impl FnMut(&Catalog, &Dispatch),
     ) -> Result<(), E> {
         let mut kernels = FxHashMap::<u32, (String, usize)>::default();
         let mut sets = FxHashMap::<u32, Vec<usize>>::default();
         let first_unfinished = self.stats.unfinished.len();
-        let capture = read(&mut |catalog, dispatch| {
-            let (name, row) = (kernels.entry(dispatch.kernel_id))
-                .or_insert_with(|| self.row(catalog, dispatch.kernel_id));
+        let mut labels = Labels::default();
+        if self.renames_kernels {
+            read(&mut |_, _| {}, &mut |_, event| {
+                if let Event::Marker(marker) = event {
+                    labels.add(marker);
+                }
+            })?;
+        }
+        let domains = RefCell::new(std::mem::take(&mut self.domains));
+        let mut add_dispatch = |catalog: &Catalog, dispatch: &Dispatch| {
+            domains.borrow_mut().add_dispatch(catalog, dispatch);
+            let (name, row) = match labels.at(dispatch.thread_id, dispatch.submit_ns) {
+                Some(label) => &self.row_named(label.into()),
+                None => &*(kernels.entry(dispatch.kernel_id))
+                    .or_insert_with(|| self.row(catalog, dispatch.kernel_id)),
+            };
             match dispatch.duration_ns() {
                 Some(duration_ns) => self.durations[*row].add(duration_ns),
                 None => self.stats.unfinished.push(Unfinished {
@@ -202,7 +243,14 @@ impl Collector {
             }
             self.stats.shifted += u64::from(dispatch.flags & Dispatch::SHIFTED != 0);
             visit(catalog, dispatch);
-        })?;
+        };
+        let capture = read(&mut add_dispatch, &mut |catalog, event| {
+            domains.borrow_mut().add_event(catalog, event);
+        });
+        self.domains = domains.into_inner();
+        let lost = Catalog::default();
+        (self.domains).end_capture(capture.as_ref().map_or(&lost, |it| &it.catalog));
+        let capture = capture?;
         self.stats.unfinished[first_unfinished..].sort_by_key(|kernel| kernel.dispatch_id);
         self.add_totals(path, capture);
         Ok(())
@@ -214,7 +262,10 @@ impl Collector {
     }
 
     fn row_of(&mut self, symbol: &[u8]) -> (String, usize) {
-        let name = names::display_name(symbol);
+        self.row_named(names::display_name(symbol))
+    }
+
+    fn row_named(&mut self, name: String) -> (String, usize) {
         let row = *self.by_name.entry(name.clone()).or_insert_with(|| {
             self.durations.push(Durations::default());
             self.durations.len() - 1
@@ -264,6 +315,7 @@ impl Collector {
             complete: !self.incomplete,
             untimed: kernels.iter().map(|kernel| kernel.untimed).sum(),
             kernels,
+            domains: self.domains.finish(),
             warnings: self.warnings.into_iter().map(place).collect(),
             ..self.stats
         }

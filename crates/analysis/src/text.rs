@@ -5,7 +5,7 @@ use std::fmt::Write;
 use comfy_table::{CellAlignment, Table, presets};
 use hsaprof_capture::names::on_one_line;
 
-use crate::{Stats, Unfinished};
+use crate::{Stats, TimeStats, Unfinished, domain_text};
 
 /// How much of the table to show. The default is all of it.
 #[derive(Clone, Copy, Default)]
@@ -18,55 +18,67 @@ pub struct Layout {
 const MAX_QUEUES_LISTED: usize = 8;
 const LEAST_NAME_WIDTH: usize = 24;
 
-/// A headline, a row per kernel, and any counters.
+/// A headline, a row per kernel, any counters, and the tables of tracing.
 pub fn table(stats: &Stats, layout: Layout) -> String {
-    let shown = &stats.kernels[..stats
-        .kernels
-        .len()
-        .min(layout.max_rows.unwrap_or(usize::MAX))];
-    let all_ns: f64 = stats
-        .kernels
-        .iter()
-        .map(|kernel| kernel.total_ns as f64)
-        .sum();
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING);
-    table.set_header(["Total", "Share", "Calls", "Min", "Median", "Max"]);
-    for kernel in shown {
-        let duration = |ns| match kernel.untimed < kernel.calls {
+    let kernels = Vec::from_iter(stats.kernels.iter().map(TimeStats::from));
+    let kernels = times(&kernels, "Kernel", ["kernel", "kernels"], layout);
+    let counters = crate::counters::table(stats, layout);
+    headline(stats) + "\n" + &kernels + &counters + &domain_text::tables(stats, layout)
+}
+
+pub(crate) fn times(rows: &[TimeStats], title: &str, noun: [&str; 2], layout: Layout) -> String {
+    let all_ns: f64 = rows.iter().map(|row| row.total_ns as f64).sum();
+    let rows = rows.iter().map(|row| {
+        let duration = |ns| match row.untimed < row.calls {
             true => duration(ns),
             false => "-".into(),
         };
-        table.add_row([
-            duration(kernel.total_ns),
-            format!("{:.1}%", 100.0 * kernel.total_ns as f64 / all_ns.max(1.0)),
-            kernel.calls.to_string(),
-            duration(kernel.min_ns),
-            duration(kernel.median_ns),
-            duration(kernel.max_ns),
-        ]);
-    }
+        let numbers = vec![
+            duration(row.total_ns),
+            format!("{:.1}%", 100.0 * row.total_ns as f64 / all_ns.max(1.0)),
+            row.calls.to_string(),
+            duration(row.min_ns),
+            duration(row.median_ns),
+            duration(row.max_ns),
+        ];
+        (numbers, row.name.clone())
+    });
+    let header = ["Total", "Share", "Calls", "Min", "Median", "Max"];
+    named_rows(&header, title, rows, noun, layout)
+}
+
+/// Columns of numbers, and then a name. Empty if there are no rows.
+pub(crate) fn named_rows(
+    header: &[impl ToString],
+    title: &str,
+    rows: impl ExactSizeIterator<Item = (Vec<String>, String)>,
+    [one, many]: [&str; 2],
+    layout: Layout,
+) -> String {
+    let all = rows.len();
+    let (numbers, names): (Vec<_>, Vec<_>) = rows.take(layout.max_rows.unwrap_or(all)).unzip();
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    (table.set_header(header.iter().map(ToString::to_string))).add_rows(numbers);
     (table.column_iter_mut()).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
 
-    let mut text = headline(stats) + "\n";
+    let mut text = String::new();
     // Names stay out of the table, which would pad every row to the longest.
-    let names = ["Kernel"]
-        .into_iter()
-        .chain(shown.iter().map(|kernel| &*kernel.name));
-    for (numbers, name) in table.lines().zip(names).filter(|_| !shown.is_empty()) {
+    let column = [title].into_iter().chain(names.iter().map(String::as_str));
+    for (numbers, name) in table.lines().zip(column).filter(|_| !names.is_empty()) {
         let room = layout
             .width
             .map(|width| width.saturating_sub(numbers.len() + 1));
         let _ = writeln!(text, "{numbers} {}", shorten(name, room));
     }
-    if let rest @ 1.. = stats.kernels.len() - shown.len() {
+    if let rest @ 1.. = all - names.len() {
         let _ = writeln!(
             text,
-            " and {}",
-            count(rest as u64, "more kernel", "more kernels")
+            " and {rest} more {}",
+            if rest == 1 { one } else { many }
         );
     }
-    text + &crate::counters::table(stats, layout)
+    text
 }
 
 fn headline(stats: &Stats) -> String {
@@ -198,7 +210,7 @@ pub(crate) fn shorten(name: &str, width: Option<usize>) -> String {
     }
 }
 
-fn duration(ns: u64) -> String {
+pub(crate) fn duration(ns: u64) -> String {
     match ns {
         ..1_000 => format!("{ns} ns"),
         1_000..999_995 => format!("{:.2} us", ns as f64 / 1e3),

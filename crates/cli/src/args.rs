@@ -25,7 +25,7 @@ pub enum Command {
     /// Run a program on the simulated GPU, without the profiler
     #[command(after_help = "Example:\n  hsaprof sim --gpus 2 -- ./app")]
     Sim(Sim),
-    /// Show the time per kernel
+    /// Show the time per kernel, call, range, copy and GPU
     #[command(after_help = "Example:\n  hsaprof stats hsaprof-out --json")]
     Stats(Stats),
     /// Turn rocprof v1's raw text into a CSV, or a database with statistics and a timeline
@@ -102,6 +102,8 @@ pub struct Run {
     pub program: Program,
     #[command(flatten)]
     pub counters: crate::counting::Options,
+    #[command(flatten)]
+    pub tracing: crate::tracing::Tracing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -180,6 +182,9 @@ pub struct Stats {
     /// Print JSON instead of a table
     #[arg(long)]
     pub json: bool,
+    /// Count each dispatch under the marker range around its launch, where it has one
+    #[arg(long)]
+    pub kernel_rename: bool,
     #[command(flatten)]
     pub runs: Runs,
 }

@@ -13,7 +13,18 @@ use rustix::fs::StatVfsMountFlags;
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 const LIBRARY: &str = "libhsaprof.so";
-const LINKS: [&str; 2] = ["librocprofiler64.so", "librocprofiler64.so.1"];
+const ROCTX: &str = "libroctx64.so.4";
+/// Each link, and what it leads to.
+const LINKS: [(&str, &str); 8] = [
+    ("librocprofiler64.so", LIBRARY),
+    ("librocprofiler64.so.1", LIBRARY),
+    ("libroctx64.so", LIBRARY),
+    ("librocprofiler-sdk-roctx.so", LIBRARY),
+    ("internal/roctx/libroctx64.so", ROCTX),
+    ("internal/roctx/librocprofiler-sdk-roctx.so", ROCTX),
+    ("internal/roctx/librocprofiler-sdk-roctx.so.0", ROCTX),
+    ("internal/roctx/librocprofiler-sdk-roctx.so.1", ROCTX),
+];
 
 pub struct Unpacked {
     pub directory: PathBuf,
@@ -42,6 +53,11 @@ impl Unpacked {
 
     pub fn simulated_aqlprofile(&self) -> PathBuf {
         self.directory.join("internal/libhsaprof_sim_aqlprofile.so")
+    }
+
+    /// A directory with a library under each name of ROCTx.
+    pub fn roctx(&self) -> PathBuf {
+        self.directory.join("internal/roctx")
     }
 
     pub fn intercept_test(&self) -> PathBuf {
@@ -86,8 +102,8 @@ fn unpack(cache: &Path) -> io::Result<PathBuf> {
             )?;
         }
     }
-    for link in LINKS.map(|name| directory.join(name)) {
-        if let Err(error) = symlink(LIBRARY, &link)
+    for (link, target) in LINKS.map(|(name, target)| (directory.join(name), target)) {
+        if let Err(error) = symlink(target, &link)
             && !link.is_symlink()
         {
             return Err(error);

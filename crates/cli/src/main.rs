@@ -11,6 +11,7 @@ mod os;
 mod placeholders;
 mod progress;
 mod terminal;
+mod tracing;
 
 use std::process::ExitCode;
 

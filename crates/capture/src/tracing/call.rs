@@ -2,7 +2,7 @@
 
 use prost::DecodeError;
 
-use crate::row;
+use crate::{Catalog, row};
 
 /// A call that has returned.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +17,16 @@ pub struct Call {
     pub start_ns: u64,
     /// The same as the start where the runtime does not tell of returns.
     pub end_ns: u64,
+}
+
+impl Call {
+    /// Its function's category and name.
+    pub fn function<'a>(&self, catalog: &'a Catalog) -> (&'a str, &'a str) {
+        match catalog.functions.get(&self.function_id) {
+            Some(function) => (&function.category, &function.name),
+            None => ("UNKNOWN", "<name lost>"),
+        }
+    }
 }
 
 const FIELDS: usize = 6;

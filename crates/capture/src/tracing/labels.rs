@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Marker, MarkerKind};
-use crate::Dispatch;
 
 /// Takes the markers of one process, and then answers. Only pushed ranges count.
 #[derive(Default)]
@@ -44,12 +43,7 @@ impl Labels {
             });
     }
 
-    /// The text of the innermost range that was open on the thread when it submitted `dispatch`.
-    pub fn of(&mut self, dispatch: &Dispatch) -> Option<&str> {
-        self.at(dispatch.thread_id, dispatch.submit_ns)
-    }
-
-    /// Likewise, for any moment of a thread.
+    /// The text of the innermost range that was open on the thread at that time.
     pub fn at(&mut self, thread_id: u32, time_ns: u64) -> Option<&str> {
         if !std::mem::replace(&mut self.is_sorted, true) {
             self.ranges.values_mut().for_each(|ranges| nest(ranges));

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use prost::{Enumeration, Message};
 
+use crate::Catalog;
+
 /// The most bytes that are kept of a marker's text.
 pub const MAX_TEXT_BYTES: usize = 4096;
 
@@ -92,6 +94,19 @@ pub struct MemoryCopy {
     pub source_address: u64,
     #[prost(uint64, tag = 9)]
     pub destination_address: u64,
+}
+
+impl MemoryCopy {
+    /// In rocprofv3's words.
+    pub fn direction(&self, catalog: &Catalog) -> &'static str {
+        let is_gpu = |node| catalog.agents.get(&node).is_some_and(|agent| agent.is_gpu);
+        match (is_gpu(self.source_node), is_gpu(self.destination_node)) {
+            (false, false) => "MEMORY_COPY_HOST_TO_HOST",
+            (false, true) => "MEMORY_COPY_HOST_TO_DEVICE",
+            (true, false) => "MEMORY_COPY_DEVICE_TO_HOST",
+            (true, true) => "MEMORY_COPY_DEVICE_TO_DEVICE",
+        }
+    }
 }
 
 /// Memory being taken or given back.

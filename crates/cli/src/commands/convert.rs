@@ -157,6 +157,7 @@ pub fn captures(captures: &[PathBuf], args: &args::Run) -> Result<()> {
         for (formats, prefix) in [(own, &*stem), (shared, DEFAULT_PREFIX)] {
             let mut options = Options::default();
             (options.directory, options.prefix) = (args.output_directory.clone(), prefix.into());
+            options.kernel_rename = args.tracing.renames_kernels();
             export(&mut trace, None, &formats, &options, context)?;
         }
         Ok(())

@@ -11,11 +11,12 @@ use super::passes::Passes;
 use super::summary;
 use crate::embedded::Unpacked;
 use crate::terminal::say;
-use crate::{args, launch, machine, os};
+use crate::{args, launch, machine, os, tracing};
 
 pub fn run(args: args::Run) -> Result<ExitCode> {
     let simulator = args.simulator();
     let passes = Passes::prepare(&args.counters, simulator.as_ref())?;
+    let settings = args.tracing.settings()?;
     let files = Unpacked::get()?;
     let directory = prepare_directory(&args.output_directory)?;
     let run_id = new_run_id();
@@ -25,6 +26,7 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
             launch::use_simulator(&mut command, &files, simulator);
         }
         launch::use_profiler(&mut command, &files, &directory, &run_id);
+        tracing::use_settings(&mut command, &files, &settings);
         command
     };
     // It runs all the same: it may start its work on other hosts, or do without a GPU.

@@ -10,6 +10,7 @@ use crate::{args, progress, terminal};
 pub fn stats(args: args::Stats) -> Result<ExitCode> {
     let stats = progress::watch(|context| {
         let mut collector = Collector::default();
+        collector.rename_kernels(args.kernel_rename);
         collector.add_inputs(&args.runs.open(&args.inputs, context)?)?;
         let mut stats = collector.finish();
         stats.complete &= !context.lost_data();

@@ -37,6 +37,7 @@ pub fn finish(run: &Run) -> Result<()> {
     let directory = &run.args.output_directory;
     let mut unreadable = Vec::new();
     let mut collector = Collector::default();
+    collector.rename_kernels(run.args.tracing.renames_kernels());
     let mut captures = Vec::new();
     for found in inputs::search(directory, &mut unreadable)? {
         match found.process {
@@ -61,7 +62,8 @@ pub fn finish(run: &Run) -> Result<()> {
         max_rows: Some(SUMMARY_ROWS),
         width: terminal::width(std::io::stderr()).or(Some(WIDTH_OF_A_LOG)),
     };
-    if stats.seen > 0 {
+    let has_records = stats.seen > 0 || stats.domains.has_events();
+    if has_records {
         say(table(&stats, layout).trim_end());
     } else {
         say(&format!(
@@ -71,7 +73,7 @@ pub fn finish(run: &Run) -> Result<()> {
     }
     (caveats(&stats, layout).iter()).for_each(|line| say(line));
     (unreadable.iter()).for_each(|cause| say(&format!("skipped: {cause}")));
-    if stats.seen > 0 {
+    if has_records {
         if let Err(error) = super::convert::captures(&captures, run.args) {
             say(&format!("{error:#}"));
         }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use hsaprof_capture::tracing::Event;
 use hsaprof_capture::{self as capture, Catalog, State, names};
 use serde_json::{Value, json};
 
+use super::capture_events::{self, Events};
 use super::counted::Counted;
 use super::{Claim, Probe, Reader};
 use crate::source::Source;
@@ -64,17 +66,28 @@ impl Capture {
         &self,
         visit: impl FnMut(&Catalog, &capture::Dispatch),
     ) -> Result<capture::Capture> {
+        self.stream_traced(visit, |_, _| {})
+    }
+
+    /// Also passes each event of tracing to `visit_event`.
+    pub fn stream_traced(
+        &self,
+        visit: impl FnMut(&Catalog, &capture::Dispatch),
+        visit_event: impl FnMut(&Catalog, &Event),
+    ) -> Result<capture::Capture> {
         match self.later.is_empty() {
-            true => self.stream_alone(visit),
-            false => super::passes::stream(self, visit),
+            true => self.stream_alone(visit, visit_event),
+            false => super::passes::stream(self, visit, visit_event),
         }
     }
 
     pub(super) fn stream_alone(
         &self,
         visit: impl FnMut(&Catalog, &capture::Dispatch),
+        visit_event: impl FnMut(&Catalog, &Event),
     ) -> Result<capture::Capture> {
-        capture::read(self.source.on_disk(), visit).map_err(renamed(&self.source))
+        capture::read_traced(self.source.on_disk(), visit, visit_event)
+            .map_err(renamed(&self.source))
     }
 }
 
@@ -94,12 +107,16 @@ fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
 }
 
 pub(super) fn read_joined(input: &Capture, context: &Context) -> Result<Process> {
-    let (mut process, mut counted) = (Process::default(), Counted::default());
+    let (mut dispatches, mut counted, mut events) =
+        (Vec::new(), Counted::default(), Events::default());
     // Until the catalog is whole, `kernel` holds the capture's id.
-    let capture = input.stream(|catalog, it| {
-        process.dispatches.push(dispatch(it));
+    let add_dispatch = |catalog: &Catalog, it: &capture::Dispatch| {
+        dispatches.push(dispatch(it));
         counted.add(catalog, it);
-    })?;
+    };
+    let capture = input.stream_traced(add_dispatch, |catalog, event| events.add(catalog, event))?;
+    let (mut process, labels) = events.into_process();
+    process.dispatches = dispatches;
     process.dispatches.sort_by_key(|dispatch| dispatch.id);
     counted.move_into(&mut process, &capture.catalog.process.run_id);
     warn(&capture, input.path(), context);
@@ -142,6 +159,7 @@ pub(super) fn read_joined(input: &Capture, context: &Context) -> Result<Process>
             .or_insert_with(|| add_kernel(&mut process, catalog, dispatch.kernel));
     }
     process.dispatches = dispatches;
+    capture_events::link(&mut process, labels, catalog);
     let files = [input].into_iter().chain(&input.later);
     context.advance(files.map(|it| it.source.bytes()).sum());
     super::settle(&mut process, input.path(), context);

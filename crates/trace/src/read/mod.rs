@@ -2,6 +2,7 @@
 
 mod builder;
 mod capture;
+mod capture_events;
 mod counted;
 pub(crate) mod find;
 pub(crate) mod guid;

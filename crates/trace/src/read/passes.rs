@@ -91,24 +91,27 @@ impl Pass {
     fn read(source: &Capture) -> Result<Self> {
         let (mut by_ids, mut values) = (FxHashMap::<_, Vec<Launch>>::default(), Vec::new());
         let mut ids = Vec::new();
-        let capture = source.stream_alone(|catalog, it| {
-            let counted = catalog.counters_of(it).map(|(set, own)| {
-                let start = values.len();
-                values.extend_from_slice(own);
-                values.resize(start + set.counters.len(), f64::NAN);
-                (set.id, start..values.len())
-            });
-            let memory = (it.group_segment_size, it.private_segment_size);
-            ids.push(it.id);
-            by_ids
-                .entry((it.kernel_id, it.queue_id))
-                .or_default()
-                .push(Launch {
-                    id: it.id,
-                    shape: (it.grid_size, it.workgroup_size, memory.0, memory.1),
-                    counted,
+        let capture = source.stream_alone(
+            |catalog, it| {
+                let counted = catalog.counters_of(it).map(|(set, own)| {
+                    let start = values.len();
+                    values.extend_from_slice(own);
+                    values.resize(start + set.counters.len(), f64::NAN);
+                    (set.id, start..values.len())
                 });
-        })?;
+                let memory = (it.group_segment_size, it.private_segment_size);
+                ids.push(it.id);
+                by_ids
+                    .entry((it.kernel_id, it.queue_id))
+                    .or_default()
+                    .push(Launch {
+                        id: it.id,
+                        shape: (it.grid_size, it.workgroup_size, memory.0, memory.1),
+                        counted,
+                    });
+            },
+            |_, _| {},
+        )?;
         let catalog = &capture.catalog;
         let mut launches = BTreeMap::<_, Vec<Launch>>::new();
         for ((kernel, queue), some) in by_ids {
@@ -209,6 +212,7 @@ fn pair<'a>(passes: &'a [Pass], position: usize, twins: &mut Twins<'a>) -> Optio
 pub(super) fn stream(
     first: &Capture,
     mut visit: impl FnMut(&Catalog, &Dispatch),
+    visit_event: impl FnMut(&Catalog, &capture::tracing::Event),
 ) -> Result<capture::Capture> {
     let sources = || [first].into_iter().chain(&first.later);
     let passes = sources().map(Pass::read).collect::<Result<Vec<_>>>()?;
@@ -219,23 +223,26 @@ pub(super) fn stream(
     catalog.counter_sets.clear();
     // For each combination of sets, the id of their union, and which of their values it keeps.
     let mut unions = FxHashMap::<Vec<(usize, u32)>, (u32, Vec<bool>)>::default();
-    let mut whole = first.stream_alone(|_, dispatch| {
-        catalog.counter_values = twins.get(&dispatch.id).map(|parts| {
-            let sets = parts.iter().map(|part| part.0).collect();
-            let (set_id, is_kept) = unions.entry(sets).or_insert_with_key(|sets| {
-                let sets =
-                    (sets.iter()).map(|(pass, id)| &passes[*pass].capture.catalog.counter_sets[id]);
-                add_union(sets, &mut catalog)
+    let mut whole = first.stream_alone(
+        |_, dispatch| {
+            catalog.counter_values = twins.get(&dispatch.id).map(|parts| {
+                let sets = parts.iter().map(|part| part.0).collect();
+                let (set_id, is_kept) = unions.entry(sets).or_insert_with_key(|sets| {
+                    let sets = (sets.iter())
+                        .map(|(pass, id)| &passes[*pass].capture.catalog.counter_sets[id]);
+                    add_union(sets, &mut catalog)
+                });
+                let values = parts.iter().flat_map(|part| part.1).zip(&*is_kept);
+                CounterValues {
+                    dispatch_id: dispatch.id,
+                    set_id: *set_id,
+                    values: values.filter(|it| *it.1).map(|it| *it.0).collect(),
+                }
             });
-            let values = parts.iter().flat_map(|part| part.1).zip(&*is_kept);
-            CounterValues {
-                dispatch_id: dispatch.id,
-                set_id: *set_id,
-                values: values.filter(|it| *it.1).map(|it| *it.0).collect(),
-            }
-        });
-        visit(&catalog, dispatch);
-    })?;
+            visit(&catalog, dispatch);
+        },
+        visit_event,
+    )?;
 
     for (source, Pass { capture, .. }) in sources().zip(&passes).skip(1) {
         let pass = pass_of(source);

@@ -1,0 +1,137 @@
+//! The options of `hsaprof run` that say what to trace, and when.
+
+use std::process::Command;
+
+use anyhow::{Result, anyhow};
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, ValueEnum};
+use hsaprof_capture::tracing::{Domain, Period, Settings};
+
+use crate::embedded::Unpacked;
+use crate::launch;
+
+/// Declares switches that may have a value, as rocprofv3's do: `--hip-trace` or `--hip-trace=off`.
+macro_rules! options {
+    ($($(#[$attribute:meta])* $switch:ident,)+ ; $($rest:tt)*) => {
+        #[derive(clap::Args)]
+        #[command(next_help_heading = "Tracing")]
+        pub struct Tracing {
+            $(
+                $(#[$attribute])*
+                #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1)]
+                #[arg(require_equals = true, default_missing_value = "true")]
+                #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+                $switch: Option<bool>,
+            )+
+            $($rest)*
+        }
+    };
+}
+
+options! {
+    /// Trace everything: --runtime-trace, --hip-trace and --hsa-trace
+    #[arg(short)]
+    sys_trace,
+    /// Trace HIP's runtime calls, copies, allocations, scratch and markers
+    #[arg(short)]
+    runtime_trace,
+    /// Trace HIP calls: the next two
+    hip_trace,
+    /// Trace the HIP calls that programs write
+    hip_runtime_trace,
+    /// Trace the HIP calls that the compiler makes of <<<>>>
+    hip_compiler_trace,
+    /// Trace HSA calls
+    hsa_trace,
+    /// Trace copies, with their times on the GPU
+    memory_copy_trace,
+    /// Trace allocations and frees
+    memory_allocation_trace,
+    /// Trace the scratch memory that queues are given
+    scratch_memory_trace,
+    /// Trace ROCTx marks and ranges
+    marker_trace,
+    /// Name each dispatch after the ROCTx range around its launch; implies --marker-trace
+    kernel_rename,
+    /// Collect only between roctxProfilerResume and roctxProfilerPause
+    selected_regions,
+    ;
+    /// Wait for DELAY, collect for LENGTH, and do both REPEATS times, or for ever if that is 0
+    #[arg(short = 'P', long, value_name = "DELAY:LENGTH:REPEATS", num_args = 1..)]
+    collection_period: Vec<String>,
+    /// The unit of DELAY and LENGTH
+    #[arg(long, value_name = "UNIT", default_value = "sec")]
+    collection_period_unit: Unit,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Unit {
+    Hour,
+    Min,
+    Sec,
+    Msec,
+    Usec,
+    Nsec,
+}
+
+impl Tracing {
+    pub fn renames_kernels(&self) -> bool {
+        self.kernel_rename == Some(true)
+    }
+
+    /// The narrowest switch that is given decides.
+    pub fn settings(&self) -> Result<Settings> {
+        let runtime = self.runtime_trace.or(self.sys_trace);
+        let renaming = self.kernel_rename.filter(|&is_on| is_on);
+        let domains = [
+            (
+                Domain::HipRuntime,
+                self.hip_runtime_trace.or(self.hip_trace).or(runtime),
+            ),
+            (
+                Domain::HipCompiler,
+                self.hip_compiler_trace
+                    .or(self.hip_trace)
+                    .or(self.sys_trace),
+            ),
+            (Domain::Hsa, self.hsa_trace.or(self.sys_trace)),
+            (Domain::MemoryCopy, self.memory_copy_trace.or(runtime)),
+            (
+                Domain::MemoryAllocation,
+                self.memory_allocation_trace.or(runtime),
+            ),
+            (Domain::ScratchMemory, self.scratch_memory_trace.or(runtime)),
+            (Domain::Marker, self.marker_trace.or(renaming).or(runtime)),
+        ];
+        let unit_ns = match self.collection_period_unit {
+            Unit::Hour => 3_600_000_000_000,
+            Unit::Min => 60_000_000_000,
+            Unit::Sec => 1_000_000_000,
+            Unit::Msec => 1_000_000,
+            Unit::Usec => 1_000,
+            Unit::Nsec => 1,
+        };
+        let periods = (self.collection_period.iter()).map(|text| Period::parse(text, unit_ns));
+        let periods = periods.collect::<Result<_, _>>();
+        Ok(Settings {
+            domains: (domains.into_iter())
+                .filter_map(|(domain, is_on)| is_on?.then_some(domain))
+                .collect(),
+            selected_regions: self.selected_regions == Some(true),
+            periods: periods.map_err(|cause| anyhow!("--collection-period: {cause}"))?,
+        })
+    }
+}
+
+pub fn use_settings(command: &mut Command, files: &Unpacked, settings: &Settings) {
+    for (name, value) in settings.variables() {
+        match value.is_empty() {
+            true => command.env_remove(name),
+            false => command.env(name, value),
+        };
+    }
+    // For a program that opens ROCTx by name, or links it where none is installed.
+    if settings.domains.has(Domain::Marker) || settings.selected_regions {
+        launch::append(command, "LD_LIBRARY_PATH", files.roctx().as_os_str());
+    }
+}

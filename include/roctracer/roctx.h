@@ -1,0 +1,3 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0
+ * Programs written for AMD's roctracer include ROCTx by this name. */
+#include "../roctx.h"
