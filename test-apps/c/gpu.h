@@ -26,7 +26,7 @@ static hsa_status_t create_queue(hsa_queue_t **result) {
   return hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, UINT32_MAX, UINT32_MAX, result);
 }
 
-static void start_gpu(const char *code_object) {
+static inline void start_gpu(const char *code_object) {
   hsa_code_object_reader_t reader;
   hsa_executable_symbol_t symbol;
   CHECK(hsa_init());

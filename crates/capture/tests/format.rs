@@ -183,8 +183,32 @@ proptest! {
     }
 
     #[test]
+    fn any_calls_come_back_among_other_events(
+        words in prop::collection::vec(any::<(u32, u32, [u64; 4])>(), 0..1000),
+    ) {
+        let (mut encoder, mut calls) = (Encoder::default(), Vec::new());
+        for (function_id, thread_id, [correlation_id, parent_id, start_ns, end_ns]) in words {
+            let call = tracing::Call { function_id, thread_id, correlation_id, parent_id, start_ns, end_ns };
+            encoder.event(&tracing::Event::Call(call));
+            encoder.event(&tracing::Event::Pause(tracing::Pause { start_ns, end_ns }));
+            calls.push(call);
+        }
+        encoder.record(&End::default().into());
+        let path = tempfile::NamedTempFile::new()?.into_temp_path();
+        fs::write(&path, file(encoder))?;
+
+        let (mut found, mut others) = (Vec::new(), 0);
+        let capture = read_traced(&path, |_, _| {}, |_, event| match event {
+            tracing::Event::Call(call) => found.push(*call),
+            _ => others += 1,
+        })?;
+        prop_assert_eq!((capture.state, others), (State::Closed, calls.len()));
+        prop_assert_eq!(found, calls);
+    }
+
+    #[test]
     fn nonsense_under_a_good_checksum_harms_no_other_chunk(
-        kind in 1..12u64,
+        kind in 1..30u64,
         body in prop::collection::vec(any::<u8>(), 0..60),
     ) {
         let mut encoder = Encoder::default();

@@ -2,6 +2,7 @@
 //! way, such as harvesting or naming a new kernel, is in the average.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::harness::{Bed, Run, skip};
@@ -10,8 +11,7 @@ use crate::tool::Tool;
 
 /// Prints a table, and returns what a capture adds to forwarding.
 pub fn compare(bed: &Bed, workload: &Workload) -> Option<f64> {
-    if Command::new("valgrind").arg("--version").output().is_err() {
-        skip("counting instructions needs valgrind");
+    if !has_valgrind() {
         return None;
     }
     let clock = Command::new(bed.c_program("clock_cost", &["-mno-red-zone"]))
@@ -30,25 +30,50 @@ pub fn compare(bed: &Bed, workload: &Workload) -> Option<f64> {
     Some(capture - forward)
 }
 
+pub fn has_valgrind() -> bool {
+    let found = Command::new("valgrind").arg("--version").output();
+    found
+        .inspect_err(|_| skip("counting instructions needs valgrind"))
+        .is_ok()
+}
+
 fn count(bed: &Bed, workload: &Workload, tool: Tool) -> f64 {
-    let mut command = bed.sim(&[], "valgrind");
-    command.args([
-        "--tool=callgrind",
-        "--fair-sched=yes",
-        "--toggle-collect=submit_one",
-    ]);
-    command.arg("--callgrind-out-file=callgrind.out");
-    command.arg(&workload.program).args(workload.arguments());
-    tool.load(bed, &mut command);
-    command.run().success();
+    let total = callgrind(
+        bed,
+        "submit_one",
+        &workload.program,
+        workload.arguments(),
+        tool,
+    );
     assert!(
         tool.records(bed)
             .is_none_or(|count| count == workload.dispatches + 1)
     );
+    total / workload.dispatches as f64
+}
+
+/// The instructions that a run spends within `function`.
+pub fn callgrind(
+    bed: &Bed,
+    function: &str,
+    program: &Path,
+    arguments: impl IntoIterator<Item = String>,
+    tool: Tool,
+) -> f64 {
+    let mut command = bed.sim(&[], "valgrind");
+    command.args([
+        "--tool=callgrind",
+        "--fair-sched=yes",
+        &format!("--toggle-collect={function}"),
+    ]);
+    command.arg("--callgrind-out-file=callgrind.out");
+    command.arg(program).args(arguments);
+    tool.load(bed, &mut command);
+    command.run().success();
 
     let text = fs::read_to_string(bed.path("callgrind.out")).unwrap();
     let total = text
         .lines()
         .find_map(|line| line.strip_prefix("summary: ")?.parse::<f64>().ok());
-    total.expect("callgrind gives a total") / workload.dispatches as f64
+    total.expect("callgrind gives a total")
 }

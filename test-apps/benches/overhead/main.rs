@@ -12,6 +12,7 @@ mod harness;
 mod instructions;
 mod timing;
 mod tool;
+mod tracing;
 
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
@@ -67,13 +68,22 @@ fn measure(bed: &Bed) {
         hip.dispatches
     );
     // rocprofiler v1 is left out: it hangs as a HIP program exits.
-    let costs = timing::compare(bed, &hip, &ours, options.runs.get());
+    let domains = "hip-runtime,memory-copy,memory-allocation,scratch-memory,marker";
+    let tools = [&ours[..], &[Tool::Traced("--runtime-trace", domains)]].concat();
+    let costs = timing::compare(bed, &hip, &tools, options.runs.get());
     let ratio = timing::ratio(&costs[2], &costs[0], |cost| cost.wall_ns);
     verdict(
         "wall time with a capture, over none",
         ratio,
         ratio <= 1.25,
         "at most 1.25",
+    );
+    let ratio = timing::ratio(&costs[4], &costs[0], |cost| cost.wall_ns);
+    verdict(
+        "wall time under --runtime-trace, over none",
+        ratio,
+        ratio <= 1.5,
+        "at most 1.5",
     );
 
     // The short run shows what first touches of memory and shutting down cost.
@@ -106,6 +116,11 @@ fn measure(bed: &Bed) {
             "at most 250",
         );
     }
+
+    println!("\nROCm {major}.{minor}: instructions that tracing adds");
+    tracing::instructions(bed);
+    println!("\nROCm {major}.{minor}: memory while tracing HIP calls");
+    tracing::memory(bed);
 }
 
 fn verdict(what: &str, value: f64, is_met: bool, target: &str) {

@@ -17,6 +17,8 @@ pub enum Tool<'a> {
     Forward,
     Capture,
     Lines,
+    /// A capture under an option of `hsaprof run`, and the domains that it stands for.
+    Traced(&'static str, &'static str),
     V1(&'a Peer),
 }
 
@@ -29,6 +31,7 @@ impl Tool<'_> {
             Self::Forward => "forward only",
             Self::Capture => "hsaprof, capture",
             Self::Lines => "hsaprof, text lines",
+            Self::Traced(option, _) => option,
             Self::V1(_) => "rocprofiler v1, text lines",
         }
     }
@@ -48,6 +51,10 @@ impl Tool<'_> {
             Self::Capture => (command.env("HSA_TOOLS_LIB", library()))
                 .env("HSAPROF_OUTPUT_DIR", output)
                 .env_remove("HSAPROF_JOURNAL_DIR"),
+            Self::Traced(_, domains) => {
+                Self::Capture.load(bed, command);
+                command.env("HSAPROF_TRACE", domains)
+            }
             Self::Lines => (command.env("HSA_TOOLS_LIB", library())).env("ROCP_OUTPUT_DIR", output),
             Self::V1(peer) => {
                 fs::write(bed.path("input.xml"), "<metric></metric>\n").unwrap();
@@ -66,7 +73,9 @@ impl Tool<'_> {
     /// Timed records in the output of the last run. `None` for a tool that writes none.
     pub fn records(self, bed: &Bed) -> Option<u64> {
         let count = |path: &PathBuf| match self {
-            Self::Capture => hsaprof_capture::read(path, |_, _| {}).unwrap().finished,
+            Self::Capture | Self::Traced(..) => {
+                hsaprof_capture::read(path, |_, _| {}).unwrap().finished
+            }
             _ => fs::read_to_string(path)
                 .unwrap()
                 .matches("), time(")

@@ -22,14 +22,13 @@ fn inspect(tool: &str, options: &[&str]) -> String {
 #[test]
 fn the_exports_are_the_headers_functions_and_the_runtimes_hooks() {
     let read = |name| fs::read_to_string(lib_dir().join("include").join(name)).unwrap();
-    let headers = ["hsaprof.h", "rocprofiler/rocprofiler.h"]
+    let headers = ["hsaprof.h", "rocprofiler/rocprofiler.h", "roctx.h"]
         .map(read)
         .concat();
-    let before_parentheses = headers
-        .split('(')
-        .filter_map(|text| text.rsplit(' ').next());
-    let is_ours = |word: &&str| word.starts_with("rocprofiler_") || word.starts_with("hsaprof_");
-    let declared = before_parentheses.filter(is_ours);
+    let lines = headers.lines().filter(|line| !line.starts_with("#define"));
+    let before_parentheses = lines.filter_map(|line| line.split_once('(')?.0.rsplit(' ').next());
+    let prefixes = ["rocprofiler_", "hsaprof_", "roctx"];
+    let declared = before_parentheses.filter(|word| prefixes.iter().any(|it| word.starts_with(it)));
     let expected: BTreeSet<_> = declared.chain(RUNTIME_HOOKS).collect();
 
     let symbols = inspect(

@@ -27,4 +27,5 @@ mod queues;
 mod signals;
 mod simulator;
 mod storage;
+mod tracing;
 mod v1_api;

@@ -1,0 +1,189 @@
+//! HIP's calls, and the kernels and copies that they cause.
+
+use std::process::Command;
+
+use hsaprof_capture::tracing::{MemoryKind, Operation};
+
+use super::{Traced, dummy_kernel, timeline};
+use crate::harness::*;
+
+const NO_CAUSE: &str = "kernels launched outside any traced HIP call";
+
+/// It also has the stream callbacks at which HIP 5.2 would hang.
+#[apply(on_both_runtimes)]
+fn every_kernel_copy_and_allocation_is_linked_to_its_call(bed: &Bed) {
+    let output = timeline(bed, &["--sys-trace"]).run().success();
+    assert_eq!(output.stdout, "PASS\n");
+    assert!(!output.stderr.contains(NO_CAUSE), "{}", output.stderr);
+    let traced = Traced::read(bed);
+    let launches = [
+        &["add from hipLaunchKernel"; 3][..],
+        &["worker from hipLaunchKernel"],
+        &["node from hipGraphLaunch"; 4],
+        &["spill from hipLaunchKernel"],
+    ];
+    assert_eq!(traced.launches(), launches.concat());
+    // Two launches were captured into the graph.
+    let counts = [
+        "hipLaunchKernel",
+        "__hipPushCallConfiguration",
+        "hipStreamAddCallback",
+        "hipMalloc",
+    ];
+    assert_eq!(counts.map(|name| traced.calls_of(name)), [7, 7, 3, 2]);
+
+    let catalog = &traced.capture.catalog;
+    let copies = (traced.copies.iter()).map(|it| {
+        (
+            traced.function(it.correlation_id),
+            it.direction(catalog),
+            it.bytes,
+        )
+    });
+    let expected = [
+        ("hipMemcpyAsync", "MEMORY_COPY_HOST_TO_DEVICE", 1 << 20),
+        ("hipMemcpy2D", "MEMORY_COPY_DEVICE_TO_HOST", 64 * 4096),
+    ];
+    assert_eq!(Vec::from_iter(copies), expected);
+    assert!(traced.copies.iter().all(|copy| copy.duration_ns > 0));
+    let inner =
+        (traced.calls.values()).filter(|it| it.parent_id == traced.copies[1].correlation_id);
+    let mut inner = inner.map(|it| traced.function(it.correlation_id));
+    assert!(inner.any(|name| name == "hsa_amd_memory_async_copy_rect"));
+
+    let by = |name| {
+        let all = traced.allocations.iter();
+        let its =
+            all.filter(|it| traced.function(it.correlation_id) == name && it.node_id == Some(1));
+        Vec::from_iter(its.map(|it| (it.operation(), it.bytes)))
+    };
+    let allocated = [1 << 20, 3 << 20].map(|bytes| (Operation::Allocate, bytes));
+    assert_eq!(by("hipMalloc"), allocated);
+    assert_eq!(by("hipFree"), [(Operation::Free, 1 << 20)]);
+}
+
+#[apply(on_both_runtimes)]
+fn a_domain_that_is_off_leaves_no_record(bed: &Bed) {
+    let options = [
+        "--runtime-trace",
+        "--marker-trace=off",
+        "--memory-allocation-trace=no",
+    ];
+    timeline(bed, &options).run().success();
+    let traced = Traced::read(bed);
+    let functions = traced.capture.catalog.functions.values();
+    assert!(
+        functions
+            .into_iter()
+            .all(|it| it.category == "HIP_RUNTIME_API")
+    );
+    assert_eq!(
+        (traced.calls_of("hipLaunchKernel"), traced.copies.len()),
+        (7, 2)
+    );
+    assert!(traced.markers.is_empty());
+    assert!((traced.allocations.iter()).all(|it| it.memory() == MemoryKind::Scratch));
+}
+
+#[apply(on_both_runtimes)]
+fn twenty_thousand_launches_with_no_wait_each_have_their_own_call(bed: &Bed) {
+    let mut command = bed.profile(&["--sys-trace"], bed.hip_program("launch_loop", &[]));
+    command.arg("20000").env(KERNEL_NS, "20000").run().success();
+    let traced = Traced::read(bed);
+    assert_eq!(traced.launches(), ["empty from hipLaunchKernel"; 20_001]);
+    assert!((traced.dispatches).is_sorted_by(|a, b| a.correlation_id < b.correlation_id));
+    assert_eq!(traced.calls_of("hipLaunchKernel"), 20_001);
+}
+
+#[apply(on_both_runtimes)]
+fn scratch_is_traced_where_the_runtime_tells_of_it(bed: &Bed) {
+    let program = bed.hip_program("spill", &[]);
+    let output = bed
+        .profile(&["--scratch-memory-trace"], program)
+        .run()
+        .success();
+    if bed.rocm.release() < (6, 1) {
+        output.says(&["scratch memory is not traced"]);
+        return;
+    }
+    let traced = Traced::read(bed);
+    let queue_id = Some(traced.dispatches[0].queue_id);
+    let events = traced.allocations.iter().map(|it| {
+        assert_eq!(
+            (it.memory(), it.queue_id, it.node_id),
+            (MemoryKind::Scratch, queue_id, Some(1))
+        );
+        assert_eq!(it.bytes > 0, it.operation() == Operation::Allocate);
+        (it.operation(), it.flags)
+    });
+    let (kept, lent, returned) = (
+        (Operation::Allocate, 0),
+        (Operation::Allocate, 1),
+        (Operation::Free, 1),
+    );
+    assert_eq!(
+        Vec::from_iter(events),
+        [kept, kept, lent, returned, lent, returned, kept]
+    );
+    assert_eq!(Stats::read(bed).json["scratch"][0]["allocations"], 5);
+}
+
+fn open_hip(bed: &Bed, library: &str) -> Command {
+    let program = bed.c_program("open_hip", &["-lhsa-runtime64"]);
+    let mut command = bed.profile(&["--hip-trace", "--hsa-trace"], program);
+    command.arg(library).arg(dummy_kernel());
+    command
+}
+
+fn soname(bed: &Bed) -> String {
+    format!("libamdhip64.so.{}", bed.rocm.release().0)
+}
+
+const LINKED: &str = "DummyKernel from hipModuleLaunchKernel";
+
+#[apply(on_both_runtimes)]
+fn a_hip_that_is_opened_after_hsa_has_started_is_traced(bed: &Bed) {
+    open_hip(bed, &soname(bed)).run().success();
+    let traced = Traced::read(bed);
+    assert_eq!(traced.launches(), [LINKED; 3]);
+    assert_eq!(traced.calls_of("hipModuleLoad"), 1);
+    assert_eq!(traced.calls_of("hipRuntimeGetVersion"), 0);
+}
+
+#[apply(on_both_runtimes)]
+fn losing_the_callback_to_another_profiler_is_reported(bed: &Bed) {
+    let output = open_hip(bed, &soname(bed)).arg("evict").run().success();
+    output.says(&[NO_CAUSE, "another profiler"]);
+    let lost = "DummyKernel from none";
+    assert_eq!(Traced::read(bed).launches(), [LINKED, lost, lost]);
+}
+
+#[apply(on_both_runtimes)]
+fn an_unknown_hip_is_not_written_to_and_still_gives_links(bed: &Bed) {
+    let future = bed.c_program("future_hip", &["-shared", "-fPIC", "-lhsa-runtime64"]);
+    std::fs::copy(future, bed.path("libamdhip64.so")).unwrap();
+    let output = open_hip(bed, "./libamdhip64.so").run().success();
+    output.says(&["HIP calls have no durations", "HIP 99.1"]);
+    assert_eq!(Traced::read(bed).launches(), [LINKED; 3]);
+}
+
+/// HIP 5.2 lacks a function that tinygrad needs.
+#[test]
+fn tinygrad_passes_with_every_kernel_linked_to_its_launch() {
+    Bed::test(Rocm::V6_3, |bed| {
+        let Some(python) = std::env::var_os("HSAPROF_PYTHON") else {
+            return skip("HSAPROF_PYTHON is not set");
+        };
+        let mut command = bed.profile(&["--sys-trace"], python);
+        command.arg(repository().join("test-apps/python/tinygrad_product.py"));
+        command.envs([("DEV", "HIP"), ("CACHELEVEL", "0")]);
+        let output = command.env("ROCM_PATH", bed.rocm.root()).run().success();
+        assert_eq!(output.stdout, "PASS\n");
+        let launches = Traced::read(bed).launches();
+        let is_linked = |launch: &String| launch.ends_with(" from hipModuleLaunchKernel");
+        assert!(
+            launches.len() == 2 && launches.iter().all(is_linked),
+            "{launches:?}"
+        );
+    });
+}
