@@ -72,10 +72,6 @@ impl Session {
         Ok(session)
     }
 
-    pub fn agents(&self) -> &[Agent] {
-        &self.agents
-    }
-
     pub fn agent(&self, handle: hsa_agent_t) -> Option<&Agent> {
         (self.agents.iter()).find(|agent| agent.handle.handle == handle.handle)
     }
