@@ -17,6 +17,8 @@ pub enum Destination {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Intercept {
     Off,
+    /// Untimed, and the callback is told nothing about the kernel. Clients test for that.
+    Lean,
     Untimed,
     Timed,
 }

@@ -47,7 +47,7 @@ typedef struct {
   uint32_t timestamp_on;     /* whether dispatches get a record */
   uint32_t hsa_intercepting; /* enables the HSA callbacks other than `submit` */
   uint32_t k_concurrent;     /* turns timestamps on; counted kernels still run one at a time */
-  uint32_t opt_mode;         /* turns timestamps off */
+  uint32_t opt_mode;         /* the dispatch callback gets no record, thread or kernel_* fields */
   uint32_t obj_dumping;
 } rocprofiler_settings_t;
 
@@ -385,7 +385,7 @@ typedef struct {
     } submit;
     struct {
       uint64_t object;
-      const char* name;     /* demangled; NULL on unload */
+      const char* name;     /* demangled, and the program's to free; NULL on unload */
       uint32_t name_length; /* of the mangled name */
       int unload;
     } ksymbol;

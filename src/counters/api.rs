@@ -82,6 +82,7 @@ unsafe extern "C" fn hsaprof_create_profile(
             Error::TooManyCounters(text) => (HSAPROF_ERROR_EXCEEDS_HARDWARE_LIMIT, text),
             Error::Other(text) => (HSAPROF_ERROR, text),
         })?;
+        mode::set_client();
         out.handle = NEXT_HANDLE.fetch_add(1, Relaxed);
         (session.counting.lock().profiles).insert(out.handle, profile);
         Ok(())
@@ -155,7 +156,6 @@ extern "C" fn hsaprof_start_context(context: hsaprof_context_t) -> hsaprof_statu
             _ if crate::v1::is_standalone_counting() => "a standalone rocprofiler context".into(),
             _ => {
                 mode::set_counting();
-                mode::set_client();
                 state.active = Some(context.handle);
                 return Ok(());
             }

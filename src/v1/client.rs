@@ -88,13 +88,14 @@ pub fn offer(queue: &Queue, index: u64, packet: Packet, origin: Origin) -> Optio
     let installed = callbacks::for_dispatch(queue)?;
     let callback = installed.functions.dispatch?;
     let mut client = Client::new();
-    if queue.clients.intercept(session) == Intercept::Timed {
+    let intercept = queue.clients.intercept(session);
+    if intercept == Intercept::Timed {
         client.start_record(session, origin.time_ns)?;
     }
 
     let shown = (client.signal).map_or(packet, |it| packet.with_completion_signal(it.handle()));
     let kernel = session.kernels.for_v1(session, packet.kernel_object());
-    let data = rocprofiler_callback_data_t {
+    let mut data = rocprofiler_callback_data_t {
         agent: queue.agent.handle,
         agent_index: session.platform.v1_agent_index(queue.agent),
         queue: queue.ring.handle(),
@@ -110,6 +111,10 @@ pub fn offer(queue: &Queue, index: u64, packet: Packet, origin: Origin) -> Optio
         thread_id: origin.thread_id,
         record: client.record,
     };
+    if intercept == Intercept::Lean {
+        (data.kernel_name, data.kernel_code) = (ptr::null(), ptr::null());
+        (data.kernel_object, data.thread_id) = (0, 0);
+    }
     let mut group = rocprofiler_group_t::default();
     // SAFETY: everything that `data` points to outlives the call. A context in the group is one
     // that `rocprofiler_open` made.

@@ -245,9 +245,11 @@ unsafe fn report_code(session: &Session, handle: hsa_executable_t, is_unload: bo
         let symbol = symbol.describe(&session.runtime).symbol;
         let name = (!is_unload).then(|| CString::new(names::v1_name(&symbol)).unwrap_or_default());
         report(ROCPROFILER_HSA_CB_ID_KSYMBOL, |event| {
+            // SAFETY: it is a C string. AMD's own tool keeps the copy, and releases it with `free`.
+            let name = name.map(|name| unsafe { libc::strdup(name.as_ptr()) });
             event.ksymbol = rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_5 {
                 object,
-                name: name.as_ref().map_or(null(), |name| name.as_ptr()),
+                name: name.map_or(null(), <*mut c_char>::cast_const),
                 name_length: symbol.len() as u32,
                 unload: is_unload.into(),
             };

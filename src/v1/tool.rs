@@ -39,9 +39,10 @@ pub fn load_tool(session: &'static Session, path: &OsStr, table: &mut ApiTable) 
         return (session.recorder).notice(format!("ROCP_TOOL_LIB {path} is not loaded: {error}"));
     }
 
-    let is_timed = (settings.timestamp_on | settings.k_concurrent) != 0 && settings.opt_mode == 0;
+    let is_timed = (settings.timestamp_on | settings.k_concurrent) != 0;
     session.intercept.store(match session.intercept.load() {
         Intercept::Off => Intercept::Off,
+        _ if settings.opt_mode != 0 => Intercept::Lean,
         _ if is_timed => Intercept::Timed,
         _ => Intercept::Untimed,
     });

@@ -19,6 +19,8 @@ static bool on_complete(rocprofiler_group_t group, void *record) {
 
 static hsa_status_t on_dispatch(const rocprofiler_callback_data_t *data, void *user, rocprofiler_group_t *group) {
   rocprofiler_t *context;
+  int fields = !!data->kernel_name + !!data->kernel_code + !!data->kernel_object + !!data->thread_id;
+  EXPECT(fields == (getenv("TOOL_IS_LEAN") ? 0 : 4));
   rocprofiler_properties_t properties = {.handler = on_complete, .handler_arg = (void *)data->record};
   CHECK(rocprofiler_open(data->agent, &waves, 1, &context, 0, &properties));
   return rocprofiler_get_group(context, 0, group);
@@ -46,6 +48,7 @@ static hsa_status_t on_hsa(rocprofiler_hsa_cb_id_t id, const rocprofiler_hsa_cal
       break;
     case ROCPROFILER_HSA_CB_ID_KSYMBOL:
       EXPECT(data->ksymbol.unload ? !data->ksymbol.name : strlen(data->ksymbol.name) == data->ksymbol.name_length);
+      free((char *)data->ksymbol.name);
       ++*(data->ksymbol.unload ? &unloaded_kernels : &loaded_kernels);
       break;
     case ROCPROFILER_HSA_CB_ID_CODEOBJ:
@@ -59,6 +62,7 @@ static hsa_status_t on_hsa(rocprofiler_hsa_cb_id_t id, const rocprofiler_hsa_cal
 void OnLoadToolProp(rocprofiler_settings_t *settings) {
   EXPECT(settings->intercept_mode == 1 && !settings->timestamp_on && settings->timeout == UINT64_MAX);
   settings->timestamp_on = settings->hsa_intercepting = getenv("TOOL_WANTS_ALL") != NULL;
+  settings->opt_mode = getenv("TOOL_IS_LEAN") != NULL;
   CHECK(rocprofiler_set_queue_callbacks((rocprofiler_queue_callbacks_t){on_dispatch}, NULL));
   rocprofiler_hsa_callbacks_t callbacks = {on_hsa, on_hsa, on_hsa, on_hsa, on_hsa, on_hsa};
   CHECK(rocprofiler_set_hsa_callbacks(callbacks, &waves));

@@ -245,6 +245,8 @@ fn a_tool_library_gets_what_its_settings_ask_for(bed: &Bed) {
         command.env("TOOL_WANTS_ALL", "1").run().success().stdout,
         "waves 10, timed 4, packets 4, kernels 1/1, objects 1/1, copies 1, memory 1\n"
     );
+    let lean = command.env("TOOL_IS_LEAN", "1").run().success().stdout;
+    assert!(lean.starts_with("waves 10, timed 0,"), "{lean}");
 }
 
 #[apply(on_both_runtimes)]
