@@ -3,7 +3,7 @@
 #
 #   build.sh               the committed set, into objects/
 #   build.sh DIR           the committed set, into DIR
-#   build.sh DIR ARCH...   the intercept test's kernels for those GPUs, into DIR
+#   build.sh DIR ARCH...   the kernels of `hsaprof selftest` for those GPUs, into DIR
 #
 # CLANG names the compiler. The committed set comes from Debian's clang-19 and lld-19.
 set -eu
@@ -37,4 +37,5 @@ fi
 for arch; do
     compile "$arch" DummyKernel
     compile "$arch" SimpleConvolution
+    compile "$arch" Selftest
 done

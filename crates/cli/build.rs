@@ -1,4 +1,4 @@
-//! Builds the libraries and the intercept test for the binary to embed, because `cargo install`
+//! Builds the libraries and the test programs for the binary to embed, because `cargo install`
 //! copies nothing but executables. They are always optimised: they run inside other programs.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Relative to the workspace.
-const SOURCES: [&str; 13] = [
+const SOURCES: [&str; 14] = [
     "Cargo.lock",
     "Cargo.toml",
     "build.rs",
@@ -21,6 +21,7 @@ const SOURCES: [&str; 13] = [
     "src",
     "test-apps/Cargo.toml",
     "test-apps/src",
+    "test-apps/tables",
 ];
 
 fn variable(name: &str) -> String {
@@ -58,6 +59,8 @@ fn main() {
             "internal/stand-intercept-test",
             built.join("stand-intercept-test"),
         ),
+        ("internal/probe", built.join("probe")),
+        ("internal/libhsaprof_tables.so", built.join("libhsaprof_tables.so")),
         ("include/hsaprof.h", include.join("hsaprof.h")),
         ("internal/roctx/libroctx64.so.4", build_roctx(&built, &out)),
         ("include/roctx.h", include.join("roctx.h")),
@@ -121,6 +124,7 @@ fn build(workspace: &Path, target_dir: &Path) -> PathBuf {
             "-p",
             "hsaprof-test-apps",
         ])
+        .args(["-p", "hsaprof-tables", "--bin", "probe"])
         .args(["--lib", "--bin", "stand-intercept-test", "--target-dir"])
         .arg(target_dir)
         .current_dir(workspace)

@@ -63,6 +63,15 @@ impl Unpacked {
     pub fn intercept_test(&self) -> PathBuf {
         self.directory.join("internal/stand-intercept-test")
     }
+
+    pub fn probe(&self) -> PathBuf {
+        self.directory.join("internal/probe")
+    }
+
+    /// A tool library that prints the versions of the runtime's API tables.
+    pub fn tables_tool(&self) -> PathBuf {
+        self.directory.join("internal/libhsaprof_tables.so")
+    }
 }
 
 /// The home directory comes before `/tmp` because the other hosts of a job can usually see it.

@@ -2,7 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::{env, ptr};
@@ -42,6 +43,25 @@ pub fn open_runtime_library() -> Result<()> {
         LOADED.get_or_init(|| (library, functions));
     }
     Ok(())
+}
+
+/// Loads the runtime's library, and gives its file.
+pub fn runtime_library_path() -> Result<PathBuf> {
+    open_runtime_library()?;
+    let init = functions().core.hsa_init_fn;
+    let path = init.and_then(|init| library_of(init as *const c_void));
+    path.context("the loader does not say where the runtime is")
+}
+
+/// The file of the library that holds `address`.
+pub(super) fn library_of(address: *const c_void) -> Option<PathBuf> {
+    // SAFETY: dladdr takes any address. On success the name is a string that the loader keeps.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
+            .then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
 }
 
 pub(super) fn functions() -> &'static Functions {
@@ -105,6 +125,7 @@ fn resolve(library: &Library) -> Result<Functions> {
     }
     resolve!(core:
         hsa_init_fn hsa_shut_down_fn hsa_status_string_fn
+        hsa_system_get_info_fn hsa_system_get_major_extension_table_fn
         hsa_iterate_agents_fn hsa_agent_get_info_fn
         hsa_queue_create_fn hsa_queue_destroy_fn hsa_queue_load_read_index_scacquire_fn
         hsa_queue_load_write_index_relaxed_fn hsa_queue_store_write_index_relaxed_fn
@@ -119,7 +140,7 @@ fn resolve(library: &Library) -> Result<Functions> {
     resolve!(amd:
         hsa_amd_agent_iterate_memory_pools_fn hsa_amd_memory_pool_get_info_fn
         hsa_amd_memory_pool_allocate_fn hsa_amd_memory_pool_free_fn
-        hsa_amd_agents_allow_access_fn hsa_amd_memory_async_copy_fn
+        hsa_amd_agents_allow_access_fn hsa_amd_memory_async_copy_fn hsa_amd_signal_create_fn
         hsa_amd_profiling_set_profiler_enabled_fn hsa_amd_profiling_get_dispatch_time_fn
     );
     Ok(functions)

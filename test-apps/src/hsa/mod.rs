@@ -5,6 +5,7 @@
 //! do is the caller's affair, and some test programs go wrong there on purpose.
 
 mod api;
+mod aqlprofile;
 mod executable;
 mod memory;
 mod packet;
@@ -12,10 +13,11 @@ mod queue;
 mod runtime;
 mod signal;
 
-pub use api::open_runtime_library;
+pub use api::{open_runtime_library, runtime_library_path};
+pub use aqlprofile::AqlProfile;
 pub use executable::{Executable, Kernel};
 pub use memory::{DeviceBuffer, HostBuffer};
 pub use packet::Packet;
 pub use queue::Queue;
 pub use runtime::{Gpu, Runtime};
-pub use signal::Signal;
+pub use signal::{Signal, SignalMemory};

@@ -133,7 +133,7 @@ impl Queue<'_> {
         unsafe { call!(core.hsa_signal_store_screlease_fn(doorbell, index as i64)) }
     }
 
-    fn read_index(&self) -> u64 {
+    pub fn read_index(&self) -> u64 {
         // SAFETY: the queue is alive.
         unsafe { call!(core.hsa_queue_load_read_index_scacquire_fn(self.raw)) }
     }

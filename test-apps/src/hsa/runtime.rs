@@ -49,6 +49,22 @@ impl Runtime {
         gpu.with_context(|| format!("there is no GPU {position}: choose one from 0 to {last}"))
     }
 
+    /// HSA's system clock, in its own ticks.
+    pub fn timestamp(&self) -> Result<u64> {
+        self.system_number(HSA_SYSTEM_INFO_TIMESTAMP)
+    }
+
+    pub fn timestamps_per_second(&self) -> Result<u64> {
+        self.system_number(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)
+    }
+
+    fn system_number(&self, info: hsa_system_info_t) -> Result<u64> {
+        let mut value = 0u64;
+        // SAFETY: both callers' attributes are a `u64`.
+        unsafe { checked!(core.hsa_system_get_info_fn(info, output(&mut value))) }?;
+        Ok(value)
+    }
+
     pub(super) fn agents(&self, device: hsa_device_type_t) -> Result<Vec<hsa_agent_t>> {
         let mut all = Vec::<hsa_agent_t>::new();
         // SAFETY: `collect` gets a vector of the items that this iteration yields.
@@ -74,9 +90,22 @@ impl Drop for Runtime {
 impl Gpu<'_> {
     /// The agent's name, such as `gfx90a`.
     pub fn arch(&self) -> Result<String> {
-        // SAFETY: the attribute is 64 bytes long.
-        let name = unsafe { agent_info(self.agent, HSA_AGENT_INFO_NAME, [0u8; 64]) }?;
-        Ok(CStr::from_bytes_until_nul(&name)?.to_str()?.to_owned())
+        self.text(HSA_AGENT_INFO_NAME)
+    }
+
+    pub fn product(&self) -> Result<String> {
+        self.text(HSA_AMD_AGENT_INFO_PRODUCT_NAME)
+    }
+
+    pub fn compute_units(&self) -> Result<u32> {
+        // SAFETY: the attribute is a `u32`.
+        unsafe { agent_info(self.agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, 0) }
+    }
+
+    fn text(&self, info: hsa_agent_info_t) -> Result<String> {
+        // SAFETY: both callers' attributes are 64 bytes long.
+        let text = unsafe { agent_info(self.agent, info, [0u8; 65]) }?;
+        Ok(CStr::from_bytes_until_nul(&text)?.to_string_lossy().into())
     }
 
     /// The driver's number for this agent.

@@ -109,27 +109,10 @@ fn run_kernel(
 }
 
 fn code_objects(arch: &str, directory: Option<&Path>) -> Result<[Vec<u8>; 2]> {
-    let load = || -> Result<_> {
-        let Some(directory) = directory else {
-            let target = kernels::target(arch)?;
-            return Ok([target.dummy.to_vec(), target.convolution.to_vec()]);
-        };
-        let read = |name| {
-            let path = directory.join(format!("{arch}_{name}.hsaco"));
-            fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
-        };
-        Ok([read(DUMMY)?, read(CONVOLUTION)?])
-    };
-    let program = std::env::current_exe().unwrap_or_else(|_| "stand-intercept-test".into());
-    load().map_err(|error| {
-        anyhow::anyhow!(
-            "{error:#}.\nBuild the kernels with a clang that knows {arch}, such as ROCm's:\n    \
-             '{}' --write-sources kernels\n    \
-             CLANG=/opt/rocm/llvm/bin/clang sh kernels/build.sh kernels {arch}\n\
-             Then run the test again with `--kernels kernels`.",
-            program.display()
-        )
-    })
+    Ok([
+        kernels::code_object(arch, directory, DUMMY, |target| target.dummy)?,
+        kernels::code_object(arch, directory, CONVOLUTION, |target| target.convolution)?,
+    ])
 }
 
 fn write_sources(directory: &Path) -> Result<()> {
