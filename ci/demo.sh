@@ -44,8 +44,8 @@ mkdir -p "$work"
     die "hipcc failed. If this ROCm is older than the GPU, install a newer one or pass --sim"
 g++ "$work/demo.o" -o "$work/demo" ${ROCM_PATH:+"-L$ROCM_PATH/lib"} -lamdhip64
 
-step "The intercept test, on $gpu"
-show "$hsaprof" selftest "${sim[@]}"
+step "The intercept test and the other hardware checks, on $gpu"
+show "$hsaprof" selftest "${sim[@]}" -o "$work/selftest.json"
 
 step "Profiling test-apps/hip/demo.hip, on $gpu"
 show "$hsaprof" run "${sim[@]}" -f lines -d "$work/out" -- "$work/demo"

@@ -97,6 +97,24 @@ check_scripts() {
         -exec shellcheck --external-sources .ci/run {} +
 }
 
+check_workflows() {
+    "$HSAPROF_PYTHON" -m check_jsonschema --quiet --builtin-schema vendor.gitlab-ci \
+        --data-transform gitlab-ci ci/templates/gitlab-ci.yml
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/actionlint
+    local PATH=$PATH:$prefix/bin
+    if ! have actionlint; then
+        if ! have micromamba; then
+            skip "actionlint" "install it, or micromamba"
+            return
+        fi
+        rm -rf "$prefix"
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge \
+            actionlint=1.7.12
+    fi
+    actionlint -config-file ci/templates/actionlint.yaml \
+        ci/templates/github-actions.yml .github/workflows/*.yml
+}
+
 check_python() {
     "$HSAPROF_PYTHON" -m ruff check --quiet --no-cache
     "$HSAPROF_PYTHON" -m ruff format --quiet --no-cache --check --exclude '*.md'
@@ -116,6 +134,8 @@ step "rustfmt"
 cargo fmt --all --check
 step "shellcheck"
 check_scripts
+step "The workflows and their templates"
+check_workflows
 step "ruff"
 check_python
 step "The committed code objects"

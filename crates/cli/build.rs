@@ -60,7 +60,10 @@ fn main() {
             built.join("stand-intercept-test"),
         ),
         ("internal/probe", built.join("probe")),
-        ("internal/libhsaprof_tables.so", built.join("libhsaprof_tables.so")),
+        (
+            "internal/libhsaprof_tables.so",
+            built.join("libhsaprof_tables.so"),
+        ),
         ("include/hsaprof.h", include.join("hsaprof.h")),
         ("internal/roctx/libroctx64.so.4", build_roctx(&built, &out)),
         ("include/roctx.h", include.join("roctx.h")),

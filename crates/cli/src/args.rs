@@ -52,9 +52,14 @@ pub enum Command {
         after_help = "Examples:\n  hsaprof counters --arch gfx942 cache\n  hsaprof counters L2CacheHit\n  hsaprof counters --plan --pmc FETCH_SIZE WRITE_SIZE"
     )]
     Counters(crate::commands::Counters),
-    /// Check that profiling works on this machine's GPU
-    #[command(after_help = "Example:\n  hsaprof selftest --junit selftest.xml")]
-    Selftest(Selftest),
+    /// Show what this machine can profile, and the fix for what it cannot
+    #[command(after_help = "Examples:\n  hsaprof doctor\n  hsaprof doctor --sim --json")]
+    Doctor(crate::commands::Doctor),
+    /// Test what profiling assumes of this machine's GPU, and measure the overhead
+    #[command(
+        after_help = "Examples:\n  hsaprof selftest --junit selftest.xml\n  hsaprof selftest --gpu 1 clock-drift overhead"
+    )]
+    Selftest(crate::commands::Selftest),
     /// Print the directory that holds libhsaprof.so and its headers
     #[command(after_help = "Example:\n  LD_PRELOAD=$(hsaprof lib-dir)/libhsaprof.so ./app")]
     LibDir,
@@ -205,20 +210,4 @@ impl Runs {
         };
         Inputs::open(inputs, runs, context).inspect(|it| it.warn_of_several_runs(inputs, context))
     }
-}
-
-#[derive(clap::Args)]
-pub struct Selftest {
-    /// Test on the simulated GPU
-    #[arg(long)]
-    pub sim: bool,
-    /// Also write the results as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-    /// The GPU to test, counting from 0
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub gpu: u32,
-    /// Test kernels built for a GPU that has no built-in ones
-    #[arg(long, value_name = "DIR")]
-    pub kernels: Option<PathBuf>,
 }

@@ -41,3 +41,18 @@ pub fn runtime_problem() -> Option<String> {
          libhsa-runtime64-1`), or add its lib directory to LD_LIBRARY_PATH"
     ))
 }
+
+/// By the name of its file. This one counts too.
+pub fn is_profiler(library: &str) -> bool {
+    let file = library.rsplit('/').next().unwrap_or_default();
+    let known = [
+        "libhsaprof.so",
+        "librocprof",
+        "libroctracer",
+        "librpd_tracer",
+        "libomnitrace",
+        "librtl.so",
+        "rtg_tracer",
+    ];
+    known.iter().any(|start| file.starts_with(start))
+}

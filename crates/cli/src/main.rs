@@ -1,6 +1,7 @@
 //! The `hsaprof` command. Results go to stdout, and everything else to stderr.
 
 mod args;
+mod checks;
 mod commands;
 mod counting;
 mod embedded;
@@ -9,6 +10,7 @@ mod launch;
 mod machine;
 mod os;
 mod placeholders;
+mod prober;
 mod progress;
 mod terminal;
 mod tracing;
@@ -32,6 +34,7 @@ fn main() -> ExitCode {
         Command::Pivot(args) => commands::pivot(args),
         Command::Diff(args) => commands::diff::run(args),
         Command::Counters(args) => commands::counters(args),
+        Command::Doctor(args) => commands::doctor(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
     };

@@ -1,4 +1,4 @@
-//! `stand-intercept-test`, by itself and as `hsaprof selftest`.
+//! `stand-intercept-test`, by itself.
 
 use std::fs;
 use std::process::Command;
@@ -171,28 +171,4 @@ fn no_gpu_is_explained(bed: &Bed) {
         .env("HSA_TOOLS_LIB", library())
         .env("ROCR_VISIBLE_DEVICES", "-1");
     command.run().exits_with(1).says(&["no AMD GPU", "--sim"]);
-}
-
-#[apply(on_both_runtimes)]
-fn selftest_passes_on_the_simulated_gpu_and_says_so(bed: &Bed) {
-    let output = bed
-        .hsaprof(&["selftest", "--sim", "--junit", "report.xml"])
-        .run()
-        .success();
-    assert!((output.stdout + &output.stderr).contains("simulated"));
-    let report = fs::read_to_string(bed.path("report.xml")).unwrap();
-    assert!(
-        report.contains("<testcase") && !report.contains("<failure"),
-        "{report}"
-    );
-}
-
-#[apply(on_both_runtimes)]
-fn selftest_fails_without_a_gpu(bed: &Bed) {
-    let output = bed
-        .hsaprof(&["selftest"])
-        .env("ROCR_VISIBLE_DEVICES", "-1")
-        .run()
-        .fails();
-    output.says(&["--sim"]);
 }

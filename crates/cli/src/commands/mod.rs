@@ -3,6 +3,7 @@
 pub mod convert;
 mod counters;
 pub mod diff;
+mod doctor;
 mod passes;
 mod pivot;
 pub mod query;
@@ -17,9 +18,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 pub use counters::{Counters, counters};
+pub use doctor::{Doctor, doctor};
 pub use pivot::{Pivot, pivot};
 pub use run::run;
-pub use selftest::selftest;
+pub use selftest::{Selftest, selftest};
 pub use stats::stats;
 pub use tblextr::{Tblextr, tblextr};
 

@@ -27,18 +27,23 @@ impl Visible {
         }
     }
 
-    pub fn power_warning(&self) -> Option<String> {
+    /// The command that sets a power level at which it can count, if it needs one.
+    pub fn power_fix(&self) -> Option<String> {
         let name = &self.gpu.name;
         let file = (self.power_level.as_ref())
             .filter(|_| name.starts_with("gfx11") || name.starts_with("gfx12"))?;
-        (fs::read_to_string(file).ok()?.trim() == "auto").then(|| {
-            format!(
-                "GPU {} ({name}) is at power level auto, where its counters can read 0. Fix it \
-                 with `echo profile_standard | sudo tee {}`; writing auto there undoes that",
-                self.index.unwrap_or(0),
-                file.display()
-            )
-        })
+        (fs::read_to_string(file).ok()?.trim() == "auto")
+            .then(|| format!("echo profile_standard | sudo tee {}", file.display()))
+    }
+
+    pub fn power_warning(&self) -> Option<String> {
+        Some(format!(
+            "GPU {} ({}) is at power level auto, where its counters can read 0. Fix it with `{}`; \
+             writing auto there undoes that",
+            self.index.unwrap_or(0),
+            self.gpu.name,
+            self.power_fix()?
+        ))
     }
 }
 

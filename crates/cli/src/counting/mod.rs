@@ -10,10 +10,12 @@ use hsaprof_metrics::{Definitions, Dictionary, Error, Filter, Request, Selection
 
 use crate::args::Simulator;
 use crate::terminal::say;
-pub use gpus::Visible;
+#[cfg(test)]
+pub use gpus::tests::machine as test_machine;
+pub use gpus::{Visible, installed};
 pub use plan::{Pass, Plan};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(id = "counting")]
 #[command(next_help_heading = "Counters")]
 pub struct Options {

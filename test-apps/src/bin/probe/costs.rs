@@ -25,7 +25,11 @@ pub fn on_gpu(bench: &Bench) -> Result<String> {
         queue.submit(Packet::barrier(Some(gate)));
         queue.submit(kernel.signal(first));
         for signal in &signals {
-            queue.submit(if way == 0 { kernel } else { kernel.signal(signal) });
+            queue.submit(if way == 0 {
+                kernel
+            } else {
+                kernel.signal(signal)
+            });
             if way == 2 {
                 queue.submit(Packet::barrier(Some(signal)).in_any_order().signal(theirs));
             }

@@ -1,0 +1,156 @@
+//! The checks of hardware counters. They go through the profiler, as `hsaprof run --pmc` does.
+
+use anyhow::{Result, bail, ensure};
+use hsaprof_capture::env;
+use hsaprof_metrics::Gpu;
+
+use super::bench::Bench;
+use crate::checks::{Outcome, Status};
+use crate::counting;
+
+/// One dispatch.
+struct Counted {
+    waves: f64,
+    /// In the order of the names.
+    values: Vec<f64>,
+}
+
+pub fn library(bench: &Bench, _: &str) -> Result<Outcome> {
+    if let Some(check) = bench.doctor.failure_of(&["aqlprofile"]) {
+        return Ok(check.outcome.clone());
+    }
+    let gpu = bench.gpu()?;
+    Ok(match &gpu.lacks_counters {
+        Some(why) => Status::Skip.saying(why),
+        None => Status::Pass.saying(format!("aqlprofile loads, and knows {}", gpu.architecture)),
+    })
+}
+
+pub fn waves(bench: &Bench, _: &str) -> Result<Outcome> {
+    count(bench, "waves", &["SQ_WAVES"], &[], exact_waves)
+}
+
+/// The stop packet takes the sample then, as it is thought to under ROCm 5.2.
+pub fn read_api(bench: &Bench, _: &str) -> Result<Outcome> {
+    let variables = [("AQLPROFILE_READ_API", "0")];
+    count(bench, "waves", &["SQ_WAVES"], &variables, exact_waves)
+}
+
+/// A queue has at most eight sets of buffers.
+pub fn reuse(bench: &Bench, _: &str) -> Result<Outcome> {
+    count(bench, "waves-unawaited", &["SQ_WAVES"], &[], exact_waves)
+}
+
+pub fn queues(bench: &Bench, _: &str) -> Result<Outcome> {
+    count(
+        bench,
+        "waves-on-two-queues",
+        &["SQ_WAVES"],
+        &[],
+        exact_waves,
+    )
+}
+
+pub fn cycles(bench: &Bench, _: &str) -> Result<Outcome> {
+    let names = ["GRBM_GUI_ACTIVE", "GRBM_COUNT", "SQ_BUSY_CYCLES"];
+    count(bench, "waves", &names, &[], |Counted { values, .. }| {
+        let zero = values.iter().position(|&value| value <= 0.0);
+        zero.map_or(Ok("no count of cycles was 0"), |at| {
+            bail!("{} is 0", names[at])
+        })
+    })
+}
+
+/// aqlprofile reads as many instances as the largest GPU of the family has.
+pub fn instances(bench: &Bench, _: &str) -> Result<Outcome> {
+    let units = f64::from(bench.gpu()?.compute_units);
+    count(bench, "waves", &["TA_TA_BUSY", "GRBM_COUNT"], &[], |it| {
+        let (busy, cycles) = (it.values[0], it.values[1]);
+        // The two blocks are not sampled at the same moment.
+        ensure!(
+            busy > 0.0 && busy <= 2.0 * units * cycles,
+            "TA_TA_BUSY adds up to {busy}, for {units} compute units and {cycles} cycles"
+        );
+        Ok("TA_TA_BUSY over all instances was above 0, and within what the compute units allow")
+    })
+}
+
+pub fn levels(bench: &Bench, _: &str) -> Result<Outcome> {
+    let names = ["SQ_ACCUM_PREV_HIRES@SQ_LEVEL_WAVES"];
+    count(bench, "waves", &names, &[], |Counted { waves, values }| {
+        let sum = values[0];
+        ensure!(sum >= *waves, "{} is {sum}, for {waves} waves", names[0]);
+        Ok("the accumulated level was at least a cycle for each wave")
+    })
+}
+
+fn exact_waves(Counted { waves, values }: &Counted) -> Result<&'static str> {
+    ensure!(
+        values[0] == *waves,
+        "SQ_WAVES is {}, but {waves} waves were launched. Other programs on the GPU can add to it",
+        values[0]
+    );
+    Ok("SQ_WAVES equalled the waves launched")
+}
+
+/// Counts `names` for each dispatch of a task. `judge` says what held for one.
+fn count(
+    bench: &Bench,
+    task: &str,
+    names: &[&str],
+    variables: &[(&str, &str)],
+    judge: impl Fn(&Counted) -> Result<&'static str>,
+) -> Result<Outcome> {
+    let library = library(bench, task)?;
+    match library.status {
+        Status::Pass => {}
+        Status::Skip => return Ok(library),
+        _ => return Ok(Status::Skip.saying("aqlprofile does not load")),
+    }
+    let definitions = counting::Options::default().definitions()?;
+    let defined =
+        (definitions.for_gpu(&Gpu::for_planning(&bench.gpu()?.architecture))).and_then(|it| {
+            let mut parts = names.iter().flat_map(|name| name.split('@'));
+            parts.try_for_each(|name| it.entry(name).map(drop))
+        });
+    if let Err(error) = defined {
+        return Ok(Status::Skip.saying(error.to_string()));
+    }
+
+    let mut command = bench.probe(task);
+    command.env(env::PMC, names.join(" "));
+    command.envs(definitions.environment()?);
+    command.envs(variables.iter().copied());
+    let mut verdicts = Vec::new();
+    let (_, catalog) = bench.profile(command, |catalog, dispatch| {
+        let kernel = catalog.kernels.get(&dispatch.kernel_id);
+        let counted = catalog.counters_of(dispatch).zip(kernel);
+        verdicts.push(counted.map(|((_, values), kernel)| {
+            judge(&Counted {
+                // Each workgroup is a whole number of waves.
+                waves: f64::from(dispatch.grid_size[0]) / f64::from(kernel.wave_size),
+                values: values.into(),
+            })
+        }));
+    })?;
+    let all = verdicts.len();
+    let verdicts = Vec::from_iter(verdicts.into_iter().flatten());
+    ensure!(
+        verdicts.len() == all && all > 0,
+        "{} of {all} dispatches were counted\n{}",
+        verdicts.len(),
+        catalog.notices.join("\n")
+    );
+    let wrong = verdicts.iter().filter(|it| it.is_err()).count();
+    Ok(match Result::<Vec<_>>::from_iter(verdicts) {
+        Ok(held) => Status::Pass.saying(format!("in {all} dispatches, {}", held[0])),
+        Err(first) => {
+            let detail = format!("{wrong} of {all} dispatches are wrong. In the first, {first}");
+            let power = bench.doctor.checks.iter().find(|it| it.name == "power");
+            Outcome {
+                fix: power.and_then(|it| it.outcome.fix.clone()),
+                ..Status::Fail.saying(detail)
+            }
+        }
+    })
+}
