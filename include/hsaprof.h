@@ -75,7 +75,8 @@ typedef void (*hsaprof_dispatch_callback_t)(const hsaprof_dispatch_t* dispatch, 
 
 hsaprof_status_t hsaprof_create_context(hsaprof_context_t* context);
 
-/* Stops it first. */
+/* Stops it, and delivers the dispatches that have completed. Its callbacks do not run afterwards,
+ * so their data may be freed. */
 hsaprof_status_t hsaprof_destroy_context(hsaprof_context_t context);
 
 /* Counts `profile` for each dispatch on its GPU, in place of what the context had for that GPU.

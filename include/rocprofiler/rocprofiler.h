@@ -155,7 +155,7 @@ hsa_status_t rocprofiler_get_group(rocprofiler_t* context, uint32_t group_index,
                                    rocprofiler_group_t* group);
 
 /* Standalone contexts only: put that packet on the context's queue, and return at once. Counts are
- * totals since the start. Stopping also reads. */
+ * totals since the start. Stopping also reads. One context of a GPU can be started at a time. */
 hsa_status_t rocprofiler_start(rocprofiler_t* context, uint32_t group_index);
 hsa_status_t rocprofiler_stop(rocprofiler_t* context, uint32_t group_index);
 hsa_status_t rocprofiler_read(rocprofiler_t* context, uint32_t group_index);

@@ -3,17 +3,15 @@
 // These are C entry points. Each pointer is null or what the header says it is.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_char, c_void};
-use std::ptr::null;
-use std::sync::Arc;
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use hsa_sys::*;
 
-use super::contexts::{Entry, Kernel, LAUNCH, State};
-use super::request::Callback;
-use super::{Error, Gpu, Profile};
+use super::contexts::{Context, Entry, LAUNCH, State};
+use super::listener::Listener;
+use super::{Error, Profile};
 use crate::entry::running_session;
 use crate::session::Session;
 use crate::{last_error, mode};
@@ -48,7 +46,7 @@ fn no_profile(profile: hsaprof_profile_t) -> (hsaprof_status_t, String) {
     (HSAPROF_ERROR_PROFILE_NOT_FOUND, message)
 }
 
-fn entries(state: &mut State, context: hsaprof_context_t) -> Result<&mut Vec<Entry>> {
+fn find(state: &mut State, context: hsaprof_context_t) -> Result<&mut Context> {
     let message = || format!("there is no context {}", context.handle);
     (state.contexts.get_mut(&context.handle))
         .filter(|_| context.handle != LAUNCH)
@@ -102,7 +100,7 @@ extern "C" fn hsaprof_create_context(context: Option<&mut hsaprof_context_t>) ->
     entry(|session| {
         let out = context.ok_or_else(|| invalid("the pointer for the result is NULL"))?;
         out.handle = NEXT_HANDLE.fetch_add(1, Relaxed);
-        (session.counting.lock().contexts).insert(out.handle, Vec::new());
+        (session.counting.lock().contexts).insert(out.handle, Context::default());
         Ok(())
     })
 }
@@ -111,9 +109,12 @@ extern "C" fn hsaprof_create_context(context: Option<&mut hsaprof_context_t>) ->
 extern "C" fn hsaprof_destroy_context(context: hsaprof_context_t) -> hsaprof_status_t {
     entry(|session| {
         let mut state = session.counting.lock();
-        entries(&mut state, context)?;
+        let lifeline = find(&mut state, context)?.lifeline.clone();
         state.active.take_if(|active| *active == context.handle);
         state.contexts.remove(&context.handle);
+        drop(state);
+        session.collector.flush(&session.writer, FLUSH_PATIENCE);
+        lifeline.cut();
         Ok(())
     })
 }
@@ -129,13 +130,14 @@ extern "C" fn hsaprof_configure_dispatch(
         let mut state = session.counting.lock();
         let is_started = state.active == Some(context.handle);
         let profile = state.profiles.get(&handle.handle).cloned();
-        let entries = entries(&mut state, context)?;
+        let Context { entries, lifeline } = find(&mut state, context)?;
         let profile = profile.ok_or_else(|| no_profile(handle))?;
         if is_started {
             let message = "the context is started; stop it before configuring it";
             return Err((HSAPROF_ERROR_CONTEXT_INVALID, message.into()));
         }
-        let listener = callback.map(|call| Listener::new(&profile, handle, call, user_data));
+        let listener =
+            callback.map(|call| Listener::new(&profile, handle, call, user_data, lifeline.clone()));
         entries.retain(|other| other.profile.gpu.handle().handle != profile.gpu.handle().handle);
         entries.push(Entry { profile, listener });
         Ok(())
@@ -146,14 +148,16 @@ extern "C" fn hsaprof_configure_dispatch(
 extern "C" fn hsaprof_start_context(context: hsaprof_context_t) -> hsaprof_status_t {
     entry(|session| {
         let mut state = session.counting.lock();
-        if entries(&mut state, context)?.is_empty() {
+        let entries = &find(&mut state, context)?.entries;
+        let is_standalone = entries.iter().any(|it| it.profile.gpu.is_standalone());
+        if entries.is_empty() {
             let message = "the context has no profile; call hsaprof_configure_dispatch";
             return Err((HSAPROF_ERROR_CONTEXT_INVALID, message.into()));
         }
         let other = match state.active {
             Some(LAUNCH) => "`hsaprof run --pmc`, or HSAPROF_PMC,".into(),
             Some(other) if other != context.handle => format!("context {other}"),
-            _ if crate::v1::is_standalone_counting() => "a standalone rocprofiler context".into(),
+            _ if is_standalone => "a standalone rocprofiler context".into(),
             _ => {
                 mode::set_counting();
                 state.active = Some(context.handle);
@@ -169,7 +173,7 @@ extern "C" fn hsaprof_start_context(context: hsaprof_context_t) -> hsaprof_statu
 extern "C" fn hsaprof_stop_context(context: hsaprof_context_t) -> hsaprof_status_t {
     entry(|session| {
         let mut state = session.counting.lock();
-        entries(&mut state, context)?;
+        find(&mut state, context)?;
         state.active.take_if(|active| *active == context.handle);
         Ok(())
     })
@@ -183,65 +187,4 @@ extern "C" fn hsaprof_flush() -> hsaprof_status_t {
             .then_some(())
             .ok_or((HSAPROF_ERROR, message.into()))
     })
-}
-
-type Function = unsafe extern "C" fn(*const hsaprof_dispatch_t, *mut c_void);
-
-/// A callback of the program, and what it is told about its profile.
-pub struct Listener {
-    function: Function,
-    user_data: *mut c_void,
-    profile: hsaprof_profile_t,
-    names: Vec<*const c_char>,
-    _texts: Vec<CString>,
-}
-
-// SAFETY: the API has the callback run on a thread of ours. The names never change.
-unsafe impl Send for Listener {}
-// SAFETY: likewise.
-unsafe impl Sync for Listener {}
-
-impl Listener {
-    fn new(
-        profile: &Profile,
-        handle: hsaprof_profile_t,
-        function: Function,
-        user_data: *mut c_void,
-    ) -> Arc<Self> {
-        let outputs = profile.pass.outputs().iter();
-        let texts = Vec::from_iter(outputs.map(|it| CString::new(&*it.name).unwrap_or_default()));
-        Arc::new(Self {
-            function,
-            user_data,
-            profile: handle,
-            names: texts.iter().map(|text| text.as_ptr()).collect(),
-            _texts: texts,
-        })
-    }
-
-    pub(super) fn callback(self: Arc<Self>, gpu: Gpu, kernel: Kernel) -> Callback {
-        Box::new(move |dispatch, outcome| {
-            let values = outcome.map_or(&[][..], |values| &values.outputs);
-            let error = outcome.err().and_then(|text| CString::new(text).ok());
-            let dispatch = hsaprof_dispatch_t {
-                dispatch_id: dispatch.id,
-                agent: gpu.handle(),
-                queue_id: dispatch.queue_id,
-                thread_id: dispatch.thread_id,
-                kernel_name: kernel.name.as_ptr(),
-                kernel_object: kernel.object,
-                grid_size: dispatch.grid_size,
-                workgroup_size: dispatch.workgroup_size.map(u32::from),
-                begin_ns: dispatch.begin_ns,
-                end_ns: dispatch.end_ns,
-                profile: self.profile,
-                value_count: values.len(),
-                names: self.names.as_ptr(),
-                values: values.as_ptr(),
-                error: error.as_deref().map_or(null(), CStr::as_ptr),
-            };
-            // SAFETY: the program gave the function for this call, and all pointers outlive it.
-            unsafe { (self.function)(&dispatch, self.user_data) }
-        })
-    }
 }

@@ -10,7 +10,7 @@ use hsaprof_metrics::Filter;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::api::Listener;
+use super::listener::{Lifeline, Listener};
 use super::{Gpu, Profile, Request};
 use crate::mode;
 use crate::recorder::Recorder;
@@ -28,9 +28,15 @@ pub struct Contexts(Mutex<State>);
 #[derive(Default)]
 pub(super) struct State {
     pub profiles: BTreeMap<u64, Arc<Profile>>,
-    pub contexts: BTreeMap<u64, Vec<Entry>>,
+    pub contexts: BTreeMap<u64, Context>,
     pub active: Option<u64>,
     launch: Option<Launch>,
+}
+
+#[derive(Default)]
+pub(super) struct Context {
+    pub entries: Vec<Entry>,
+    pub lifeline: Lifeline,
 }
 
 pub(super) struct Entry {
@@ -44,8 +50,8 @@ pub(super) const LAUNCH: u64 = 0;
 struct Launch {
     names: String,
     filter: Filter,
-    /// By the address of the name: whether the filter takes it, and its dispatches so far.
-    kernels: FxHashMap<usize, (bool, u64)>,
+    /// By GPU and the address of the name: whether the filter takes it, and its dispatches so far.
+    kernels: FxHashMap<(u32, usize), (bool, u64)>,
 }
 
 impl Contexts {
@@ -61,7 +67,7 @@ impl Contexts {
             filter,
             kernels: FxHashMap::default(),
         });
-        state.contexts.insert(LAUNCH, Vec::new());
+        state.contexts.insert(LAUNCH, Context::default());
         state.active = Some(LAUNCH);
         mode::set_counting();
         Ok(())
@@ -77,10 +83,14 @@ impl Contexts {
         let names = launch.names.split([' ', ',']);
         let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
         match Profile::for_dispatches(gpu, &names) {
-            Ok(profile) => state.contexts.entry(LAUNCH).or_default().push(Entry {
-                profile,
-                listener: None,
-            }),
+            Ok(profile) => {
+                // The record tells the launcher that counting works, even if no kernel is chosen.
+                profile.set_id(recorder);
+                (state.contexts.entry(LAUNCH).or_default().entries).push(Entry {
+                    profile,
+                    listener: None,
+                });
+            }
             Err(error) => recorder.notice(format!(
                 "kernels on GPU {} are timed, but have no counters: {}",
                 gpu.agent().record.type_index,
@@ -120,17 +130,17 @@ pub struct Kernel {
 
 impl State {
     fn entry(&self, gpu: Gpu) -> Option<&Entry> {
-        let entries = self.contexts.get(&self.active?)?;
+        let entries = &self.contexts.get(&self.active?)?.entries;
         (entries.iter()).find(|entry| entry.profile.gpu.handle().handle == gpu.handle().handle)
     }
 }
 
 impl Launch {
     fn takes(&mut self, gpu: Gpu, dispatch_id: u64, name: &'static CStr) -> bool {
-        let (is_taken, dispatches) = (self.kernels.entry(name.as_ptr() as usize))
+        let gpu_index = gpu.agent().record.type_index;
+        let (is_taken, dispatches) = (self.kernels.entry((gpu_index, name.as_ptr() as usize)))
             .or_insert_with(|| (self.filter.takes_kernel(&name.to_string_lossy()), 0));
         *dispatches += 1;
-        let gpu_index = gpu.agent().record.type_index;
         *is_taken && (self.filter).takes_dispatch(dispatch_id, gpu_index, *dispatches)
     }
 }

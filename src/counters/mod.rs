@@ -2,12 +2,14 @@
 //!
 //! - `platform` is what a runtime offers: aqlprofile, and each GPU's definitions;
 //! - `profile` is a checked list of metrics, with its cache of packets;
-//! - `contexts` decides which dispatch gets which profile, and `api` is its C face;
+//! - `contexts` decides which dispatch gets which profile, and `api` and `listener` are its C face;
 //! - `request` carries one dispatch's values to whoever wants them;
-//! - `turns` lets one kernel at a time use a GPU's counters.
+//! - `turns` lets one kernel at a time use a GPU's counters, and `device_lock` one process.
 
 mod api;
 mod contexts;
+mod device_lock;
+mod listener;
 mod platform;
 mod profile;
 mod request;

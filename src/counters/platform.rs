@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use hsa_sys::hsa_agent_t;
 use hsaprof_metrics::{self as metrics, BlockLimits, Definitions, Dictionary, Sources};
 
+use super::device_lock::DeviceLock;
 use super::{Error, Turns};
 use crate::hsa::{Agent, AqlProfile, HostMemory, Packet, Runtime, Usage};
 use crate::rocm_version;
@@ -25,6 +26,7 @@ struct Device {
     agent: Agent,
     dictionary: OnceLock<Result<Dictionary, Error>>,
     turns: Turns,
+    is_standalone: AtomicBool,
     enable_packet: OnceLock<Packet>,
 }
 
@@ -37,10 +39,11 @@ pub struct Gpu {
 impl Platform {
     pub fn new(runtime: Runtime, agents: &[Agent]) -> &'static Self {
         let (gpus, cpus): (Vec<_>, _) = agents.iter().cloned().partition(|it| it.record.is_gpu);
-        let device = |agent| Device {
+        let device = |agent: Agent| Device {
+            turns: Turns::new(DeviceLock::of(&agent.record)),
             agent,
+            is_standalone: AtomicBool::new(false),
             dictionary: OnceLock::new(),
-            turns: Turns::default(),
             enable_packet: OnceLock::new(),
         };
         Box::leak(Box::new(Self {
@@ -109,6 +112,16 @@ impl Gpu {
         &self.device.turns
     }
 
+    /// Whether a standalone context of the v1 API has started its counters.
+    pub fn is_standalone(self) -> bool {
+        self.device.is_standalone.load(Ordering::Acquire)
+    }
+
+    /// Returns what it was.
+    pub fn set_standalone(self, is_standalone: bool) -> bool {
+        (self.device.is_standalone).swap(is_standalone, Ordering::AcqRel)
+    }
+
     pub fn dictionary(self) -> Result<&'static Dictionary, Error> {
         let load = || Ok(self.platform.definitions()?.for_gpu(&self.describe())?);
         (self.device.dictionary.get_or_init(load).as_ref()).map_err(Error::clone)
@@ -162,7 +175,7 @@ impl Gpu {
             max_waves_per_cu: record.max_waves_per_cu,
             ..Default::default()
         };
-        gpu.read_topology(record.node_id);
+        gpu.read_topology(record.pci_domain, record.location_id);
         gpu
     }
 }

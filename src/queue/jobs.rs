@@ -119,6 +119,9 @@ impl Queue {
         let choice = (session.counting).choose(self.gpu, dispatch.id, Kernel { name, object });
         let request = match (of_client, choice) {
             (None, None) => return,
+            (Some(request), _) if self.gpu.is_standalone() => {
+                return request.settle(Err("a standalone context has the counters".into()));
+            }
             (None, Some(Choice::Skip)) => None,
             (None, Some(Choice::Count(request))) => Some(request),
             (Some(request), choice) => {
@@ -197,7 +200,7 @@ impl Queue {
     }
 
     /// Leaves nothing on the GPU waiting for us. The ring is not touched.
-    pub(super) fn close_jobs(&self) {
+    pub fn close_jobs(&self) {
         let state = &mut *self.jobs.state.lock();
         state.is_closed = true;
         let mut is_alone = self.gpu.turns().leave(self.id);
@@ -208,8 +211,12 @@ impl Queue {
                 job.signals.take().inspect(|it| it.granted.set(0));
                 job.packets = None;
             }
-            let is_good = std::mem::take(&mut is_alone) && is_done;
-            state.settle(job, (!is_good).then_some(UNFINISHED));
+            let failure = match (is_done, std::mem::take(&mut is_alone)) {
+                (true, true) => None,
+                (true, false) => Some(OVERLAPPED),
+                (false, _) => Some(UNFINISHED),
+            };
+            state.settle(job, failure);
         }
     }
 }

@@ -24,7 +24,6 @@ pub use client::{Client, Clients, is_waiting, offer};
 pub use hsa_callbacks::report_packet;
 use hsa_sys::{HSA_STATUS_ERROR, HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t};
 use parking_lot::Mutex;
-pub use standalone::is_standalone_counting;
 pub use tool::{load_tool, unload_tool};
 
 use crate::counters::{Gpu, Platform};

@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use hsa_sys::*;
@@ -17,12 +16,6 @@ use crate::mode;
 
 /// Closing waits this long for the context's packets, and otherwise leaves their buffers to them.
 const CLOSE_PATIENCE: Duration = Duration::from_millis(100);
-
-static STARTED: AtomicUsize = AtomicUsize::new(0);
-
-pub fn is_standalone_counting() -> bool {
-    STARTED.load(Relaxed) > 0
-}
 
 pub struct Standalone {
     /// Its packets go through our own hooks, like any of the program's.
@@ -74,17 +67,22 @@ impl Standalone {
     }
 
     pub fn start(&mut self) -> Result {
-        if let (Some(session), Some(counting)) = (running_session(), &self.counting)
-            && session.counting.is_counting(counting.profile.gpu)
-        {
-            return Err("another context is counting the dispatches of this GPU".into());
+        let Some(gpu) = self.counting.as_ref().map(|counting| counting.profile.gpu) else {
+            return Ok(());
+        };
+        let is_taken = running_session().is_some_and(|session| session.counting.is_counting(gpu));
+        if is_taken || (!self.is_started && gpu.set_standalone(true)) {
+            return Err("another context is using the counters of this GPU".into());
         }
-        self.send(|packets| Ok(vec![packets.start]))?;
-        self.set_started(true);
-        Ok(())
+        self.is_started = true;
+        self.send(|packets| Ok(vec![packets.start]))
     }
 
+    /// Only while it is started: the read packet would set the counters running.
     pub fn read(&mut self) -> Result {
+        if !self.is_started {
+            return self.keep_last_sample();
+        }
         let no_read = "aqlprofile gives no read packet; unset AQLPROFILE_READ_API";
         self.send(|packets| Ok(vec![packets.read.ok_or(no_read)?]))?;
         self.has_sampled = true;
@@ -92,9 +90,12 @@ impl Standalone {
     }
 
     pub fn stop(&mut self) -> Result {
+        if !self.is_started {
+            return self.keep_last_sample();
+        }
         self.send(|packets| Ok(packets.read.into_iter().chain([packets.stop]).collect()))?;
         self.has_sampled = true;
-        self.set_started(false);
+        self.release_counters();
         Ok(())
     }
 
@@ -104,6 +105,11 @@ impl Standalone {
         let counting = counting.ok_or("call rocprofiler_read or rocprofiler_stop first")?;
         counting.wait(Duration::MAX);
         counting.profile.decode(&counting.packets)
+    }
+
+    fn keep_last_sample(&self) -> Result {
+        let is_fine = self.has_sampled || self.counting.is_none();
+        (is_fine.then_some(())).ok_or_else(|| "call rocprofiler_start first".into())
     }
 
     fn send(&self, choose: impl FnOnce(&Pm4) -> Result<Vec<Packet>>) -> Result {
@@ -124,16 +130,10 @@ impl Standalone {
         Ok(())
     }
 
-    fn set_started(&mut self, is_started: bool) {
-        let is_started = is_started && self.counting.is_some();
-        match (
-            std::mem::replace(&mut self.is_started, is_started),
-            is_started,
-        ) {
-            (false, true) => STARTED.fetch_add(1, Relaxed),
-            (true, false) => STARTED.fetch_sub(1, Relaxed),
-            _ => 0,
-        };
+    fn release_counters(&mut self) {
+        if let (true, Some(counting)) = (std::mem::take(&mut self.is_started), &self.counting) {
+            counting.profile.gpu.set_standalone(false);
+        }
     }
 }
 
@@ -165,7 +165,7 @@ impl Counting {
 
 impl Drop for Standalone {
     fn drop(&mut self) {
-        self.set_started(false);
+        self.release_counters();
         // A client may close its context after `hsa_shut_down`, which has freed all this.
         if public_runtime().is_err() {
             return;

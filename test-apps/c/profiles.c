@@ -55,7 +55,7 @@ static void shared_and_conflicting(void) {
   EXPECT(hsaprof_configure_dispatch(first, profile, NULL, NULL) == HSAPROF_ERROR_CONTEXT_INVALID);
   hsa_signal_t gate = block_queue();
   dispatch_waves(2);
-  CHECK(hsaprof_destroy_context(first));
+  CHECK(hsaprof_stop_context(first));
   CHECK(hsaprof_start_context(second));
   dispatch_waves(3);
   hsa_signal_t done = dispatch_waves(4);
@@ -63,6 +63,19 @@ static void shared_and_conflicting(void) {
   await(done);
   CHECK(hsaprof_flush());
   EXPECT(calls[0] == 1 && calls[1] == 2);
+}
+
+static void destroyed(void) {
+  hsaprof_context_t context = new_context(new_profile(), calls);
+  CHECK(hsaprof_start_context(context));
+  await(dispatch_waves(1));
+  hsa_signal_t gate = block_queue(), done = dispatch_waves(2);
+  CHECK(hsaprof_destroy_context(context));
+  EXPECT(calls[0] == 1);
+  hsa_signal_store_screlease(gate, 0);
+  await(done);
+  CHECK(hsaprof_flush());
+  EXPECT(calls[0] == 1);
 }
 
 static void conflict_with_the_launcher(void) {
@@ -136,7 +149,8 @@ static void toggled_in_mid_kernel(void) {
 int main(int argc, char **argv) {
   const rule_t rules[] = {
       RULE(only_while_started), RULE(shared_and_conflicting), RULE(conflict_with_the_launcher),
-      RULE(refusals), RULE(not_loaded), RULE(steady_run), RULE(toggled_in_mid_kernel), {0},
+      RULE(destroyed), RULE(refusals),
+      RULE(not_loaded), RULE(steady_run), RULE(toggled_in_mid_kernel), {0},
   };
   return check_rule(rules, argc, argv);
 }

@@ -108,6 +108,10 @@ static void count_standalone(uint32_t mode, rocprofiler_properties_t *properties
   CHECK(rocprofiler_read(context, 0));
   expect_waves(context, 0);
   await(dispatch_waves(3));
+  rocprofiler_t *second;
+  CHECK(rocprofiler_open(gpu, features, 3, &second, ROCPROFILER_MODE_STANDALONE, properties));
+  EXPECT(rocprofiler_start(second, 0) && last_error_has("another context") && rocprofiler_stop(second, 0));
+  CHECK(rocprofiler_close(second));
   CHECK(rocprofiler_group_read(&group));
   CHECK(rocprofiler_group_get_data(&group));
   expect_waves(context, 3);

@@ -48,11 +48,30 @@ impl Gpu {
         }
     }
 
-    /// Takes the properties of this node of the driver's topology, if there is one.
-    pub fn read_topology(&mut self, node_id: u32) {
-        self.read_properties(
-            format!("/sys/class/kfd/kfd/topology/nodes/{node_id}/properties").as_ref(),
+    /// Takes the properties of the GPU at this PCI address from the driver's topology. HSA's node id
+    /// would not do: the runtime renumbers the nodes where a container hides some.
+    pub fn read_topology(&mut self, domain: u32, location_id: u32) {
+        self.read_node(
+            "/sys/class/kfd/kfd/topology/nodes".as_ref(),
+            domain,
+            location_id,
         );
+    }
+
+    fn read_node(&mut self, nodes: &Path, domain: u32, location_id: u32) {
+        for node in (0..)
+            .map(|id| nodes.join(id.to_string()))
+            .take_while(|it| it.exists())
+        {
+            let mut found = Self::default();
+            found.read_properties(&node.join("properties"));
+            let number = |name| found.properties.get(name).map_or(0, |&it| it as u32);
+            if number("simd_count") > 0
+                && (number("domain"), number("location_id")) == (domain, location_id)
+            {
+                return self.properties.extend(found.properties);
+            }
+        }
     }
 
     /// Takes the properties in a file of the driver's topology, if it can be read.
@@ -100,5 +119,31 @@ impl Gpu {
         let whole = |name| (self.constant(name).unwrap_or_default() as u32).max(1);
         let engines = (whole("SE_NUM") / whole("XCC_NUM")).max(1);
         (engines, whole("simd_arrays_per_engine"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_is_found_by_its_address_behind_a_node_that_is_hidden() {
+        let nodes = tempfile::tempdir().unwrap();
+        let texts = [
+            Some("simd_count 0"),
+            None,
+            Some("simd_count 416\nlocation_id 256"),
+            Some("simd_count 1216\nlocation_id 512"),
+        ];
+        for (id, text) in texts.into_iter().enumerate() {
+            let node = nodes.path().join(id.to_string());
+            std::fs::create_dir(&node).unwrap();
+            if let Some(text) = text {
+                std::fs::write(node.join("properties"), text).unwrap();
+            }
+        }
+        let mut gpu = Gpu::default();
+        gpu.read_node(nodes.path(), 0, 512);
+        assert_eq!(gpu.properties["simd_count"], 1216.0);
     }
 }

@@ -55,6 +55,27 @@ fn kernels_of_four_queues_do_not_add_to_each_others_counts(bed: &Bed) {
     assert_waves(waves(bed, "four-queues").env(KERNEL_NS, "100000"), 800);
 }
 
+/// Each simulated process has a GPU of its own, so only the times can show this.
+#[apply(on_both_runtimes)]
+fn processes_on_one_gpu_take_turns(bed: &Bed) {
+    let jobs = [(); 2].map(|()| waves(bed, "few").env(KERNEL_NS, "100000000").start());
+    let outputs = jobs.map(|job| counted(&job.finish().success().stdout));
+    let mut lines = outputs.concat();
+    lines.sort_by_key(|(line, _)| line.begin);
+    assert!(lines.len() == 10 && lines.iter().all(|(_, counters)| counters.len() == 2));
+    let slack = 1_000_000;
+    let is_apart = |pair: &[(Line, _)]| pair[0].0.end < pair[1].0.begin + slack;
+    assert!(lines.windows(2).all(is_apart), "{lines:?}");
+}
+
+#[apply(on_both_runtimes)]
+fn each_gpu_has_its_own_first_launch_of_a_kernel(bed: &Bed) {
+    let options = "--sim-gpus 2 --pmc SQ_WAVES --kernel-iteration-range 1";
+    let mut command = bed.profile(&Vec::from_iter(options.split(' ')), HAZARD);
+    let stats = Profile::take(bed, command.arg("gpus")).stats;
+    assert_eq!(stats.json["kernels"][0]["counters"][0]["dispatches"], 2);
+}
+
 #[apply(on_both_runtimes)]
 fn a_kernel_may_wait_for_a_later_one_in_another_queue(bed: &Bed) {
     assert_waves(&mut waves(bed, "crossed"), 2);
@@ -139,6 +160,11 @@ fn contexts_share_a_profile_but_only_one_counts(bed: &Bed) {
     assert_passes(&mut rule(bed, "profiles", "shared_and_conflicting"));
     let mut command = rule(bed, "profiles", "conflict_with_the_launcher");
     assert_passes(command.env("HSAPROF_PMC", "SQ_WAVES"));
+}
+
+#[apply(on_both_runtimes)]
+fn no_callback_runs_once_its_context_is_destroyed(bed: &Bed) {
+    assert_passes(&mut rule(bed, "profiles", "destroyed"));
 }
 
 #[apply(on_both_runtimes)]

@@ -94,10 +94,13 @@ fn more_counters_than_a_pass_holds_come_back_as_one_run(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn work_that_differs_between_passes_is_reported_and_not_joined(bed: &Bed) {
     let mut command = script(bed, &TWO_PASSES, r#""$0" $((6 - 2 * HSAPROF_PASS)) 1"#);
-    (command.run().success()).says(&["pass 2 do not match pass 1", "2 missing (DummyKernel)"]);
+    (command.run().success()).says(&[
+        "pass 2 do not match pass 1",
+        "2 missing (DummyKernel)",
+        "3 that cannot be told",
+    ]);
     assert_eq!(column(bed, "SQ_WAVES"), ["1.0"; 5]);
-    let is_empty = column(bed, "GRBM:3").into_iter().map(|it| it.is_empty());
-    assert_eq!(Vec::from_iter(is_empty), [false, false, false, true, true]);
+    assert_eq!(counter(&Stats::read(bed), "Dummy", "GRBM:3"), None);
 }
 
 #[apply(on_both_runtimes)]

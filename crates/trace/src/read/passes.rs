@@ -88,6 +88,10 @@ struct Pass {
 }
 
 impl Pass {
+    fn was_cut_short(&self) -> bool {
+        self.capture.state != State::Closed || self.capture.damaged || self.capture.dropped > 0
+    }
+
     fn read(source: &Capture) -> Result<Self> {
         let (mut by_ids, mut values) = (FxHashMap::<_, Vec<Launch>>::default(), Vec::new());
         let mut ids = Vec::new();
@@ -164,19 +168,40 @@ impl Misfits {
 /// For the id of a dispatch of the first pass: each pass that counted it, and what it counted.
 type Twins<'a> = FxHashMap<u64, Vec<((usize, u32), &'a [f64])>>;
 
+/// Where one pass has more launches, any of them may be the odd ones, such as a first that warms up.
+/// So only shapes that both passes have equally often are paired.
+fn pair_by_shape<'a>(ours: &'a [Launch], theirs: &'a [Launch]) -> Vec<(&'a Launch, &'a Launch)> {
+    let mut by_shape = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    (ours.iter()).for_each(|it| by_shape.entry(it.shape).or_default().0.push(it));
+    (theirs.iter()).for_each(|it| by_shape.entry(it.shape).or_default().1.push(it));
+    (by_shape.into_values())
+        .filter(|(ours, theirs)| ours.len() == theirs.len())
+        .flat_map(|(ours, theirs)| ours.into_iter().zip(theirs))
+        .collect()
+}
+
 /// Adds the counters of `passes[position]` to `twins`, and says what did not match.
 fn pair<'a>(passes: &'a [Pass], position: usize, twins: &mut Twins<'a>) -> Option<String> {
     let (first, other) = (&passes[0], &passes[position]);
-    let [mut missing, mut extra, mut reshaped, mut uncertain] = Default::default();
+    let [
+        mut missing,
+        mut extra,
+        mut reshaped,
+        mut uncertain,
+        mut ambiguous,
+    ] = Default::default();
     for (key, ours) in &first.launches {
         let theirs = other.launches.get(key).map_or(&[][..], Vec::as_slice);
-        Misfits::add(
-            &mut missing,
-            &key.0,
-            ours.len().saturating_sub(theirs.len()),
-        );
+        let (least, most) = (ours.len().min(theirs.len()), ours.len().max(theirs.len()));
+        Misfits::add(&mut missing, &key.0, ours.len() - least);
+        let shorter = if ours.len() == least { first } else { other };
+        let pairs = match least == most || shorter.was_cut_short() {
+            true => Vec::from_iter(ours.iter().zip(theirs)),
+            false => pair_by_shape(ours, theirs),
+        };
+        Misfits::add(&mut ambiguous, &key.0, least - pairs.len());
         let (mut unlike, mut unsure) = (0, 0);
-        for (a, b) in ours.iter().zip(theirs) {
+        for (a, b) in pairs {
             if a.id != b.id && (a.id > first.first_gap || b.id > other.first_gap) {
                 unsure += 1;
             } else if a.shape != b.shape {
@@ -195,6 +220,7 @@ fn pair<'a>(passes: &'a [Pass], position: usize, twins: &mut Twins<'a>) -> Optio
     let parts = [
         missing.describe("missing"),
         extra.describe("extra"),
+        ambiguous.describe("that cannot be told from those"),
         reshaped.describe("with another launch shape"),
         uncertain.describe("after lost records"),
     ];
