@@ -10,6 +10,9 @@ use hsaprof_trace::read::{self, Inputs};
 /// A profiler for AMD GPUs that is cheap enough to leave on
 #[derive(Parser)]
 #[command(name = "hsaprof", version)]
+#[command(
+    after_help = "Examples:\n  hsaprof doctor\n  hsaprof run -- ./app\n  hsaprof convert -i hsaprof-out -f pftrace"
+)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Command,
@@ -63,6 +66,16 @@ pub enum Command {
     /// Print the directory that holds libhsaprof.so and its headers
     #[command(after_help = "Example:\n  LD_PRELOAD=$(hsaprof lib-dir)/libhsaprof.so ./app")]
     LibDir,
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  hsaprof completions bash > ~/.local/share/bash-completion/completions/hsaprof"
+    )]
+    Completions(crate::commands::Completions),
+    /// Print a man page, or write them all
+    #[command(
+        after_help = "Examples:\n  hsaprof man run | man -l -\n  hsaprof man -d ~/.local/share/man/man1"
+    )]
+    Man(crate::commands::Man),
 }
 
 const DEFAULT_ARCH: &str = "gfx90a";

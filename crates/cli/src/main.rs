@@ -37,6 +37,8 @@ fn main() -> ExitCode {
         Command::Doctor(args) => commands::doctor(args),
         Command::Selftest(args) => commands::selftest(args),
         Command::LibDir => commands::lib_dir(),
+        Command::Completions(args) => commands::completions(args),
+        Command::Man(args) => commands::man(args),
     };
     result.unwrap_or_else(|error| {
         terminal::say(&format!("{error:#}"));
