@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The set-up that demo.sh and test.sh share. They source it from the repository's root.
+# The set-up that the scripts here share. They source it from the repository's root.
 
 target_dir=${CARGO_TARGET_DIR:-target}
 missing_packages=()

@@ -19,7 +19,7 @@ const SOURCES: [&str; 14] = [
     "include",
     "kernels",
     "src",
-    "test-apps/Cargo.toml",
+    "test-apps/.package",
     "test-apps/src",
     "test-apps/tables",
 ];

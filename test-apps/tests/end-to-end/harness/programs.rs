@@ -16,7 +16,8 @@ pub const SUBMIT_LOOP: &str = env!("CARGO_BIN_EXE_submit-loop");
 const BUILD_DIR: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/end-to-end");
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    let manifest_directory = Path::new(env!("CARGO_MANIFEST_DIR"));
+    manifest_directory.ancestors().nth(2).unwrap()
 }
 
 /// The `hsaprof` command, with a cache apart from the user's.

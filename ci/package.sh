@@ -1,0 +1,176 @@
+#!/usr/bin/env bash
+# Builds hsaprof in each way that it is installed, and tests each result outside the checkout.
+# The wheel and the .deb are left in target/packages. Nothing is installed on this machine.
+#
+#   ci/package.sh [--dev] [cargo] [wheel] [deb]
+#
+# Without names it does all three. `cargo` installs the last commit, the others the files as they
+# are. --dev uses the dev profile, for work on this script. The tests need the ROCm runtime.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source ci/setup.sh
+
+maturin=maturin==1.16.0
+profile=release built=release ways=()
+for word; do
+    case $word in
+    --dev) profile=dev built=debug ;;
+    cargo | wheel | deb) ways+=("$word") ;;
+    *) die "usage: ci/package.sh [--dev] [cargo] [wheel] [deb]" ;;
+    esac
+done
+((${#ways[@]})) || ways=(wheel deb cargo)
+
+CARGO_TARGET_DIR=$(realpath --canonicalize-missing "$target_dir")
+export CARGO_TARGET_DIR
+packages=$CARGO_TARGET_DIR/packages
+hsaprof=$CARGO_TARGET_DIR/$built/hsaprof
+scratch=$(mktemp -d)
+# maturin adds the directory of that name to the wheel.
+trap 'rm -rf "$scratch" hsaprof.data' EXIT
+
+# Runs a command that can find none of ROCm's or LLVM's programs.
+without_rocm() {
+    if [[ ! -d $scratch/path ]]; then
+        mkdir "$scratch/path"
+        local directory directories
+        IFS=: read -ra directories <<<"$PATH"
+        for directory in "${directories[@]}"; do
+            [[ $directory == /* && -d $directory ]] || continue
+            # The first of each name stays.
+            find "$directory/" -mindepth 1 -maxdepth 1 ! -type d \
+                ! -regex '.*/[^/]*\(clang\|hip\|rocm\|llvm\|lld\)[^/]*' \
+                -exec ln -s -t "$scratch/path" {} + 2>/dev/null || true
+        done
+    fi
+    env -u ROCM_PATH -u HIPCC -u CLANG -u LIBCLANG_PATH -u LD_LIBRARY_PATH PATH="$scratch/path" "$@"
+}
+
+# Prints the newest version with this prefix that any of `binaries` asks for.
+newest() {
+    readelf --version-info --wide "${binaries[@]}" | sed -n "s/.*Name: $1_\([0-9.]*\) .*/\1/p" |
+        sort --version-sort | tail -n 1
+}
+
+# Builds the command. Sets `glibc` and `libgcc` to what it and the files that it carries need.
+build() {
+    [[ -z ${glibc:-} ]] || return 0
+    step "Building"
+    without_rocm cargo build --locked --profile "$profile" -p hsaprof
+    local binaries others
+    mapfile -t binaries < <(
+        find "$hsaprof" "$(XDG_CACHE_HOME=$scratch/cache "$hsaprof" lib-dir)" -type f -executable
+    )
+    glibc=$(newest GLIBC) libgcc=$(newest GCC)
+    # librocprofiler64 is the soname of our own library.
+    others=$(readelf --dynamic "${binaries[@]}" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
+        grep -Ev '^(lib(c|m|dl|rt|pthread|gcc_s|rocprofiler64)\.so|ld-linux)' || true)
+    [[ -z $others ]] || die "the packages do not declare these libraries: $others"
+    echo "The ${#binaries[@]} binaries need glibc $glibc and libgcc $libgcc"
+    mkdir -p "$packages"
+}
+
+# add_manuals PREFIX ZSH_DIRECTORY
+add_manuals() {
+    local share=$1/share
+    "$hsaprof" man -d "$share/man/man1"
+    mkdir -p "$share"/{bash-completion/completions,fish/vendor_completions.d,"zsh/$2"}
+    "$hsaprof" completions bash >"$share/bash-completion/completions/hsaprof"
+    "$hsaprof" completions fish >"$share/fish/vendor_completions.d/hsaprof.fish"
+    "$hsaprof" completions zsh >"$share/zsh/$2/_hsaprof"
+}
+
+# test_manuals PREFIX
+test_manuals() {
+    man -M "$1/share/man" hsaprof-selftest | grep EXAMPLES >/dev/null ||
+        die "there is no man page in $1"
+    bash -c 'source "$1" && complete -p hsaprof' bash \
+        "$1/share/bash-completion/completions/hsaprof" >/dev/null
+}
+
+# test_command PREFIX: as a new user, with an empty home directory.
+test_command() (
+    home=$(mktemp -d -p "$scratch")
+    cp -r crates/trace/tests/fixtures/rocprofv3-csv "$home/trace"
+    cd "$home"
+    user=(env -i HOME="$home" PATH="$1/bin" ${ROCM_PATH:+ROCM_PATH="$ROCM_PATH"} hsaprof)
+    "${user[@]}" selftest --sim
+    "${user[@]}" convert -i trace -f rocpd pftrace -d out
+    sql="SELECT name, duration FROM kernels ORDER BY start"
+    before=$("${user[@]}" query trace --sql "$sql")
+    after=$("${user[@]}" query out/*.db --sql "$sql")
+    [[ $before == "$after" && $before == *$'\n'* ]] || die "the converted trace differs: $after"
+)
+
+way_cargo() {
+    step "cargo install"
+    without_rocm cargo install --locked --git "file://$PWD" --profile "$profile" \
+        --root "$scratch/cargo"
+    [[ $(ls "$scratch/cargo/bin") == hsaprof ]] || die "cargo installed more than hsaprof"
+    test_command "$scratch/cargo"
+}
+
+way_wheel() {
+    build
+    step "The wheel"
+    local pip=(--quiet --disable-pip-version-check) venv=$scratch/venv
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install "${pip[@]}" "$maturin"
+    add_manuals hsaprof.data/data site-functions
+    rm -f "$packages"/*.whl
+    # By itself, maturin would not see what the embedded libraries need.
+    without_rocm "$venv/bin/maturin" build --profile "$profile" --out "$packages" \
+        --compatibility "manylinux_${glibc//./_}" --auditwheel check
+    "$venv/bin/pip" install "${pip[@]}" --no-index "$packages"/*.whl
+    test_command "$venv"
+    test_manuals "$venv"
+}
+
+way_deb() {
+    build
+    step "The .deb"
+    local root=$scratch/deb version architecture
+    version=$("$hsaprof" --version | cut -d' ' -f2 | tr - '~')
+    architecture=$(dpkg --print-architecture)
+    install -D --strip "$hsaprof" "$root/usr/bin/hsaprof"
+    add_manuals "$root/usr" vendor-completions
+    gzip -9n "$root"/usr/share/man/man1/*
+    mkdir -p "$root/DEBIAN" "$root/usr/share/doc/hsaprof"
+    cp -r README.md docs "$root/usr/share/doc/hsaprof"
+    cat LICENSE-MIT LICENSE-APACHE >"$root/usr/share/doc/hsaprof/copyright"
+    # The runtime is only suggested: Debian's could hide a newer one that AMD's installer put in /opt.
+    cat >"$root/DEBIAN/control" <<END
+Package: hsaprof
+Version: $version
+Architecture: $architecture
+Maintainer: ${DEBFULLNAME:-The hsaprof authors}${DEBEMAIL:+ <$DEBEMAIL>}
+Installed-Size: $(du -sk "$root/usr" | cut -f1)
+Depends: libc6 (>= $glibc), libgcc-s1 (>= $libgcc)
+Suggests: hsa-rocr | libhsa-runtime64-1, hsa-amd-aqlprofile
+Section: devel
+Priority: optional
+Description: profiler for AMD GPUs that is cheap enough to leave on
+ It times every kernel of a HIP or HSA program, collects hardware counters,
+ compares runs, and reads and converts what AMD's profilers have written.
+END
+    chmod -R u=rwX,go=rX "$root"
+    local deb=$packages/hsaprof_${version}_$architecture.deb
+    dpkg-deb --root-owner-group --build "$root" "$deb"
+    apt-get --simulate -qq install "$deb"
+    dpkg-deb --extract "$deb" "$scratch/unpacked"
+    test_command "$scratch/unpacked/usr"
+    test_manuals "$scratch/unpacked/usr"
+}
+
+need readelf binutils
+need man man-db
+python3 -c 'import ensurepip' &>/dev/null || missing_packages+=(python3-venv)
+install_missing_packages
+for way in "${ways[@]}"; do
+    case $way in
+    cargo) way_cargo ;;
+    wheel) way_wheel ;;
+    deb) way_deb ;;
+    esac
+done
+step "All passed in $SECONDS s: ${ways[*]}"
