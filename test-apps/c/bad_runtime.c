@@ -53,6 +53,9 @@ static void store(hsa_signal_t signal, hsa_signal_value_t index) {
     /* A barrier without the barrier bit waits for nothing. */
     if (is("barrier") && (packet->header & 0x1ff) == HSA_PACKET_TYPE_BARRIER_AND)
       packet->dep_signal[0].handle = 0;
+    /* Every barrier waits for all earlier packets. */
+    if (is("barrier-bit") && (packet->header & 0xff) == HSA_PACKET_TYPE_BARRIER_AND)
+      packet->header |= 1 << HSA_PACKET_HEADER_BARRIER;
     /* The first packet's end tick is written again, long after its decrement. */
     if (is("late-write") && index == 1) ((amd_signal_t *)ring->completion_signal.handle)->end_ts++;
   }

@@ -38,6 +38,11 @@ impl Packet {
         Self(unsafe { transmute::<hsa_barrier_and_packet_t, [u32; 16]>(packet) }).in_order()
     }
 
+    /// A barrier-AND that waits for nothing, and has no fences.
+    pub fn marker() -> Self {
+        Self::barrier(None).edit(|packet| packet.header = HSA_PACKET_TYPE_BARRIER_AND as u16)
+    }
+
     /// Sets the barrier bit, so that the packet starts once all earlier ones have ended.
     pub fn in_order(self) -> Self {
         self.edit(|packet| packet.header |= 1 << HSA_PACKET_HEADER_BARRIER)

@@ -173,6 +173,10 @@ fn a_runtime_that_breaks_an_assumption_fails_its_check(bed: &Bed) {
         ("barrier-release", "before the store"),
     ];
     fails("barrier", &barriers);
+
+    let mut command = with_bad_runtime(bed, "barrier-bit", &SIMULATED);
+    let checks = [("barrier-overtakes", "a barrier behind a running kernel")];
+    all_fail(bed, command.args(["--time-limit", "8"]), &checks);
 }
 
 #[apply(on_both_runtimes)]

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use hsaprof_test_apps::hsa::{Packet, Signal};
 
-use crate::bench::{Bench, valid};
+use crate::bench::{Bench, NO_OVERLAP, valid};
+use crate::skip;
 
 /// What must not happen gets this long to happen.
 const WATCH: Duration = Duration::from_millis(2);
@@ -98,6 +99,29 @@ pub fn release_by_store(bench: &Bench) -> Result<String> {
     };
     Ok(format!(
         "a plain store released {} barriers, {which}",
+        rounds(bench)
+    ))
+}
+
+/// That is how the profiler learns that a queue is still moving, behind kernels that do not end.
+pub fn overtakes_kernels(bench: &Bench) -> Result<String> {
+    if !bench.kernels_overlap()? {
+        return skip(NO_OVERLAP);
+    }
+    let (queue, kernel) = (bench.queue(64)?, bench.hold()?);
+    let (ours, marker) = (bench.signal()?, bench.signal()?);
+    for _ in 0..rounds(bench) {
+        ours.memory().arm();
+        marker.memory().arm();
+        queue.submit(kernel.next().signal(ours));
+        queue.submit(Packet::marker().signal(marker));
+        bench.wait_for("the kernel to start", || kernel.has_started())?;
+        bench.poll(marker, "a barrier behind a running kernel")?;
+        kernel.release();
+        bench.poll(ours, "the kernel")?;
+    }
+    Ok(format!(
+        "{} barriers completed while an earlier kernel ran",
         rounds(bench)
     ))
 }

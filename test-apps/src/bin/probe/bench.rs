@@ -14,6 +14,8 @@ use hsaprof_test_apps::kernels;
 
 use crate::Options;
 
+pub const NO_OVERLAP: &str = "the kernels of a queue do not overlap on this GPU";
+
 /// Short waits spin, to see the very moment of a change. Longer ones leave the CPU to others.
 const SPIN: Duration = Duration::from_micros(200);
 /// Some tens of microseconds on a GPU.

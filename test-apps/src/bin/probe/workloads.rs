@@ -4,7 +4,7 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 
-use crate::bench::Bench;
+use crate::bench::{Bench, NO_OVERLAP};
 use crate::{measured, skip};
 
 /// Four producers keep the smallest ring full, and every tenth kernel has a signal.
@@ -32,7 +32,7 @@ pub fn flood(bench: &Bench) -> Result<String> {
 /// A kernel with a signal of its own ends only once a later kernel of its queue has started.
 pub fn side_by_side(bench: &Bench) -> Result<String> {
     if !bench.kernels_overlap()? {
-        return skip("the kernels of a queue do not overlap on this GPU");
+        return skip(NO_OVERLAP);
     }
     let (queue, done) = (bench.plain_queue(64)?, bench.plain_signal()?);
     let (kernel, later, rounds) = (bench.hold()?, bench.hold()?, 3 * bench.effort);
