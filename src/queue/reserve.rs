@@ -65,10 +65,12 @@ impl Reservations {
 
     #[inline(always)]
     fn claim(&self, index: u64) {
+        // In this order, the fewest registers are saved across the two calls.
+        let (cause, thread_id) = (trace::cause(), thread_id());
         let note = &self.notes[index as usize % NOTES];
+        note.correlation_id.store(cause, Ordering::Relaxed);
+        note.thread_id.store(thread_id, Ordering::Relaxed);
         note.time_ns.store(now_ns(), Ordering::Relaxed);
-        note.correlation_id.store(trace::cause(), Ordering::Relaxed);
-        note.thread_id.store(thread_id(), Ordering::Relaxed);
         note.tag.store(index as u32, Ordering::Release);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use hsaprof_capture::tracing::{Call, Event, Marker, Totals};
 
 use super::ranges::{Edge, Ranges};
-use super::ring::{Entry, kind};
+use super::ring::{Entry, Time, kind};
 use super::{TRACER, hip, hsa, lock, lose};
 use crate::os::now_ns;
 use crate::output::Output;
@@ -86,7 +86,15 @@ impl Drain {
         let ([first], thread_id) = (entry.words(), self.thread_ids[ring]);
         match first as u8 {
             kind::CALL => {
-                let [_, correlation_id, parent_id, start_ns, end_ns] = entry.words();
+                let [
+                    _,
+                    correlation_id,
+                    parent_id,
+                    start_s,
+                    start_ns,
+                    end_s,
+                    end_ns,
+                ] = entry.words();
                 let function_id = (first >> 8) as u32;
                 if self.is_named.get(function_id as usize) != Some(&true) {
                     self.name(function_id, output)?;
@@ -96,37 +104,38 @@ impl Drain {
                     thread_id,
                     correlation_id,
                     parent_id,
-                    start_ns,
-                    end_ns,
+                    start_ns: Time(start_s, start_ns).ns(),
+                    end_ns: Time(end_s, end_ns).ns(),
                 }));
-                Some(5)
+                Some(7)
             }
             kind @ kind::MARK..=kind::STOP => {
-                let [_, time_ns, number] = entry.words();
+                let [_, number, seconds, ns] = entry.words();
                 let bytes = usize::from((first >> 16) as u16);
                 let edge = Edge {
                     kind,
                     thread_id,
-                    time_ns,
+                    time_ns: Time(seconds, ns).ns(),
                     generation: (first >> 32) as u32,
                     number,
-                    text: (first & 1 << 8 == 0).then(|| entry.text(3, bytes)),
+                    text: (first & 1 << 8 == 0).then(|| entry.text(4, bytes)),
                 };
                 put(self.ranges.add(ring, edge, &mut self.totals), output);
-                Some(3 + bytes.div_ceil(8))
+                Some(4 + bytes.div_ceil(8))
             }
             kind::BEGIN => {
                 self.thread_ids[ring] = (first >> 8) as u32;
                 self.ranges.forget(ring);
-                Some(1)
+                Some(3)
             }
             kind::END => {
-                let [_, time_ns] = entry.words();
+                let [_, seconds, ns] = entry.words();
+                let time_ns = Time(seconds, ns).ns();
                 put(
                     self.ranges.end_thread(ring, time_ns, &mut self.totals),
                     output,
                 );
-                Some(2)
+                Some(3)
             }
             _ => None,
         }

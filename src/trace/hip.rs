@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int};
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
@@ -15,19 +16,16 @@ use hsa_sys::hsa_status_t;
 use hsa_sys::table::Functions;
 use hsaprof_capture::tracing::{Domain, Function};
 
+use super::hip_5_2;
 use super::install::{installed, start};
 use super::library::Library;
 use super::thread::Open;
-use super::{hip_5_2, hsa};
 use crate::guard::guard;
 use crate::hsa::{call, status};
 use crate::os::thread_id;
 
-/// HIP 6.3 has about 400 functions.
+/// HIP 6.3 has about 400 functions. The id of each is HIP's number for it.
 pub const OPERATIONS: usize = 1024;
-/// A function's id is this plus HIP's number for it.
-pub const FIRST_ID: u32 = 256;
-const _: () = assert!(hsa::NAMES.len() < FIRST_ID as usize);
 
 const DOMAIN_OF_CALLS: u32 = 3;
 const ACCEPT: c_int = 0;
@@ -39,11 +37,10 @@ type Callback = unsafe extern "C" fn(domain: u32, operation: u32, data: *mut Dat
 /// `hip_api_trace_data_t` of HIP 6.0 to 6.3.
 #[repr(C)]
 struct Data {
-    correlation_id: u64,
-    phase: u64,
-    /// Where HIP would put the arguments, if there were a function to call on entry.
-    open: Open,
-    rest: [u8; 1520 - size_of::<Open>()],
+    /// HIP reads a correlation id here. It would put the arguments behind that, if there were a
+    /// function to call on entry.
+    open: MaybeUninit<Open>,
+    rest: [u8; 1536 - size_of::<Open>()],
     on_entry: Option<unsafe extern "C" fn(u32, *mut Data)>,
     on_return: Option<unsafe extern "C" fn(u32, *mut Data)>,
 }
@@ -125,14 +122,11 @@ fn domain_of(name: &str) -> Domain {
 
 #[inline(always)]
 pub fn is_wanted(operation: u32) -> bool {
-    (IS_WANTED.get(operation as usize)).is_some_and(|is_wanted| is_wanted.load(Relaxed))
+    IS_WANTED[operation as usize % OPERATIONS].load(Relaxed)
 }
 
 pub fn function(id: u32) -> Option<Function> {
-    let name = NAMES
-        .get()?
-        .get(id.checked_sub(FIRST_ID)? as usize)?
-        .clone();
+    let name = NAMES.get()?.get(id as usize)?.clone();
     let category = match domain_of(&name) {
         Domain::HipCompiler => "HIP_COMPILER_API",
         _ => "HIP_RUNTIME_API",
@@ -186,25 +180,23 @@ unsafe extern "C" fn on_entry(domain: u32, operation: u32, data: *mut Data) -> c
     if domain != DOMAIN_OF_CALLS || !is_wanted(operation) {
         return DECLINE;
     }
-    let open = Open::enter::<true>();
     // SAFETY: this version has this layout, and keeps the structure until the call returns.
     unsafe {
-        (&raw mut (*data).correlation_id).write(open.id);
-        (&raw mut (*data).open).write(open);
         (&raw mut (*data).on_entry).write(None);
         (&raw mut (*data).on_return).write(Some(on_return));
+        Open::enter::<true>(&mut (*data).open);
     }
     ACCEPT
 }
 
 unsafe extern "C" fn on_return(operation: u32, data: *mut Data) {
     // SAFETY: `on_entry` wrote it, on this thread.
-    unsafe { &(*data).open }.exit::<true>(FIRST_ID + operation);
+    unsafe { (*data).open.assume_init_ref() }.exit::<true>(operation);
 }
 
 unsafe extern "C" fn on_entry_alone(domain: u32, operation: u32, _: *mut Data) -> c_int {
-    if domain == DOMAIN_OF_CALLS && is_wanted(operation) {
-        Open::instant(FIRST_ID + operation);
+    if domain == DOMAIN_OF_CALLS && (operation as usize) < OPERATIONS && is_wanted(operation) {
+        Open::instant(operation);
     }
     DECLINE
 }

@@ -10,12 +10,13 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::{dangling_mut, null_mut};
 
 use hsa_sys::table::Functions;
 use hsa_sys::*;
 
-use super::hip::{self, FIRST_ID, OPERATIONS};
+use super::hip::{self, OPERATIONS};
 use super::install::installed;
 use super::library::Library;
 use super::lose;
@@ -30,10 +31,10 @@ type Callback = extern "C" fn(u32, *mut c_void, *const c_void, *mut c_void) -> *
 type Register = extern "C" fn(operation: u32, Callback, argument: *mut c_void) -> c_int;
 
 struct Calls {
-    depth: Cell<usize>,
-    open: [Cell<Option<Open>>; MAX_DEPTH],
+    depth: usize,
+    open: [MaybeUninit<Open>; MAX_DEPTH],
     /// HIP writes each call's arguments here, 832 bytes at most in 5.2. Nobody reads them.
-    arguments: UnsafeCell<[u64; 192]>,
+    arguments: [u64; 192],
 }
 
 /// One of HIP's handlers that holds a stream.
@@ -45,12 +46,12 @@ struct Holder {
 }
 
 thread_local! {
-    static CALLS: Calls = const {
-        Calls {
-            depth: Cell::new(0),
-            open: [const { Cell::new(None) }; MAX_DEPTH],
-            arguments: UnsafeCell::new([0; _]),
-        }
+    static CALLS: UnsafeCell<Calls> = const {
+        UnsafeCell::new(Calls {
+            depth: 0,
+            open: [MaybeUninit::uninit(); MAX_DEPTH],
+            arguments: [0; 192],
+        })
     };
     static RUNNING: Cell<Option<Holder>> = const { Cell::new(None) };
 }
@@ -83,23 +84,26 @@ extern "C" fn on_call(
     _: *const c_void,
     argument: *mut c_void,
 ) -> *mut c_void {
-    CALLS.with(|calls| {
-        let depth = calls.depth.get();
+    let calls = CALLS.with(UnsafeCell::get);
+    // SAFETY: only this thread reaches it, and not from within here. The calls below the depth
+    // have been entered.
+    unsafe {
+        let (depth, open) = (&mut (*calls).depth, &mut (*calls).open);
         if !argument.is_null() {
-            if let Some(open) = calls.open.get(depth.wrapping_sub(1)).and_then(Cell::get) {
-                calls.depth.set(depth - 1);
-                open.exit::<true>(FIRST_ID + operation);
+            if let Some(open) = open.get(depth.wrapping_sub(1)) {
+                *depth -= 1;
+                open.assume_init_ref().exit::<true>(operation);
             }
             return null_mut();
         }
-        let Some(place) = calls.open.get(depth) else {
+        let Some(place) = open.get_mut(*depth) else {
             lose(1);
             return null_mut();
         };
-        calls.depth.set(depth + 1);
-        place.set(Some(Open::enter::<true>()));
-        calls.arguments.get().cast()
-    })
+        *depth += 1;
+        Open::enter::<true>(place);
+        (&raw mut (*calls).arguments).cast()
+    }
 }
 
 pub fn install(Functions { core, amd }: &mut Functions) {

@@ -3,7 +3,7 @@
 // It stands in for C functions of any type.
 #![allow(unsafe_code)]
 
-use std::mem::transmute;
+use std::mem::{MaybeUninit, transmute};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hsa_sys::AmdExtTable;
@@ -14,16 +14,18 @@ use super::hip;
 use super::thread::Open;
 use crate::session::Session;
 
-/// By id.
+/// A function's id in the capture is this plus its place in the list below.
+const FIRST_ID: u32 = hip::OPERATIONS as u32;
+
 static ORIGINALS: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; NAMES.len()];
 
 /// A call that ends when this is dropped. The runtime lets exceptions from callbacks through.
-struct Scope<const ID: u32>(Open);
+struct Scope<'a, const ID: u32>(&'a Open);
 
-impl<const ID: u32> Drop for Scope<ID> {
+impl<const ID: u32> Drop for Scope<'_, ID> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.exit::<false>(ID);
+        self.0.exit::<false>(FIRST_ID + ID);
     }
 }
 
@@ -42,8 +44,9 @@ macro_rules! traced {
                 unsafe extern "C-unwind" fn wrapper<const ID: u32, const SUBMITS: bool, R, $($type),*>(
                     $($name: $type),*
                 ) -> R {
+                    let mut open = MaybeUninit::uninit();
                     let _scope = (!(SUBMITS && hip::is_attached()))
-                        .then(|| Scope::<ID>(Open::enter::<false>()));
+                        .then(|| Scope::<ID>(Open::enter::<false>(&mut open)));
                     let original = ORIGINALS[ID as usize].load(Relaxed);
                     // SAFETY: it has this type, and gets the caller's arguments as they are.
                     unsafe { transmute::<usize, Unwinding<R, $($type),*>>(original)($($name),*) }
@@ -78,7 +81,7 @@ macro_rules! functions {
             $($($slot,)+)+
         }
 
-        pub const NAMES: &[&str] = &[$($(stringify!($slot),)+)+];
+        const NAMES: &[&str] = &[$($(stringify!($slot),)+)+];
 
         fn wrap(functions: &mut Functions) {
             $($(
@@ -98,7 +101,10 @@ pub fn install(session: &Session, functions: &mut Functions) {
 }
 
 pub fn function(id: u32) -> Option<Function> {
-    let name = NAMES.get(id as usize)?.strip_suffix("_fn")?.to_owned();
+    let name = NAMES
+        .get(id.checked_sub(FIRST_ID)? as usize)?
+        .strip_suffix("_fn")?
+        .to_owned();
     let category = match name.starts_with("hsa_amd_") {
         true => "HSA_AMD_EXT_API",
         false => "HSA_CORE_API",

@@ -31,11 +31,16 @@ pub fn generation() -> u32 {
     GENERATION.load(Relaxed)
 }
 
+#[inline(always)]
+pub fn is_paused_in(generation: u32) -> bool {
+    generation % 2 == 1
+}
+
 /// Whether one pause lasted from the first generation to the second. Anything else is recorded,
 /// so a recorded kernel always has its call and its ranges.
 #[inline(always)]
 pub fn covers(first: u32, second: u32) -> bool {
-    first % 2 == 1 && first == second
+    is_paused_in(first) && first == second
 }
 
 pub fn set(reason: Reason, is_paused: bool) {

@@ -1,7 +1,7 @@
 //! One thread's calls and markers, on their way to the writer.
 //!
-//! An entry is a few words, and for a marker its text. It is never split: one that begins near the
-//! end runs on into spare words behind the ring. The owner checks for room only once per step.
+//! An entry is a few words, its time, and for a marker its text. It is never split: one that begins
+//! near the end runs on into spare words. The owner looks at the writer's progress once per step.
 
 // Text is copied as bytes.
 #![allow(unsafe_code)]
@@ -14,7 +14,7 @@ use zerocopy::IntoBytes;
 
 use crate::os::map_anonymous;
 
-/// 1 MiB, which is some 26,000 calls.
+/// 1 MiB, which is some 18,000 calls.
 const WORDS: usize = 1 << 17;
 const STEP: usize = WORDS / 8;
 /// More than the longest entry.
@@ -22,14 +22,14 @@ const SPARE: usize = MAX_TEXT_BYTES / 8 + 16;
 
 /// What an entry is: the low byte of its first word.
 pub mod kind {
+    /// Above: the function's id. Then its correlation id, its parent's, and its start.
+    pub const CALL: u8 = 0;
     /// The ring has a new owner, or entries were dropped here. Above: the thread id.
     pub const BEGIN: u8 = 1;
-    /// The owner has ended. Then the time.
+    /// The owner has ended.
     pub const END: u8 = 2;
-    /// Above: the function's id. Then its correlation id, its parent's, the start and the end.
-    pub const CALL: u8 = 3;
     /// These five have a flag for a null text at bit 8, the text's length at bit 16, and the
-    /// pause generation at bit 32. Then the time, the depth or range id, and the text.
+    /// pause generation at bit 32. Then the depth or range id.
     pub const MARK: u8 = 4;
     pub const PUSH: u8 = 5;
     pub const POP: u8 = 6;
@@ -48,12 +48,9 @@ pub struct Rings {
 impl Rings {
     pub fn take(&mut self) -> Option<&'static Ring> {
         self.free.pop().or_else(|| {
-            let ring = &*Box::leak(Box::new(Ring {
-                words: map_anonymous((WORDS + SPARE) * 8).ok()?.try_into().ok()?,
-                head: AtomicUsize::new(0),
-                limit: AtomicUsize::new(0),
-                tail: CachePadded::default(),
-            }));
+            let memory = map_anonymous(size_of::<Ring>()).ok()?;
+            // SAFETY: it is page-aligned and never unmapped, and zeroes are an empty ring.
+            let ring = unsafe { &*memory.as_ptr().cast::<Ring>() };
             self.all.push(ring);
             Some(ring)
         })
@@ -61,35 +58,25 @@ impl Rings {
 }
 
 pub struct Ring {
-    words: &'static [AtomicU64; WORDS + SPARE],
+    words: [AtomicU64; WORDS + SPARE],
     /// Words written so far.
     head: AtomicUsize,
-    /// Any entry may begin below this.
-    limit: AtomicUsize,
     /// Words read so far.
     tail: CachePadded<AtomicUsize>,
 }
 
 /// For the owner.
 impl Ring {
+    /// `limit` is 0, or came from [`Self::next_limit`].
     #[inline(always)]
-    pub fn has_room(&self) -> bool {
-        self.head.load(Ordering::Relaxed) < self.limit.load(Ordering::Relaxed)
+    pub fn room(&self, limit: usize) -> Option<Room<'_>> {
+        let head = self.head.load(Ordering::Relaxed);
+        (head < limit).then_some(Room { ring: self, head })
     }
 
-    /// Makes room for another step, if the writer has read enough.
-    pub fn renew(&self) -> bool {
-        let fits = self.unread() + STEP + SPARE <= WORDS;
-        if fits {
-            let head = self.head.load(Ordering::Relaxed);
-            self.limit.store(head + STEP, Ordering::Relaxed);
-        }
-        fits
-    }
-
-    /// Leaves no room until it is renewed.
-    pub fn close_step(&self) {
-        self.limit.store(0, Ordering::Relaxed);
+    /// Any entry may begin below this. `None` until the writer has made room for another step.
+    pub fn next_limit(&self) -> Option<usize> {
+        (self.unread() + STEP + SPARE <= WORDS).then(|| self.head.load(Ordering::Relaxed) + STEP)
     }
 
     pub fn is_filling(&self) -> bool {
@@ -99,21 +86,61 @@ impl Ring {
     fn unread(&self) -> usize {
         (self.head.load(Ordering::Relaxed)).saturating_sub(self.tail.load(Ordering::Acquire))
     }
+}
 
-    /// There is room, and `text` is at most one byte longer than is kept.
+/// The place of the next entry.
+pub struct Room<'a> {
+    ring: &'a Ring,
+    head: usize,
+}
+
+impl Room<'_> {
+    /// `time` is `None` for now, which the clock writes straight into the ring.
     #[inline(always)]
-    pub fn put<const N: usize>(&self, words: [u64; N], text: &[u8]) {
-        let head = self.head.load(Ordering::Relaxed);
-        let place = &self.words[head % WORDS..][..SPARE];
-        for (word, value) in place.iter().zip(words) {
-            word.store(value, Ordering::Relaxed);
-        }
+    pub fn put<const N: usize>(self, words: [u64; N], time: Option<Time>, text: &[u8]) {
+        let place = self.ring.words[self.head % WORDS..][..SPARE].as_ptr() as *mut u64;
         let bytes = text.len().min(MAX_TEXT_BYTES + 1);
-        let room = &place[N..][..bytes.div_ceil(8)];
-        // SAFETY: atomics may be written through a shared reference, the room is large enough, and
-        // the writer does not read it until the head has passed.
-        unsafe { std::ptr::copy_nonoverlapping(text.as_ptr(), room.as_ptr() as *mut u8, bytes) };
-        self.head.store(head + N + room.len(), Ordering::Release);
+        let next = self.head + N + 2 + bytes.div_ceil(8);
+        // SAFETY: atomics may be written through a shared reference, the entry is shorter than
+        // `SPARE`, and the writer does not read it until the head has passed.
+        unsafe {
+            place.cast::<[u64; N]>().write(words);
+            std::ptr::copy_nonoverlapping(text.as_ptr(), place.add(N + 2).cast(), bytes);
+            match time {
+                Some(time) => place.add(N).cast::<Time>().write(time),
+                None => Time::read_into(place.add(N).cast()),
+            }
+        }
+        self.ring.head.store(next, Ordering::Release);
+    }
+}
+
+/// Seconds and nanoseconds, as the clock gives them. Adding them up is left to the writer.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Time(pub u64, pub u64);
+
+const _: () = assert!(size_of::<Time>() == size_of::<libc::timespec>());
+
+impl Time {
+    pub fn now() -> Self {
+        let mut time = Self::default();
+        // SAFETY: it is a whole `Time`.
+        unsafe { Self::read_into(&mut time) };
+        time
+    }
+
+    /// # Safety
+    ///
+    /// `place` may be written.
+    #[inline(always)]
+    pub unsafe fn read_into(place: *mut Self) {
+        // SAFETY: the layouts agree, and with this clock the call cannot fail.
+        unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, place.cast()) };
+    }
+
+    pub fn ns(self) -> u64 {
+        self.0.wrapping_mul(1_000_000_000).wrapping_add(self.1)
     }
 }
 
@@ -166,18 +193,21 @@ mod tests {
     fn entries_come_out_whole_over_many_laps_and_a_full_ring_refuses() {
         let ring = Rings::default().take().unwrap();
         let text = |n: u64| vec![n as u8; n as usize * 37 % (MAX_TEXT_BYTES + 2)];
-        let (mut written, mut read) = (0, 0);
+        let (mut written, mut read, mut limit) = (0, 0, 0);
         for _ in 0..5 {
-            while ring.has_room() || ring.renew() {
-                ring.put([written, text(written).len() as u64], &text(written));
+            while let Some(room) = ring.room(limit).or_else(|| {
+                limit = ring.next_limit()?;
+                ring.room(limit)
+            }) {
+                room.put([written, text(written).len() as u64], None, &text(written));
                 written += 1;
             }
             assert!(ring.unread() > WORDS - STEP - SPARE && ring.unread() <= WORDS);
             assert!(ring.drain(|entry| {
                 let [n, bytes] = entry.words();
-                assert_eq!((n, entry.text(2, bytes as usize)), (read, text(read)));
+                assert_eq!((n, entry.text(4, bytes as usize)), (read, text(read)));
                 read += 1;
-                Some(2 + bytes.div_ceil(8) as usize)
+                Some(4 + bytes.div_ceil(8) as usize)
             }));
             assert_eq!(read, written);
         }

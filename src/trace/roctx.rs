@@ -18,7 +18,7 @@ use super::thread::{self, Thread};
 use super::{MAX_LISTED, install, lock, tracer};
 use crate::guard::guard;
 use crate::hsa::library_of;
-use crate::os::{now_ns, thread_id};
+use crate::os::thread_id;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static NEXT_RANGE_ID: AtomicU64 = AtomicU64::new(1);
@@ -119,7 +119,7 @@ exports! {
     };
     fn roctxNameOsThread(name: *const c_char) -> c_int, |is_on| {
         if is_on && !name.is_null() {
-            guard(|| name_thread(bytes(name)));
+            guard(|| name_thread(CStr::from_ptr(name).to_bytes()));
         }
         0
     };
@@ -153,36 +153,34 @@ fn pop(is_on: bool) -> c_int {
     depth as c_int
 }
 
-/// One byte more than is kept shows that there were more.
-#[inline(always)]
-unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: it is a C string.
-    unsafe { std::slice::from_raw_parts(text.cast(), libc::strnlen(text, MAX_TEXT_BYTES + 1)) }
-}
-
 #[inline(always)]
 unsafe fn put_text(thread: &Thread, kind: u8, number: u64, text: *const c_char) {
+    /// One byte more than is kept shows that there were more.
+    #[cold]
+    #[inline(never)]
+    fn put_odd(thread: &Thread, kind: u8, number: u64, text: Option<&[u8]>) {
+        let first = u64::from(kind) | u64::from(text.is_none()) << 8;
+        let text = text.map_or(&[][..], |text| &text[..=MAX_TEXT_BYTES]);
+        put(thread, first, number, text);
+    }
     if text.is_null() {
-        return put(thread, u64::from(kind) | 1 << 8, number, &[]);
+        return put_odd(thread, kind, number, None);
     }
     // SAFETY: it is a C string.
-    let text = unsafe { bytes(text) };
-    put(
-        thread,
-        u64::from(kind) | (text.len() as u64) << 16,
-        number,
-        text,
-    );
+    match unsafe { CStr::from_ptr(text) }.to_bytes() {
+        text if text.len() > MAX_TEXT_BYTES => put_odd(thread, kind, number, Some(text)),
+        text => put(thread, kind.into(), number, text),
+    }
 }
 
 #[inline(always)]
 fn put(thread: &Thread, first: u64, number: u64, text: &[u8]) {
-    let time_ns = now_ns();
-    let first = first | u64::from(pause::generation()) << 32;
-    thread.put([first, time_ns, number], text);
+    let first = first | (text.len() as u64) << 16 | u64::from(pause::generation()) << 32;
+    thread.put(first, number, text);
 }
 
 fn name_thread(name: &[u8]) {
+    let name = &name[..name.len().min(MAX_TEXT_BYTES)];
     let (thread_id, name) = (thread_id(), String::from_utf8_lossy(name).into());
     if let Some(mut names) = lock(&tracer().names).filter(|names| names.len() < MAX_LISTED) {
         names.push(ThreadName { thread_id, name }.into());

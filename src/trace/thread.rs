@@ -8,17 +8,18 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
-use super::ring::{Ring, kind};
+use super::ring::{Ring, Room, Time, kind};
 use super::{lock, lose, pause, tracer, wake_writer};
 use crate::entry::running_session;
 use crate::guard::guard;
-use crate::os::{now_ns, thread_id};
+use crate::os::thread_id;
 
 /// A writer that makes progress at all comes round long before this.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -27,6 +28,7 @@ static NEXT_ID: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(1));
 
 pub struct Thread {
     ring: Cell<Option<&'static Ring>>,
+    limit: Cell<usize>,
     /// The innermost call.
     current: Cell<u64>,
     /// The outermost HIP call, or else the innermost call: what the user would say did the work.
@@ -41,6 +43,7 @@ thread_local! {
     static THREAD: Thread = const {
         Thread {
             ring: Cell::new(None),
+            limit: Cell::new(0),
             current: Cell::new(0),
             cause: Cell::new(0),
             hip_depth: Cell::new(0),
@@ -65,86 +68,123 @@ pub fn this() -> &'static Thread {
 
 /// A call that has not returned. `IS_HIP` must be the same at both of its ends.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Open {
-    thread: &'static Thread,
-    pub id: u64,
+    /// It comes first, where HIP looks for one.
+    id: u64,
     parent_id: u64,
-    start_ns: u64,
+    start: Time,
+    thread: &'static Thread,
     generation: u32,
 }
 
 impl Open {
     #[inline(always)]
-    pub fn enter<const IS_HIP: bool>() -> Self {
-        let start_ns = now_ns();
+    pub fn enter<const IS_HIP: bool>(place: &mut MaybeUninit<Self>) -> &Self {
         let (thread, id) = (this(), NEXT_ID.fetch_add(1, Relaxed));
         if thread.hip_depth.get() == 0 {
             thread.cause.set(id);
         }
         thread.hip_depth.update(|depth| depth + u32::from(IS_HIP));
-        Self {
-            thread,
-            id,
-            parent_id: thread.current.replace(id),
-            start_ns,
-            generation: pause::generation(),
+        let open = place.as_mut_ptr();
+        // SAFETY: every field is written. The clock writes its own, which saves a copy.
+        unsafe {
+            (&raw mut (*open).id).write(id);
+            (&raw mut (*open).parent_id).write(thread.current.replace(id));
+            (&raw mut (*open).thread).write(thread);
+            (&raw mut (*open).generation).write(pause::generation());
+            Time::read_into(&raw mut (*open).start);
+            place.assume_init_ref()
         }
     }
 
     #[inline(always)]
     pub fn exit<const IS_HIP: bool>(&self, function_id: u32) {
-        let end_ns = now_ns();
         let thread = self.thread;
         thread.current.set(self.parent_id);
         thread.hip_depth.update(|depth| depth - u32::from(IS_HIP));
         if thread.hip_depth.get() == 0 {
             thread.cause.set(self.parent_id);
         }
-        self.record(function_id, end_ns);
+        if !pause::is_paused_in(self.generation)
+            && let Some(room) = thread.room()
+        {
+            return room.put(self.words(function_id), None, &[]);
+        }
+        self.exit_slowly(function_id);
+    }
+
+    /// As a C function it cannot unwind, so its callers need no frame for it.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn exit_slowly(&self, function_id: u32) {
+        self.record(function_id, Time::now());
     }
 
     /// For a call whose return will not be seen. It stays the cause until the next one.
     pub fn instant(function_id: u32) {
-        let open = Self::enter::<false>();
-        Self {
-            parent_id: 0,
-            ..open
+        let mut open = *Self::enter::<false>(&mut MaybeUninit::uninit());
+        open.parent_id = 0;
+        open.record(function_id, open.start);
+    }
+
+    fn record(&self, function_id: u32, end: Time) {
+        if !pause::covers(self.generation, pause::generation()) {
+            (self.thread).put_slowly(self.words(function_id), end, &[]);
         }
-        .record(function_id, open.start_ns);
     }
 
     #[inline(always)]
-    fn record(&self, function_id: u32, end_ns: u64) {
-        if !pause::covers(self.generation, pause::generation()) {
-            let first = u64::from(kind::CALL) | u64::from(function_id) << 8;
-            (self.thread).put([first, self.id, self.parent_id, self.start_ns, end_ns], &[]);
-        }
+    fn words(&self, function_id: u32) -> [u64; 5] {
+        let first = u64::from(function_id << 8 | u32::from(kind::CALL));
+        [first, self.id, self.parent_id, self.start.0, self.start.1]
     }
 }
 
 impl Thread {
     #[inline(always)]
-    pub fn put<const N: usize>(&self, words: [u64; N], text: &[u8]) {
-        let ring = self.ring.get().filter(|ring| ring.has_room());
-        if let Some(ring) = ring.or_else(|| self.make_room()) {
-            ring.put(words, text);
+    pub fn put(&self, first: u64, second: u64, text: &[u8]) {
+        #[cold]
+        #[inline(never)]
+        fn slowly(thread: &Thread, first: u64, second: u64, text: &[u8]) {
+            thread.put_slowly([first, second], Time::now(), text);
+        }
+        match self.room() {
+            Some(room) => room.put([first, second], None, text),
+            None => slowly(self, first, second, text),
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn make_room(&self) -> Option<&'static Ring> {
+    #[inline(always)]
+    fn room(&self) -> Option<Room<'static>> {
+        self.ring.get()?.room(self.limit.get())
+    }
+
+    /// `time` is taken before any wait.
+    fn put_slowly<const N: usize>(&self, words: [u64; N], time: Time, text: &[u8]) {
+        let room = self.room();
+        if let Some(room) = room.or_else(|| self.make_room()) {
+            room.put(words, Some(time), text);
+        }
+    }
+
+    fn make_room(&self) -> Option<Room<'static>> {
         guard(|| {
             let ring = self.ring.get().or_else(|| self.take_ring());
-            let Some(ring) = ring.filter(|ring| wait_for_room(ring)) else {
+            let Some(limit) = ring.and_then(wait_for_room) else {
                 self.is_continuous.set(false);
                 lose(1);
                 return None;
             };
+            self.limit.set(limit);
             if !self.is_continuous.replace(true) {
-                ring.put([u64::from(kind::BEGIN) | u64::from(thread_id()) << 8], &[]);
+                self.room()?.put(
+                    [u64::from(kind::BEGIN) | u64::from(thread_id()) << 8],
+                    None,
+                    &[],
+                );
             }
-            Some(ring)
+            self.room()
         })?
     }
 
@@ -166,23 +206,25 @@ impl Thread {
     /// For the child of a `fork`, where the ring is a copy of the parent's.
     pub fn forget_ring(&self) -> Option<&'static Ring> {
         self.is_continuous.set(false);
+        self.limit.set(0);
         self.ring.take()
     }
 }
 
-fn wait_for_room(ring: &Ring) -> bool {
+/// Gives the next limit.
+fn wait_for_room(ring: &Ring) -> Option<usize> {
     let mut began = None;
     loop {
         if ring.is_filling() {
             wake_writer();
         }
-        if ring.renew() {
-            return true;
+        if let Some(limit) = ring.next_limit() {
+            return Some(limit);
         }
         if running_session().is_none_or(|session| session.writer.is_stalled())
             || began.get_or_insert_with(Instant::now).elapsed() > PATIENCE
         {
-            return false;
+            return None;
         }
         std::thread::sleep(Duration::from_micros(200));
     }
@@ -192,9 +234,8 @@ extern "C" fn at_thread_end(_: *mut c_void) {
     guard(|| {
         let thread = this();
         thread.ring.get()?;
-        thread.put([kind::END.into(), now_ns()], &[]);
+        thread.put_slowly([kind::END.into()], Time::now(), &[]);
         let ring = thread.forget_ring()?;
-        ring.close_step();
         lock(&tracer().rings)?.free.push(ring);
         Some(())
     });

@@ -78,7 +78,7 @@ fn markers_that_find_no_room_are_counted(bed: &Bed) {
     let (kept, stats) = (Traced::read(bed).markers.len() as u64, Stats::read(bed));
     // The push of the outer range is dropped too.
     assert_eq!(stats.json["dropped_events"], 100_001 - kept);
-    assert!(kept > 20_000);
+    assert!(kept > 15_000);
 }
 
 #[apply(on_both_runtimes)]
