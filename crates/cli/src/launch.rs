@@ -50,7 +50,7 @@ fn preload(command: &mut Command, library: &Path) {
 }
 
 /// Adds `item` to a list with colons, unless it is there.
-pub fn append(command: &mut Command, name: &str, item: &OsStr) {
+fn append(command: &mut Command, name: &str, item: &OsStr) {
     let mut list = variable(command, name).unwrap_or_default();
     if !(list.as_bytes().split(|&byte| byte == b':')).any(|other| other == item.as_bytes()) {
         list.push(if list.is_empty() { "" } else { ":" });

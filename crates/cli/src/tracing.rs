@@ -8,7 +8,6 @@ use clap::{ArgAction, ValueEnum};
 use hsaprof_capture::tracing::{Domain, Period, Settings};
 
 use crate::embedded::Unpacked;
-use crate::launch;
 
 /// Declares switches that may have a value, as rocprofv3's do: `--hip-trace` or `--hip-trace=off`.
 macro_rules! options {
@@ -132,6 +131,10 @@ pub fn use_settings(command: &mut Command, files: &Unpacked, settings: &Settings
     }
     // For a program that opens ROCTx by name, or links it where none is installed.
     if settings.domains.has(Domain::Marker) || settings.selected_regions {
-        launch::append(command, "LD_LIBRARY_PATH", files.roctx().as_os_str());
+        let mut path = files.roctx().into_os_string();
+        if let Some(rest) = std::env::var_os("LD_LIBRARY_PATH").filter(|rest| !rest.is_empty()) {
+            path.extend([":".into(), rest]);
+        }
+        command.env("LD_LIBRARY_PATH", path);
     }
 }

@@ -30,6 +30,25 @@ fn a_full_disk_drops_records_and_counts_them(bed: &Bed) {
 }
 
 #[apply(on_both_runtimes)]
+fn traced_calls_that_find_the_disk_full_are_counted(bed: &Bed) {
+    let mut run = bed.hsaprof(&[
+        "run",
+        "--sim",
+        "--hsa-trace",
+        "-d",
+        "small",
+        "--",
+        SUBMIT_LOOP,
+    ]);
+    run.args(["100000", "100"]);
+    let before = "mkdir small; mount -t tmpfs -o size=64k none small";
+    if let Some(mut command) = with_mounts(bed, before, &run, "cp -r small out") {
+        command.run().success().says(&["No space left"]);
+        assert_ne!(Stats::read(bed).json["dropped_events"], 0);
+    }
+}
+
+#[apply(on_both_runtimes)]
 fn the_journal_leaves_a_small_file_system_to_the_program(bed: &Bed) {
     let before = "mkdir journals; mount -t tmpfs -o size=64m,mode=700 none journals";
     let run = bed.profile_hazard(&["batches"]);

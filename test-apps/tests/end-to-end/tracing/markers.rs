@@ -146,6 +146,18 @@ fn a_collection_period_starts_and_ends_collection(bed: &Bed) {
     assert_eq!(seen("0:3600000:1"), [10, 0]);
     // It is over before the runtime has started.
     assert_eq!(seen("0:0.001:1"), [0, 10]);
+    // This run spans at least twenty periods.
+    let options = ["--collection-period-unit", "msec", "-P", "10:10:0"];
+    let mut command = bed.profile(&options, SUBMIT_LOOP);
+    command
+        .args(["400", "1"])
+        .env(KERNEL_NS, "1000000")
+        .run()
+        .success();
+    let stats = Stats::read(bed);
+    assert!((1..400).contains(&stats.dispatches), "{stats:?}");
+    assert_eq!(stats.json["filtered"], 401 - stats.dispatches);
+
     let mut bad = bed.profile(&["-P", "5:1"], "true");
     bad.run()
         .exits_with(2)
@@ -156,15 +168,22 @@ fn a_collection_period_starts_and_ends_collection(bed: &Bed) {
 fn roctx_opened_by_any_of_its_names_or_by_its_path_is_traced(bed: &Bed) {
     let other = bed.c_program("other_roctx", &["-shared", "-fPIC"]);
     fs::copy(other, bed.path("libroctx64.so.4")).unwrap();
+    // The stand-ins come before a library that is installed.
+    fs::copy(
+        bed.path("libroctx64.so.4"),
+        bed.path("links/librocprofiler-sdk-roctx.so.1"),
+    )
+    .unwrap();
     for name in [
         "libroctx64.so",
         "librocprofiler-sdk-roctx.so.1",
         "./libroctx64.so.4",
     ] {
-        markers(bed, &["--marker-trace"], "open")
+        let output = markers(bed, &["--marker-trace"], "open")
             .arg(name)
             .run()
             .success();
+        assert_eq!(output.stdout.is_empty(), !name.contains('/'));
         assert_eq!(Traced::read(bed).titles(), ["outer", "opened"]);
         fs::remove_dir_all(bed.path("out")).unwrap();
     }
