@@ -57,6 +57,8 @@ pub struct Recorder {
     pub dispatch_ids: DispatchIds,
     dropped: &'static AtomicU64,
     filtered: &'static AtomicU64,
+    /// A copy of the count that tracing keeps.
+    pub dropped_events: &'static AtomicU64,
     explained: [AtomicBool; 4],
     queues: AtomicU32,
     code_objects: AtomicU32,
@@ -104,6 +106,7 @@ impl Recorder {
             dispatch_ids: DispatchIds(&header[offset_of!(Header, seen) / 8]),
             dropped: &header[offset_of!(Header, dropped) / 8],
             filtered: &header[offset_of!(Header, filtered) / 8],
+            dropped_events: &header[offset_of!(Header, dropped_events) / 8],
             explained: Default::default(),
             queues: AtomicU32::new(0),
             code_objects: AtomicU32::new(1),

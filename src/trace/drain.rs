@@ -66,6 +66,7 @@ pub fn drain(output: &mut dyn Output, recorder: &Recorder, is_close: bool, on_pr
 
     drain.totals.traces_hip = hip::is_attached();
     drain.totals.dropped = tracer.dropped.load(Relaxed);
+    (recorder.dropped_events).store(drain.totals.dropped, Relaxed);
     if let Some(memory) = lock(&tracer.memory) {
         drain.totals.memory = memory.totals();
     }

@@ -37,6 +37,8 @@ pub struct Header {
     pub seen: u64,
     pub dropped: u64,
     pub filtered: u64,
+    /// Of tracing. A full disk has no room for the record that says so.
+    pub dropped_events: u64,
 }
 
 /// One pooled profiling context. `state` is stored after the fields that it vouches for.
@@ -92,6 +94,7 @@ pub(crate) struct Snapshot {
     pub(crate) seen: u64,
     pub(crate) dropped: u64,
     pub(crate) filtered: u64,
+    pub(crate) dropped_events: u64,
     pub(crate) records: Vec<Record>,
     /// By id.
     pub(crate) dispatches: BTreeMap<u64, Dispatch>,
@@ -123,6 +126,7 @@ impl Snapshot {
             seen: header.seen,
             dropped: header.dropped,
             filtered: header.filtered,
+            dropped_events: header.dropped_events,
             ..Self::default()
         })?;
         let mut offset = ALIGNMENT as usize;

@@ -120,6 +120,8 @@ pub fn read_traced(
             false => State::Recovered,
         };
         capture.raise_counts(journal.seen, journal.dropped, journal.filtered);
+        let totals = &mut capture.catalog.tracing;
+        totals.dropped = totals.dropped.max(journal.dropped_events);
         for record in journal.records {
             capture.catalog.add(record);
         }

@@ -81,6 +81,10 @@ fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
             filtered: capture.filtered,
         };
         encoder.record(&counts.into());
+        if capture.catalog.tracing.dropped < journal.dropped_events {
+            capture.catalog.tracing.dropped = journal.dropped_events;
+            encoder.record(&capture.catalog.tracing.into());
+        }
         let end = End {
             recovered: true,
             ..End::default()
