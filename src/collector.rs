@@ -14,10 +14,10 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use crossbeam_utils::sync::{Parker, Unparker};
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::guard::guard;
+use crate::guard::{guard, test_panic};
 use crate::os::{COLLECTOR, say, spawn};
 use crate::queue::{Activity, Queue};
-use crate::session::Session;
+use crate::session::{Session, TEARDOWN_PATIENCE};
 use crate::writer::{Message, Writer};
 use crate::{mode, v1};
 
@@ -72,17 +72,18 @@ impl Collector {
         self.unparker.unpark();
     }
 
-    /// Afterwards the collector leaves the queue alone.
-    pub fn remove(&self, queue: &Queue) {
-        self.state
-            .lock()
-            .queues
-            .retain(|other| other.id != queue.id);
+    /// Afterwards the collector leaves the queue alone. False if it is stuck, and may not.
+    pub fn remove(&self, queue: &Queue) -> bool {
+        (self.state.try_lock_for(TEARDOWN_PATIENCE))
+            .map(|mut state| state.queues.retain(|other| other.id != queue.id))
+            .is_some()
     }
 
     /// Sends the last records of a queue that was removed and destroyed.
     pub fn retire(&self, queue: &Queue) {
-        let mut state = self.state.lock();
+        let Some(mut state) = self.state.try_lock_for(ROUND_PATIENCE) else {
+            return;
+        };
         queue.collect_last(|batch| state.outbox.push_back(batch));
         state.outbox.push_back(Message::Retire(queue.pool.clone()));
         self.unparker.unpark();
@@ -140,10 +141,20 @@ impl State {
         (!mode::has_failed())
             .then(|| guard(round))
             .flatten()
-            .unwrap_or_else(|| {
-                self.queues.iter().for_each(|queue| queue.open_gate());
-                Activity::Busy
-            })
+            .unwrap_or_else(|| self.keep_moving())
+    }
+
+    #[cold]
+    fn keep_moving(&self) -> Activity {
+        let mut activity = Activity::Busy;
+        for queue in &self.queues {
+            // A signal that is being relayed still needs this.
+            guard(|| queue.try_harvest());
+            if queue.keep_moving() {
+                activity = Activity::Urgent;
+            }
+        }
+        activity
     }
 
     fn serve(&mut self, request: Request) {
@@ -174,7 +185,13 @@ impl State {
 }
 
 pub fn start(session: &'static Session, parker: Parker) -> io::Result<()> {
-    spawn(COLLECTOR, move || run(session, &parker)).map(drop)
+    // Without this thread, packets that are held would stay so.
+    let work = move || {
+        while guard(|| run(session, &parker)).is_none() {
+            std::thread::sleep(BUSY_PAUSE);
+        }
+    };
+    spawn(COLLECTOR, work).map(drop)
 }
 
 fn run(session: &Session, parker: &Parker) {
@@ -184,6 +201,8 @@ fn run(session: &Session, parker: &Parker) {
         let mut state = collector.state.lock();
         (collector.requests.1.try_iter()).for_each(|request| state.serve(request));
         let mut activity = state.collect(false);
+        session.recorder.notice_any_failure();
+        test_panic("collector-loop");
         state.send(&session.writer);
         if !state.outbox.is_empty() {
             activity = activity.max(Activity::Busy);

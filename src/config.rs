@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hsaprof_capture::env;
+use hsaprof_capture::{SizeLimit, env};
 
 pub enum Destination {
     /// A capture in this directory.
@@ -26,6 +26,8 @@ pub enum Intercept {
 pub struct Config {
     pub destination: Destination,
     pub run_id: String,
+    /// Of a capture, or 0.
+    pub max_size: u64,
     pub intercept: Intercept,
     pub tool_library: Option<OsString>,
     /// The counters to collect, and the filter for them.
@@ -52,7 +54,13 @@ impl Config {
             other => (other.parse())
                 .map_err(|_| format!("{} is {other:?}, not a number", env::PMC_PATIENCE_MS))?,
         };
+        let max_size = match text(env::MAX_SIZE).trim() {
+            "" => 0,
+            size => SizeLimit::parse(size)
+                .map_err(|cause| format!("{} is {size:?}: {cause}", env::MAX_SIZE))?,
+        };
         Ok(Self {
+            max_size,
             counters: variable(env::PMC).map(|_| (text(env::PMC), text(env::PMC_FILTER))),
             turn_patience_ms,
             destination,

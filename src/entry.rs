@@ -73,6 +73,8 @@ unsafe fn load(root: *mut HsaApiTable) -> Result<(), String> {
     RUNNING.store(Some(session));
     // SAFETY: each hook keeps the contract of the function that it replaces.
     unsafe { table.write(trace::install(session, root, hooks::install(session))) };
+    // SAFETY: likewise.
+    unsafe { table.write_later(hooks::install_later(table.read_later())) };
     if let Some(library) = &config.tool_library {
         v1::load_tool(session, library, &mut table);
     }

@@ -22,3 +22,23 @@ pub fn install_hook() {
         }
     }));
 }
+
+/// With `HSAPROF_TEST_PANIC=place:n`, panics on the nth time at that place. Release builds,
+/// which are all that `hsaprof` carries, have nothing here.
+#[inline(always)]
+pub fn test_panic(_place: &str) {
+    #[cfg(debug_assertions)]
+    {
+        use std::sync::LazyLock;
+        use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+        static PLAN: LazyLock<Option<(String, AtomicI64)>> = LazyLock::new(|| {
+            let plan = std::env::var("HSAPROF_TEST_PANIC").ok()?;
+            let (place, times) = plan.split_once(':')?;
+            Some((place.into(), AtomicI64::new(times.parse().ok()?)))
+        });
+        if let Some((_, left)) = PLAN.as_ref().filter(|(place, _)| place == _place) {
+            assert!(left.fetch_sub(1, Relaxed) != 1, "a test asked for it");
+        }
+    }
+}

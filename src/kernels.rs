@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::hsa::{Agent, Executable, Symbol};
 use crate::registers;
-use crate::session::Session;
+use crate::session::{Session, TEARDOWN_PATIENCE};
 
 /// Raised when an address that a cache may hold changes its meaning.
 static GENERATION: AtomicU64 = AtomicU64::new(0);
@@ -81,11 +81,15 @@ impl Kernels {
         }
     }
 
-    pub fn unload(&self, executable_id: u64) {
-        let mut state = self.state.lock();
+    /// False if its symbols may still be in use.
+    pub fn unload(&self, executable_id: u64) -> bool {
+        let Some(mut state) = self.state.try_lock_for(TEARDOWN_PATIENCE) else {
+            return false;
+        };
         for object in state.executables.remove(&executable_id).unwrap_or_default() {
             forget(state.loaded.remove(&object));
         }
+        true
     }
 
     fn id(&self, session: &Session, agent: &Agent, object: u64) -> u32 {

@@ -15,6 +15,7 @@ use crate::config::{Config, Destination};
 use crate::context::Words;
 use crate::hsa::Runtime;
 use crate::journal::Journal;
+use crate::mode;
 use crate::os::{map_anonymous, now_ns, say};
 use crate::output::{CaptureFile, Lines, Output};
 
@@ -40,6 +41,22 @@ impl Loss {
     }
 }
 
+/// Why packets may have run kernels that are in none of the counts.
+#[derive(Clone, Copy)]
+pub enum Unseen {
+    ForeignQueue,
+    VendorPacket,
+}
+
+impl Unseen {
+    fn explain(self) -> &'static str {
+        match self {
+            Self::ForeignQueue => "packets went to a queue that could not be intercepted",
+            Self::VendorPacket => "vendor packets that cannot be read were passed on unchanged",
+        }
+    }
+}
+
 /// The count of dispatches seen.
 #[derive(Clone, Copy)]
 pub struct DispatchIds(&'static AtomicU64);
@@ -60,6 +77,9 @@ pub struct Recorder {
     /// A copy of the count that tracing keeps.
     pub dropped_events: &'static AtomicU64,
     explained: [AtomicBool; 4],
+    /// By cause.
+    unseen_packets: [AtomicU64; 2],
+    has_noticed_failure: AtomicBool,
     queues: AtomicU32,
     code_objects: AtomicU32,
     kernels: AtomicU32,
@@ -108,6 +128,8 @@ impl Recorder {
             filtered: &header[offset_of!(Header, filtered) / 8],
             dropped_events: &header[offset_of!(Header, dropped_events) / 8],
             explained: Default::default(),
+            unseen_packets: Default::default(),
+            has_noticed_failure: AtomicBool::new(false),
             queues: AtomicU32::new(0),
             code_objects: AtomicU32::new(1),
             kernels: AtomicU32::new(1),
@@ -156,12 +178,39 @@ impl Recorder {
         self.filtered.fetch_add(1, Relaxed);
     }
 
+    /// Counts dispatches that were seen as dropped. The caller says why.
+    pub fn count_dropped(&self, dispatches: u64) {
+        self.dropped.fetch_add(dispatches, Relaxed);
+    }
+
     /// Counts dispatches that were seen as dropped, and says why once.
     #[cold]
     pub fn lose(&self, dispatches: u64, loss: Loss) {
-        self.dropped.fetch_add(dispatches, Relaxed);
+        self.count_dropped(dispatches);
         if dispatches > 0 && !self.explained[loss as usize].swap(true, Relaxed) {
             self.notice(format!("dispatches were dropped: {}", loss.explain()));
+        }
+    }
+
+    /// Counts packets, and says why once.
+    #[cold]
+    pub fn overlook(&self, packets: u64, cause: Unseen) {
+        if packets > 0 && self.unseen_packets[cause as usize].fetch_add(packets, Relaxed) == 0 {
+            self.notice_gap(format!("kernels may be missing: {}", cause.explain()));
+        }
+    }
+
+    pub fn unseen_packets(&self) -> u64 {
+        self.unseen_packets.iter().map(|it| it.load(Relaxed)).sum()
+    }
+
+    /// The panic has been reported on stderr. This tells the capture's readers.
+    pub fn notice_any_failure(&self) {
+        let is_due = mode::has_failed() && self.writes_capture;
+        if is_due && !self.has_noticed_failure.swap(true, Relaxed) {
+            let text = "recording stopped on an internal error: kernels of that moment may be \
+                        listed as unfinished, and later ones are not counted";
+            self.notice_gap(text.into());
         }
     }
 
@@ -280,6 +329,7 @@ fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) ->
         hsaprof_version: env!("CARGO_PKG_VERSION").into(),
         journal_path: Vec::new(),
         rank: env::rank(),
+        max_size: config.max_size,
         pass: (std::env::var(env::PASS).ok()).map_or(0, |pass| pass.parse().unwrap_or(0)),
     }
 }

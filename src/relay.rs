@@ -12,6 +12,7 @@ use hsa_sys::hsa_signal_t;
 use parking_lot::Mutex;
 
 use crate::hsa::{Runtime, Signal};
+use crate::session::TEARDOWN_PATIENCE;
 
 /// The signals that are owed a decrement, once for each.
 static OWED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
@@ -63,7 +64,9 @@ pub fn finish(runtime: &Runtime, theirs: u64) {
 
 /// The signal is being destroyed.
 pub fn forget(theirs: u64) {
-    if WAS_USED.load(SeqCst) {
-        OWED.lock().retain(|&other| other != theirs);
+    if WAS_USED.load(SeqCst)
+        && let Some(mut owed) = OWED.try_lock_for(TEARDOWN_PATIENCE)
+    {
+        owed.retain(|&other| other != theirs);
     }
 }

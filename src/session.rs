@@ -17,6 +17,10 @@ use crate::recorder::Recorder;
 use crate::writer::{Message, Writer};
 use crate::{mode, v1};
 
+/// How long destroying a queue or an executable waits for our other users of it. An exit handler
+/// can run in a signal handler, above a frame of ours that never resumes. The object then stays.
+pub const TEARDOWN_PATIENCE: Duration = Duration::from_secs(2);
+
 /// Never freed, because a hook may still be running on another thread when the session ends.
 pub struct Session {
     pub runtime: Runtime,
@@ -32,6 +36,7 @@ pub struct Session {
     /// The address of each agent's one cooperative queue, by the agent's handle.
     pub cooperative_queues: Mutex<Vec<(u64, usize)>>,
     agents: Vec<Agent>,
+    pid: u32,
 }
 
 impl Session {
@@ -62,6 +67,7 @@ impl Session {
             intercept: config.intercept.into(),
             cooperative_queues: Mutex::default(),
             agents,
+            pid: std::process::id(),
         }));
         collector::start(session, parker).map_err(|error| {
             session
@@ -70,6 +76,11 @@ impl Session {
             no_thread(error)
         })?;
         Ok(session)
+    }
+
+    /// True in the child of a `fork`, where our locks may be held by threads that do not exist.
+    pub fn is_inherited(&self) -> bool {
+        self.pid != std::process::id()
     }
 
     pub fn agent(&self, handle: hsa_agent_t) -> Option<&Agent> {

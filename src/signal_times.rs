@@ -7,10 +7,9 @@
 // An entry holds the handle of one of our signals as a plain word.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use crate::hsa::{Signal, Ticks};
 use crate::sync::HandleMap;
+use crate::sync::atomic::{AtomicU64, Ordering};
 
 pub const FULL: &str = "the program has too many signals on kernels; some of them will give it \
                         the times of a barrier (the recorded times are right)";

@@ -13,11 +13,11 @@ use hsaprof_capture::CounterValues;
 use crate::collector::CLOSE_PATIENCE;
 use crate::context::{Context, Pool};
 use crate::counters::Request;
-use crate::guard::guard;
+use crate::guard::{guard, test_panic};
 use crate::os::{now_ns, spawn};
 use crate::output::Output;
 use crate::recorder::Recorder;
-use crate::{mode, trace, v1};
+use crate::{trace, v1};
 
 /// Slow output holds the program's packets back. After this long without progress it no longer
 /// does, and dispatches are dropped instead.
@@ -184,6 +184,7 @@ impl Worker<'_> {
                 }
                 self.output.dispatch(&dispatch);
             }
+            test_panic("writer");
             self.output.flush(self.recorder);
             for finished in part.iter_mut() {
                 if let Some(request) = finished.request.take() {
@@ -224,10 +225,7 @@ impl Worker<'_> {
 
     /// At exit other threads may still be submitting. The capture ends at one dispatch id.
     fn close(&mut self, pools: &[Arc<Pool>]) {
-        if mode::has_failed() {
-            let text = "recording stopped on an internal error; later kernels are not counted";
-            self.recorder.notice_gap(text.into());
-        }
+        self.recorder.notice_any_failure();
         let seen = self.recorder.seen();
         let outstanding: Vec<_> = pools.iter().flat_map(|pool| pool.outstanding()).collect();
         self.take_announced();

@@ -7,6 +7,7 @@
 #[allow(clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]
 mod bindings;
+pub mod later;
 pub mod table;
 
 pub use bindings::*;

@@ -10,6 +10,7 @@
 use std::mem::{offset_of, size_of};
 use std::ops::RangeInclusive;
 
+use crate::later::LaterFunctions;
 use crate::{AmdExtTable, ApiTableVersion, CoreApiTable, HsaApiTable};
 
 const HEADER_BYTES: usize = size_of::<ApiTableVersion>();
@@ -84,6 +85,36 @@ impl ApiTable {
             // SAFETY: as in `read`.
             unsafe { *live = *copy };
         }
+    }
+
+    /// Like [`Self::read`], for what later releases have added.
+    pub fn read_later(&self) -> LaterFunctions {
+        let mut functions = LaterFunctions::default();
+        for (copy, live) in self.later_pairs(&mut functions) {
+            // SAFETY: as in `read`.
+            unsafe { *copy = *live };
+        }
+        functions
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::write`].
+    pub unsafe fn write_later(&mut self, mut functions: LaterFunctions) {
+        for (copy, live) in self.later_pairs(&mut functions) {
+            // SAFETY: as in `read`.
+            unsafe { *live = *copy };
+        }
+    }
+
+    fn later_pairs(
+        &self,
+        functions: &mut LaterFunctions,
+    ) -> impl Iterator<Item = (*mut usize, *mut usize)> {
+        let copy = (&raw mut *functions).cast::<usize>();
+        (LaterFunctions::SLOTS.into_iter().enumerate())
+            .filter(|&(_, slot)| slot < slot_count(self.amd.version.minor_id as usize))
+            .map(move |(n, slot)| (copy.wrapping_add(n), self.amd.slots.wrapping_add(slot)))
     }
 
     /// Each slot of `functions` that the runtime has, beside the runtime's own.

@@ -69,6 +69,21 @@ fn amd_slots_follow_the_size_of_the_table() {
 }
 
 #[test]
+fn later_slots_exist_only_in_a_table_that_reaches_them() {
+    let sizes = [
+        (624, None, None),
+        (704, Some(76), None),
+        (712, Some(76), Some(86)),
+    ];
+    for (bytes, acquire, create) in sizes {
+        let mut tables = Tables::new([3, 2, 2], 1016, bytes);
+        let later = tables.open().unwrap().read_later();
+        assert_eq!(slot!(later.hsa_amd_counted_queue_acquire_fn), acquire);
+        assert_eq!(slot!(later.hsa_amd_queue_create_fn), create);
+    }
+}
+
+#[test]
 fn writing_changes_one_slot_and_leaves_unknown_ones() {
     for (core_bytes, amd_bytes, slot) in [(1016, 400, 35), (2048, 4096, 37)] {
         let mut tables = Tables::new([3, 2, 2], core_bytes, amd_bytes);

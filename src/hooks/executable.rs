@@ -42,12 +42,15 @@ unsafe extern "C" fn freeze(handle: hsa_executable_t, options: *const c_char) ->
 
 unsafe extern "C" fn destroy(handle: hsa_executable_t) -> hsa_status_t {
     let session = session();
-    guard(|| {
+    let unload = || {
         // Under rocprofiler v1 a handler runs right after its kernel, and clients free what it
         // needs once they have unloaded the code. Ours come a round later, so catch up first.
         session.flush_handlers(HANDLER_PATIENCE);
-        session.kernels.unload(handle.handle);
-    });
+        session.kernels.unload(handle.handle)
+    };
+    if !session.is_inherited() && guard(unload) == Some(false) {
+        return HSA_STATUS_SUCCESS;
+    }
     // SAFETY: the program's argument, as it is.
     status(unsafe {
         call!(

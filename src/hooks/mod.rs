@@ -1,6 +1,8 @@
 //! Our replacements for entries of the runtime's tables. Each runs on a thread of the program.
 
 mod executable;
+mod foreign;
+mod later;
 mod queue;
 mod registry;
 mod signal;
@@ -8,6 +10,7 @@ mod submit;
 
 use crossbeam_utils::atomic::AtomicCell;
 use hsa_sys::table::Functions;
+pub use later::install_later;
 pub use registry::{by_handle as queue_by_handle, forget_queue};
 
 use crate::session::Session;
@@ -20,6 +23,7 @@ pub fn install(session: &'static Session) -> Functions {
     SESSION.store(Some(session));
     let mut functions = session.runtime.functions;
     executable::install(&mut functions);
+    later::install(&mut functions);
     queue::install(&mut functions);
     signal::install(&mut functions);
     submit::install(&mut functions);

@@ -5,17 +5,16 @@
 
 use std::ffi::{c_int, c_void};
 
+use hsa_sys::later::ErrorCallback;
 use hsa_sys::table::Functions;
 use hsa_sys::*;
 
-use super::{registry, session, submit};
+use super::{later, registry, session, submit};
 use crate::guard::guard;
 use crate::hsa::{self, Agent, Ring, call, status};
 use crate::queue::Queue;
 use crate::session::Session;
 use crate::{mode, v1};
-
-type ErrorCallback = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
 
 pub fn install(Functions { core, amd }: &mut Functions) {
     core.hsa_queue_create_fn = Some(create);
@@ -23,7 +22,7 @@ pub fn install(Functions { core, amd }: &mut Functions) {
     amd.hsa_amd_profiling_set_profiler_enabled_fn = Some(set_profiler_enabled);
 }
 
-unsafe extern "C" fn create(
+pub unsafe extern "C" fn create(
     handle: hsa_agent_t,
     size: u32,
     kind: hsa_queue_type32_t,
@@ -128,8 +127,16 @@ unsafe fn attach(
     Ok(())
 }
 
-unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
+pub unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
     let session = session();
+    // An exit handler of a forked child. The runtime would wait for a thread that the child lacks.
+    // SAFETY: the look-up's result is only tested.
+    if session.is_inherited() && unsafe { registry::by_handle(handle) }.is_some() {
+        return HSA_STATUS_SUCCESS;
+    }
+    if later::release_stand_in(handle) {
+        return HSA_STATUS_SUCCESS;
+    }
     // Destroying our wrapper would free a queue that the runtime still owns, so it stays.
     if (session.cooperative_queues.lock().iter()).any(|&(_, queue)| queue == handle as usize) {
         return HSA_STATUS_SUCCESS;
@@ -144,13 +151,14 @@ unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
         return refusal;
     }
 
-    let is_quiet = queue.wait_for_submitters();
-    session.collector.remove(queue);
+    if !(queue.wait_for_submitters() && session.collector.remove(queue)) {
+        return HSA_STATUS_SUCCESS;
+    }
     let handler = registry::forget_queue(queue);
     let destroyed = destroy();
     guard(|| session.collector.retire(queue));
     // Only now can the GPU no longer write to our signals.
-    if let Some(handler) = handler.filter(|_| is_quiet && destroyed.is_ok()) {
+    if let Some(handler) = handler.filter(|_| destroyed.is_ok()) {
         queue.destroy_signals();
         // SAFETY: it came from `attach`, and neither the runtime nor a submitter can reach it.
         drop(unsafe { Box::from_raw(handler) });

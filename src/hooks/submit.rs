@@ -8,25 +8,26 @@ use std::ffi::c_void;
 use hsa_sys::table::Functions;
 use hsa_sys::*;
 
-use super::{registry, session};
-use crate::guard::guard;
+use super::{foreign, registry, session};
 use crate::hsa::Packet;
-use crate::mode;
 use crate::queue::{Handler, Queue};
 
 /// Replaces each `$slot` with a function that does `$ours` if `$find` gives one of our queues.
+/// Otherwise `$theirs` gets the arguments, and a closure that makes the runtime's call.
 macro_rules! hook {
-    ($table:expr, [$($slot:ident),+], $signature:tt, $find:ident, $ours:expr) => {
-        $(hook!(@one $table, $slot, $signature, $find, $ours);)+
+    ($table:expr, [$($slot:ident),+], $signature:tt, $find:ident, $ours:expr, $theirs:expr) => {
+        $(hook!(@one $table, $slot, $signature, $find, $ours, $theirs);)+
     };
     (@one $table:expr, $slot:ident,
-     (($key:ident: $key_type:ty $(, $name:ident: $type:ty)*) -> $result:ty), $find:ident, $ours:expr) => {{
+     (($key:ident: $key_type:ty $(, $name:ident: $type:ty)*) -> $result:ty), $find:ident, $ours:expr, $theirs:expr) => {{
         unsafe extern "C" fn hook($key: $key_type $(, $name: $type)*) -> $result {
             #[inline(never)]
             unsafe extern "C" fn forward($key: $key_type $(, $name: $type)*) -> $result {
                 let original = session().runtime.functions.core.$slot;
                 // SAFETY: the runtime's function, with the program's arguments as they are.
-                original.map_or_else(Default::default, |original| unsafe { original($key $(, $name)*) })
+                original.map_or_else(Default::default, |original| unsafe {
+                    $theirs($key, $($name,)* || original($key $(, $name)*))
+                })
             }
             // SAFETY: the program may pass only live queues and signals.
             unsafe {
@@ -46,14 +47,16 @@ pub fn install(Functions { core, .. }: &mut Functions) {
         [hsa_queue_load_write_index_scacquire_fn, hsa_queue_load_write_index_relaxed_fn],
         ((handle: *const hsa_queue_t) -> u64),
         by_handle,
-        Queue::load_write_index
+        Queue::load_write_index,
+        foreign::load
     );
     hook!(
         core,
         [hsa_queue_store_write_index_relaxed_fn, hsa_queue_store_write_index_screlease_fn],
         ((handle: *const hsa_queue_t, value: u64) -> ()),
         by_handle,
-        Queue::store_write_index
+        Queue::store_write_index,
+        foreign::store
     );
     hook!(
         core,
@@ -65,7 +68,8 @@ pub fn install(Functions { core, .. }: &mut Functions) {
         ],
         ((handle: *const hsa_queue_t, expected: u64, value: u64) -> u64),
         by_handle,
-        Queue::cas_write_index
+        Queue::cas_write_index,
+        foreign::cas
     );
     hook!(
         core,
@@ -77,14 +81,16 @@ pub fn install(Functions { core, .. }: &mut Functions) {
         ],
         ((handle: *const hsa_queue_t, count: u64) -> u64),
         by_handle,
-        Queue::add_write_index
+        Queue::add_write_index,
+        foreign::add
     );
     hook!(
         core,
         [hsa_signal_store_relaxed_fn, hsa_signal_store_screlease_fn],
         ((signal: hsa_signal_t, value: hsa_signal_value_t) -> ()),
         by_doorbell,
-        doorbell
+        doorbell,
+        foreign::store_signal
     );
 }
 
@@ -131,10 +137,7 @@ unsafe extern "C" fn on_any_packets(
 ) {
     // SAFETY: as in `on_packets`.
     let packets = unsafe { std::slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
-    let rewritten = match mode::has_failed() {
-        false => guard(|| handler.rewrite(packets, first_index)).unwrap_or(packets),
-        true => packets,
-    };
+    let rewritten = handler.rewrite(packets, first_index);
     // SAFETY: they are whole packets.
     unsafe { write(rewritten.as_ptr().cast(), rewritten.len() as u64) };
 }

@@ -14,6 +14,12 @@ const SYSTEM_FENCES: u16 = (HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIR
 /// The same in every type of packet.
 const SIGNAL_WORD: usize = offset_of!(Kernel, completion_signal) / 8;
 
+/// Formats of AMD's vendor packets. On a GPU's queue, 3 has never meant anything else.
+const PM4: u8 = 1;
+const BARRIER_VALUE: u8 = 2;
+const EXTENDED_DISPATCH: u8 = 3;
+const INTERCEPT_MARKER: u8 = 0xfe;
+
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Packet([u64; 8]);
@@ -81,6 +87,47 @@ impl Packet {
 
     pub fn is_kernel_dispatch(&self) -> bool {
         Self::heads_kernel_dispatch(self.header())
+    }
+
+    /// Either kind of dispatch.
+    pub fn is_kernel(&self) -> bool {
+        self.is_kernel_dispatch() || self.vendor_format() == Some(EXTENDED_DISPATCH)
+    }
+
+    /// For reading the fields of a kernel. An extended dispatch gives its grid in clusters of
+    /// workgroups, and has the other fields in the usual places.
+    pub fn as_kernel_dispatch(mut self) -> Self {
+        if self.is_kernel_dispatch() {
+            return self;
+        }
+        let [first, second, third, ..] = self.0;
+        let clusters = [second >> 32, third & 0xffff, third >> 16 & 0xffff];
+        let workgroup = self.workgroup_size();
+        let [x, y, z] = [0, 1, 2].map(|axis| {
+            let cluster = third >> (32 + 8 * axis) & 0xff;
+            (clusters[axis] * cluster * u64::from(workgroup[axis])).min(u32::MAX.into())
+        });
+        let setup = first >> 24 & 0xff;
+        self.0[0] = first & !0xffff_00ff | setup << 16 | u64::from(HSA_PACKET_TYPE_KERNEL_DISPATCH);
+        self.0[1] = second & 0xffff | x << 32;
+        self.0[2] = y | z << 32;
+        self.0[6] = 0;
+        self
+    }
+
+    /// A vendor packet that may run kernels in a way that we cannot read.
+    pub fn is_opaque(&self) -> bool {
+        let known = [BARRIER_VALUE, EXTENDED_DISPATCH, INTERCEPT_MARKER];
+        (self.vendor_format()).is_some_and(|format| !known.contains(&format))
+    }
+
+    pub fn is_pm4(&self) -> bool {
+        self.vendor_format() == Some(PM4)
+    }
+
+    fn vendor_format(&self) -> Option<u8> {
+        let [kind, _, format, ..] = self.0[0].to_le_bytes();
+        (kind == HSA_PACKET_TYPE_VENDOR_SPECIFIC as u8).then_some(format)
     }
 
     /// Whether it starts only after every earlier packet has completed.

@@ -8,12 +8,19 @@ mod thread;
 use std::io::Write;
 
 pub use mapping::{map_anonymous, map_shared};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use signals::quietly;
 pub use stdout::with_stdout;
 pub use thread::{COLLECTOR, forget_thread_id, is_collector, now_ns, spawn, thread_id};
 
-/// Prints one line on stderr, in one write.
+/// Prints one line on stderr, in one write, unless that is a pipe which stays full for a second.
 pub fn say(message: &str) {
-    let line = format!("hsaprof: {message}\n");
-    let _ = quietly(|| std::io::stderr().write_all(line.as_bytes()));
+    let (line, mut stderr) = (format!("hsaprof: {message}\n"), std::io::stderr());
+    let patience = Timespec {
+        tv_sec: 1,
+        tv_nsec: 0,
+    };
+    if poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&patience)) != Ok(0) {
+        let _ = quietly(|| stderr.write_all(line.as_bytes()));
+    }
 }

@@ -2,6 +2,8 @@
 //!
 //! When a write fails, as on a full disk, its dispatches are dropped and counted, and the program
 //! runs on. Other records wait for the next write, since later dispatches refer to them.
+//!
+//! Once the file is as large as it may be, its totals are overwritten in place instead of appended.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,7 +13,8 @@ use std::path::{Path, PathBuf};
 use hsaprof_capture::files::create_numbered;
 use hsaprof_capture::tracing::Event;
 use hsaprof_capture::{
-    CounterValues, Counts, Dispatch, EXTENSION, Encoder, End, Process, Record, file_header,
+    CounterValues, Counts, Dispatch, EXTENSION, Encoder, End, Process, Record, SizeLimit,
+    file_header,
 };
 
 use super::Output;
@@ -33,6 +36,20 @@ pub struct CaptureFile {
     counts: Counts,
     closed: bool,
     has_failed: bool,
+    limit: SizeLimit,
+    /// What the limit has kept out since the last flush.
+    refused_dispatches: u64,
+    refused_events: u64,
+    /// Of a full file.
+    tail: Option<Tail>,
+    /// Whether the next dispatch has its counters in the encoder.
+    is_counted: bool,
+}
+
+#[derive(Default)]
+struct Tail {
+    totals: Option<Record>,
+    is_stale: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -44,7 +61,9 @@ struct Tally {
 
 impl CaptureFile {
     pub fn create(directory: &Path, process: &Process) -> Result<Self, String> {
-        let stem = format!("{}-{}", process.hostname.replace('/', "_"), process.pid);
+        let host = process.hostname.replace('/', "_");
+        let rank = (process.rank).map_or(String::new(), |rank| format!("-rank{rank}"));
+        let stem = format!("{host}{rank}-{}", process.pid);
         let (file, path) = fs::create_dir_all(directory)
             .and_then(|()| create_numbered(directory, &stem, &format!(".{EXTENSION}")))
             .map_err(|error| {
@@ -64,6 +83,11 @@ impl CaptureFile {
             counts: Counts::default(),
             closed: false,
             has_failed: false,
+            limit: SizeLimit::new(process.max_size),
+            refused_dispatches: 0,
+            refused_events: 0,
+            tail: None,
+            is_counted: false,
         })
     }
 
@@ -75,6 +99,31 @@ impl CaptureFile {
     pub fn begin(&mut self, process: Process) {
         self.record(process.into());
         self.write();
+    }
+
+    fn size(&self) -> u64 {
+        self.length + self.encoder.size()
+    }
+
+    fn keep(&mut self, record: Record) {
+        self.encoder.record(&record);
+        self.records.push(record);
+    }
+
+    /// `None` while there is room.
+    fn tail(&mut self) -> Option<&mut Tail> {
+        if !self.limit.admits(self.size()) && self.tail.is_none() {
+            self.keep(SizeLimit::notice());
+            self.tail = Some(Tail::default());
+        }
+        self.tail.as_mut()
+    }
+
+    fn count_refused(&mut self, recorder: &Recorder) {
+        if self.tail().is_some() {
+            recorder.count_dropped(std::mem::take(&mut self.refused_dispatches));
+            trace::lose(std::mem::take(&mut self.refused_events));
+        }
     }
 
     /// False if what the encoder held could not be written.
@@ -109,6 +158,11 @@ impl CaptureFile {
     }
 
     fn write_with(&mut self, recorder: &Recorder, counts: Counts, end: Option<End>) {
+        let mut body_end = None;
+        if let Some(tail) = &mut self.tail {
+            body_end = Some(self.length + self.encoder.finish().len() as u64);
+            (tail.totals.iter()).for_each(|totals| self.encoder.record(totals));
+        }
         self.encoder.record(&counts.into());
         if let Some(end) = end {
             self.encoder.record(&end.into());
@@ -117,6 +171,11 @@ impl CaptureFile {
         let written = self.write();
         self.closed = written && end.is_some();
         if written {
+            if let Some((tail, body_end)) = self.tail.as_mut().zip(body_end) {
+                tail.is_stale = false;
+                // The last tail may have been longer.
+                let _ = (self.file).set_len(std::mem::replace(&mut self.length, body_end));
+            }
             self.counts = counts;
             self.written.finished += added.finished;
             self.written.unfinished += added.unfinished;
@@ -129,24 +188,47 @@ impl CaptureFile {
 
 impl Output for CaptureFile {
     fn record(&mut self, record: Record) {
-        self.encoder.record(&record);
-        // While writes fail these keep coming, and only the last holds.
-        if let Record::Totals(_) = record {
+        if !matches!(record, Record::Totals(_)) {
+            if let Some(record) = self.limit.record(self.size(), record) {
+                self.keep(record);
+            }
+        } else if let Some(tail) = self.tail() {
+            (tail.totals, tail.is_stale) = (Some(record), true);
+        } else {
+            // While writes fail these keep coming, and only the last holds.
             (self.records).retain(|earlier| !matches!(earlier, Record::Totals(_)));
+            self.keep(record);
         }
-        self.records.push(record);
     }
 
     fn counters(&mut self, values: CounterValues) {
-        self.encoder.record(&values.into());
+        self.is_counted = (self.limit).admits(self.size() + size_of_val(&*values.values) as u64);
+        if self.is_counted {
+            self.encoder.record(&values.into());
+        }
     }
 
     fn event(&mut self, event: &Event) {
-        self.encoder.event(event);
-        self.added.events += 1;
+        let text = match event {
+            Event::Marker(marker) => marker.text.len() as u64,
+            _ => 0,
+        };
+        if self.limit.admits(self.size() + text) {
+            self.encoder.event(event);
+            self.added.events += 1;
+        } else {
+            self.refused_events += 1;
+        }
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
+        if !std::mem::take(&mut self.is_counted) && !self.limit.admits(self.size()) {
+            let Some(needed) = self.limit.dispatch(self.size(), dispatch) else {
+                self.refused_dispatches += 1;
+                return;
+            };
+            needed.into_iter().for_each(|record| self.keep(record));
+        }
         self.encoder.dispatch(dispatch);
         match dispatch.duration_ns() {
             Some(_) => self.added.finished += 1,
@@ -159,14 +241,17 @@ impl Output for CaptureFile {
     }
 
     fn flush(&mut self, recorder: &Recorder) {
+        self.count_refused(recorder);
         let counts = Counts {
             dropped: recorder.dropped(),
             filtered: recorder.filtered(),
             recorded: self.written.finished + self.added.finished,
             seen: recorder.seen(),
+            unseen_packets: recorder.unseen_packets(),
         };
         if counts != self.counts
             || !self.records.is_empty()
+            || self.tail.as_ref().is_some_and(|tail| tail.is_stale)
             || self.added.unfinished + self.added.events > 0
         {
             self.write_with(recorder, counts, None);
@@ -174,6 +259,7 @@ impl Output for CaptureFile {
     }
 
     fn close(&mut self, recorder: &Recorder, seen: u64) {
+        self.count_refused(recorder);
         let recorded = self.written.finished + self.added.finished;
         let unfinished = self.written.unfinished + self.added.unfinished;
         let unrecorded = seen.saturating_sub(recorded + unfinished);
@@ -184,6 +270,7 @@ impl Output for CaptureFile {
             recorded,
             // This includes one that another thread is submitting as the process exits.
             dropped: unrecorded - filtered,
+            unseen_packets: recorder.unseen_packets(),
         };
         let end = End {
             end_ns: now_ns(),

@@ -117,6 +117,9 @@ impl Output for Lines {
         if std::mem::replace(&mut self.dropped_before, dropped) != dropped {
             say(&format!("{dropped} of {seen} dispatches were dropped"));
         }
+        if let unseen @ 1.. = recorder.unseen_packets() {
+            say(&format!("{unseen} packets may have run kernels unseen"));
+        }
     }
 
     fn is_closed(&self) -> bool {

@@ -10,11 +10,11 @@ use hsaprof_capture::Dispatch;
 use super::Queue;
 use super::reserve::Origin;
 use crate::context::{Context, FreeContexts};
-use crate::guard::guard;
+use crate::guard::{guard, test_panic};
 use crate::hsa::Packet;
 use crate::kernels::KernelCache;
 use crate::os::{now_ns, thread_id};
-use crate::recorder::Loss;
+use crate::recorder::{Loss, Unseen};
 use crate::sync::prefetch_after;
 use crate::{mode, trace, v1};
 
@@ -84,7 +84,7 @@ impl Queue {
     #[inline(never)]
     fn admit_or_give_up(&self, admitter: &mut Admitter, last_index: u64) {
         if mode::has_failed() || guard(|| self.admit(admitter, last_index)).is_none() {
-            self.open_gate();
+            self.keep_moving();
         }
     }
 
@@ -111,11 +111,15 @@ impl Queue {
                 }
                 v1::report_packet(self, packet);
             }
-            if packet.is_kernel_dispatch() {
-                self.admit_kernel(admitter, index, packet);
+            if packet.is_kernel() {
+                self.admit_kernel(admitter, index, &packet.as_kernel_dispatch());
+            } else if packet.is_opaque() && !(packet.is_pm4() && mode::has_client()) {
+                // A client's PM4 is what we gave it for its counters.
+                self.session.recorder.overlook(1, Unseen::VendorPacket);
             }
             index += 1;
         }
+        test_panic("admit");
         self.admitted.store(index, Ordering::Release);
         drop(direct);
         admitter.rung = admitter.rung.max(last_index.wrapping_add(1));

@@ -83,14 +83,4 @@ impl Queue {
         }
         end < admitted
     }
-
-    /// After a panic: shows the runtime everything, as if we were not there.
-    #[cold]
-    pub fn open_gate(&self) {
-        self.close_jobs();
-        let end = (self.load_write_index()).max(self.ring.write_index().load(Ordering::Acquire));
-        if self.ring.read_index() < end {
-            self.release(end);
-        }
-    }
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use super::gate::MAX_BATCH;
 use super::{Queue, probes};
 use crate::context::Context;
+use crate::guard::{guard, test_panic};
 use crate::hsa::Packet;
 use crate::mode;
 use crate::recorder::Loss;
@@ -59,6 +60,13 @@ impl Handler {
 
     /// What to submit for `packets`, the first of which has `first_index` in the program's ring.
     pub fn rewrite(&mut self, packets: &[Packet], first_index: u64) -> &[Packet] {
+        if mode::has_failed() || guard(|| self.time_all(packets, first_index)).is_none() {
+            self.queue.fallback.pass(packets, &mut self.out);
+        }
+        &self.out
+    }
+
+    fn time_all(&mut self, packets: &[Packet], first_index: u64) {
         self.out.clear();
         if mode::is_counting() && !self.has_enabled_counters {
             self.out.extend(self.queue.gpu.enable_packet());
@@ -68,7 +76,7 @@ impl Handler {
         let mut unclaimed = first_index;
         for (packet, position) in packets.iter().zip(first_index..) {
             // A tool above us may have added packets, so a kernel can stand later than its index.
-            let mut indices = (unclaimed..=position).filter(|_| packet.is_kernel_dispatch());
+            let mut indices = (unclaimed..=position).filter(|_| packet.is_kernel());
             match indices.find_map(|index| Some((index, self.queue.tickets.take(index)?))) {
                 Some((index, context)) => {
                     unclaimed = index + 1;
@@ -80,7 +88,7 @@ impl Handler {
                 self.mark(position);
             }
         }
-        &self.out
+        test_panic("handler");
     }
 
     fn time(&mut self, packet: &Packet, index: u64, context: Context) {
@@ -126,7 +134,7 @@ impl Handler {
         self.out.push(*packet);
         signal_times::forget(packet.completion_signal());
         let queue = &self.queue;
-        if packet.is_kernel_dispatch() && index >= queue.admitted.load(Ordering::Acquire) {
+        if packet.is_kernel() && index >= queue.admitted.load(Ordering::Acquire) {
             queue.session.recorder.dispatch_ids.next();
             queue.session.recorder.lose(1, Loss::Bypassed);
         }

@@ -11,6 +11,7 @@ use super::clock::TickScale;
 use super::probes::{self, Probe};
 use super::rescue::{SPARE_SIGNALS, Standstill};
 use crate::context::Context;
+use crate::guard::test_panic;
 use crate::hsa::{Runtime, Signal, Ticks};
 use crate::os::now_ns;
 use crate::recorder::Loss;
@@ -154,7 +155,7 @@ impl Harvester {
 }
 
 impl Queue {
-    pub(super) fn try_harvest(&self) {
+    pub fn try_harvest(&self) {
         if let Some(mut harvester) = self.harvester.try_lock() {
             self.harvest(&mut harvester);
         }
@@ -188,6 +189,7 @@ impl Queue {
         if let Some(mut harvester) = self.harvester.try_lock_for(patience) {
             self.harvest(&mut harvester);
         }
+        test_panic("collector");
         let is_held = self.release_admitted();
         let Some(mut harvester) = self.harvester.try_lock_for(patience) else {
             return Activity::Pressed;

@@ -10,9 +10,11 @@
 //! under its own flow control. Nothing on the way blocks, allocates or calls the kernel.
 //!
 //! `jobs` adds the packets of counters, and `rescue` helps kernels that must run side by side.
+//! `fallback` takes over after a panic.
 
 mod admit;
 mod clock;
+mod fallback;
 mod gate;
 mod handler;
 mod harvest;
@@ -24,7 +26,7 @@ mod tickets;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 pub use handler::Handler;
@@ -37,7 +39,7 @@ use crate::context::Pool;
 use crate::counters::Gpu;
 use crate::hsa::{Agent, Ring, Signal};
 use crate::recorder::DispatchIds;
-use crate::session::Session;
+use crate::session::{Session, TEARDOWN_PATIENCE};
 use crate::sync::Combiner;
 use crate::v1;
 
@@ -66,6 +68,7 @@ pub struct Queue {
     /// The handler puts a marker behind the packet with this index.
     marker_due: AtomicU64,
     direct: gate::DirectProducer,
+    fallback: fallback::Fallback,
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +103,8 @@ impl Queue {
         let contexts = size + capacity.backlog as usize;
         let (pool, free_contexts) = Pool::new(session.recorder, contexts)
             .map_err(|error| format!("no memory for its contexts: {error}"))?;
-        let signals = create_signals(session, window).inspect_err(|_| pool.recycle())?;
+        let mut signals = create_signals(session, window + 1).inspect_err(|_| pool.recycle())?;
+        let fallback = fallback::Fallback::new(signals.swap_remove(window));
 
         let (sender, receiver) = probes::ring(&signals);
         let first = ring.write_index().load(Ordering::Acquire);
@@ -118,6 +122,7 @@ impl Queue {
             jobs: jobs::Jobs::new(capacity.window),
             marker_due: u64::MAX.into(),
             direct: gate::DirectProducer::default(),
+            fallback,
             signals,
             reservations: reserve::Reservations::new(first).into(),
             admitter: Combiner::new(admit::Admitter::new(free_contexts)),
@@ -145,13 +150,11 @@ impl Queue {
     /// Waits for a thread that is still on its way out of the doorbell, as it can be after its
     /// packet has completed. False if it did not leave.
     pub fn wait_for_submitters(&self) -> bool {
-        for _ in 0..100_000 {
-            if self.admitter.is_idle() {
-                return true;
-            }
+        let start = Instant::now();
+        while !self.admitter.is_idle() && start.elapsed() < TEARDOWN_PATIENCE {
             std::thread::sleep(Duration::from_micros(50));
         }
-        false
+        self.admitter.is_idle()
     }
 
     /// Only once no packet that carries one of them can still complete.
@@ -161,6 +164,7 @@ impl Queue {
         for &signal in self.signals.iter().chain(others.iter().flatten()) {
             runtime.destroy_signal(signal);
         }
+        runtime.destroy_signal(self.fallback.signal);
         self.jobs.destroy_signals(runtime);
     }
 }

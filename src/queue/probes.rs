@@ -10,15 +10,14 @@
 //! step. Signals return in any order: a long kernel keeps only its own.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering};
 
 use crossbeam_utils::CachePadded;
-use crossbeam_utils::atomic::AtomicCell;
 
 use crate::context::Context;
 use crate::hsa::{Packet, Signal};
 use crate::signal_times::Alias;
-use crate::sync::prefetch_after;
+use crate::sync::atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering};
+use crate::sync::{AtomicCell, prefetch_after};
 
 pub const MAX_SIGNALS: usize = 4096;
 

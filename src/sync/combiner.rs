@@ -4,7 +4,8 @@
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::sync::atomic::{AtomicUsize, Ordering};
 
 pub struct Combiner<T> {
     /// Calls that have not been served. Whoever raises it from 0 serves until it is 0 again.

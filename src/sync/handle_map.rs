@@ -1,6 +1,6 @@
 //! A fixed table keyed by HSA handles, which are addresses. Each entry is a few atomic words.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use crate::sync::atomic::{AtomicU64, Ordering};
 
 const EMPTY: u64 = 0;
 const REMOVED: u64 = 1;

@@ -65,7 +65,7 @@ pub fn report_packet(queue: &Queue, packet: &Packet) {
         let name = || session.kernels.for_v1(session, packet.kernel_object()).name;
         event.submit = rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4 {
             packet: (&raw const *packet).cast(),
-            kernel_name: (packet.is_kernel_dispatch().then(name)).map_or(null(), |it| it.as_ptr()),
+            kernel_name: (packet.is_kernel().then(name)).map_or(null(), |it| it.as_ptr()),
             queue: queue.ring.handle(),
             device_type: HSA_DEVICE_TYPE_GPU,
             device_id: session.platform.v1_agent_index(queue.agent),

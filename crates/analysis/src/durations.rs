@@ -9,11 +9,17 @@ use crate::KernelStats;
 pub struct Durations {
     counts: FxHashMap<u64, u64>,
     untimed: u64,
+    total_ns: u64,
 }
 
 impl Durations {
     pub fn add(&mut self, duration_ns: u64) {
         *self.counts.entry(duration_ns).or_default() += 1;
+        self.total_ns = self.total_ns.saturating_add(duration_ns);
+    }
+
+    pub fn total_ns(&self) -> u64 {
+        self.total_ns
     }
 
     pub fn add_untimed(&mut self) {
@@ -33,15 +39,14 @@ impl Durations {
             });
             values.next().map_or(0, |&(duration, _)| duration)
         };
-        let total =
-            |sum: u64, &(ns, count): &(u64, u64)| sum.saturating_add(ns.saturating_mul(count));
         let last = calls.saturating_sub(1);
         (calls + self.untimed > 0).then(|| KernelStats {
             name,
             calls: calls + self.untimed,
             untimed: self.untimed,
             counters: Vec::new(),
-            total_ns: counts.iter().fold(0, total),
+            spread: None,
+            total_ns: self.total_ns,
             min_ns: nth(0),
             median_ns: nth(last / 2).midpoint(nth(calls / 2)),
             max_ns: nth(last),

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::counters::{CounterStats, Tallies};
 use crate::durations::Durations;
+use crate::ranks::{RankStats, Ranks, Spread};
 use crate::{Domains, domains};
 
 /// Its fields are the keys of `hsaprof stats --json`.
@@ -42,12 +43,18 @@ pub struct Stats {
     pub filtered: u64,
     /// In a part of a file that is cut off or damaged.
     pub missing: u64,
+    /// Packets that may have run kernels which are not among those seen.
+    pub unseen_packets: u64,
     /// Dispatches whose times were moved so that they do not begin before they were submitted.
     pub shifted: u64,
     /// By process, oldest first.
     pub unfinished: Vec<Unfinished>,
     /// Largest total first.
     pub kernels: Vec<KernelStats>,
+    /// Empty unless the processes have ranks.
+    pub ranks: Vec<RankStats>,
+    /// Of the time in all kernels, if there are several ranks.
+    pub spread: Option<Spread>,
     #[serde(flatten)]
     pub domains: Domains,
     pub warnings: Vec<String>,
@@ -71,6 +78,7 @@ impl Stats {
 pub struct Unfinished {
     pub name: String,
     pub hostname: String,
+    pub rank: Option<u32>,
     pub pid: u32,
     pub queue_id: u32,
     pub dispatch_id: u64,
@@ -89,6 +97,7 @@ pub struct KernelStats {
     pub median_ns: u64,
     pub max_ns: u64,
     pub counters: Vec<CounterStats>,
+    pub spread: Option<Spread>,
 }
 
 /// Adds captures up. Kernels with the same name count as one.
@@ -101,6 +110,7 @@ pub struct Collector {
     by_name: FxHashMap<String, usize>,
     durations: Vec<Durations>,
     counters: Tallies,
+    ranks: Ranks,
     /// The files that each warning applies to.
     warnings: BTreeMap<String, Vec<String>>,
 }
@@ -163,6 +173,7 @@ impl Collector {
                 None if dispatch.unfinished => self.stats.unfinished.push(Unfinished {
                     name: name.clone(),
                     hostname: process.hostname.clone(),
+                    rank: process.rank,
                     pid: process.pid,
                     queue_id: dispatch.queue_id as u32,
                     dispatch_id: dispatch.id,
@@ -186,6 +197,8 @@ impl Collector {
         let stats = &mut self.stats;
         stats.processes += 1;
         stats.seen += process.dispatches.len() as u64;
+        let place = (process.rank, &*process.hostname);
+        (self.ranks).end_process(place, &self.durations, stats.dispatches);
         let queues = process.dispatches.iter().map(|it| (it.agent, it.queue_id));
         stats.queues += queues.collect::<FxHashSet<_>>().len() as u64;
         for gpu in process.agents.iter().filter(|it| it.kind == AgentKind::Gpu) {
@@ -228,6 +241,7 @@ impl Collector {
                 None => self.stats.unfinished.push(Unfinished {
                     name: name.clone(),
                     hostname: catalog.process.hostname.clone(),
+                    rank: catalog.process.rank,
                     pid: catalog.process.pid,
                     queue_id: dispatch.queue_id,
                     dispatch_id: dispatch.id,
@@ -284,9 +298,12 @@ impl Collector {
         stats.dispatches += capture.finished;
         stats.dropped = stats.dropped.saturating_add(capture.dropped);
         stats.filtered = stats.filtered.saturating_add(capture.filtered);
+        stats.unseen_packets = stats.unseen_packets.saturating_add(capture.unseen_packets);
         stats.missing = stats.missing.saturating_add(capture.missing());
 
         let catalog = capture.catalog;
+        let place = (catalog.process.rank, &*catalog.process.hostname);
+        (self.ranks).end_process(place, &self.durations, stats.dispatches);
         stats.queues += catalog.queues.len() as u64;
         for gpu in catalog.agents.values().filter(|agent| agent.is_gpu) {
             stats.add_gpu(&gpu.name, &gpu.product_name);
@@ -303,7 +320,12 @@ impl Collector {
         let summarise = |(name, row): (String, usize)| {
             let times = std::mem::take(&mut self.durations[row]).summarise(name)?;
             let counters = self.counters.of(row);
-            Some(KernelStats { counters, ..times })
+            let spread = self.ranks.spread_of(row);
+            Some(KernelStats {
+                counters,
+                spread,
+                ..times
+            })
         };
         let mut kernels: Vec<_> = self.by_name.into_iter().filter_map(summarise).collect();
         kernels.sort_by(|a, b| (b.total_ns.cmp(&a.total_ns)).then_with(|| a.name.cmp(&b.name)));
@@ -311,7 +333,10 @@ impl Collector {
             1 => format!("{}: {warning}", files[0]),
             count => format!("{} and {} more: {warning}", files[0], count - 1),
         };
+        let (ranks, spread) = self.ranks.finish();
         Stats {
+            ranks,
+            spread,
             complete: !self.incomplete,
             untimed: kernels.iter().map(|kernel| kernel.untimed).sum(),
             kernels,

@@ -23,7 +23,8 @@ pub fn table(stats: &Stats, layout: Layout) -> String {
     let kernels = Vec::from_iter(stats.kernels.iter().map(TimeStats::from));
     let kernels = times(&kernels, "Kernel", ["kernel", "kernels"], layout);
     let counters = crate::counters::table(stats, layout);
-    headline(stats) + "\n" + &kernels + &counters + &domain_text::tables(stats, layout)
+    let ranks = crate::ranks::table(stats, layout);
+    headline(stats) + "\n" + &kernels + &ranks + &counters + &domain_text::tables(stats, layout)
 }
 
 pub(crate) fn times(rows: &[TimeStats], title: &str, noun: [&str; 2], layout: Layout) -> String {
@@ -135,6 +136,10 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
             stats.dispatches
         ));
     }
+    if stats.unseen_packets > 0 {
+        let packets = count(stats.unseen_packets, "packet", "packets");
+        lines.push(format!("incomplete: {packets} may have run kernels unseen"));
+    }
     lines.extend(in_flight(&stats.unfinished, layout));
     if stats.died > 0 && unfinished > 0 {
         lines.push("kernels that ended in a process's last milliseconds can be among those".into());
@@ -184,8 +189,9 @@ fn in_flight(unfinished: &[Unfinished], layout: Layout) -> Vec<String> {
             .chain(newest.iter().map(name));
         let names = Vec::from_iter(names);
         let (hostname, names) = (on_one_line(hostname), names.join(", then "));
+        let rank = (kernels[0].rank).map_or(String::new(), |rank| format!(" (rank {rank})"));
         lines.push(format!(
-            "in flight on queue {queue} of pid {pid} on {hostname}: {names}"
+            "in flight on queue {queue} of pid {pid} on {hostname}{rank}: {names}"
         ));
     }
     if let rest @ 1.. = queues.len().saturating_sub(MAX_QUEUES_LISTED) {

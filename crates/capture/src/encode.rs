@@ -62,6 +62,12 @@ impl Encoder {
         self.body = body;
     }
 
+    /// About what [`Encoder::finish`] would give: the framing of open runs is left out.
+    #[inline]
+    pub fn size(&self) -> u64 {
+        (self.bytes.len() + self.run.len() + self.calls.len()) as u64
+    }
+
     /// Whole chunks with everything added since the last [`Encoder::clear`].
     pub fn finish(&mut self) -> &[u8] {
         self.close_calls();

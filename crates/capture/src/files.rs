@@ -5,6 +5,9 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+/// Where the launchers of a job's ranks meet, inside the directory of their captures.
+pub const RANKS_DIRECTORY: &str = ".hsaprof-ranks";
+
 /// Creates `<stem><ending>` in `directory`, or else the first free `<stem>.<n><ending>`.
 pub fn create_numbered(directory: &Path, stem: &str, ending: &str) -> io::Result<(File, PathBuf)> {
     let mut path = directory.join(format!("{stem}{ending}"));

@@ -41,6 +41,8 @@ pub struct Capture {
     pub dropped: u64,
     /// Dispatches that were submitted while collection was paused.
     pub filtered: u64,
+    /// Packets that may have run kernels which are not among those seen.
+    pub unseen_packets: u64,
     /// Whether bytes before the last good chunk were unreadable.
     pub damaged: bool,
     /// What was wrong with the file, each with its place.
@@ -200,6 +202,7 @@ fn take(
         Item::Record(Record::End(_)) => State::Closed,
         Item::Record(Record::Counts(counts)) => {
             capture.raise_counts(counts.seen, counts.dropped, counts.filtered);
+            capture.unseen_packets = capture.unseen_packets.max(counts.unseen_packets);
             State::Cut
         }
         Item::Record(record) => {

@@ -46,6 +46,9 @@ pub struct Process {
     /// Which run of the program this is, from 1, where counters needed several. Else 0.
     #[prost(uint32, tag = 14)]
     pub pass: u32,
+    /// The most bytes that the capture may have, or 0.
+    #[prost(uint64, tag = 15)]
+    pub max_size: u64,
 }
 
 /// A CPU or GPU.
@@ -180,6 +183,9 @@ pub struct Counts {
     /// Submitted while collection was paused.
     #[prost(uint64, tag = 4)]
     pub filtered: u64,
+    /// Packets that may have run kernels which are in none of these counts. A [`Notice`] says why.
+    #[prost(uint64, tag = 5)]
+    pub unseen_packets: u64,
 }
 
 /// Something that whoever reads the data should know.
@@ -280,6 +286,12 @@ macro_rules! records {
             pub(crate) fn encode(&self) -> (u64, Vec<u8>) {
                 match self {
                     $(Self::$name(record) => ($kind, record.encode_to_vec()),)+
+                }
+            }
+
+            pub(crate) fn encoded_len(&self) -> u64 {
+                match self {
+                    $(Self::$name(record) => record.encoded_len() as u64,)+
                 }
             }
 

@@ -9,7 +9,7 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 
 use crate::journal::{self, Snapshot};
 use crate::reader::{Scan, scan};
-use crate::{Counts, Encoder, End, Error, file_header, read_process};
+use crate::{Counts, Encoder, End, Error, SizeLimit, file_header, read_process};
 
 /// How long the journal of another run is left to that run's launcher.
 const GRACE: Duration = Duration::from_secs(10 * 60);
@@ -64,21 +64,38 @@ fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
     )?;
     if capture.lacks_part_of(&journal) {
         let mut encoder = Encoder::default();
+        let mut limit = SizeLimit::new(capture.catalog.process.max_size);
+        let length = torn_at.or(fs::metadata(&capture_path).ok().map(|file| file.len()));
+        let length = length.unwrap_or(0);
         for record in journal.records {
-            if capture.catalog.add(record.clone()) {
+            if capture.catalog.add(record.clone())
+                && let Some(record) = limit.record(length + encoder.size(), record)
+            {
                 encoder.record(&record);
             }
         }
+        let mut refused = 0;
         for dispatch in journal.dispatches.values() {
+            let Some(needed) = limit.dispatch(length + encoder.size(), dispatch) else {
+                refused += 1;
+                continue;
+            };
+            needed.iter().for_each(|record| encoder.record(record));
             capture.count(dispatch);
             encoder.dispatch(dispatch);
         }
         capture.raise_counts(journal.seen, journal.dropped, journal.filtered);
+        // The process may have counted some of them before it died.
+        capture.dropped += capture.missing().min(refused);
+        if limit.is_full() && capture.catalog.add(SizeLimit::notice()) {
+            encoder.record(&SizeLimit::notice());
+        }
         let counts = Counts {
             seen: capture.seen,
             recorded: capture.finished,
             dropped: capture.dropped,
             filtered: capture.filtered,
+            unseen_packets: capture.unseen_packets,
         };
         encoder.record(&counts.into());
         if capture.catalog.tracing.dropped < journal.dropped_events {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use hsaprof_capture::SizeLimit;
 use hsaprof_trace::Context;
 use hsaprof_trace::read::{self, Inputs};
 
@@ -101,6 +102,9 @@ pub struct Run {
     /// Formats to write beside the captures
     #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',')]
     pub output_format: Vec<Format>,
+    /// The most that each capture may take, such as 500M. Later records are dropped and counted
+    #[arg(long, value_name = "SIZE", env = hsaprof_capture::env::MAX_SIZE, value_parser = SizeLimit::parse)]
+    pub max_size: Option<u64>,
     /// Accepted for rocprofv3's sake: kernels are always traced
     #[arg(long)]
     pub kernel_trace: bool,

@@ -12,6 +12,7 @@ mod os;
 mod placeholders;
 mod prober;
 mod progress;
+mod ranks;
 mod terminal;
 mod tracing;
 

@@ -22,7 +22,7 @@ pub use counters::{Counters, counters};
 pub use doctor::{Doctor, doctor};
 pub use manual::{Completions, Man, completions, man};
 pub use pivot::{Pivot, pivot};
-pub use run::run;
+pub use run::{new_run_id, run};
 pub use selftest::{Selftest, selftest};
 pub use stats::stats;
 pub use tblextr::{Tblextr, tblextr};

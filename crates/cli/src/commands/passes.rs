@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use hsaprof_capture::env;
 use indicatif::HumanDuration;
 use rustix::fs::{SeekFrom, seek};
 
 use crate::args::Simulator;
 use crate::counting::{Options, Pass, Plan};
+use crate::ranks::{Job, say_for_all};
 use crate::terminal::say;
 use crate::{launch, os};
 
@@ -30,7 +31,9 @@ impl Passes {
         let request = options.request()?;
         if request.groups.is_empty() {
             if options.has_request() || options.has_filter() {
-                say("no counters are asked for, so every kernel is timed and no filter applies");
+                say_for_all(
+                    "no counters are asked for, so every kernel is timed and no filter applies",
+                );
             }
             // The program may ask for counters itself.
             let named = options.names_definitions().then(|| options.definitions());
@@ -42,13 +45,20 @@ impl Passes {
         }
         let setting = options.setting(simulator)?;
         let plan = Plan::new(&request, &setting)?;
-        say(&format!("collecting {plan}"));
-        plan.warnings().for_each(|warning| say(&warning));
-        if plan.passes.len() > 1 && env::rank().is_some() {
-            say(
-                "each pass starts this rank again, which MPI may not allow: if so, put `hsaprof run` in front of the job launcher",
-            );
+        if let (passes @ 2.., Some(job)) = (plan.passes.len(), Job::current()) {
+            let advice = "put `hsaprof run` in front of the job launcher, or ask for the counters \
+                          of one pass at a time (see `hsaprof counters --plan`)";
+            if job.is_mpi {
+                bail!(
+                    "these counters need {passes} passes, and MPI lets a rank start only once: {advice}"
+                );
+            }
+            say_for_all(&format!(
+                "each pass starts every rank again; if the program uses MPI, which forbids that, {advice}"
+            ));
         }
+        say_for_all(&format!("collecting {plan}"));
+        plan.warnings().for_each(|warning| say_for_all(&warning));
         let definitions = setting.definitions.environment()?.into();
         Ok(Self { plan, definitions })
     }
@@ -104,7 +114,7 @@ impl Passes {
         }
         if let count @ 2.. = self.count() {
             command.env(env::PASS, number.to_string());
-            say(&match left < LONG {
+            say_for_all(&match left < LONG {
                 true => format!("pass {number} of {count}"),
                 false => format!(
                     "pass {number} of {count}, about {} left",

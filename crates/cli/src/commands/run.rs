@@ -6,10 +6,12 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
+use hsaprof_capture::{env, recover_run};
 
 use super::passes::Passes;
 use super::summary;
 use crate::embedded::Unpacked;
+use crate::ranks::{Seat, Turn};
 use crate::terminal::say;
 use crate::{args, launch, machine, os, tracing};
 
@@ -19,7 +21,8 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
     let settings = args.tracing.settings()?;
     let files = Unpacked::get()?;
     let directory = prepare_directory(&args.output_directory)?;
-    let run_id = new_run_id();
+    let seat = Seat::take(&directory);
+    let run_id = (seat.as_ref()).map_or_else(new_run_id, |seat| seat.run_id.clone());
     let command = || {
         let mut command = launch::command(&args.program);
         if let Some(simulator) = &simulator {
@@ -27,6 +30,7 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
         }
         launch::use_profiler(&mut command, &files, &directory, &run_id);
         tracing::use_settings(&mut command, &files, &settings);
+        command.envs((args.max_size).map(|bytes| (env::MAX_SIZE, bytes.to_string())));
         command
     };
     // It runs all the same: it may start its work on other hosts, or do without a GPU.
@@ -36,6 +40,16 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
     }
 
     let status = passes.run(command)?;
+    for error in recover_run(&run_id) {
+        say(&format!(
+            "cannot complete a capture, so its journal is kept: {error}"
+        ));
+    }
+    let absences = match seat.map(|seat| seat.leave(status, &args.output_directory)) {
+        Some(Turn::Leave) => return Ok(os::end_like(status)),
+        Some(Turn::Summarise(absences)) => absences,
+        None => Vec::new(),
+    };
     let run = summary::Run {
         args: &args,
         id: &run_id,
@@ -46,6 +60,7 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
     if let Err(error) = summary::finish(&run) {
         say(&format!("{error:#}"));
     }
+    absences.iter().for_each(|line| say(line));
     Ok(os::end_like(status))
 }
 

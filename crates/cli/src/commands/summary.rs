@@ -1,4 +1,4 @@
-//! What `hsaprof run` does once the program has ended: recover, convert and summarise.
+//! What `hsaprof run` does once the program has ended: convert and summarise.
 
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 use anyhow::{Context, Result};
 use hsaprof_analysis::{Collector, Layout, Stats, caveats, table};
 use hsaprof_capture::line::{Formatter, create_results_file};
-use hsaprof_capture::{Catalog, Dispatch, recover_run};
+use hsaprof_capture::{Catalog, Dispatch};
 use hsaprof_trace::pivot;
 use hsaprof_trace::read::{Capture, Inputs, Runs};
 
@@ -29,11 +29,6 @@ pub struct Run<'a> {
 }
 
 pub fn finish(run: &Run) -> Result<()> {
-    for error in recover_run(run.id) {
-        say(&format!(
-            "cannot complete a capture, so its journal is kept: {error}"
-        ));
-    }
     let directory = &run.args.output_directory;
     let mut unreadable = Vec::new();
     let mut collector = Collector::default();

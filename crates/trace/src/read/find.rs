@@ -217,7 +217,9 @@ fn list(directory: &Path, files: &mut Vec<PathBuf>, failures: &mut Vec<Error>) {
     for (entry, name) in entries.iter().zip(&names) {
         let path = entry.path();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            list(&path, files, failures);
+            if name != hsaprof_capture::files::RANKS_DIRECTORY {
+                list(&path, files, failures);
+            }
         } else if path.is_file() && !name.starts_with(".hsaprof-") && !made_from_a_capture(name) {
             files.push(path);
         } else if !path.exists() && path.is_symlink() && wrecks::is_named_as_a_trace(name) {

@@ -1,0 +1,155 @@
+//! How kernel time is spread over the ranks of a parallel job.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hsaprof_capture::names::on_one_line;
+use serde::Serialize;
+
+use crate::durations::Durations;
+use crate::text::{duration, named_rows};
+use crate::{Layout, Stats};
+
+/// The processes of one rank, added up.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct RankStats {
+    pub rank: u32,
+    pub hostnames: BTreeSet<String>,
+    pub processes: u64,
+    pub dispatches: u64,
+    pub total_ns: u64,
+}
+
+/// The total time of each rank. One that has none counts as 0, and of equal ones the lowest is named.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Spread {
+    pub min_ns: u64,
+    pub min_rank: u32,
+    pub median_ns: u64,
+    pub mean_ns: u64,
+    pub max_ns: u64,
+    pub max_rank: u32,
+}
+
+impl Spread {
+    /// `None` for fewer than two ranks.
+    fn of(totals: impl Iterator<Item = (u64, u32)>) -> Option<Self> {
+        let mut totals = Vec::from_iter(totals);
+        totals.sort_unstable();
+        let &[(min_ns, min_rank), .., (max_ns, _)] = &totals[..] else {
+            return None;
+        };
+        let count = totals.len();
+        let sum: u128 = totals.iter().map(|it| u128::from(it.0)).sum();
+        Some(Self {
+            min_ns,
+            min_rank,
+            median_ns: totals[(count - 1) / 2].0.midpoint(totals[count / 2].0),
+            mean_ns: (sum / count as u128) as u64,
+            max_ns,
+            max_rank: totals[totals.partition_point(|it| it.0 < max_ns)].1,
+        })
+    }
+}
+
+/// Gives each process what the kernels' totals have gained since the one before.
+#[derive(Default)]
+pub(crate) struct Ranks {
+    /// With the time of each kernel, by its row.
+    by_rank: BTreeMap<u32, (RankStats, Vec<u64>)>,
+    earlier_ns: Vec<u64>,
+    earlier_dispatches: u64,
+}
+
+impl Ranks {
+    pub(crate) fn end_process(
+        &mut self,
+        (rank, hostname): (Option<u32>, &str),
+        kernels: &[Durations],
+        dispatches: u64,
+    ) {
+        let now_ns = Vec::from_iter(kernels.iter().map(Durations::total_ns));
+        if let Some(rank) = rank {
+            let (stats, rows) = self.by_rank.entry(rank).or_default();
+            stats.rank = rank;
+            (stats.hostnames).extend(Some(hostname.to_owned()).filter(|it| !it.is_empty()));
+            stats.processes += 1;
+            stats.dispatches += dispatches - self.earlier_dispatches;
+            rows.resize(now_ns.len(), 0);
+            self.earlier_ns.resize(now_ns.len(), 0);
+            for ((row, now), earlier) in rows.iter_mut().zip(&now_ns).zip(&self.earlier_ns) {
+                *row += now - earlier;
+                stats.total_ns = stats.total_ns.saturating_add(now - earlier);
+            }
+        }
+        (self.earlier_ns, self.earlier_dispatches) = (now_ns, dispatches);
+    }
+
+    pub(crate) fn spread_of(&self, row: usize) -> Option<Spread> {
+        let totals = self.by_rank.iter();
+        Spread::of(totals.map(|(&rank, (_, rows))| (rows.get(row).copied().unwrap_or(0), rank)))
+    }
+
+    pub(crate) fn finish(self) -> (Vec<RankStats>, Option<Spread>) {
+        let ranks = Vec::from_iter(self.by_rank.into_values().map(|(stats, _)| stats));
+        let spread = Spread::of(ranks.iter().map(|it| (it.total_ns, it.rank)));
+        (ranks, spread)
+    }
+}
+
+/// Empty for fewer than two ranks.
+pub(crate) fn table(stats: &Stats, layout: Layout) -> String {
+    let Some(all) = stats.spread.filter(|it| it.max_ns > 0) else {
+        return String::new();
+    };
+    let kernels = (stats.kernels.iter()).filter_map(|it| Some((it.spread?, it.name.clone())));
+    let rows = Vec::from_iter([(all, "(all kernels)".into())].into_iter().chain(kernels));
+    let rows = rows.into_iter().map(|(it, name)| {
+        let numbers = vec![
+            duration(it.min_ns),
+            it.min_rank.to_string(),
+            duration(it.median_ns),
+            duration(it.max_ns),
+            it.max_rank.to_string(),
+            format!("{:.2}", it.max_ns.max(1) as f64 / it.mean_ns.max(1) as f64),
+        ];
+        (numbers, name)
+    });
+    let layout = Layout {
+        max_rows: layout.max_rows.map(|rows| rows + 1),
+        ..layout
+    };
+    let header = ["Least", "Rank", "Median", "Most", "Rank", "Most/mean"];
+    let rows = named_rows(&header, "Kernel", rows, ["kernel", "kernels"], layout);
+
+    let hosts = BTreeSet::from_iter(stats.ranks.iter().flat_map(|it| &it.hostnames));
+    let busiest = stats.ranks.iter().find(|it| it.rank == all.max_rank);
+    let place = match (hosts.len(), busiest.and_then(|it| it.hostnames.first())) {
+        (1, Some(host)) => format!(" on {host}"),
+        (hosts, Some(host)) => format!(" on {hosts} hosts; rank {} is on {host}", all.max_rank),
+        (_, None) => String::new(),
+    };
+    let ranks = name_ranks(stats.ranks.iter().map(|it| it.rank));
+    format!("\nTime per rank, of {ranks}{}\n{rows}", on_one_line(&place))
+}
+
+/// Ascending ranks as in `ranks 0-3, 7`.
+pub fn name_ranks(ranks: impl IntoIterator<Item = u32>) -> String {
+    let mut runs = Vec::<(u32, u32)>::new();
+    for rank in ranks {
+        match runs.last_mut() {
+            Some((_, last)) if *last + 1 == rank => *last = rank,
+            _ => runs.push((rank, rank)),
+        }
+    }
+    let noun = match runs[..] {
+        [(first, last)] if first == last => "rank",
+        _ => "ranks",
+    };
+    let runs = runs.iter().map(|&(first, last)| match first == last {
+        true => first.to_string(),
+        false => format!("{first}-{last}"),
+    });
+    format!("{noun} {}", Vec::from_iter(runs).join(", "))
+}

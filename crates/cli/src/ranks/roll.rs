@@ -1,0 +1,162 @@
+//! The ranks of one run, as files in `.hsaprof-ranks/<job's identity>-<n>/` among its captures.
+//!
+//! | File | Means |
+//! |---|---|
+//! | `run` | Holds the run's id |
+//! | `<rank>` | That rank has joined |
+//! | `<rank>@<host>` | Its launcher holds a lock on this for as long as it lives |
+//! | `<rank>.ended` | Its program has ended, and its captures are whole |
+//! | `summary` | A launcher has taken on the summary, so no more may join |
+//!
+//! Jobs' ids repeat, so `n` counts the runs that had the same one.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hsaprof_capture::files::RANKS_DIRECTORY;
+use rustix::fs::{FlockOperation, fcntl_lock};
+
+use super::Job;
+
+/// A launcher that starts this long after the first belongs to another run.
+const JOINING_TIME: Duration = Duration::from_secs(10 * 60);
+
+pub struct Roll {
+    directory: PathBuf,
+    rank: u32,
+    /// Closing it drops the lock.
+    _life: Option<File>,
+}
+
+#[derive(Default)]
+pub struct Attendance {
+    pub joined: BTreeSet<u32>,
+    pub ended: BTreeSet<u32>,
+    /// Only those of this host.
+    pub killed: BTreeSet<u32>,
+    pub is_closed: bool,
+}
+
+impl Roll {
+    /// Joins the oldest run of this job that still lacks our rank, or else starts one with `new_id`.
+    pub fn join(output: &Path, job: Job, new_id: &str) -> io::Result<Self> {
+        let parent = output.join(RANKS_DIRECTORY);
+        for n in 0u32.. {
+            let mut roll = Self {
+                directory: parent.join(format!("{:016x}-{n}", job.identity)),
+                rank: job.rank,
+                _life: None,
+            };
+            if !roll.directory.exists() {
+                roll.create(&parent, new_id)?;
+            }
+            let claim = job.rank.to_string();
+            if !roll.path(&claim).exists() && roll.is_open()? && roll.claim(&claim)? {
+                roll._life = roll.show_life().ok();
+                return Ok(roll);
+            }
+        }
+        Err(io::Error::other("too many runs"))
+    }
+
+    /// In one step, so that ranks which do it at once all get the id of the first.
+    fn create(&self, parent: &Path, id: &str) -> io::Result<()> {
+        let fresh = parent.join(format!("{}-{id}", host()));
+        fs::create_dir_all(&fresh)?;
+        fs::write(fresh.join("run"), id)?;
+        match fs::rename(&fresh, &self.directory) {
+            Err(error) if !self.directory.exists() => Err(error),
+            Err(_) => fs::remove_dir_all(fresh),
+            Ok(()) => Ok(()),
+        }
+    }
+
+    fn is_open(&self) -> io::Result<bool> {
+        if self.age()? > JOINING_TIME {
+            return Ok(false);
+        }
+        let all = self.call()?;
+        // The last to end stays for those that are late, unless it is interrupted.
+        let is_deserted = !all.joined.is_empty()
+            && all.joined.iter().all(|&rank| self.is_gone(rank))
+            && self.call()?.joined == all.joined;
+        Ok(!all.is_closed && all.killed.is_empty() && !is_deserted)
+    }
+
+    /// False for a launcher on another host, since locks may not reach that far.
+    fn is_gone(&self, rank: u32) -> bool {
+        // Opening our own file would drop our lock.
+        rank != self.rank
+            && File::open(self.path(&format!("{rank}@{}", host())))
+                .is_ok_and(|file| fcntl_lock(&file, FlockOperation::NonBlockingLockShared).is_ok())
+    }
+
+    /// The file gets its name only once it is locked.
+    fn show_life(&self) -> io::Result<File> {
+        let fresh = self.path(&format!("{}.new", self.rank));
+        let file = File::create(&fresh)?;
+        fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive)?;
+        fs::rename(fresh, self.path(&format!("{}@{}", self.rank, host())))?;
+        Ok(file)
+    }
+
+    pub fn run_id(&self) -> io::Result<String> {
+        fs::read_to_string(self.path("run"))
+    }
+
+    /// Since the first rank joined.
+    pub fn age(&self) -> io::Result<Duration> {
+        let created = fs::metadata(self.path("run"))?.modified()?;
+        Ok(created.elapsed().unwrap_or_default())
+    }
+
+    pub fn sign_off(&self) -> io::Result<()> {
+        self.claim(&format!("{}.ended", self.rank)).map(drop)
+    }
+
+    /// True for one caller only.
+    pub fn claim_summary(&self) -> io::Result<bool> {
+        self.claim("summary")
+    }
+
+    pub fn call(&self) -> io::Result<Attendance> {
+        let (mut attendance, mut local) = (Attendance::default(), Vec::new());
+        let on_this_host = format!("@{}", host());
+        for entry in fs::read_dir(&self.directory)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            let rank = |ending| name.strip_suffix(ending)?.parse::<u32>().ok();
+            attendance.joined.extend(rank(""));
+            attendance.ended.extend(rank(".ended"));
+            attendance.is_closed |= name == "summary";
+            local.extend(rank(&on_this_host));
+        }
+        local.retain(|&rank| !attendance.ended.contains(&rank) && self.is_gone(rank));
+        for rank in local {
+            // It may have ended in order since the listing.
+            match self.path(&format!("{rank}.ended")).exists() {
+                true => attendance.ended.insert(rank),
+                false => attendance.killed.insert(rank),
+            };
+        }
+        Ok(attendance)
+    }
+
+    fn claim(&self, name: &str) -> io::Result<bool> {
+        match File::create_new(self.path(name)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            result => result.map(|_| true),
+        }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.directory.join(name)
+    }
+}
+
+fn host() -> String {
+    let system = rustix::system::uname();
+    system.nodename().to_string_lossy().replace('/', "_")
+}
