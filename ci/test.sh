@@ -14,6 +14,8 @@ need_tools() {
     need shellcheck shellcheck
     need sqlite3 sqlite3
     need node nodejs
+    need mpirun openmpi-bin
+    need mpicc libopenmpi-dev
     python3 -c 'import ensurepip' &>/dev/null || missing_packages+=(python3-venv)
     need clang-19 clang-19
     need ld.lld-19 lld-19
@@ -147,7 +149,9 @@ cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 step "Tests"
 # The command that cargo builds for the tests also serves the end-to-end tests and the demo.
 HSAPROF_BIN=$(realpath --canonicalize-missing "$target_dir/ci/hsaprof")
-export HSAPROF_BIN
+# Likewise the library, which cargo builds for the root package's own tests.
+HSAPROF_DEBUG_LIBRARY=$(realpath --canonicalize-missing "$target_dir/ci/deps/libhsaprof.so")
+export HSAPROF_BIN HSAPROF_DEBUG_LIBRARY
 cargo test --workspace --profile ci --locked --no-fail-fast
 ci/demo.sh
 step "Everything passed, in $SECONDS s"

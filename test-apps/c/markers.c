@@ -63,6 +63,32 @@ static void select_regions(void) {
   kernels(8);
 }
 
+static _Atomic int toggles;
+
+static void *toggle(void *unused) {
+  for (; toggles < 10000; toggles++) {
+    CHECK(toggles % 2 ? roctxProfilerResume(0) : roctxProfilerPause(0));
+    usleep(1);
+  }
+  return NULL;
+}
+
+/* Keeps the queue full meanwhile, and prints how many kernels that took. */
+static void toggle_under_load(void) {
+  pthread_t thread;
+  hsa_kernel_dispatch_packet_t packet = dummy_packet();
+  packet.completion_signal.handle = 0;
+  CHECK(pthread_create(&thread, NULL, toggle, NULL));
+  uint64_t count = 0;
+  for (; toggles < 10000; count++) {
+    while (count - hsa_queue_load_read_index_scacquire(queue) >= queue->size - 1) usleep(1);
+    submit(HSA_PACKET_TYPE_KERNEL_DISPATCH, &packet);
+  }
+  CHECK(pthread_join(thread, NULL));
+  kernels(1);
+  printf("%lu\n", count + 1);
+}
+
 /* Calls ROCTx as Python's ctypes would. */
 static void call_through(void *library) {
   EXPECT(library);
@@ -89,6 +115,7 @@ int main(int argc, char **argv) {
   if (!strcmp(name, "nest")) nest();
   if (!strcmp(name, "misuse")) misuse();
   if (!strcmp(name, "select") || !strcmp(name, "die")) select_regions();
+  if (!strcmp(name, "toggle")) toggle_under_load();
   if (!strcmp(name, "die")) raise(SIGKILL);
   if (!strcmp(name, "open")) call_through(library);
   if (!strcmp(name, "threads"))

@@ -51,6 +51,12 @@ fn abort_leaves_the_name_of_the_kernel_in_flight(bed: &Bed) {
 }
 
 #[apply(on_both_runtimes)]
+fn a_handler_that_raises_sigabrt_again_runs_once_and_ends_the_program(bed: &Bed) {
+    let output = assert_run_recovers(bed, "abort-with-handler", "WaitForHost");
+    assert_eq!(output.dies_of(SIGABRT).stdout, "handled\n");
+}
+
+#[apply(on_both_runtimes)]
 fn exit_without_handlers_leaves_the_name_of_the_kernel_in_flight(bed: &Bed) {
     assert_run_recovers(bed, "_exit", "WaitForHost").exits_with(7);
 }

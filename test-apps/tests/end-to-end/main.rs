@@ -5,6 +5,7 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `HSAPROF_BIN` | The `hsaprof` to test. Without it, the tests build the workspace's |
+//! | `HSAPROF_DEBUG_LIBRARY` | A `libhsaprof.so` with debug assertions, likewise |
 //! | `HSAPROF_ROCM_63` | The prefix of ROCm 6.3.3, if not the one that `ci/test.sh` makes |
 //! | `HSAPROF_NO_SKIP` | 1 turns a skipped test into a failure |
 //! | `HIPCC`, `ROCM_PATH` | The installed ROCm's compiler and root, if not the distribution's |
@@ -16,15 +17,19 @@ mod cost;
 mod counters;
 mod crashes;
 mod doctor;
+mod faults;
 mod hip;
 mod intercept_test;
+mod later_runtimes;
 mod launcher;
 mod library;
 mod lines;
 mod loading;
+mod panics;
 mod passes;
 mod processes;
 mod queues;
+mod ranks;
 mod selftest;
 mod signals;
 mod simulator;

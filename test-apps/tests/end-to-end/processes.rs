@@ -93,3 +93,26 @@ fn the_library_leaks_no_signal_for_the_runtime_to_warn_of(bed: &Bed) {
         assert!(!stderr.contains("Resource leak"), "{hazard}: {stderr}");
     }
 }
+
+#[apply(on_both_runtimes)]
+fn an_exit_right_after_500_launches_records_those_that_completed_and_lists_the_rest(bed: &Bed) {
+    for kernel_ns in ["0", "2000", "20000", "200000"] {
+        let mut command = bed.profile_hazard(&["runs", "exit-at-once"]);
+        let stdout = command.env(KERNEL_NS, kernel_ns).run().success().stdout;
+        let stats = Stats::read(bed);
+        // Each step begins once the one before has completed.
+        let begun: u64 = stdout.trim().parse().unwrap();
+        assert!(stats.complete && stats.dispatches + 1 >= begun, "{stats:?}");
+        assert_eq!(stats.dispatches + stats.unfinished.len() as u64, 500);
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn two_hundred_children_that_never_touch_the_gpu_make_no_noise_and_no_file(bed: &Bed) {
+    let script = "exec 2>noise; for i in $(seq 200); do env true; done";
+    let mut command = bed.profile(&[], "sh");
+    let output = command.args(["-c", script]).run().success();
+    assert_eq!((&*output.stdout, output.stderr.lines().count()), ("", 1));
+    assert_eq!(std::fs::read(bed.path("noise")).unwrap(), b"");
+    assert!(bed.files("out").is_empty() && bed.files("journals").is_empty());
+}

@@ -75,3 +75,82 @@ fn a_pipe_that_nobody_reads_does_not_hang_the_program() {
         command.run().success().says(&["output is incomplete"]);
     });
 }
+
+#[test]
+fn a_full_pipe_on_stderr_does_not_hang_the_program() {
+    Bed::test(Rocm::Installed, |bed| {
+        let script =
+            r#"mkfifo pipe; exec 3<>pipe; head -c 65536 /dev/zero >&3; exec "$0" 2 1 2>&3"#;
+        let mut command = bed.sim(&[], "sh");
+        command.args(["-c", script, SUBMIT_LOOP]);
+        // The library has a complaint about this.
+        command.env("ROCP_HSA_INTERCEPT", "9");
+        command.env("HSA_TOOLS_LIB", library()).run().success();
+    });
+}
+
+const LIMIT: [&str; 2] = ["--max-size", "64K"];
+
+/// The capture is nearly as large as it may be, and says so.
+fn stats_at_the_limit(bed: &Bed) -> Stats {
+    let capture = &Profile::files(bed, hsaprof_capture::EXTENSION)[0];
+    let size = capture.metadata().unwrap().len();
+    assert!((48 << 10..=64 << 10).contains(&size), "{size}");
+    let stats = Stats::read(bed);
+    assert!(stats.json["warnings"].to_string().contains("--max-size"));
+    stats
+}
+
+#[apply(on_both_runtimes)]
+fn a_capture_at_its_max_size_counts_the_rest_and_closes(bed: &Bed) {
+    let mut command = bed.profile(&LIMIT, SUBMIT_LOOP);
+    let output = command.args(["200000", "100"]).run().success();
+    output.says(&["200001 dispatches seen", "dropped", "--max-size"]);
+    let stats = stats_at_the_limit(bed);
+    assert!(stats.complete && stats.dispatches > 1000, "{stats:?}");
+    assert_eq!(stats.dispatches + stats.dropped, 200_001);
+}
+
+#[apply(on_both_runtimes)]
+fn max_size_covers_tracing_and_counts_its_events(bed: &Bed) {
+    let mut command = bed.profile(&[LIMIT[0], LIMIT[1], "--hsa-trace"], SUBMIT_LOOP);
+    command.args(["20000", "100"]).run().success();
+    let stats = stats_at_the_limit(bed);
+    assert_eq!(stats.dispatches + stats.dropped, 20_001);
+    // Each dispatch reserves and rings, and no call takes under a byte.
+    let dropped = stats.json["dropped_events"].as_u64().unwrap();
+    assert!(stats.complete && dropped > 20_000, "{stats:?}");
+}
+
+#[apply(on_both_runtimes)]
+fn max_size_keeps_counters_with_their_kernels(bed: &Bed) {
+    let mut command = bed.profile(&[LIMIT[0], LIMIT[1], "--pmc", "SQ_WAVES"], SUBMIT_LOOP);
+    command.args(["3000", "100"]).run().success();
+    let stats = stats_at_the_limit(bed);
+    assert_eq!(stats.dispatches + stats.dropped, 3001);
+    let counted = &stats.json["kernels"][0]["counters"][0]["dispatches"];
+    assert_eq!(*counted, stats.dispatches);
+}
+
+#[apply(on_both_runtimes)]
+fn a_full_capture_still_names_the_kernel_in_flight(bed: &Bed) {
+    for how in ["exit", "sigkill-after-100-ms"] {
+        let _ = std::fs::remove_dir_all(bed.path("out"));
+        let mut command = bed.profile(&LIMIT, HAZARD);
+        command.args(["die", how, "50000"]).run().fails();
+        let stats = stats_at_the_limit(bed);
+        assert_eq!(stats.json["seen"], 50_001);
+        assert_eq!(stats.unfinished.last().unwrap(), "WaitForHost");
+    }
+}
+
+#[test]
+fn a_bad_max_size_is_refused_before_the_launch() {
+    Bed::test(Rocm::Installed, |bed| {
+        for (size, advice) in [("big", "such as 500M"), ("10K", "at least 64K")] {
+            let mut command = bed.profile(&["--max-size", size], "touch");
+            command.arg("ran").run().exits_with(2).says(&[advice]);
+        }
+        assert!(!bed.path("ran").exists());
+    });
+}

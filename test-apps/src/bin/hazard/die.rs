@@ -1,4 +1,4 @@
-//! Completes 300 `DummyKernel`s, then ends in the given way while another kernel runs.
+//! Completes some `DummyKernel`s, then ends in the given way while another kernel runs.
 
 use std::io::{Read, stdin};
 use std::time::Duration;
@@ -14,14 +14,14 @@ use crate::workload::{Dummy, Waiter, halves};
 /// Nothing is ever mapped here.
 const BAD_ADDRESS: u64 = 0xdead_0000;
 
-pub fn run(how: &str) -> Result<()> {
+pub fn run(how: &str, count: u32) -> Result<()> {
     let runtime = Runtime::init()?;
     let gpu = runtime.gpu(0)?;
     let (dummy, waiter) = (Dummy::new(gpu)?, Waiter::new(gpu)?);
     let code = gpu.load(kernels::HAZARDS)?;
     let bad_pointer = gpu.host_buffer(&halves(BAD_ADDRESS))?;
     let queue = gpu.queue(1024)?;
-    for _ in 0..300 {
+    for _ in 0..count {
         queue.submit(dummy.packet);
     }
     queue.drain()?;
@@ -42,6 +42,16 @@ pub fn run(how: &str) -> Result<()> {
         "abort" => {
             start_waiter();
             process::abort();
+        }
+        "abort-with-handler" => {
+            os::handle_sigabrt_once();
+            start_waiter();
+            process::abort();
+        }
+        "sigkill-after-100-ms" => {
+            start_waiter();
+            thread::sleep(Duration::from_millis(100));
+            os::raise(libc::SIGKILL);
         }
         "sigkill" => {
             start_waiter();

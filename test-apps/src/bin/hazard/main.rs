@@ -20,8 +20,10 @@ mod os;
 mod queue_churn;
 mod reinit;
 mod reload;
+mod runs;
 mod side_by_side;
 mod signals;
+mod soak;
 mod waves;
 mod workload;
 
@@ -34,7 +36,8 @@ fn main() -> Result<()> {
         ["barrier-batches"] => barriers::run_in_batches(),
         ["batches"] => batches::run(),
         ["cooperative"] => cooperative::run(),
-        ["die", how] => die::run(how),
+        ["die", how] => die::run(how, 300),
+        ["die", how, count] => die::run(how, count.parse()?),
         ["direct"] => direct::run(false),
         ["direct", "mixed"] => direct::run(true),
         ["exit-in-handler"] => exit_in_handler::run(),
@@ -48,6 +51,9 @@ fn main() -> Result<()> {
         ["queue-churn"] => queue_churn::run(),
         ["reinit"] => reinit::run(),
         ["reload", threads] => reload::run(threads.parse()?),
+        ["rename", name] => reload::run_as(name),
+        ["runs", how] => runs::run(how),
+        ["soak", count] => soak::run(count.parse()?),
         ["side-by-side", how] => side_by_side::run(how),
         ["signals", how] => signals::run(how),
         ["waves", how] => waves::run(how),

@@ -64,3 +64,17 @@ pub fn interrupt_this_thread_soon_with_exit_7() {
         unsafe { libc::pthread_kill(thread, libc::SIGUSR1) };
     });
 }
+
+/// The handler prints `handled`, resets itself and raises the signal again.
+pub fn handle_sigabrt_once() {
+    extern "C" fn handler(signal: i32) {
+        // SAFETY: all three are async-signal-safe, and the text has that length.
+        unsafe {
+            libc::write(1, c"handled\n".as_ptr().cast(), 8);
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    // SAFETY: the handler has the right type.
+    unsafe { libc::signal(libc::SIGABRT, handler as *const () as libc::sighandler_t) };
+}

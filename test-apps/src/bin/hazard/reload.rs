@@ -31,6 +31,17 @@ pub fn run(threads: usize) -> Result<()> {
     Ok(())
 }
 
+/// Runs one kernel whose name is any 11 bytes.
+pub fn run_as(name: &str) -> Result<()> {
+    let runtime = Runtime::init()?;
+    let gpu = runtime.gpu(0)?;
+    let original = kernels::target(&gpu.arch()?)?.dummy;
+    let code = gpu.load(&replace(original, b"DummyKernel", name.as_bytes()))?;
+    let queue = gpu.queue(64)?;
+    queue.submit(Packet::dispatch(code.kernel(name)?));
+    queue.drain()
+}
+
 /// `old` and `new` are equally long, so no offset in the file changes.
 fn replace(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     let mut bytes = bytes.to_vec();

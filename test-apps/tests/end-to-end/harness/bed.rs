@@ -49,6 +49,7 @@ impl Bed {
         };
         fs::create_dir(bed.path("links")).unwrap();
         test(&bed);
+        super::audit::audit(bed.directory.path());
     }
 
     /// A path in the working directory of this bed's commands.
@@ -125,7 +126,17 @@ impl Bed {
 
     /// Puts `command` in this bed.
     pub fn prepare(&self, command: &mut Command) {
-        let steering = ["HSA", "ROCP_", "ROCR_", "HIP_", "LD_PRELOAD"];
+        let steering = [
+            "HSA",
+            "ROCP_",
+            "ROCR_",
+            "HIP_",
+            "LD_PRELOAD",
+            "RANK",
+            "SLURM_",
+            "OMPI_",
+            "PMI",
+        ];
         for (name, _) in env::vars_os() {
             if steering
                 .iter()

@@ -1,5 +1,6 @@
 //! What the tests share: a test bed per runtime, programs, bounded jobs, and readers for results.
 
+mod audit;
 mod bed;
 mod job;
 mod line;
@@ -12,7 +13,9 @@ pub use job::{Job, Output, Run};
 pub use line::{Line, scan};
 pub use macro_rules_attribute::apply;
 pub use profile::{Profile, Stats};
-pub use programs::{HAZARD, INTERCEPT_TEST, SUBMIT_LOOP, lib_dir, library, repository};
+pub use programs::{
+    HAZARD, INTERCEPT_TEST, SUBMIT_LOOP, debug_library, dummy_code, lib_dir, library, repository,
+};
 pub use rocm::Rocm;
 
 /// Turns a function of a [`Bed`] into one test per runtime.

@@ -40,6 +40,10 @@ impl Stats {
             .map(|kernel| (name(kernel), kernel["calls"].as_u64().unwrap()))
             .collect();
         calls.sort();
+        let count = |key| json[key].as_u64().unwrap();
+        let parts = ["dispatches", "dropped", "filtered", "missing"].map(count);
+        let unfinished = list("unfinished").count() as u64;
+        assert_eq!(count("seen"), parts.iter().sum::<u64>() + unfinished);
         Self {
             complete: json["complete"].as_bool().unwrap(),
             simulated: json["simulated"].as_bool().unwrap(),

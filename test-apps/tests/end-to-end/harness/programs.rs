@@ -62,6 +62,26 @@ pub fn library() -> PathBuf {
     lib_dir().join("libhsaprof.so")
 }
 
+/// A build of the library that panics on request, as no release build does.
+pub fn debug_library() -> &'static Path {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(path) = env::var_os("HSAPROF_DEBUG_LIBRARY") {
+            return std::path::absolute(path).unwrap();
+        }
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(repository());
+        cargo.args(["build", "--quiet", "--locked", "-p", "hsaprof-tool"]);
+        assert!(cargo.status().unwrap().success(), "cannot build it");
+        Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug/libhsaprof.so")
+    });
+    &LIBRARY
+}
+
+/// The code object that programs built on `c/gpu.h` take.
+pub fn dummy_code() -> PathBuf {
+    repository().join("kernels/objects/gfx90a_DummyKernel.hsaco")
+}
+
 /// `hip/<name>.hip`, compiled by the installed hipcc and linked with the HIP of `rocm`.
 pub(super) fn hip(rocm: Rocm, name: &str, libraries: &[&str]) -> PathBuf {
     let object = build(format!("{name}.o"), || {

@@ -126,6 +126,16 @@ fn selected_regions_keep_only_what_is_not_wholly_paused(bed: &Bed) {
 }
 
 #[apply(on_both_runtimes)]
+fn recording_can_be_toggled_10000_times_under_load(bed: &Bed) {
+    let stdout = markers(bed, &[], "toggle").run().success().stdout;
+    let stats = Stats::read(bed);
+    stats.assert_nothing_lost();
+    let filtered = stats.json["filtered"].as_u64().unwrap();
+    assert!(filtered > 0 && stats.dispatches > 0, "{stats:?}");
+    assert_eq!(Ok(filtered + stats.dispatches), stdout.trim().parse());
+}
+
+#[apply(on_both_runtimes)]
 fn the_filtered_count_outlives_a_kill(bed: &Bed) {
     markers(bed, &[], "die").run().dies_of(libc::SIGKILL);
     assert_counts(bed, 5, 10);

@@ -1,0 +1,129 @@
+#!/usr/bin/env bash
+# What takes too long for CI: ten million dispatches, then a thousand runs of the hazard programs.
+#
+#   ci/soak.sh [DISPATCHES [RUNS]]
+#
+#   HSAPROF_ROCM_63   a prefix that holds ROCm 6.3.3, which then gets half of the runs
+#   HSAPROF_BIN       the hsaprof to test, with `hazard` beside it, instead of a release build
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source ci/setup.sh
+
+dispatches=${1:-10000000}
+runs=${2:-1000}
+most_library_kib=$((32 * 1024))
+most_growth_kib=2048
+
+# Exit status, dispatches seen, recorded (`-` where that varies), and the hazard.
+hazards=(
+    "0 3 3 barriers"
+    "0 20000 20000 batches"
+    "0 2000 2000 cooperative"
+    "0 5000 5000 direct"
+    "0 5000 5000 direct mixed"
+    "0 20000 20000 flood cas"
+    "0 20000 20000 flood deep"
+    "0 20000 20000 flood four-threads"
+    "0 5000 5000 fork exec"
+    "0 5000 5000 fork exit"
+    "0 5000 5000 fork sigkill"
+    "0 189 189 full-ring 64"
+    "0 4 4 gpus"
+    "0 20000 20000 long-kernel"
+    "0 12000 12000 queue-churn"
+    "0 30 30 reinit"
+    "0 600 600 reload 8"
+    "0 500 - runs exit-at-once"
+    "0 5000 5000 runs unordered"
+    "0 6 6 side-by-side behind-a-waiter"
+    "0 93 93 side-by-side crowd"
+    "0 12 12 side-by-side shared-signal"
+    "0 6 6 side-by-side signal-then-releaser"
+    "0 3000 3000 signals distinct"
+    "0 100 100 signals shared"
+    "7 301 300 die exit"
+    "7 301 - die _exit"
+    "134 301 - die abort-with-handler"
+    "134 301 - die bad-address"
+    "137 301 300 die sigkill-after-100-ms"
+    "143 301 - die sigterm"
+    "7 - - exit-in-handler"
+)
+
+# count KEY: a number at the top level of `stats --json`.
+count() { sed -n "s/^  \"$1\": \([0-9]*\),\$/\1/p" "$scratch/stats.json"; }
+
+# profile ARGUMENTS…: runs a hazard on the runtime that $libraries leads to.
+profile() {
+    rm -rf "$scratch/out"
+    local status=0
+    LD_LIBRARY_PATH=$libraries timeout --kill-after=5 "$patience" \
+        "$hsaprof" run --sim-gpus 4 -d "$scratch/out" -- "$hazard" "$@" \
+        >"$scratch/stdout" 2>"$scratch/stderr" || status=$?
+    "$hsaprof" stats --json "$scratch/out" >"$scratch/stats.json" 2>/dev/null || true
+    return "$status"
+}
+
+# Sets the peak memory in KiB of the program, early and at its end, and of the launcher.
+flood() {
+    LD_PRELOAD=$scratch/peak_memory.so profile soak "$1" || die "$(cat "$scratch/stderr")"
+    [[ "$(count seen) $(count dispatches)" == "$1 $1" ]] || die "$(cat "$scratch/stderr")"
+    { read -r early && read -r late; } <"$scratch/stdout"
+    launcher=$(awk '/^VmHWM:/ { peak = $2 } END { print peak }' "$scratch/stderr")
+}
+
+soak() {
+    local patience=1800 early late launcher small_launcher plain start
+    plain=$(LD_LIBRARY_PATH=$libraries "$hsaprof" sim --gpus 4 -- "$hazard" soak 800000 | tail -1)
+    flood 800000
+    small_launcher=$launcher start=$SECONDS
+    flood "$dispatches"
+    echo "$dispatches of $dispatches recorded in $((SECONDS - start)) s," \
+        "in a capture of $(du -k --apparent-size "$scratch"/out/*.hsaprof | cut -f1) KiB"
+    echo "the profiler adds $((early - plain)) KiB after a tenth, and $((late - plain)) KiB at the end"
+    echo "the launcher takes $small_launcher KiB for 800000 dispatches, and $launcher KiB for these"
+    ((late - plain < most_library_kib)) || die "the library takes too much memory"
+    ((late - early < most_growth_kib)) || die "the library's memory grows"
+    ((launcher - small_launcher < most_growth_kib)) || die "the launcher's memory grows"
+}
+
+repeat_hazards() {
+    local patience=60 failures=0 run status seen recorded words found
+    for ((run = 0; run < runs; run++)); do
+        libraries=${runtimes[run / ${#hazards[@]} % ${#runtimes[@]}]}
+        read -r status seen recorded words <<<"${hazards[run % ${#hazards[@]}]}"
+        found=0
+        # shellcheck disable=SC2086 # They are several arguments.
+        profile $words 2>/dev/null || found=$?
+        # One that ends in mid-submit may lose that dispatch.
+        if [[ $found != "$status" || ($seen != - && $(count seen) != "$seen") ||
+            ($recorded != - && $(count dispatches) != "$recorded") ||
+            ($seen != - && "$(count dropped) $(count missing)" != "0 0") ]]; then
+            echo "run $run, hazard $words, on ${libraries:-the installed ROCm}: status $found"
+            cat "$scratch/stderr"
+            failures=$((failures + 1))
+        fi
+    done
+    echo "$failures of $runs runs failed"
+    ((failures == 0))
+}
+
+need_rocm
+install_missing_packages
+[[ -n ${HSAPROF_BIN:-} ]] || cargo build --release --locked -p hsaprof-test-apps --bin hazard
+build_hsaprof
+hazard=$(dirname "$hsaprof")/hazard
+runtimes=("${LD_LIBRARY_PATH:-}" ${HSAPROF_ROCM_63:+"$HSAPROF_ROCM_63/lib"})
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+gcc -shared -fPIC test-apps/c/peak_memory.c -o "$scratch/peak_memory.so"
+ulimit -c 0
+
+for libraries in "${runtimes[@]}"; do
+    step "$dispatches dispatches on ${libraries:-the installed ROCm}"
+    soak
+done
+step "$runs runs of the hazard programs"
+repeat_hazards
+step "The soak passed, in $SECONDS s"

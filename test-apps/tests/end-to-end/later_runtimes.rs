@@ -1,0 +1,79 @@
+//! Runtimes newer than those installed: a table of their shape, laid over the real one.
+
+use std::process::Command;
+
+use hsaprof_capture::EXTENSION;
+
+use crate::harness::*;
+
+fn scenario(bed: &Bed, name: &str) -> Command {
+    let runtime = bed.c_program("later_runtime", &["-shared", "-fPIC"]);
+    let libraries = [runtime.to_str().unwrap(), "-lhsa-runtime64"];
+    let mut command = bed.sim(&[], bed.c_program("later_program", &libraries));
+    command.arg(name).arg(dummy_code());
+    command.env("HSA_TOOLS_LIB", runtime).env("TOOL", library());
+    command.env("HSAPROF_OUTPUT_DIR", bed.path("out"));
+    command
+}
+
+fn assert_recorded(bed: &Bed, name: &str, kernels: u64) {
+    scenario(bed, name).run().success();
+    let stats = Stats::read(bed);
+    stats.assert_nothing_lost();
+    assert_eq!(stats.calls, [("DummyKernel".to_owned(), kernels)]);
+}
+
+fn assert_unseen(bed: &Bed, name: &str, kernels: u64, packets: u64, cause: &str) {
+    scenario(bed, name).run().success();
+    let stats = Stats::read(bed);
+    assert_eq!((stats.complete, stats.dispatches), (false, kernels));
+    assert_eq!(stats.json["unseen_packets"], packets);
+    let count = format!("{packets} packets may have run kernels unseen");
+    bed.hsaprof(&["stats", "out"]).run().says(&[&count, cause]);
+}
+
+#[apply(on_both_runtimes)]
+fn compute_queues_from_descriptors_are_recorded_and_keep_their_settings(bed: &Bed) {
+    assert_recorded(bed, "descriptors", 203);
+}
+
+#[apply(on_both_runtimes)]
+fn counted_queues_are_recorded_and_outlive_their_release(bed: &Bed) {
+    assert_recorded(bed, "counted", 50);
+}
+
+#[apply(on_both_runtimes)]
+fn extended_dispatches_are_recorded_with_their_grid_in_work_items(bed: &Bed) {
+    assert_recorded(bed, "extended", 10);
+    hsaprof_capture::read(&Profile::files(bed, EXTENSION)[0], |_, it| {
+        let shape = (it.grid_size, it.workgroup_size, it.group_segment_size);
+        assert_eq!(shape, ([80, 12, 6], [8, 4, 2], 512));
+    })
+    .unwrap();
+}
+
+#[apply(on_both_runtimes)]
+fn unknown_vendor_packets_pass_unchanged_and_are_counted(bed: &Bed) {
+    assert_unseen(bed, "unknown-packets", 1, 7, "vendor packets");
+}
+
+#[apply(on_both_runtimes)]
+fn packets_in_a_queue_from_an_unknown_source_are_counted(bed: &Bed) {
+    assert_unseen(bed, "unknown-queue", 2, 5, "could not be intercepted");
+}
+
+#[apply(on_both_runtimes)]
+fn the_hardware_doorbell_is_kept_from_hip_and_given_to_others_with_a_warning(bed: &Bed) {
+    let mut command = scenario(bed, "doorbell");
+    assert_eq!(command.run().success().stdout, "1\n");
+    (bed.hsaprof(&["stats", "out"]).run()).says(&["hardware doorbell"]);
+    command.env("DEBUG_CLR_DIRECT_DOORBELL", "1");
+    assert_eq!(command.run().success().stdout, "0\n");
+}
+
+/// The collector is stuck behind the runtime's lock, which the exiting thread holds.
+#[apply(on_both_runtimes)]
+fn exit_handlers_can_destroy_queues_above_an_interrupted_doorbell(bed: &Bed) {
+    scenario(bed, "exit-under-lock").run().exits_with(7);
+    assert_eq!(Stats::read(bed).json["seen"], 60);
+}
