@@ -149,8 +149,9 @@ cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 step "Tests"
 # The command that cargo builds for the tests also serves the end-to-end tests and the demo.
 HSAPROF_BIN=$(realpath --canonicalize-missing "$target_dir/ci/hsaprof")
-# Likewise the library, which cargo builds for the root package's own tests.
-HSAPROF_DEBUG_LIBRARY=$(realpath --canonicalize-missing "$target_dir/ci/deps/libhsaprof.so")
+# `cargo test` makes no shared library. With these targets, the two builds share everything else.
+cargo build --workspace --lib --tests --profile ci --locked
+HSAPROF_DEBUG_LIBRARY=$(realpath --canonicalize-missing "$target_dir/ci/libhsaprof.so")
 export HSAPROF_BIN HSAPROF_DEBUG_LIBRARY
 cargo test --workspace --profile ci --locked --no-fail-fast
 ci/demo.sh
