@@ -15,7 +15,7 @@ use crossbeam_utils::sync::{Parker, Unparker};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::guard::{guard, test_panic};
-use crate::os::{COLLECTOR, say, spawn};
+use crate::os::{say, spawn};
 use crate::queue::{Activity, Queue};
 use crate::session::{Session, TEARDOWN_PATIENCE};
 use crate::writer::{Message, Writer};
@@ -191,7 +191,7 @@ pub fn start(session: &'static Session, parker: Parker) -> io::Result<()> {
             std::thread::sleep(BUSY_PAUSE);
         }
     };
-    spawn(COLLECTOR, work).map(drop)
+    spawn("hsaprof-collect", work).map(drop)
 }
 
 fn run(session: &Session, parker: &Parker) {

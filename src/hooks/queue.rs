@@ -19,6 +19,7 @@ use crate::{mode, v1};
 pub fn install(Functions { core, amd }: &mut Functions) {
     core.hsa_queue_create_fn = Some(create);
     core.hsa_queue_destroy_fn = Some(destroy);
+    core.hsa_queue_inactivate_fn = Some(inactivate);
     amd.hsa_amd_profiling_set_profiler_enabled_fn = Some(set_profiler_enabled);
 }
 
@@ -151,7 +152,9 @@ pub unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
         return refusal;
     }
 
-    if !(queue.wait_for_submitters() && session.collector.remove(queue)) {
+    // The collector can start one more submitter before it lets go.
+    let is_quiet = || queue.wait_for_submitters();
+    if !(is_quiet() && session.collector.remove(queue) && is_quiet()) {
         return HSA_STATUS_SUCCESS;
     }
     let handler = registry::forget_queue(queue);
@@ -164,6 +167,19 @@ pub unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
         drop(unsafe { Box::from_raw(handler) });
     }
     status(destroyed)
+}
+
+/// Its kernel will never end, so it must not keep its turn on the counters.
+unsafe extern "C" fn inactivate(handle: *mut hsa_queue_t) -> hsa_status_t {
+    // SAFETY: the program's argument, which is a live queue.
+    unsafe {
+        let result = call!(
+            session().runtime.functions.core.hsa_queue_inactivate_fn,
+            handle
+        );
+        guard(|| registry::by_handle(handle).map(Queue::close_jobs));
+        status(result)
+    }
 }
 
 /// The program may not turn off the timestamps of a queue that we time.

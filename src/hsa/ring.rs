@@ -94,14 +94,16 @@ impl Ring {
         Packet::heads_kernel_dispatch(self.header(index)).then(|| unsafe { &*slot })
     }
 
-    /// Runs `work` while the packet at `index`, if there is one, looks unpublished.
-    pub fn while_hidden(&self, index: u64, work: impl FnOnce()) {
+    /// Makes the packet at `index`, if there is one, look unpublished. Gives its header.
+    pub fn hide(&self, index: u64) -> Option<u16> {
         let header = self.header(index);
-        if index >= self.read_index() + self.size() || !Packet::is_published(header) {
-            return work();
-        }
-        (self.header_word(index)).store(HSA_PACKET_TYPE_INVALID as u16, Ordering::Release);
-        work();
+        (index < self.read_index() + self.size() && Packet::is_published(header)).then(|| {
+            self.publish(index, HSA_PACKET_TYPE_INVALID as u16);
+            header
+        })
+    }
+
+    pub fn publish(&self, index: u64, header: u16) {
         self.header_word(index).store(header, Ordering::Release);
     }
 

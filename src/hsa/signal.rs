@@ -41,7 +41,7 @@ impl Signal {
 
     /// # Safety
     ///
-    /// `handle` is 0, or came from [`Self::handle`] since the runtime was started.
+    /// `handle` is 0, or that of a signal that was made since the runtime was started.
     pub unsafe fn from_handle(handle: u64) -> Option<Self> {
         NonZeroU64::new(handle).map(Self)
     }
@@ -64,12 +64,10 @@ impl Signal {
         self.word(VALUE).fetch_add(amount as u64, Ordering::AcqRel);
     }
 
-    /// Takes an armed signal to 0. False if its packet did that first.
-    pub fn complete_early(self) -> bool {
-        (self
-            .word(VALUE)
-            .compare_exchange(1, 0, Ordering::AcqRel, Ordering::Acquire))
-        .is_ok()
+    /// Changes the value without waking anybody. False if it was not `from`.
+    pub fn exchange(self, from: i64, to: i64) -> bool {
+        let (word, from, to) = (self.word(VALUE), from as u64, to as u64);
+        (word.compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire)).is_ok()
     }
 
     #[inline]

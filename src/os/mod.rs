@@ -11,7 +11,7 @@ pub use mapping::{map_anonymous, map_shared};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use signals::quietly;
 pub use stdout::with_stdout;
-pub use thread::{COLLECTOR, forget_thread_id, is_collector, now_ns, spawn, thread_id};
+pub use thread::{forget_thread_id, now_ns, spawn, thread_id};
 
 /// Prints one line on stderr, in one write, unless that is a pipe which stays full for a second.
 pub fn say(message: &str) {

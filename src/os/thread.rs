@@ -22,8 +22,6 @@ pub fn now_ns() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-pub const COLLECTOR: &str = "hsaprof-collect";
-
 thread_local! {
     static THREAD_ID: Cell<u32> = const { Cell::new(0) };
 }
@@ -45,11 +43,6 @@ pub fn thread_id() -> u32 {
 /// For the child of a `fork`, whose one thread has a new id.
 pub fn forget_thread_id() {
     THREAD_ID.set(0);
-}
-
-/// A dispatch callback runs there now and then, and must not wait for what only that thread does.
-pub fn is_collector() -> bool {
-    std::thread::current().name() == Some(COLLECTOR)
 }
 
 /// Starts a thread that never takes a signal meant for the program.

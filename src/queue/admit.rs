@@ -3,6 +3,7 @@
 //! This comes before the gate, so a packet that is held back is already in the journal, under the
 //! name that its kernel had when it was submitted.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use hsaprof_capture::Dispatch;
@@ -13,7 +14,7 @@ use crate::context::{Context, FreeContexts};
 use crate::guard::{guard, test_panic};
 use crate::hsa::Packet;
 use crate::kernels::KernelCache;
-use crate::os::{now_ns, thread_id};
+use crate::os::{now_ns, spawn, thread_id};
 use crate::recorder::{Loss, Unseen};
 use crate::sync::prefetch_after;
 use crate::{mode, trace, v1};
@@ -196,14 +197,28 @@ impl Queue {
 
     /// Hardware waits for a packet that was rung before it was published, and needs no second
     /// ring. So the collector rings for it. True while such a packet may be due.
-    pub(super) fn admit_owed(&self) -> bool {
+    pub(super) fn admit_owed(self: &Arc<Self>) -> bool {
         let next = self.admitted.load(Ordering::Acquire);
         let is_owed = self.owed.load(Ordering::Relaxed) && next < self.load_write_index();
         if is_owed && next < self.admissible_end() && self.ring.is_published(next) {
-            let admit = |admitter: &mut Admitter| self.admit_or_give_up(admitter, next);
-            self.admitter.run(admit, admit);
+            if !mode::has_client() {
+                self.ring_for(next);
+            } else if !self.is_ringing_aside.swap(true, Ordering::AcqRel) {
+                // A client's callback may wait for earlier kernels, and so for the collector.
+                let queue = self.clone();
+                let aside = spawn("hsaprof-admit", move || {
+                    queue.ring_for(next);
+                    queue.is_ringing_aside.store(false, Ordering::Release);
+                });
+                (self.is_ringing_aside).fetch_and(aside.is_ok(), Ordering::AcqRel);
+            }
         }
         is_owed
+    }
+
+    fn ring_for(&self, index: u64) {
+        let admit = |admitter: &mut Admitter| self.admit_or_give_up(admitter, index);
+        self.admitter.run(admit, admit);
     }
 
     /// A whole ring past the read index, a valid header is still that of an earlier packet.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::Queue;
 use crate::guard::guard;
 use crate::hsa::{Packet, Signal};
-use crate::signal_times;
+use crate::{relay, signal_times};
 
 pub struct Fallback {
     pub signal: Signal,
@@ -48,6 +48,7 @@ impl Queue {
     #[cold]
     pub fn keep_moving(&self) -> bool {
         guard(|| self.close_jobs());
+        relay::finish_ended(&self.session.runtime);
         self.follow_direct_producer();
         // In this order, a packet that passes meanwhile counts twice rather than not at all.
         let (read, reserved) = (self.ring.read_index(), self.load_write_index());

@@ -3,6 +3,7 @@
 //! ROCr 5.2 aborts if the hardware ring overflows under interception. Keeping that from happening
 //! on every release also means that the handler always finds a free signal.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
@@ -18,12 +19,20 @@ pub const MAX_BATCH: u64 = 256;
 #[derive(Default)]
 pub struct DirectProducer {
     is_present: AtomicBool,
-    ring: ReentrantMutex<()>,
+    ring: ReentrantMutex<Stop>,
+}
+
+/// Where the runtime is to stop, during one doorbell.
+#[derive(Default)]
+pub struct Stop {
+    index: Cell<Option<u64>>,
+    /// The packet that is hidden, and its header.
+    hidden: Cell<Option<(u64, u16)>>,
 }
 
 impl DirectProducer {
     /// Keeps others from ringing, if there is such a producer.
-    pub fn lock(&self) -> Option<ReentrantMutexGuard<'_, ()>> {
+    pub fn lock(&self) -> Option<ReentrantMutexGuard<'_, Stop>> {
         (self.is_present.load(Ordering::Acquire)).then(|| self.ring.lock())
     }
 }
@@ -58,15 +67,35 @@ impl Queue {
             let step = end.min(self.ring.read_index() + MAX_BATCH);
             self.ring.write_index().fetch_max(step, Ordering::AcqRel);
             let ring = || self.ring.ring_doorbell(step.wrapping_sub(1));
-            match direct {
+            match &direct {
                 None => ring(),
                 Some(_) if step <= self.ring.read_index() => return,
-                Some(_) => self.ring.while_hidden(step, ring),
+                Some(stop) => {
+                    stop.index.set(Some(step));
+                    self.stop_before(step);
+                    ring();
+                    stop.index.set(None);
+                    if let Some((index, header)) = stop.hidden.take() {
+                        self.ring.publish(index, header);
+                    }
+                }
             }
             // If the runtime did not take them, the queue is inactive or it is inside a handler.
             if step == end || self.ring.read_index() < step {
                 return;
             }
+        }
+    }
+
+    /// Hides the packet at `index` if the runtime is not to take it. The handler tries again after
+    /// each packet, since another producer may publish one while the runtime is at work.
+    pub(super) fn stop_before(&self, index: u64) {
+        if self.direct.is_present.load(Ordering::Acquire)
+            && let Some(stop) = self.direct.ring.try_lock()
+            && stop.index.get().is_some_and(|first| index >= first)
+            && stop.hidden.get().is_none()
+        {
+            (stop.hidden).set(self.ring.hide(index).map(|header| (index, header)));
         }
     }
 

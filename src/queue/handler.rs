@@ -32,7 +32,7 @@ impl Handler {
         Self {
             queue,
             probes,
-            last_probe_index: first_index,
+            last_probe_index: first_index.wrapping_sub(1),
             after_barrier: u64::MAX,
             has_enabled_counters: false,
             plain: Packet::marker(0),
@@ -63,6 +63,7 @@ impl Handler {
         if mode::has_failed() || guard(|| self.time_all(packets, first_index)).is_none() {
             self.queue.fallback.pass(packets, &mut self.out);
         }
+        self.queue.stop_before(first_index + packets.len() as u64);
         &self.out
     }
 
@@ -94,7 +95,7 @@ impl Handler {
     fn time(&mut self, packet: &Packet, index: u64, context: Context) {
         let recorder = self.queue.session.recorder;
         // If its barrier stalls, this tells whether the kernel has even started.
-        if packet.completion_signal() != 0 && index > self.last_probe_index + 1 {
+        if packet.completion_signal() != 0 && self.distance_from_probe(index) > 1 {
             self.mark(index - 1);
         }
         let Some(probe) = self.probes.prepare() else {
@@ -140,10 +141,14 @@ impl Handler {
         }
         // Only we are holding it up, and without a probe nobody would notice.
         let is_delayed = index == self.after_barrier && !Packet::has_barrier_bit(packet.header());
-        let gap = index.saturating_sub(self.last_probe_index);
+        let gap = self.distance_from_probe(index);
         if is_delayed || gap >= (queue.capacity.window / 4).max(1) {
             self.mark(index);
         }
+    }
+
+    fn distance_from_probe(&self, index: u64) -> u64 {
+        (index.wrapping_sub(self.last_probe_index) as i64).max(0) as u64
     }
 
     fn mark(&mut self, index: u64) {

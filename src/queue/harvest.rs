@@ -3,6 +3,7 @@
 //! The collector does this every round, and a submitter when it meets a closed gate, so harvesting
 //! itself is plain memory access. Converting ticks is left to the collector.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -111,9 +112,7 @@ impl Harvester {
             return false;
         }
         if probe.is_relayed {
-            // The barrier may have missed the moment at which it was 0.
-            probe.carried.set(0);
-            relay::finish(runtime, probe.theirs);
+            relay::finish(runtime, probe.carried);
         }
         if let Some(context) = probe.context {
             self.raw.push((context, ticks));
@@ -178,7 +177,7 @@ impl Queue {
     }
 
     /// One round of the collector. With `flush`, no finished dispatch is kept back.
-    pub fn collect(&self, flush: bool, send: impl FnOnce(Message)) -> Activity {
+    pub fn collect(self: &Arc<Self>, flush: bool, send: impl FnOnce(Message)) -> Activity {
         let is_owed = self.admit_owed();
         let has_jobs = mode::is_counting() && self.advance_jobs();
         let patience = if flush {

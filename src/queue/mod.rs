@@ -62,6 +62,8 @@ pub struct Queue {
     admitted: AtomicU64,
     /// A doorbell has named a packet that could not be admitted yet.
     owed: AtomicBool,
+    /// A thread of its own is admitting such a packet.
+    is_ringing_aside: AtomicBool,
     /// The runtime may be shown the packets below this index.
     limit: CachePadded<AtomicU64>,
     harvester: CachePadded<Mutex<harvest::Harvester>>,
@@ -128,6 +130,7 @@ impl Queue {
             admitter: Combiner::new(admit::Admitter::new(free_contexts)),
             admitted: first.into(),
             owed: false.into(),
+            is_ringing_aside: false.into(),
             limit: AtomicU64::new(first + capacity.window).into(),
             harvester: Mutex::new(harvester).into(),
             ring,
@@ -151,10 +154,11 @@ impl Queue {
     /// packet has completed. False if it did not leave.
     pub fn wait_for_submitters(&self) -> bool {
         let start = Instant::now();
-        while !self.admitter.is_idle() && start.elapsed() < TEARDOWN_PATIENCE {
+        let is_idle = || !self.is_ringing_aside.load(Ordering::Acquire) && self.admitter.is_idle();
+        while !is_idle() && start.elapsed() < TEARDOWN_PATIENCE {
             std::thread::sleep(Duration::from_micros(50));
         }
-        self.admitter.is_idle()
+        is_idle()
     }
 
     /// Only once no packet that carries one of them can still complete.

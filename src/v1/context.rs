@@ -17,7 +17,6 @@ use super::features::Features;
 use super::pool::Pool;
 use super::standalone::Standalone;
 use crate::counters::Request;
-use crate::os::is_collector;
 
 pub struct Context {
     pub agent: hsa_agent_t,
@@ -146,10 +145,7 @@ impl Context {
         } else {
             let request = self.handled().or_else(|| self.request.lock().clone());
             let request = request.ok_or("the context has not been given to a dispatch")?;
-            let outcome = match is_collector() {
-                true => request.outcome().ok_or("this callback may not wait")?,
-                false => request.wait(),
-            };
+            let outcome = request.wait();
             let values = outcome.map_err(|cause| format!("the kernel has no counts: {cause}"))?;
             features.fill_counters(values);
             values.outputs.clone()

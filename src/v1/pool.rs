@@ -15,7 +15,6 @@ use super::context::{Context, Role};
 use super::features::Features;
 use super::{Result, entry, gpu, output};
 use crate::entry::running_session;
-use crate::os::is_collector;
 
 const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -80,9 +79,8 @@ impl Pool {
     fn fetch(&self) -> Result<rocprofiler_pool_entry_t> {
         let mut state = self.state.lock();
         while state.fetched - state.handled == self.entries.len() && !state.is_closed {
-            // These two would be waiting for themselves.
-            if is_collector() || state.handling_thread == Some(thread::current().id()) {
-                return Err("all entries are in use, and this callback may not wait".into());
+            if state.handling_thread == Some(thread::current().id()) {
+                return Err("all entries are in use, and a handler cannot wait for itself".into());
             }
             self.changed.wait(&mut state);
         }

@@ -78,6 +78,25 @@ static void destroyed(void) {
   EXPECT(calls[0] == 1);
 }
 
+static void on_two_waves(const hsaprof_dispatch_t *dispatch, void *counter) {
+  if (dispatch->grid_size[0] == 128) on_dispatch(dispatch, counter);
+}
+
+/* Kernels take long enough for the first to be stopped in its turn. */
+static void inactivated(void) {
+  hsaprof_context_t context;
+  CHECK(hsaprof_create_context(&context));
+  CHECK(hsaprof_configure_dispatch(context, new_profile(), on_two_waves, calls));
+  CHECK(hsaprof_start_context(context));
+  dispatch_waves(1);
+  usleep(100000);
+  CHECK(hsa_queue_inactivate(queue));
+  CHECK(create_queue(&queue));
+  await(dispatch_waves(2));
+  CHECK(hsaprof_flush());
+  EXPECT(calls[0] == 1);
+}
+
 static void conflict_with_the_launcher(void) {
   EXPECT(hsaprof_start_context(new_context(new_profile(), calls)) == HSAPROF_ERROR_CONTEXT_CONFLICT);
   EXPECT(strstr(hsaprof_error_string(), "--pmc"));
@@ -149,7 +168,7 @@ static void toggled_in_mid_kernel(void) {
 int main(int argc, char **argv) {
   const rule_t rules[] = {
       RULE(only_while_started), RULE(shared_and_conflicting), RULE(conflict_with_the_launcher),
-      RULE(destroyed), RULE(refusals),
+      RULE(destroyed), RULE(inactivated), RULE(refusals),
       RULE(not_loaded), RULE(steady_run), RULE(toggled_in_mid_kernel), {0},
   };
   return check_rule(rules, argc, argv);

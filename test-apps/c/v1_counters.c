@@ -156,26 +156,31 @@ static hsa_status_t fetch(const rocprofiler_callback_data_t *data, void *user, r
   return rocprofiler_get_group(entry.context, 0, group);
 }
 
-/* One doorbell brings more dispatches than the pool has entries. */
-static void pool_ring(void) {
+/* One doorbell brings more dispatches than the pool has entries. If it rings before the first is
+ * published, the library must find them by itself. */
+static void fill_pool(bool rings_early) {
   rocprofiler_pool_properties_t properties = {3, 100, on_entry, &pool};
   CHECK(rocprofiler_pool_open(gpu, features, 3, &pool, 0, &properties));
   set_dispatch_callback(fetch);
   hsa_kernel_dispatch_packet_t *ring = queue->base_address;
   EXPECT(hsa_queue_add_write_index_relaxed(queue, 20) == 0);
-  hsa_signal_t done;
-  for (int i = 0; i < 20; i++) {
+  hsa_signal_t done = {0};
+  if (rings_early) hsa_signal_store_screlease(queue->doorbell_signal, 19);
+  for (int i = 19; i >= 0; i--) {
     ring[i] = dummy_packet();
     ring[i].grid_size_x = 64 * (i + 1);
-    done = ring[i].completion_signal;
+    if (i == 19) done = ring[i].completion_signal;
     __atomic_store_n(&ring[i].header, HSA_PACKET_TYPE_KERNEL_DISPATCH, __ATOMIC_RELEASE);
   }
-  hsa_signal_store_screlease(queue->doorbell_signal, 19);
+  if (!rings_early) hsa_signal_store_screlease(queue->doorbell_signal, 19);
   await(done);
   CHECK(rocprofiler_pool_flush(pool));
   EXPECT(handlers == 20);
   CHECK(rocprofiler_pool_close(pool));
 }
+
+static void pool_ring(void) { fill_pool(false); }
+static void pool_rung_early(void) { fill_pool(true); }
 
 static hsa_status_t on_metric(const rocprofiler_info_data_t info, void *counts) {
   EXPECT(info.kind == ROCPROFILER_INFO_KIND_METRIC && *info.metric.description);
@@ -260,7 +265,7 @@ int main(int argc, char **argv) {
   const rule_t rules[] = {
       RULE(context_per_dispatch), RULE(no_handler), RULE(one_context_many_in_flight),
       RULE(standalone), RULE(standalone_own_queue), RULE(standalone_without_read), RULE(pool_ring),
-      RULE(info), RULE(refusals), RULE(profiled_queue), RULE(clocks), {0},
+      RULE(pool_rung_early), RULE(info), RULE(refusals), RULE(profiled_queue), RULE(clocks), {0},
   };
   return check_rule(rules, argc, argv);
 }

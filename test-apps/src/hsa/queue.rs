@@ -87,12 +87,12 @@ impl Queue<'_> {
         index
     }
 
-    /// Reserves one index without telling the runtime, as AMD's own queue layout allows.
-    pub fn reserve_directly(&self) -> u64 {
+    /// Reserves indices without telling the runtime, as AMD's own queue layout allows.
+    pub fn reserve_directly(&self, count: u64) -> u64 {
         let queue = self.raw.cast::<amd_queue_t>();
         // SAFETY: every queue of a GPU is an `amd_queue_t`, whose write index is atomic.
         unsafe { AtomicU64::from_ptr(&raw mut (*queue).write_dispatch_id) }
-            .fetch_add(1, Ordering::Relaxed)
+            .fetch_add(count, Ordering::Relaxed)
     }
 
     /// Reserves one index with a compare-and-swap.

@@ -168,6 +168,11 @@ fn no_callback_runs_once_its_context_is_destroyed(bed: &Bed) {
 }
 
 #[apply(on_both_runtimes)]
+fn an_inactivated_queue_gives_up_its_turn(bed: &Bed) {
+    assert_passes(rule(bed, "profiles", "inactivated").env(KERNEL_NS, "500000000"));
+}
+
+#[apply(on_both_runtimes)]
 fn a_profile_is_checked_when_it_is_created(bed: &Bed) {
     assert_passes(&mut rule(bed, "profiles", "refusals"));
 }
@@ -234,6 +239,7 @@ fn standalone_counting_needs_no_tool_library(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn a_pool_hands_out_its_entries_in_order_and_waits_when_full(bed: &Bed) {
     assert_passes(&mut rule(bed, "v1_counters", "pool_ring"));
+    assert_passes(&mut rule(bed, "v1_counters", "pool_rung_early"));
 }
 
 #[apply(on_both_runtimes)]

@@ -249,3 +249,12 @@ fn every_pass_starts_with_the_same_input_and_signal_settings(bed: &Bed) {
         output.stdout
     );
 }
+
+#[apply(on_both_runtimes)]
+fn a_first_pass_that_cannot_count_is_the_last(bed: &Bed) {
+    let options = "--sim-arch gfx1030 --sim-no-exec --pmc GRBM:0 GRBM:2 GRBM:3";
+    let mut command = profile(bed, &Vec::from_iter(options.split(' ')), HAZARD);
+    let output = command.args(["waves", "few"]).run().success();
+    output.says(&["could set up no counter", "no counters for gfx1030"]);
+    assert_eq!(Profile::files(bed, ".hsaprof").len(), 1);
+}

@@ -227,3 +227,16 @@ fn a_producer_that_advances_the_write_index_itself_is_recorded(bed: &Bed) {
 fn such_a_producer_can_take_turns_with_the_write_index_calls(bed: &Bed) {
     assert_eq!(count(bed, &["direct", "mixed"]), 5000);
 }
+
+#[apply(on_both_runtimes)]
+fn two_such_producers_do_not_overflow_the_ring(bed: &Bed) {
+    bed.profile_hazard(&["direct", "two"]).run().success();
+    // One can still publish a packet in the moment before the runtime looks at it.
+    let stats = Stats::read(bed);
+    assert_eq!(stats.dispatches + stats.dropped, 20_000);
+}
+
+#[apply(on_both_runtimes)]
+fn the_signal_of_a_kernel_that_has_not_started_is_left_alone(bed: &Bed) {
+    assert_eq!(count(bed, &["side-by-side", "not-started"]), 6);
+}

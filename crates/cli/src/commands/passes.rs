@@ -1,6 +1,7 @@
 //! Runs the program of `hsaprof run` once, or once for each pass of its counters.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use crate::args::Simulator;
 use crate::counting::{Options, Pass, Plan};
 use crate::ranks::{Job, say_for_all};
 use crate::terminal::say;
-use crate::{launch, os};
+use crate::{inputs, launch, os};
 
 /// A shorter wait is not announced.
 const LONG: Duration = Duration::from_secs(5);
@@ -69,7 +70,12 @@ impl Passes {
     }
 
     /// Gives the status of the last pass that ran. It fails only if the first cannot be started.
-    pub fn run(&self, command: impl Fn() -> Command) -> Result<ExitStatus> {
+    pub fn run(
+        &self,
+        command: impl Fn() -> Command,
+        directory: &Path,
+        run_id: &str,
+    ) -> Result<ExitStatus> {
         let (count, start) = (self.count(), Instant::now());
         let input = seek(std::io::stdin(), SeekFrom::Current(0));
         let mut status = self.run_one(command(), 1, self.plan.passes.first(), Duration::ZERO)?;
@@ -82,6 +88,12 @@ impl Passes {
                 };
                 say(&format!(
                     "pass {done} of {count} {how} ({status}), so no further pass is run"
+                ));
+                break;
+            }
+            if done == 1 && cannot_count(directory, run_id) {
+                say(&format!(
+                    "pass 1 of {count} could set up no counter, so no further pass is run"
                 ));
                 break;
             }
@@ -124,4 +136,16 @@ impl Passes {
         }
         os::run_to_end(&mut command).map_err(|error| launch::explain_failure(&command, error))
     }
+}
+
+/// Whether the run's captures have GPU queues, but no counters for any of them.
+fn cannot_count(directory: &Path, run_id: &str) -> bool {
+    let found = inputs::search(directory, &mut Vec::new()).unwrap_or_default();
+    let ours =
+        (found.iter()).filter(|it| it.process.as_ref().is_some_and(|it| it.run_id == run_id));
+    let captures = ours.filter_map(|it| hsaprof_capture::read(&it.path, |_, _| {}).ok());
+    let mut with_queues = captures
+        .filter(|it| !it.catalog.queues.is_empty())
+        .peekable();
+    with_queues.peek().is_some() && with_queues.all(|it| it.catalog.counter_sets.is_empty())
 }

@@ -39,7 +39,7 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
         say(problem);
     }
 
-    let status = passes.run(command)?;
+    let status = passes.run(command, &directory, &run_id)?;
     for error in recover_run(&run_id) {
         say(&format!(
             "cannot complete a capture, so its journal is kept: {error}"

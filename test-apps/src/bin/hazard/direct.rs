@@ -3,7 +3,7 @@
 use anyhow::Result;
 use hsaprof_test_apps::hsa::{Packet, Runtime};
 
-use crate::workload::Steps;
+use crate::workload::{Dummy, Steps, on_threads};
 
 pub fn run(is_mixed: bool) -> Result<()> {
     let runtime = Runtime::init()?;
@@ -13,7 +13,7 @@ pub fn run(is_mixed: bool) -> Result<()> {
     let submit = |number: usize, packet| {
         let index = match is_mixed && number % 3 == 1 {
             true => queue.reserve(1),
-            false => queue.reserve_directly(),
+            false => queue.reserve_directly(1),
         };
         queue.write(index, packet);
         queue.ring(index);
@@ -29,4 +29,24 @@ pub fn run(is_mixed: bool) -> Result<()> {
     submit(0, Packet::barrier(None).signal(&done));
     done.wait()?;
     steps.check()
+}
+
+/// Two such producers, each of which publishes a batch slowly while the other rings.
+pub fn run_two() -> Result<()> {
+    let runtime = Runtime::init()?;
+    let gpu = runtime.gpu(0)?;
+    let (dummy, queue, done) = (Dummy::new(gpu)?, gpu.queue(64)?, gpu.signal(20_000)?);
+    let packet = dummy.packet.in_order().signal(&done);
+    on_threads(2, |_| {
+        for _ in 0..500 {
+            let first = queue.reserve_directly(20);
+            for index in first..first + 20 {
+                queue.write(index, packet);
+                (0..50).for_each(|_| std::hint::spin_loop());
+            }
+            queue.ring(first + 19);
+        }
+        Ok(())
+    })?;
+    done.wait()
 }

@@ -39,6 +39,7 @@ fn main() -> Result<()> {
         ["die", how] => die::run(how, 300),
         ["die", how, count] => die::run(how, count.parse()?),
         ["direct"] => direct::run(false),
+        ["direct", "two"] => direct::run_two(),
         ["direct", "mixed"] => direct::run(true),
         ["exit-in-handler"] => exit_in_handler::run(),
         ["fields"] => fields::run(),

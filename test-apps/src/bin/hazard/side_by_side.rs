@@ -27,6 +27,15 @@ pub fn run(how: &str) -> Result<()> {
                 other.wait()?;
                 waiter.release();
             }
+            // Nothing may touch the signal of a kernel that the program itself is holding up.
+            "not-started" => {
+                queue.submit(Packet::barrier(Some(&other)));
+                queue.submit(dummy.packet.signal(&done));
+                queue.submit(dummy.packet);
+                std::thread::sleep(std::time::Duration::from_millis(250));
+                ensure!(done.load() == 1, "the signal is at {}", done.load());
+                other.store(0);
+            }
             "behind-a-waiter" => {
                 queue.submit(waiter.packet.signal(&done));
                 queue.submit(dummy.packet.signal(&other));
