@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs what is missing, then runs every check and test, and the demo.
 #
-#   HSAPROF_ROCM_63   a prefix that holds ROCm 6.3.3, instead of the one that micromamba makes here
-#   HSAPROF_PYTHON    a Python that has ci/requirements.txt, instead of the one that is made here
-#   HSAPROF_NO_SKIP   1 turns whatever would be skipped into a failure
+#   HSAPROF_ROCM_63       a prefix that holds ROCm 6.3.3, instead of the one that micromamba makes here
+#   HSAPROF_PYTHON        a Python that has ci/requirements.txt, instead of the one that is made here
+#   HSAPROF_NODE_MODULES  a node_modules that has ci/package.json, instead of the one made here
+#   HSAPROF_NO_SKIP       1 turns whatever would be skipped into a failure
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/setup.sh
@@ -16,6 +17,8 @@ need_tools() {
     need node nodejs
     need mpirun openmpi-bin
     need mpicc libopenmpi-dev
+    need npm npm
+    need chromium chromium
     python3 -c 'import ensurepip' &>/dev/null || missing_packages+=(python3-venv)
     need clang-19 clang-19
     need ld.lld-19 lld-19
@@ -75,6 +78,21 @@ install_python_packages() {
     export HSAPROF_PYTHON=$venv/bin/python
 }
 
+# Sets HSAPROF_NODE_MODULES to a private directory that has the packages of ci/package.json.
+install_node_packages() {
+    [[ -z ${HSAPROF_NODE_MODULES:-} ]] || return 0
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/node
+    # The copy of the lock is made last, so an interrupted installation is done again.
+    if ! cmp -s ci/package-lock.json "$prefix/node_modules/installed.json"; then
+        step "Installing ci/package.json into $prefix"
+        mkdir -p "$prefix"
+        cp ci/package.json ci/package-lock.json "$prefix/"
+        (cd "$prefix" && npm ci --silent --ignore-scripts --no-audit --no-fund)
+        cp ci/package-lock.json "$prefix/node_modules/installed.json"
+    fi
+    export HSAPROF_NODE_MODULES=$prefix/node_modules
+}
+
 check_bindings() {
     if [[ -z ${HSAPROF_ROCM_63:-} ]]; then
         skip "the bindings check" "it needs the headers of ROCm 6.3.3"
@@ -117,6 +135,11 @@ check_workflows() {
         ci/templates/github-actions.yml .github/workflows/*.yml
 }
 
+check_javascript() {
+    "$HSAPROF_NODE_MODULES/.bin/biome" ci --error-on-warnings
+    "$HSAPROF_NODE_MODULES/.bin/tsc" --project crates/analysis/src/report/page
+}
+
 check_python() {
     "$HSAPROF_PYTHON" -m ruff check --quiet --no-cache
     "$HSAPROF_PYTHON" -m ruff format --quiet --no-cache --check --exclude '*.md'
@@ -128,6 +151,7 @@ install_missing_packages
 install_rust_components
 install_rocm_63
 install_python_packages
+install_node_packages
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -140,6 +164,8 @@ step "The workflows and their templates"
 check_workflows
 step "ruff"
 check_python
+step "biome and tsc"
+check_javascript
 step "The committed code objects"
 check_code_objects
 step "The committed bindings"

@@ -7,13 +7,21 @@ mod domain_stats;
 mod domain_text;
 mod domains;
 mod durations;
+mod findings;
 mod gpu_time;
 mod ranks;
+pub mod report;
+mod short_names;
 mod stats;
+#[cfg(test)]
+#[path = "../../trace/tests/trace/support.rs"]
+#[allow(dead_code)]
+mod support;
 mod text;
 
 pub use counters::CounterStats;
 pub use domain_stats::{CopyStats, Domains, MemoryStats, ScratchStats, TimeStats};
+pub use findings::{Finding, Kind as FindingKind};
 pub use gpu_time::{Device, GpuTime};
 pub use ranks::{RankStats, Spread, name_ranks};
 pub use stats::{Collector, KernelStats, Stats, Unfinished};

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::counters::{CounterStats, Tallies};
 use crate::durations::Durations;
 use crate::ranks::{RankStats, Ranks, Spread};
-use crate::{Domains, domains};
+use crate::{Domains, Finding, domains, findings};
 
 /// Its fields are the keys of `hsaprof stats --json`.
 #[derive(Debug, Default, Serialize)]
@@ -57,6 +57,10 @@ pub struct Stats {
     pub spread: Option<Spread>,
     #[serde(flatten)]
     pub domains: Domains,
+    /// Largest saving first.
+    pub findings: Vec<Finding>,
+    /// What the findings did not examine.
+    pub finding_limits: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -105,6 +109,7 @@ pub struct KernelStats {
 pub struct Collector {
     stats: Stats,
     domains: domains::Collector,
+    findings: findings::Collector,
     renames_kernels: bool,
     incomplete: bool,
     by_name: FxHashMap<String, usize>,
@@ -159,6 +164,7 @@ impl Collector {
 
     fn add_process(&mut self, process: &Process) {
         self.domains.add_process(process);
+        self.findings.add_process(process);
         let mut kernels = vec![None; process.kernels.len()];
         for dispatch in &process.dispatches {
             let (name, row) = match &process.strings[dispatch.label] {
@@ -229,8 +235,10 @@ impl Collector {
             })?;
         }
         let domains = RefCell::new(std::mem::take(&mut self.domains));
+        let findings = RefCell::new(std::mem::take(&mut self.findings));
         let mut add_dispatch = |catalog: &Catalog, dispatch: &Dispatch| {
             domains.borrow_mut().add_dispatch(catalog, dispatch);
+            findings.borrow_mut().add_dispatch(catalog, dispatch);
             let (name, row) = match labels.at(dispatch.thread_id, dispatch.submit_ns) {
                 Some(label) => &self.row_named(label.into()),
                 None => &*(kernels.entry(dispatch.kernel_id))
@@ -260,7 +268,10 @@ impl Collector {
         };
         let capture = read(&mut add_dispatch, &mut |catalog, event| {
             domains.borrow_mut().add_event(catalog, event);
+            findings.borrow_mut().add_event(catalog, event);
         });
+        self.findings = findings.into_inner();
+        self.findings.end_capture(capture.as_ref().ok());
         self.domains = domains.into_inner();
         let lost = Catalog::default();
         (self.domains).end_capture(capture.as_ref().map_or(&lost, |it| &it.catalog));
@@ -334,7 +345,10 @@ impl Collector {
             count => format!("{} and {} more: {warning}", files[0], count - 1),
         };
         let (ranks, spread) = self.ranks.finish();
+        let (findings, finding_limits) = self.findings.finish();
         Stats {
+            findings,
+            finding_limits,
             ranks,
             spread,
             complete: !self.incomplete,

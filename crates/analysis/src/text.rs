@@ -18,13 +18,15 @@ pub struct Layout {
 const MAX_QUEUES_LISTED: usize = 8;
 const LEAST_NAME_WIDTH: usize = 24;
 
-/// A headline, a row per kernel, any counters, and the tables of tracing.
+/// A headline, a row per kernel, any counters, the tables of tracing, and the findings.
 pub fn table(stats: &Stats, layout: Layout) -> String {
     let kernels = Vec::from_iter(stats.kernels.iter().map(TimeStats::from));
     let kernels = times(&kernels, "Kernel", ["kernel", "kernels"], layout);
     let counters = crate::counters::table(stats, layout);
     let ranks = crate::ranks::table(stats, layout);
-    headline(stats) + "\n" + &kernels + &ranks + &counters + &domain_text::tables(stats, layout)
+    let domains = domain_text::tables(stats, layout);
+    let findings = crate::findings::text(&stats.findings, layout);
+    headline(stats) + "\n" + &kernels + &ranks + &counters + &domains + &findings
 }
 
 pub(crate) fn times(rows: &[TimeStats], title: &str, noun: [&str; 2], layout: Layout) -> String {
@@ -156,6 +158,7 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
             count(stats.shifted, "dispatch", "dispatches")
         ));
     }
+    lines.extend(stats.finding_limits.iter().cloned());
     lines.extend(stats.warnings.iter().map(|warning| on_one_line(warning)));
     lines
 }

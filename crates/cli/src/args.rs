@@ -51,6 +51,9 @@ pub enum Command {
     /// Tell which kernels got slower or faster, and fail on a slowdown
     #[command(after_help = "Example:\n  hsaprof diff --base main/* --new branch/* --fail-over 5%")]
     Diff(crate::commands::diff::Args),
+    /// Write one HTML page with findings, a timeline and the kernels
+    #[command(after_help = "Example:\n  hsaprof report hsaprof-out -o report.html --base main/*")]
+    Report(crate::commands::report::Args),
     /// List, search and explain counters and metrics, or show the passes that some need
     #[command(
         after_help = "Examples:\n  hsaprof counters --arch gfx942 cache\n  hsaprof counters L2CacheHit\n  hsaprof counters --plan --pmc FETCH_SIZE WRITE_SIZE"
@@ -219,12 +222,15 @@ pub struct Runs {
 }
 
 impl Runs {
+    pub fn choice(&self) -> read::Runs {
+        match self.all_runs {
+            true => read::Runs::All,
+            false => read::Runs::Newest,
+        }
+    }
+
     pub fn open(&self, inputs: &[PathBuf], context: &Context) -> hsaprof_trace::Result<Inputs> {
-        let runs = if self.all_runs {
-            read::Runs::All
-        } else {
-            read::Runs::Newest
-        };
-        Inputs::open(inputs, runs, context).inspect(|it| it.warn_of_several_runs(inputs, context))
+        Inputs::open(inputs, self.choice(), context)
+            .inspect(|it| it.warn_of_several_runs(inputs, context))
     }
 }

@@ -34,6 +34,7 @@ fn main() -> ExitCode {
         Command::Query(args) => commands::query::run(args),
         Command::Pivot(args) => commands::pivot(args),
         Command::Diff(args) => commands::diff::run(args),
+        Command::Report(args) => commands::report::run(args),
         Command::Counters(args) => commands::counters(args),
         Command::Doctor(args) => commands::doctor(args),
         Command::Selftest(args) => commands::selftest(args),

@@ -18,6 +18,7 @@ mod counters;
 mod crashes;
 mod doctor;
 mod faults;
+mod findings;
 mod hip;
 mod intercept_test;
 mod later_runtimes;

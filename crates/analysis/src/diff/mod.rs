@@ -33,7 +33,7 @@ mod run;
 #[cfg(test)]
 mod simulation;
 mod terminal;
-mod words;
+pub(crate) mod words;
 
 use estimate::{Estimate, Noise, Typical};
 use judge::Judge;

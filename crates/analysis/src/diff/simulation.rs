@@ -1,10 +1,6 @@
 //! How often the gate is wrong, by seeded simulation on the durations of a real trace.
 //! `--nocapture` prints the figures of `docs/diff.md`.
 
-#[path = "../../../trace/tests/trace/support.rs"]
-#[allow(dead_code)]
-mod support;
-
 use hsaprof_trace::{Context, read::Runs};
 use statrs::distribution::{ContinuousCDF, Normal};
 
@@ -96,7 +92,7 @@ fn simulate(kernels: &[Kernel], scenario: Scenario) -> [f64; 2] {
 
 #[test]
 fn the_gate_seldom_fails_without_cause_and_seldom_misses_a_slowdown() {
-    let Some(path) = support::shared(TRACE) else {
+    let Some(path) = crate::support::shared(TRACE) else {
         return;
     };
     let runs = Run::read(&[path], Runs::Newest, &Context::default()).unwrap();

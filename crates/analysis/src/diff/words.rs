@@ -76,7 +76,7 @@ impl Comparison {
     }
 
     /// What was compared, and what the verdict rests on.
-    pub(super) fn circumstances(&self) -> Vec<String> {
+    pub(crate) fn circumstances(&self) -> Vec<String> {
         let [base, new] = [&self.base, &self.new].map(|it| it.runs.len());
         let mut first = format!(
             "{} against {}",
@@ -115,7 +115,7 @@ impl Comparison {
     }
 
     /// The first kernels, and a line about the others if there are any.
-    pub(super) fn first_kernels(&self, most: usize) -> (&[KernelChange], Option<String>) {
+    pub(crate) fn first_kernels(&self, most: usize) -> (&[KernelChange], Option<String>) {
         let (shown, rest) = self.kernels.split_at(most.min(self.kernels.len()));
         let groups = rest.chunk_by(|a, b| a.timing.verdict == b.timing.verdict);
         let groups = groups.map(|it| format!("{} {}", it.len(), it[0].timing.verdict.name()));
@@ -144,7 +144,7 @@ impl Comparison {
     }
 }
 
-pub(super) fn unmatched(what: &str, kernel: &Unmatched) -> String {
+pub(crate) fn unmatched(what: &str, kernel: &Unmatched) -> String {
     let calls = format!(
         "{} call{}",
         number(kernel.calls),
@@ -157,7 +157,7 @@ pub(super) fn unmatched(what: &str, kernel: &Unmatched) -> String {
 }
 
 /// Such as `calls 10 -> 12, sgprs 16 -> 32`. Empty if there are none.
-pub(super) fn differences(kernel: &KernelChange) -> String {
+pub(crate) fn differences(kernel: &KernelChange) -> String {
     const MOST: usize = 8;
     let facts = Vec::from_iter(kernel.facts.iter().filter(|it| it.differs));
     let describe = |it: &&Fact| {
@@ -169,7 +169,7 @@ pub(super) fn differences(kernel: &KernelChange) -> String {
 }
 
 /// Under [`COLUMNS`].
-pub(super) fn cells(timing: &Timing) -> [String; COLUMNS.len()] {
+pub(crate) fn cells(timing: &Timing) -> [String; COLUMNS.len()] {
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
     let is_open = timing.verdict == Verdict::Inconclusive && timing.change.is_some();
     let many = is_open.then(|| format!("over {MOST_RUNS}"));
@@ -193,7 +193,7 @@ fn interval(timing: &Timing) -> String {
 }
 
 /// Empty, or with a blank in front.
-pub(super) fn shape(shape: Option<Shape>) -> String {
+pub(crate) fn shape(shape: Option<Shape>) -> String {
     match shape {
         Some(Shape::One { grid, workgroup }) => format!(" [grid {grid}, workgroup {workgroup}]"),
         Some(Shape::Others) => " [other shapes]".into(),

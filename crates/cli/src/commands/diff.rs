@@ -49,7 +49,7 @@ pub struct Args {
 }
 
 /// As a fraction.
-fn percentage(text: &str) -> Result<f64, String> {
+pub(super) fn percentage(text: &str) -> Result<f64, String> {
     let (number, has_sign) = match text.trim().strip_suffix('%') {
         Some(number) => (number, true),
         None => (text, false),

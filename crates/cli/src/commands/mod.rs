@@ -8,6 +8,7 @@ mod manual;
 mod passes;
 mod pivot;
 pub mod query;
+pub mod report;
 mod run;
 mod selftest;
 mod stats;

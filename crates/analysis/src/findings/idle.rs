@@ -1,0 +1,59 @@
+//! Long gaps of one kind, added up.
+
+use std::collections::BTreeMap;
+
+use hsaprof_trace::Span;
+
+use super::host::Doings;
+use super::longest::Longest;
+use super::timeline::{Tally, Work};
+
+const MOST_PLACES: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Idle {
+    pub gaps: Tally,
+    pub longest: Option<(Span, [Work; 2])>,
+    /// By the work before and after them.
+    pub places: BTreeMap<[Work; 2], Tally>,
+    /// The parts before and after the next kernel was submitted, where that time is known.
+    pub unsubmitted_ns: u64,
+    pub submitted_ns: u64,
+    /// Known once the process has been read.
+    pub host: Doings,
+    kept: Longest<()>,
+    /// By the number of kernels that had run, rounded up to a power of two.
+    by_progress: BTreeMap<u64, u64>,
+}
+
+impl Idle {
+    /// `submit_ns` is that of the work after the gap, or 0. `kernels` have run before it.
+    pub fn add(&mut self, gap: Span, place: [Work; 2], submit_ns: u64, kernels: u64) {
+        let ns = gap.duration_ns();
+        *(self.by_progress.entry(kernels.next_power_of_two())).or_default() += ns;
+        self.gaps.add(Tally::one(ns));
+        self.kept.add(gap, || ());
+        if self.longest.is_none_or(|it| it.0.duration_ns() < ns) {
+            self.longest = Some((gap, place));
+        }
+        if self.places.len() < MOST_PLACES || self.places.contains_key(&place) {
+            self.places.entry(place).or_default().add(Tally::one(ns));
+        }
+        if submit_ns > 0 {
+            let waited_ns = submit_ns.saturating_sub(gap.start_ns).min(ns);
+            self.unsubmitted_ns += waited_ns;
+            self.submitted_ns += ns - waited_ns;
+        }
+    }
+
+    /// At least this much came before more than `kernels` had run.
+    pub fn within_first(&self, kernels: u64) -> u64 {
+        self.by_progress.range(..=kernels).map(|it| it.1).sum()
+    }
+
+    /// `look_up` gets the longest gaps, in order. They are then forgotten.
+    pub fn explain(&mut self, look_up: impl FnOnce(&[Span]) -> Doings) {
+        let kept = std::mem::take(&mut self.kept);
+        self.host = look_up(&Vec::from_iter(kept.in_order().iter().map(|it| it.0)));
+    }
+}
