@@ -171,7 +171,8 @@ check_code_objects
 step "The committed bindings"
 check_bindings
 step "clippy"
-cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
+# In the tests' profile, so that macros and build scripts are built once.
+cargo clippy --workspace --profile ci --all-targets --all-features --locked -- -D warnings
 step "Tests"
 # The command that cargo builds for the tests also serves the end-to-end tests and the demo.
 HSAPROF_BIN=$(realpath --canonicalize-missing "$target_dir/ci/hsaprof")
