@@ -37,7 +37,8 @@ fn memory_does_not_grow_with_the_number_of_dispatches(bed: &Bed) {
         let peaks = peaks.map(|text| text.trim_end_matches("kB").trim().parse::<u64>().unwrap());
         <[u64; 2]>::try_from(Vec::from_iter(peaks)).unwrap()
     };
-    let (few, many) = (peak_kib("50000"), peak_kib("550000"));
+    // The summary's bounded lists of gaps are full by the first count.
+    let (few, many) = (peak_kib("250000"), peak_kib("750000"));
     for (few, many) in few.into_iter().zip(many) {
         assert!(many < few + 3000, "{few} KiB, then {many} KiB");
     }

@@ -193,7 +193,7 @@ impl Architecture {
     }
 }
 
-/// The memory bandwidth of one agent, by AMD's data sheets. Each die of an MI250 is an agent.
+/// The nominal memory bandwidth of one agent. Each die of an MI250 is an agent.
 pub(super) fn peak_bytes_per_ns(architecture: &str, product: &str) -> Option<f64> {
     Some(match architecture.split(':').next()? {
         "gfx906" => 1024.0,
