@@ -45,6 +45,18 @@ fn main() {
     let built = build(&workspace, &out.join("target"));
 
     let include = workspace.join("include");
+    let library = built.join("libhsaprof.so").display().to_string();
+    let needs = [
+        "-nostdlib",
+        "-Wl,-rpath,$ORIGIN/../..,--no-as-needed",
+        &library,
+    ];
+    let stand_in = build_roctx(out.join("stand-in.so"), &needs);
+    let stub = |name: &'static str| {
+        let soname = format!("-Wl,-soname,{name}");
+        let options = ["-O2", "-I../../include", "roctx/stub.c", &soname];
+        (name, build_roctx(out.join(name), &options))
+    };
     let files = [
         ("libhsaprof.so", built.join("libhsaprof.so")),
         (
@@ -65,7 +77,9 @@ fn main() {
             built.join("libhsaprof_tables.so"),
         ),
         ("include/hsaprof.h", include.join("hsaprof.h")),
-        ("internal/roctx/libroctx64.so.4", build_roctx(&built, &out)),
+        ("internal/roctx/libroctx64.so.4", stand_in),
+        stub("libroctx64.so.4"),
+        stub("librocprofiler-sdk-roctx.so.0"),
         ("include/roctx.h", include.join("roctx.h")),
         (
             "include/roctracer/roctx.h",
@@ -99,17 +113,16 @@ fn write_index(out: &Path, hash: u64, entries: &str) {
 }
 
 /// Rust cannot give a library symbol versions.
-fn build_roctx(built: &Path, out: &Path) -> PathBuf {
+fn build_roctx(path: PathBuf, options: &[&str]) -> PathBuf {
     println!("cargo::rerun-if-changed=roctx");
-    let path = out.join("libroctx64.so.4");
     let status = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
-        .args(["-shared", "-fPIC", "-nostdlib", "roctx/stand_in.c", "-o"])
+        .args(["-shared", "-fPIC", "roctx/stand_in.c", "-o"])
         .arg(&path)
-        .arg("-Wl,--version-script=roctx/versions.map,-rpath,$ORIGIN/../..,--no-as-needed")
-        .arg(built.join("libhsaprof.so"))
+        .arg("-Wl,--version-script=roctx/versions.map")
+        .args(options)
         .status()
         .expect("a C compiler can be started");
-    assert!(status.success(), "the stand-in for ROCTx did not build");
+    assert!(status.success(), "{} did not build", path.display());
     path
 }
 

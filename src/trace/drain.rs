@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use hsaprof_capture::tracing::{Call, Event, Marker, Totals};
+use hsaprof_capture::tracing::{Call, Domain, Event, Marker, Totals};
 
 use super::ranges::{Edge, Ranges};
 use super::ring::{Entry, Time, kind};
-use super::{TRACER, hip, hsa, lock, lose};
+use super::{TRACER, hip, hsa, install, lock, lose};
 use crate::os::now_ns;
 use crate::output::Output;
 use crate::recorder::Recorder;
@@ -45,8 +45,10 @@ pub fn drain(output: &mut dyn Output, recorder: &Recorder, is_close: bool, on_pr
         .enumerate()
         .filter(|(_, it)| !it.is_empty())
     {
-        if !ring.drain(|entry| drain.take(index, &entry, output)) {
-            lose(1);
+        let skipped = ring.drain(|entry| drain.take(index, &entry, output));
+        if skipped > 0 {
+            lose(skipped as u64);
+            drain.ranges.forget(index, 0);
         }
         output.flush(recorder);
         on_progress();
@@ -64,7 +66,8 @@ pub fn drain(output: &mut dyn Output, recorder: &Recorder, is_close: bool, on_pr
     (events.into_iter().flatten().chain(pause)).for_each(|event| output.event(&event));
     output.flush(recorder);
 
-    drain.totals.traces_hip = hip::is_attached();
+    drain.totals.traces_hip = hip::traces_runtime();
+    drain.totals.traces_copies = install::start().0.domains.has(Domain::MemoryCopy);
     drain.totals.dropped = tracer.dropped.load(Relaxed);
     (recorder.dropped_events).store(drain.totals.dropped, Relaxed);
     if let Some(memory) = lock(&tracer.memory) {
@@ -126,8 +129,9 @@ impl Drain {
             }
             kind::BEGIN => {
                 self.thread_ids[ring] = (first >> 8) as u32;
-                self.ranges.forget(ring);
-                Some(3)
+                let [_, stale_depth] = entry.words();
+                self.ranges.forget(ring, stale_depth);
+                Some(4)
             }
             kind::END => {
                 let [_, seconds, ns] = entry.words();

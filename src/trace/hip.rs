@@ -19,7 +19,7 @@ use hsaprof_capture::tracing::{Domain, Function};
 use super::hip_5_2;
 use super::install::{installed, start};
 use super::library::Library;
-use super::thread::Open;
+use super::thread::{self, Open};
 use crate::guard::guard;
 use crate::hsa::{call, status};
 use crate::os::thread_id;
@@ -69,9 +69,9 @@ unsafe extern "C" fn init() -> hsa_status_t {
     status(started)
 }
 
-#[inline(always)]
-pub fn is_attached() -> bool {
-    IS_ATTACHED.load(Relaxed)
+/// Whether the calls that launch kernels are traced.
+pub fn traces_runtime() -> bool {
+    IS_ATTACHED.load(Relaxed) && start().0.domains.has(Domain::HipRuntime)
 }
 
 /// It runs inside HIP's own start, so it makes no ordinary HIP call.
@@ -196,6 +196,7 @@ unsafe extern "C" fn on_return(operation: u32, data: *mut Data) {
 
 unsafe extern "C" fn on_entry_alone(domain: u32, operation: u32, _: *mut Data) -> c_int {
     if domain == DOMAIN_OF_CALLS && (operation as usize) < OPERATIONS && is_wanted(operation) {
+        thread::this().may_be_in_hip.set(traces_runtime());
         Open::instant(operation);
     }
     DECLINE

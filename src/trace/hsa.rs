@@ -11,7 +11,7 @@ use hsa_sys::table::Functions;
 use hsaprof_capture::tracing::Function;
 
 use super::hip;
-use super::thread::Open;
+use super::thread::{self, Open};
 use crate::session::Session;
 
 /// A function's id in the capture is this plus its place in the list below.
@@ -31,7 +31,7 @@ impl<const ID: u32> Drop for Scope<'_, ID> {
 
 trait Traced {
     /// A function that calls this one and records it. HIP makes several calls of the kind that
-    /// `SUBMITS` for each launch, so those are recorded only while HIP's own are not.
+    /// `SUBMITS` for each launch, so those are recorded only outside a traced HIP call.
     fn traced<const ID: u32, const SUBMITS: bool>(self) -> Self;
 }
 
@@ -45,7 +45,7 @@ macro_rules! traced {
                     $($name: $type),*
                 ) -> R {
                     let mut open = MaybeUninit::uninit();
-                    let _scope = (!(SUBMITS && hip::is_attached()))
+                    let _scope = (!(SUBMITS && thread::this().is_in_hip()))
                         .then(|| Scope::<ID>(Open::enter::<false>(&mut open)));
                     let original = ORIGINALS[ID as usize].load(Relaxed);
                     // SAFETY: it has this type, and gets the caller's arguments as they are.

@@ -42,9 +42,13 @@ impl Ranges {
             },
             kind::POP if edge.number == u64::MAX => totals.unmatched_ends += 1,
             kind::POP => {
-                // Otherwise the push was dropped, or made before a fork.
-                let push = (self.pushed.get_mut(&ring)?).pop_if(|it| it.number == edge.number)?;
-                return finish(push, Some(&edge), totals);
+                self.forget(ring, edge.number + 1);
+                let stack = self.pushed.entry(ring).or_default();
+                match stack.pop_if(|it| it.number == edge.number) {
+                    Some(push) => return finish(push, Some(&edge), totals),
+                    // The push was dropped, or made before a fork.
+                    None => lose(1),
+                }
             }
             kind::START => match self.early_stops.remove(&edge.number) {
                 Some((stop, _)) => return finish(edge, Some(&stop), totals),
@@ -62,13 +66,12 @@ impl Ranges {
         None
     }
 
-    /// After a gap in a ring, a pop may belong to a later push than the one that is open.
-    pub fn forget(&mut self, ring: usize) {
-        lose(
-            self.pushed
-                .remove(&ring)
-                .map_or(0, |stack| stack.len() as u64),
-        );
+    /// Drops the open ranges from `depth` on, whose pops are lost. Those around them stay open.
+    pub fn forget(&mut self, ring: usize, depth: u64) {
+        let stack = self.pushed.entry(ring).or_default();
+        while stack.pop_if(|it| it.number >= depth).is_some() {
+            lose(1);
+        }
     }
 
     pub fn end_round(&mut self, totals: &mut Totals) {

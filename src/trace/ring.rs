@@ -19,12 +19,15 @@ const WORDS: usize = 1 << 17;
 const STEP: usize = WORDS / 8;
 /// More than the longest entry.
 const SPARE: usize = MAX_TEXT_BYTES / 8 + 16;
+/// Of a call or a marker.
+const SHORTEST: usize = 4;
 
 /// What an entry is: the low byte of its first word.
 pub mod kind {
     /// Above: the function's id. Then its correlation id, its parent's, and its start.
     pub const CALL: u8 = 0;
-    /// The ring has a new owner, or entries were dropped here. Above: the thread id.
+    /// The ring has a new owner, or entries were dropped here. Above: the thread id. Then the
+    /// depth from which open ranges have lost their pops.
     pub const BEGIN: u8 = 1;
     /// The owner has ended.
     pub const END: u8 = 2;
@@ -166,9 +169,10 @@ impl Entry<'_> {
 /// For the writer.
 impl Ring {
     /// Passes on what is there now. `visit` gives the entry's length in words, or `None` if it
-    /// makes no sense, as when a signal handler wrote over it. The rest is then skipped.
+    /// makes no sense, as when the program wrote over it. The rest is then skipped, and this gives
+    /// the most entries that it can have held.
     #[inline]
-    pub fn drain(&self, mut visit: impl FnMut(Entry) -> Option<usize>) -> bool {
+    pub fn drain(&self, mut visit: impl FnMut(Entry) -> Option<usize>) -> usize {
         let head = self.head.load(Ordering::Acquire);
         let mut tail = self.tail.load(Ordering::Relaxed);
         while tail < head
@@ -177,7 +181,7 @@ impl Ring {
             tail += words;
         }
         self.tail.store(head, Ordering::Release);
-        tail == head
+        (head - tail.min(head)).div_ceil(SHORTEST)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -203,13 +207,21 @@ mod tests {
                 written += 1;
             }
             assert!(ring.unread() > WORDS - STEP - SPARE && ring.unread() <= WORDS);
-            assert!(ring.drain(|entry| {
+            let skipped = ring.drain(|entry| {
                 let [n, bytes] = entry.words();
                 assert_eq!((n, entry.text(4, bytes as usize)), (read, text(read)));
                 read += 1;
                 Some(4 + bytes.div_ceil(8) as usize)
-            }));
-            assert_eq!(read, written);
+            });
+            assert_eq!((read, skipped), (written, 0));
         }
+    }
+
+    #[test]
+    fn what_is_skipped_is_counted() {
+        let ring = Rings::default().take().unwrap();
+        (0..10).for_each(|n| ring.room(STEP).unwrap().put([n, 0], None, &[]));
+        assert_eq!(ring.drain(|entry| (entry.words() != [3]).then_some(4)), 7);
+        assert!(ring.is_empty());
     }
 }

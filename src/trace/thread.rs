@@ -2,6 +2,7 @@
 //!
 //! Recording takes no lock and allocates nothing. When the ring is full the thread waits for the
 //! writer, as packets do. If that has stalled, or does not run, entries are dropped and counted.
+//! So is the entry of a signal handler that has interrupted the writing of another.
 
 // A pointer to a thread-local, and libc's hook for the end of a thread.
 #![allow(unsafe_code)]
@@ -10,7 +11,8 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, compiler_fence};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
@@ -28,13 +30,20 @@ static NEXT_ID: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(1));
 
 pub struct Thread {
     ring: Cell<Option<&'static Ring>>,
+    /// The same, but empty while an entry is written. That is cheaper to keep than a flag.
+    idle_ring: Cell<Option<&'static Ring>>,
+    is_putting_slowly: Cell<bool>,
     limit: Cell<usize>,
     /// The innermost call.
     current: Cell<u64>,
     /// The outermost HIP call, or else the innermost call: what the user would say did the work.
     cause: Cell<u64>,
     hip_depth: Cell<u32>,
+    /// Whether it has entered a HIP call whose return will not be seen.
+    pub may_be_in_hip: Cell<bool>,
     pub range_depth: Cell<u32>,
+    /// The ranges that the writer holds open from this depth on have lost their pops.
+    stale_depth: Cell<u64>,
     /// Whether the writer knows that the ring's next entry follows on this thread's last.
     is_continuous: Cell<bool>,
 }
@@ -43,11 +52,15 @@ thread_local! {
     static THREAD: Thread = const {
         Thread {
             ring: Cell::new(None),
+            idle_ring: Cell::new(None),
+            is_putting_slowly: Cell::new(false),
             limit: Cell::new(0),
             current: Cell::new(0),
             cause: Cell::new(0),
             hip_depth: Cell::new(0),
+            may_be_in_hip: Cell::new(false),
             range_depth: Cell::new(0),
+            stale_depth: Cell::new(0),
             is_continuous: Cell::new(false),
         }
     };
@@ -106,12 +119,11 @@ impl Open {
         if thread.hip_depth.get() == 0 {
             thread.cause.set(self.parent_id);
         }
-        if !pause::is_paused_in(self.generation)
-            && let Some(room) = thread.room()
+        if pause::is_paused_in(self.generation)
+            || !thread.put_quickly(|| self.words(function_id), &[])
         {
-            return room.put(self.words(function_id), None, &[]);
+            self.exit_slowly(function_id);
         }
-        self.exit_slowly(function_id);
     }
 
     /// As a C function it cannot unwind, so its callers need no frame for it.
@@ -143,29 +155,64 @@ impl Open {
 
 impl Thread {
     #[inline(always)]
+    pub fn is_in_hip(&self) -> bool {
+        self.hip_depth.get() > 0 || self.may_be_in_hip.get()
+    }
+
+    #[inline(always)]
     pub fn put(&self, first: u64, second: u64, text: &[u8]) {
         #[cold]
         #[inline(never)]
         fn slowly(thread: &Thread, first: u64, second: u64, text: &[u8]) {
             thread.put_slowly([first, second], Time::now(), text);
         }
-        match self.room() {
-            Some(room) => room.put([first, second], None, text),
-            None => slowly(self, first, second, text),
+        if !self.put_quickly(|| [first, second], text) {
+            slowly(self, first, second, text);
         }
     }
 
+    /// Whether it could. The fences keep the order that a signal handler relies on.
     #[inline(always)]
+    fn put_quickly<const N: usize>(&self, words: impl Fn() -> [u64; N], text: &[u8]) -> bool {
+        let Some(ring) = self.idle_ring.get() else {
+            return false;
+        };
+        self.idle_ring.set(None);
+        compiler_fence(SeqCst);
+        let Some(room) = ring.room(self.limit.get()) else {
+            self.idle_ring.set(Some(ring));
+            return false;
+        };
+        room.put(words(), None, text);
+        compiler_fence(SeqCst);
+        self.idle_ring.set(Some(ring));
+        true
+    }
+
     fn room(&self) -> Option<Room<'static>> {
         self.ring.get()?.room(self.limit.get())
     }
 
     /// `time` is taken before any wait.
     fn put_slowly<const N: usize>(&self, words: [u64; N], time: Time, text: &[u8]) {
-        let room = self.room();
-        if let Some(room) = room.or_else(|| self.make_room()) {
-            room.put(words, Some(time), text);
+        let is_lent = self.ring.get().is_some() && self.idle_ring.get().is_none();
+        if is_lent || self.is_putting_slowly.replace(true) {
+            return lose(1);
         }
+        compiler_fence(SeqCst);
+        self.idle_ring.set(None);
+        compiler_fence(SeqCst);
+        match (self.room().or_else(|| self.make_room()), &words[..]) {
+            (Some(room), _) => room.put(words, Some(time), text),
+            (None, &[first, depth]) if first as u8 == kind::POP => {
+                self.stale_depth.update(|stale| stale.min(depth));
+            }
+            (None, _) => {}
+        }
+        compiler_fence(SeqCst);
+        self.idle_ring.set(self.ring.get());
+        compiler_fence(SeqCst);
+        self.is_putting_slowly.set(false);
     }
 
     fn make_room(&self) -> Option<Room<'static>> {
@@ -178,11 +225,8 @@ impl Thread {
             };
             self.limit.set(limit);
             if !self.is_continuous.replace(true) {
-                self.room()?.put(
-                    [u64::from(kind::BEGIN) | u64::from(thread_id()) << 8],
-                    None,
-                    &[],
-                );
+                let first = u64::from(kind::BEGIN) | u64::from(thread_id()) << 8;
+                (self.room()?).put([first, self.stale_depth.replace(u64::MAX)], None, &[]);
             }
             self.room()
         })?
@@ -205,8 +249,12 @@ impl Thread {
 
     /// For the child of a `fork`, where the ring is a copy of the parent's.
     pub fn forget_ring(&self) -> Option<&'static Ring> {
+        self.idle_ring.set(None);
+        compiler_fence(SeqCst);
         self.is_continuous.set(false);
+        self.stale_depth.set(0);
         self.limit.set(0);
+        compiler_fence(SeqCst);
         self.ring.take()
     }
 }

@@ -4,6 +4,7 @@
 #include <rocprofiler-sdk-roctx/roctx.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "gpu.h"
@@ -89,6 +90,32 @@ static void toggle_under_load(void) {
   printf("%lu\n", count + 1);
 }
 
+static volatile long ticks;
+static void tick(int unused) { roctxMark("a tick, with a longer text than the range's"), ticks++; }
+
+/* Only this thread takes the signal: the others began with it blocked. */
+static void interrupt(const sigset_t *alarm, long count) {
+  roctxMark("first");
+  signal(SIGALRM, tick);
+  CHECK(pthread_sigmask(SIG_UNBLOCK, alarm, NULL));
+  CHECK(setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL));
+  while (count--) roctxRangePush("work"), roctxRangePop();
+  CHECK(pthread_sigmask(SIG_BLOCK, alarm, NULL));
+  printf("%ld", ticks);
+}
+
+/* Overflows before the runtime starts. The pop of "lost" is dropped, and so is the push after it. */
+static int overflow(long count) {
+  roctxRangePush("kept");
+  roctxRangePush("lost");
+  while (count--) roctxMark("early");
+  roctxRangePop();
+  roctxRangePush("unseen");
+  CHECK(hsa_init());
+  roctxRangePop();
+  return roctxRangePop();
+}
+
 /* Calls ROCTx as Python's ctypes would. */
 static void call_through(void *library) {
   EXPECT(library);
@@ -102,6 +129,15 @@ int main(int argc, char **argv) {
   const char *name = argv[1];
   const long count = argc > 3 ? atol(argv[3]) : 0;
   void *library = strcmp(name, "open") ? NULL : dlopen(argv[3], RTLD_NOW);
+  sigset_t alarm;
+  sigemptyset(&alarm);
+  sigaddset(&alarm, SIGALRM);
+  CHECK(pthread_sigmask(SIG_BLOCK, &alarm, NULL));
+  if (!strcmp(name, "overflow")) return overflow(count);
+  if (!strcmp(name, "inherit")) {
+    roctxRangePush("inherited");
+    return fork() ? wait(NULL) < 0 : hsa_init() || roctxRangePop();
+  }
   if (!strcmp(name, "early"))
     for (long i = 0; i < count; i++) roctxMark("early");
   if (!strcmp(name, "fork")) {
@@ -113,6 +149,7 @@ int main(int argc, char **argv) {
   EXPECT(roctxRangePush("outer") == 0);
   start_gpu(argv[2]);
   if (!strcmp(name, "nest")) nest();
+  if (!strcmp(name, "interrupt")) interrupt(&alarm, count);
   if (!strcmp(name, "misuse")) misuse();
   if (!strcmp(name, "select") || !strcmp(name, "die")) select_regions();
   if (!strcmp(name, "toggle")) toggle_under_load();

@@ -21,6 +21,9 @@ pub struct Domains {
     pub gpu_time: Vec<GpuTime>,
     /// Calls, markers, copies and allocations that have no record.
     pub dropped_events: u64,
+    /// Whether a process may have made copies that have no record.
+    #[serde(skip)]
+    pub(crate) may_lack_copies: bool,
 }
 
 impl Domains {

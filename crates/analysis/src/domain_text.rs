@@ -46,8 +46,8 @@ pub(crate) fn tables(stats: &Stats, layout: Layout) -> String {
 
     let has_pauses = domains.gpu_time.iter().any(|it| it.paused_ns > 0);
     let has_copies = !domains.copies.is_empty();
-    // Without a record of copies, the time between kernels may be either.
-    let rest = if has_copies {
+    // Unless copies were traced, the time between kernels may be either.
+    let rest = if has_copies || !domains.may_lack_copies {
         "Idle"
     } else {
         "Idle or copying"

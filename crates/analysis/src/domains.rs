@@ -113,9 +113,12 @@ impl Collector {
         let (process, totals) = (&catalog.process, &catalog.tracing);
         self.end(&process.hostname, process.pid, agent, &totals.memory);
         self.done.dropped_events = self.done.dropped_events.saturating_add(totals.dropped);
+        self.done.may_lack_copies |=
+            !totals.traces_copies || totals.dropped > 0 || totals.unfinished_copies > 0;
     }
 
     pub fn add_process(&mut self, process: &Process) {
+        self.done.may_lack_copies |= process.copies.is_empty();
         for region in &process.regions {
             let table = self.table_of(&process.strings[region.category]);
             table.add(&process.strings[region.title()], region.span.duration_ns());

@@ -14,12 +14,15 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 const LIBRARY: &str = "libhsaprof.so";
 const ROCTX: &str = "libroctx64.so.4";
-/// Each link, and what it leads to.
+/// Each link, and what it leads to in its own directory.
 const LINKS: [(&str, &str); 8] = [
     ("librocprofiler64.so", LIBRARY),
     ("librocprofiler64.so.1", LIBRARY),
-    ("libroctx64.so", LIBRARY),
-    ("librocprofiler-sdk-roctx.so", LIBRARY),
+    ("libroctx64.so", ROCTX),
+    (
+        "librocprofiler-sdk-roctx.so",
+        "librocprofiler-sdk-roctx.so.0",
+    ),
     ("internal/roctx/libroctx64.so", ROCTX),
     ("internal/roctx/librocprofiler-sdk-roctx.so", ROCTX),
     ("internal/roctx/librocprofiler-sdk-roctx.so.0", ROCTX),

@@ -129,8 +129,9 @@ pub fn use_settings(command: &mut Command, files: &Unpacked, settings: &Settings
             false => command.env(name, value),
         };
     }
-    // For a program that opens ROCTx by name, or links it where none is installed.
-    if settings.domains.has(Domain::Marker) || settings.selected_regions {
+    // For a program that opens ROCTx by name, or links it where none is installed. Even at the
+    // end of this path they would hide a library that RUNPATH or the loader's cache leads to.
+    if settings.domains.has(Domain::Marker) {
         let mut path = files.roctx().into_os_string();
         if let Some(rest) = std::env::var_os("LD_LIBRARY_PATH").filter(|rest| !rest.is_empty()) {
             path.extend([":".into(), rest]);

@@ -2,7 +2,7 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::Method;
+use super::{Method, outliers};
 
 /// With fewer on both sides together, a t-test says next to nothing.
 pub(super) const RUNS_TO_MEASURE: usize = 6;
@@ -19,19 +19,21 @@ const MOST_FREEDOM: f64 = 1000.0;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Typical {
     pub ns: f64,
+    /// With no call left out.
+    pub untrimmed_ns: f64,
     pub calls: usize,
     /// The variance of its logarithm that the spread of the calls accounts for.
     pub variance: f64,
 }
 
 impl Typical {
-    /// The mean without the fastest and the slowest tenth, and from three calls on without at least
-    /// one of each. Unlike the mean it ignores warm-up and stalls, and unlike the median it does not
-    /// leap where a kernel has two speeds. `None` if no time passed.
+    /// The mean without the fastest and the slowest tenth, rounded down. Unlike the mean it ignores
+    /// warm-up and stalls, and unlike the median it does not leap where a kernel has two speeds.
+    /// `None` if no time passed.
     pub fn of(mut durations: Vec<u64>) -> Option<Self> {
         durations.sort_unstable();
         let calls = durations.len();
-        let cut = (calls / 10).max(usize::from(calls >= 3));
+        let cut = calls / 10;
         let kept = &durations[cut..calls - cut];
         let (least, most, count) = (*kept.first()?, *kept.last()?, kept.len() as f64);
         let ns = kept.iter().map(|&it| it as f64).sum::<f64>() / count;
@@ -40,9 +42,15 @@ impl Typical {
         let variance = squares(&winsorised) / (count * (count - 1.0).max(1.0)) / (ns * ns);
         (ns > 0.0).then_some(Self {
             ns,
+            untrimmed_ns: durations.iter().map(|&it| it as f64).sum::<f64>() / calls as f64,
             calls,
             variance,
         })
+    }
+
+    pub fn untrimmed(self) -> Self {
+        let ns = self.untrimmed_ns;
+        Self { ns, ..self }
     }
 
     /// The time of all calls, from the durations of each kernel.
@@ -57,6 +65,7 @@ impl Typical {
         variance /= ns * ns;
         (ns > 0.0).then_some(Self {
             ns,
+            untrimmed_ns: ns,
             calls,
             variance,
         })
@@ -85,6 +94,8 @@ pub(super) struct Estimate {
     pub base_ns: f64,
     pub new_ns: f64,
     pub runs: [usize; 2],
+    /// The run of each side that is left out.
+    pub outliers: [Option<usize>; 2],
     pub method: Method,
     /// `None` if nothing shows it.
     pub spread: Option<Spread>,
@@ -104,7 +115,20 @@ impl Estimate {
         if base.is_empty() || new.is_empty() {
             return None;
         }
-        let logs = [base, new].map(|side| Vec::from_iter(side.iter().map(|it| it.ns.ln())));
+        let logs = |side: &[Typical]| Vec::from_iter(side.iter().map(|it| it.ns.ln()));
+        let method = noise.method(base.len(), new.len());
+        let outliers = match method {
+            Method::Measured => {
+                let jitter = |it: &Typical| (LEAST_JITTER_NS / it.ns).powi(2) / it.calls as f64;
+                let least =
+                    (base.iter().chain(new).map(jitter)).fold(LEAST_NOISE.powi(2), f64::max);
+                outliers::find(&[base, new].map(logs), least)
+            }
+            _ => [None; 2],
+        };
+        let base = &outliers::without(base, outliers[0])[..];
+        let new = &outliers::without(new, outliers[1])[..];
+        let logs = [base, new].map(logs);
         let [base_ns, new_ns] = logs.each_ref().map(|it| mean(it).exp());
         let [b, n] = [base.len() as f64, new.len() as f64];
         let [base_squares, new_squares] = logs.each_ref().map(|it| squares(it));
@@ -120,7 +144,6 @@ impl Estimate {
         let calls = runs().map(|it| it.calls).min()?;
         let jitter = (LEAST_JITTER_NS / base_ns.min(new_ns)).powi(2) / calls as f64;
         let least = |noise: f64| noise.max(LEAST_NOISE).powi(2).max(jitter) * weight;
-        let method = noise.method(base.len(), new.len());
         let variance_and_freedom = match noise {
             Noise::None => Some((LEAST_NOISE.powi(2) * weight, MOST_FREEDOM)),
             _ if method == Method::Measured => Some((observed.max(least(0.0)), freedom)),
@@ -139,6 +162,7 @@ impl Estimate {
             base_ns,
             new_ns,
             runs: [base.len(), new.len()],
+            outliers,
             method,
             spread: variance_and_freedom.map(|(variance, freedom)| Spread {
                 error: variance.sqrt(),
@@ -169,12 +193,12 @@ impl Spread {
     }
 }
 
-fn mean(values: &[f64]) -> f64 {
+pub(super) fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// The sum of the squared distances from the mean.
-fn squares(values: &[f64]) -> f64 {
+pub(super) fn squares(values: &[f64]) -> f64 {
     let mean = mean(values);
     values.iter().map(|it| (it - mean).powi(2)).sum()
 }

@@ -64,6 +64,11 @@ impl Judge {
         timings
     }
 
+    /// Whether its change is real, and seems to be beyond the threshold.
+    pub fn looks_slower(&self, timing: &Timing) -> bool {
+        timing.p_value.is_some_and(|it| it < RISK) && timing.change > Some(self.fail_over)
+    }
+
     /// Also whether it fails.
     fn verdict(&self, change: f64, margin: f64, is_real: bool) -> (Verdict, bool) {
         let (low, high) = (change - margin, change + margin);
@@ -135,7 +140,12 @@ impl Judge {
             let is_open = |it: &&KernelChange| it.timing.more_runs.is_none_or(|runs| runs > more);
             let (mut could_add, mut could_save) = (0.0, 0.0);
             for kernel in with(Verdict::Inconclusive).filter(is_open) {
+                if kernel.has_slow_calls {
+                    return true;
+                }
                 let Some(change) = kernel.timing.change.map(f64::ln_1p) else {
+                    // It has times on one side at most, and all of that time is in doubt.
+                    could_add += kernel.base_total_ns.max(kernel.new_total_ns);
                     continue;
                 };
                 let Some([low, high]) = kernel.timing.interval else {

@@ -70,12 +70,13 @@ impl<'a> Part<'a> {
         2 * self.0.iter().filter(|it| !it.is_empty()).count() > self.0.len()
     }
 
-    /// For each run that has times.
-    pub fn typicals(&self) -> Vec<Typical> {
-        let typical = |calls: &Vec<&Calls>| {
-            Typical::of(calls.iter().flat_map(|it| &it.durations).copied().collect())
+    /// Each run that has times, with its place on its side.
+    pub fn typicals(&self) -> (Vec<usize>, Vec<Typical>) {
+        let typical = |(run, calls): (usize, &Vec<&Calls>)| {
+            let durations = calls.iter().flat_map(|it| &it.durations);
+            Some((run, Typical::of(durations.copied().collect())?))
         };
-        self.0.iter().filter_map(typical).collect()
+        self.0.iter().enumerate().filter_map(typical).unzip()
     }
 
     /// In an average run.

@@ -28,12 +28,15 @@ mod judge;
 mod junit;
 mod markdown;
 mod matching;
+mod outliers;
 mod result;
 mod run;
 #[cfg(test)]
 mod simulation;
 mod terminal;
 pub(crate) mod words;
+
+use std::collections::BTreeMap;
 
 use estimate::{Estimate, Noise, Typical};
 use judge::Judge;
@@ -97,11 +100,42 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
     for list in [&mut added, &mut removed] {
         list.sort_by(|a, b| b.total_ns.total_cmp(&a.total_ns));
     }
-    let estimate = |row: &Row| Estimate::new(&row.base.typicals(), &row.new.typicals(), noise);
-    let estimates = Vec::from_iter(matched.iter().map(estimate));
+    let (mut estimates, mut untrimmed) = (Vec::new(), Vec::new());
+    let mut left_out = BTreeMap::<&str, Vec<&str>>::new();
+    for row in &matched {
+        let [(base_runs, before), (new_runs, now)] = [&row.base, &row.new].map(|it| it.typicals());
+        let estimate = Estimate::new(&before, &now, noise);
+        let [of_base, of_new] = estimate.map_or([None; 2], |it| it.outliers);
+        let outliers = [
+            of_base.map(|at| base[base_runs[at]]),
+            of_new.map(|at| new[new_runs[at]]),
+        ];
+        for run in outliers.into_iter().flatten() {
+            left_out.entry(&run.name).or_default().push(row.name);
+        }
+        estimates.push(estimate);
+        let [before, now] =
+            [before, now].map(|it| Vec::from_iter(it.into_iter().map(Typical::untrimmed)));
+        untrimmed.push(Estimate::new(&before, &now, noise));
+    }
+    warnings.extend(
+        left_out
+            .iter()
+            .map(|(run, kernels)| words::left_out(run, kernels)),
+    );
+
     let judge = Judge::new(options.fail_over);
-    let describe = |((row, estimate), mut timing): ((&Row, &Option<Estimate>), Timing)| {
-        timing.more_runs = estimate.and_then(|it| judge.more_runs(&it, &timing, matched.len()));
+    let means = judge.all(&untrimmed);
+    let describe = |(at, mut timing): (usize, Timing)| {
+        let row: &Row = &matched[at];
+        let has_slow_calls = timing.verdict != Verdict::Slower && judge.looks_slower(&means[at]);
+        if has_slow_calls && timing.verdict != Verdict::Inconclusive {
+            timing.verdict = Verdict::Inconclusive;
+            warnings.push(words::slow_calls(row.name, &means[at]));
+        } else {
+            timing.more_runs =
+                estimates[at].and_then(|it| judge.more_runs(&it, &timing, matched.len()));
+        }
         KernelChange {
             name: row.name.to_owned(),
             shape: row.shape,
@@ -109,9 +143,10 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
             base_total_ns: row.base.total_ns(),
             new_total_ns: row.new.total_ns(),
             facts: facts::of(row, options.fail_over),
+            has_slow_calls,
         }
     };
-    let judged = matched.iter().zip(&estimates).zip(judge.all(&estimates));
+    let judged = judge.all(&estimates).into_iter().enumerate();
     let mut kernels = Vec::from_iter(judged.map(describe));
     let order = |KernelChange { timing, .. }: &KernelChange| {
         let looks_slower = timing.change > Some(options.fail_over);

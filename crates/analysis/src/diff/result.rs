@@ -96,6 +96,9 @@ pub struct KernelChange {
     pub new_total_ns: f64,
     /// What both sides record, changed or not.
     pub facts: Vec<Fact>,
+    /// Whether the mean of all its calls is slower, although a typical call is not shown to be.
+    #[serde(skip)]
+    pub(super) has_slow_calls: bool,
 }
 
 /// Which launches of a kernel an entry covers.

@@ -21,6 +21,8 @@ struct Scenario {
     redraws: bool,
     /// What all kernels are slowed by.
     drift: f64,
+    /// One new run takes ten times as long.
+    stalls: bool,
 }
 
 struct Kernel {
@@ -65,19 +67,24 @@ fn simulate(kernels: &[Kernel], scenario: Scenario) -> [f64; 2] {
     let (mut dice, judge) = (Dice(1), Judge::new(0.05));
     let (mut alarms, mut catches) = (0, 0);
     for _ in 0..TRIALS {
-        let [base, mut new] = [1.0, 1.0 + scenario.drift].map(|drift| {
-            let common = Vec::from_iter((0..scenario.runs).map(|_| dice.factor(scenario.common)));
-            let mut run = |kernel: &Kernel, common: f64| {
-                let mut typical = match scenario.redraws {
-                    true => kernel.drawn[dice.below(DRAWS)],
-                    false => kernel.real,
+        let [base, mut new] =
+            [(1.0, false), (1.0 + scenario.drift, scenario.stalls)].map(|(drift, stalls)| {
+                let mut common =
+                    Vec::from_iter((0..scenario.runs).map(|_| dice.factor(scenario.common)));
+                if stalls {
+                    common[0] *= 10.0;
+                }
+                let mut run = |kernel: &Kernel, common: f64| {
+                    let mut typical = match scenario.redraws {
+                        true => kernel.drawn[dice.below(DRAWS)],
+                        false => kernel.real,
+                    };
+                    typical.ns *= drift * common * dice.factor(scenario.own);
+                    typical
                 };
-                typical.ns *= drift * common * dice.factor(scenario.own);
-                typical
-            };
-            let runs = |kernel| Vec::from_iter(common.iter().map(|&it| run(kernel, it)));
-            Vec::from_iter(kernels.iter().map(runs))
-        });
+                let runs = |kernel| Vec::from_iter(common.iter().map(|&it| run(kernel, it)));
+                Vec::from_iter(kernels.iter().map(runs))
+            });
         let estimate = |base: &[_], new: &[_]| Estimate::new(base, new, Noise::AssumedIfFew(0.05));
         let mut estimates = Vec::from_iter(base.iter().zip(&new).map(|(a, b)| estimate(a, b)));
         alarms += u32::from(judge.all(&estimates).iter().any(|it| it.fails));
@@ -98,31 +105,33 @@ fn the_gate_seldom_fails_without_cause_and_seldom_misses_a_slowdown() {
     let runs = Run::read(&[path], Runs::Newest, &Context::default()).unwrap();
     let kernels = kernels(&runs[0], &mut Dice(0));
     assert_eq!(kernels.len(), 127);
-    // Runs a side, own and common noise, redrawn calls, drift, and the fewest catches to accept.
+    // Runs a side, own and common noise, redrawn calls, drift, a stall, and the fewest catches.
     let scenarios = [
-        (5, 0.02, 0.0, false, 0.0, 0.95),
-        (5, 0.0, 0.02, false, 0.0, 0.95),
-        (5, 0.02, 0.02, false, 0.0, 0.0),
-        (5, 0.02, 0.0, true, 0.0, 0.0),
-        (5, 0.05, 0.0, false, 0.0, 0.0),
-        (20, 0.05, 0.0, false, 0.0, 0.95),
-        (3, 0.02, 0.0, false, 0.0, 0.0),
-        (1, 0.05, 0.0, false, 0.0, 0.0),
-        (5, 0.02, 0.0, false, 0.03, 0.95),
+        (5, 0.02, 0.0, false, 0.0, false, 0.95),
+        (5, 0.0, 0.02, false, 0.0, false, 0.95),
+        (5, 0.02, 0.02, false, 0.0, false, 0.0),
+        (5, 0.02, 0.0, true, 0.0, false, 0.0),
+        (5, 0.05, 0.0, false, 0.0, false, 0.0),
+        (20, 0.05, 0.0, false, 0.0, false, 0.95),
+        (3, 0.02, 0.0, false, 0.0, false, 0.0),
+        (1, 0.05, 0.0, false, 0.0, false, 0.0),
+        (5, 0.02, 0.0, false, 0.03, false, 0.95),
+        (5, 0.02, 0.0, false, 0.0, true, 0.95),
     ];
     let mut misses = Vec::new();
-    for (runs, own, common, redraws, drift, least) in scenarios {
+    for (runs, own, common, redraws, drift, stalls, least) in scenarios {
         let scenario = Scenario {
             runs,
             own,
             common,
             redraws,
             drift,
+            stalls,
         };
         let [alarms, catches] = simulate(&kernels, scenario);
         let line = format!(
-            "{runs} runs, noise {own} + {common} in common, redrawn {redraws}, drift {drift}: \
-             false alarms {alarms}, caught {catches}"
+            "{runs} runs, noise {own} + {common} in common, redrawn {redraws}, drift {drift}, \
+             stall {stalls}: false alarms {alarms}, caught {catches}"
         );
         println!("{line}");
         misses.extend((alarms > 0.05 || catches < least).then_some(line));

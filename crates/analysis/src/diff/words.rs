@@ -59,6 +59,9 @@ impl Comparison {
             "a change of {} is neither shown nor ruled out",
             share(self.fail_over)
         );
+        let is_half_timed = |it: &KernelChange| {
+            it.timing.change.is_none() && it.base_total_ns + it.new_total_ns > 0.0
+        };
         match self.more_runs.map(|it| count(it as usize, "more run")) {
             _ if self.kernels.is_empty() => "the two sides have no kernel in common".into(),
             _ if self.kernels.iter().all(|it| it.timing.change.is_none()) => {
@@ -71,6 +74,12 @@ impl Comparison {
                 format!("{open}; it takes {runs} a side to measure the noise")
             }
             Some(runs) => format!("{open}; about {runs} a side would settle it"),
+            None if self.kernels.iter().any(is_half_timed) => {
+                format!("{open}, and a kernel has times on one side only")
+            }
+            None if self.kernels.iter().any(|it| it.has_slow_calls) => {
+                "no kernel is shown to be slower in a typical call, but one is on average".into()
+            }
             None => format!("{open}, and {MOST_RUNS} more runs a side would not settle it"),
         }
     }
@@ -142,6 +151,22 @@ impl Comparison {
         changes.extend(differing.filter(|it| !it.0.is_empty()));
         changes
     }
+}
+
+pub(super) fn left_out(run: &str, kernels: &[&str]) -> String {
+    format!(
+        "{run} lies far from the other runs of its side, and is left out for {}, such as {}",
+        count(kernels.len(), "kernel"),
+        shortened(kernels[0], 60)
+    )
+}
+
+pub(super) fn slow_calls(kernel: &str, mean: &Timing) -> String {
+    format!(
+        "a few calls of {} are slower: the mean of all its calls changed by {}",
+        shortened(kernel, 60),
+        percent(mean.change.unwrap_or_default())
+    )
 }
 
 pub(crate) fn unmatched(what: &str, kernel: &Unmatched) -> String {

@@ -197,6 +197,9 @@ pub struct Totals {
     pub relayed_copies: u64,
     #[prost(message, repeated, tag = 11)]
     pub memory: Vec<MemoryUse>,
+    /// Whether copies were traced, so that no record of one means that there was none.
+    #[prost(bool, tag = 12)]
+    pub traces_copies: bool,
 }
 
 /// The allocations on one agent, also those made while collection was paused. Scratch is apart.
@@ -233,8 +236,8 @@ impl Totals {
         let counts = [
             (
                 self.dropped,
-                "calls, markers and other events that were dropped, because a buffer was full or \
-                 the capture could not be written",
+                "calls, markers and other events that were dropped, because a buffer was full, \
+                 the capture could not be written, or a signal handler or a fork came between",
             ),
             (
                 if self.traces_hip { without_cause } else { 0 },

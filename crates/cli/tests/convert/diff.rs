@@ -508,3 +508,53 @@ fn real_runs_of_one_program_do_not_fail_however_they_are_split() {
         );
     }
 }
+
+#[test]
+fn a_stalled_run_hides_no_slowdown_and_is_named() {
+    for (base, new, outliers) in [(1.0, 7.0, 1), (7.0, 1.0, 1), (7.0, 7.0, 2), (1.0, 0.1, 1)] {
+        let mut desk = Desk::new();
+        for (side, first, ns) in [("base", base, 1e5), ("new", new, 1.5e5)] {
+            desk.add(side, &[first], &[calls("k", ns)]);
+            desk.add(side, &QUIET[1..], &[calls("k", ns)]);
+        }
+        let json = desk.json("");
+        assert_eq!(json["fails"], true, "{json}");
+        let warnings = json["warnings"].to_string();
+        assert_eq!(warnings.matches("(run 1) lies far").count(), outliers);
+    }
+}
+
+#[test]
+fn one_slow_call_in_every_run_is_never_the_same() {
+    for (count, verdict) in [(2, "slower"), (8, "slower"), (30, "inconclusive")] {
+        let mut desk = Desk::new();
+        for (side, ns) in [("base", 1e5), ("new", 2e6)] {
+            let [usual, odd] = [(count, 1e5), (1, ns)].map(|(count, ns)| Calls {
+                count,
+                ..calls("k", ns)
+            });
+            desk.add(side, &QUIET, &[calls("large", 1e8), usual, odd]);
+        }
+        let json = desk.json("");
+        assert_eq!(
+            [&json["verdict"], &json["kernels"][0]["verdict"]],
+            [verdict; 2]
+        );
+        let warnings = json["warnings"].to_string();
+        assert_eq!(warnings.contains("a few calls of k"), verdict != "slower");
+    }
+}
+
+#[test]
+fn a_large_kernel_with_times_on_one_side_keeps_the_whole_open() {
+    for (base, new, verdict) in [
+        (1e5, 0.0, "inconclusive"),
+        (0.0, 1e5, "inconclusive"),
+        (1e3, 0.0, "same"),
+    ] {
+        let mut desk = Desk::new();
+        desk.add("base", &QUIET, &[calls("k", 1e5), calls("half", base)]);
+        desk.add("new", &QUIET, &[calls("k", 1e5), calls("half", new)]);
+        assert_eq!(desk.json("")["verdict"], verdict);
+    }
+}

@@ -129,8 +129,12 @@ fn scratch_is_traced_where_the_runtime_tells_of_it(bed: &Bed) {
 }
 
 fn open_hip(bed: &Bed, library: &str) -> Command {
+    open_hip_with(bed, &["--hip-trace", "--hsa-trace"], library)
+}
+
+fn open_hip_with(bed: &Bed, options: &[&str], library: &str) -> Command {
     let program = bed.c_program("open_hip", &["-lhsa-runtime64"]);
-    let mut command = bed.profile(&["--hip-trace", "--hsa-trace"], program);
+    let mut command = bed.profile(options, program);
     command.arg(library).arg(dummy_kernel());
     command
 }
@@ -152,10 +156,41 @@ fn a_hip_that_is_opened_after_hsa_has_started_is_traced(bed: &Bed) {
 
 #[apply(on_both_runtimes)]
 fn losing_the_callback_to_another_profiler_is_reported(bed: &Bed) {
-    let output = open_hip(bed, &soname(bed)).arg("evict").run().success();
+    let mut command = open_hip_with(bed, &["--hip-trace"], &soname(bed));
+    let output = command.arg("evict").run().success();
     output.says(&[NO_CAUSE, "another profiler"]);
     let lost = "DummyKernel from none";
     assert_eq!(Traced::read(bed).launches(), [LINKED, lost, lost]);
+}
+
+#[apply(on_both_runtimes)]
+fn the_compilers_calls_alone_leave_hsas_links_and_give_no_warning(bed: &Bed) {
+    for options in [
+        &["--hip-compiler-trace"][..],
+        &["--hip-compiler-trace", "--hsa-trace"],
+    ] {
+        let output = open_hip_with(bed, options, &soname(bed)).run().success();
+        assert!(!output.stderr.contains(NO_CAUSE), "{}", output.stderr);
+        let launches = Traced::read(bed).launches();
+        let linked = launches.iter().filter(|it| it.contains(" from hsa_"));
+        assert_eq!(linked.count(), 3 * (options.len() - 1), "{launches:?}");
+        std::fs::remove_dir_all(bed.path("out")).unwrap();
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn a_hip_that_is_only_loaded_leaves_hsas_links(bed: &Bed) {
+    let mut command = bed.profile(&["--sys-trace"], SUBMIT_LOOP);
+    command
+        .args(["2", "1"])
+        .env("LD_PRELOAD", soname(bed))
+        .run()
+        .success();
+    let launches = Traced::read(bed).launches();
+    let linked = launches
+        .iter()
+        .filter(|it| it.contains(" from hsa_queue_add"));
+    assert_eq!(linked.count(), 3, "{launches:?}");
 }
 
 #[apply(on_both_runtimes)]

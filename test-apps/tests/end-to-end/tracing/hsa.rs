@@ -92,3 +92,16 @@ fn each_copy_has_its_own_times_however_its_signal_is_used(bed: &Bed) {
     output.says(&["host to device", "copies that share a signal"]);
     assert_eq!(Profile::files(bed, "memory_copy_trace.csv").len(), 1);
 }
+
+#[apply(on_both_runtimes)]
+fn time_between_kernels_is_idle_if_copies_were_traced(bed: &Bed) {
+    for (option, is_unknown) in [("--hsa-trace", true), ("--memory-copy-trace", false)] {
+        bed.profile(&[option], SUBMIT_LOOP)
+            .args(["2", "1"])
+            .run()
+            .success();
+        let text = bed.hsaprof(&["stats", "out"]).run().success().stdout;
+        assert!(text.contains("Idle"), "{text}");
+        assert_eq!(text.contains("Idle or copying"), is_unknown, "{text}");
+    }
+}

@@ -76,8 +76,8 @@ fn markers_that_find_no_room_are_counted(bed: &Bed) {
         .success()
         .says(&["were dropped"]);
     let (kept, stats) = (Traced::read(bed).markers.len() as u64, Stats::read(bed));
-    // The push of the outer range is dropped too.
-    assert_eq!(stats.json["dropped_events"], 100_001 - kept);
+    // The push of the outer range is dropped too, and so its pop.
+    assert_eq!(stats.json["dropped_events"], 100_002 - kept);
     assert!(kept > 15_000);
 }
 
@@ -200,6 +200,7 @@ fn roctx_opened_by_any_of_its_names_or_by_its_path_is_traced(bed: &Bed) {
     // Untraced, the program's own library gets every call, as it would without us.
     let output = markers(bed, &[], "open")
         .arg("./libroctx64.so.4")
+        .env("LD_PRELOAD", bed.path("libroctx64.so.4"))
         .run()
         .success();
     assert_eq!(output.stdout, "pushed outer\npushed opened\n");
@@ -221,4 +222,71 @@ fn a_program_linked_to_amds_roctx_runs_where_there_is_none(bed: &Bed) {
     let output = bed.profile(&["--marker-trace"], program).run().success();
     assert!(!output.stderr.contains("version"), "{}", output.stderr);
     assert_eq!(Traced::read(bed).titles(), ["linked"]);
+}
+
+#[apply(on_both_runtimes)]
+fn a_marker_in_a_signal_handler_is_recorded_or_counted_and_harms_no_other(bed: &Bed) {
+    let mut command = markers(bed, &["--marker-trace"], "interrupt");
+    let ticks = command.arg("100000").run().success().stdout;
+    let titles = Traced::read(bed).titles();
+    let count = |start| titles.iter().filter(|it| it.starts_with(start)).count();
+    assert_eq!(
+        ["work", ""].map(count),
+        [100_000, 100_002 + count("a tick")]
+    );
+    let dropped = ticks.parse::<usize>().unwrap() - count("a tick");
+    assert_eq!(Stats::read(bed).json["dropped_events"], dropped);
+}
+
+#[apply(on_both_runtimes)]
+fn a_range_outlasts_an_overflow_unless_its_pop_is_lost(bed: &Bed) {
+    let mut command = markers(bed, &["--marker-trace"], "overflow");
+    command.arg("30000").run().success();
+    let (early, ranges): (Vec<_>, Vec<_>) =
+        (Traced::read(bed).titles().into_iter()).partition(|it| it == "early");
+    assert_eq!(ranges, ["kept"]);
+    assert_eq!(
+        Stats::read(bed).json["dropped_events"],
+        30_004 - early.len()
+    );
+}
+
+#[apply(on_both_runtimes)]
+fn the_pop_of_a_range_from_before_a_fork_is_counted(bed: &Bed) {
+    markers(bed, &["--marker-trace"], "inherit").run().success();
+    assert_eq!(Stats::read(bed).json["dropped_events"], 1);
+}
+
+#[apply(on_both_runtimes)]
+fn linking_our_roctx_does_not_load_the_profiler(bed: &Bed) {
+    let program = markers(bed, &[], "nest");
+    let words = Vec::from_iter(program.get_args().skip_while(|&it| it != "--").skip(1));
+    let output = bed.sim(&[], words[0]).args(&words[1..]).run().success();
+    assert_eq!(output.stdout, "");
+    for (name, version) in [("libroctx64.so", 4), ("librocprofiler-sdk-roctx.so", 0)] {
+        let mut readelf = Command::new("readelf");
+        readelf
+            .args(["-W", "--dynamic", "--dyn-syms"])
+            .arg(lib_dir().join(name));
+        let text = readelf.run().success().stdout;
+        assert!(text.contains(&format!("[{name}.{version}]")), "{text}");
+        assert!(
+            !text.contains("rocprofiler64") && !text.contains("hsa_init"),
+            "{text}"
+        );
+        let header = fs::read_to_string(lib_dir().join("include/roctx.h")).unwrap();
+        for line in header.lines().filter(|line| line.ends_with(");")) {
+            let function = line.split([' ', '(']).nth(1).unwrap();
+            assert!(text.contains(&format!(" {function}\n")), "{function}");
+        }
+    }
+}
+
+#[apply(on_both_runtimes)]
+fn only_marker_tracing_changes_the_library_path(bed: &Bed) {
+    for (option, changes) in [("--selected-regions", false), ("--marker-trace", true)] {
+        let stdout = bed.profile(&[option], "env").run().stdout;
+        assert!(stdout.contains("LD_PRELOAD="), "{stdout}");
+        assert_eq!(stdout.contains("internal/roctx"), changes);
+    }
 }

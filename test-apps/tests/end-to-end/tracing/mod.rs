@@ -22,7 +22,8 @@ fn dummy_kernel() -> PathBuf {
 /// `hip/timeline.hip` under these options.
 fn timeline(bed: &Bed, options: &[&str]) -> Command {
     let directory = format!("-L{}", lib_dir().display());
-    let program = bed.hip_program("timeline", &[&directory, "-lroctx64", "-pthread"]);
+    let path = format!("-Wl,-rpath,{}", lib_dir().display());
+    let program = bed.hip_program("timeline", &[&directory, &path, "-lroctx64", "-pthread"]);
     bed.profile(options, program)
 }
 

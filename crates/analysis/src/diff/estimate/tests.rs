@@ -130,7 +130,7 @@ fn a_typical_call_is_the_trimmed_mean_with_yuens_error() {
         2.315780369e-01,
     );
 
-    assert_close(Typical::of(vec![900, 10, 12]).unwrap().ns, 12.0);
+    assert_close(Typical::of(vec![900, 10, 14]).unwrap().ns, 308.0);
     assert!(Typical::of(vec![]).is_none() && Typical::of(vec![0, 0]).is_none());
 }
 
