@@ -140,6 +140,18 @@ check_javascript() {
     "$HSAPROF_NODE_MODULES/.bin/tsc" --project crates/analysis/src/report/page
 }
 
+# `cargo install --git URL` needs no package name only while it can see just one with binaries.
+check_installable() {
+    cargo metadata --no-deps --format-version 1 --locked | "$HSAPROF_PYTHON" -c '
+import json, os, sys
+names = [
+    package["name"] for package in json.load(sys.stdin)["packages"]
+    if not os.path.basename(os.path.dirname(package["manifest_path"])).startswith(".")
+    and any("bin" in target["kind"] for target in package["targets"])
+]
+sys.exit(None if names == ["hsaprof"] else f"only hsaprof may have binaries, but these do: {names}")'
+}
+
 check_python() {
     "$HSAPROF_PYTHON" -m ruff check --quiet --no-cache
     "$HSAPROF_PYTHON" -m ruff format --quiet --no-cache --check --exclude '*.md'
@@ -162,6 +174,8 @@ step "shellcheck"
 check_scripts
 step "The workflows and their templates"
 check_workflows
+step "One package to install"
+check_installable
 step "ruff"
 check_python
 step "biome and tsc"

@@ -22,6 +22,7 @@ typedef struct {
 } root_t;
 
 enum { SYSTEM_INFO = 2, SIGNAL_STORE = 42, EXTENSION_TABLE = 98, AMD_SET_PROFILING = 2 };
+enum { AMD_ENABLE_COPY_PROFILING = 3 };
 
 static hsa_status_t (*real_info)(hsa_system_info_t, void *);
 static hsa_status_t (*real_profiling)(hsa_queue_t *, int);
@@ -62,6 +63,8 @@ static void store(hsa_signal_t signal, hsa_signal_value_t index) {
   real_store(signal, index);
 }
 
+static hsa_status_t do_nothing(bool enable) { return HSA_STATUS_SUCCESS; }
+
 static void *replace(void **slot, void *with) {
   void *real = *slot;
   *slot = with;
@@ -72,6 +75,7 @@ bool OnLoad(root_t *root) {
   while (is("hang")) pause();
   if (is("crash")) abort();
   if (is("table")) root->core->major = 99;
+  if (is("copy-ticks")) replace(&root->amd->slots[AMD_ENABLE_COPY_PROFILING], do_nothing);
   real_info = replace(&root->core->slots[SYSTEM_INFO], system_info);
   real_store = replace(&root->core->slots[SIGNAL_STORE], store);
   real_extension = replace(&root->core->slots[EXTENSION_TABLE], extension);

@@ -142,6 +142,7 @@ fn resolve(library: &Library) -> Result<Functions> {
         hsa_amd_memory_pool_allocate_fn hsa_amd_memory_pool_free_fn
         hsa_amd_agents_allow_access_fn hsa_amd_memory_async_copy_fn hsa_amd_signal_create_fn
         hsa_amd_profiling_set_profiler_enabled_fn hsa_amd_profiling_get_dispatch_time_fn
+        hsa_amd_profiling_async_copy_enable_fn hsa_amd_profiling_get_async_copy_time_fn
     );
     Ok(functions)
 }

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use anyhow::{Context, Result};
 use hsa_sys::*;
 
-use super::Gpu;
 use super::api::{call, checked, collect, output};
+use super::{Gpu, Signal};
 
 /// Fine-grained system memory that the GPU can reach. It can hold kernel arguments.
 pub struct HostBuffer<'r>(Allocation<'r>);
@@ -82,6 +82,13 @@ impl DeviceBuffer<'_> {
     }
 }
 
+impl DeviceBuffer<'static> {
+    /// Does not wait, so both buffers must last.
+    pub fn start_copy_to(&'static self, host: &'static HostBuffer, done: &Signal) -> Result<()> {
+        host.0.start_copy_from(&self.0, done)
+    }
+}
+
 impl<'r> Allocation<'r> {
     /// Allocates from the first pool of `owners` that has `flag`.
     fn new(gpu: Gpu<'r>, owners: &[hsa_agent_t], flag: u32, words: usize) -> Result<Self> {
@@ -108,10 +115,15 @@ impl<'r> Allocation<'r> {
     }
 
     fn copy_from(&self, source: &Self) -> Result<()> {
-        assert_eq!(self.words, source.words);
         let done = self.gpu.signal(1)?;
+        self.start_copy_from(source, &done)?;
+        done.wait()
+    }
+
+    fn start_copy_from(&self, source: &Self, done: &Signal) -> Result<()> {
+        assert_eq!(self.words, source.words);
         let (to, from, bytes) = (self.pointer(), source.pointer(), 4 * self.words);
-        // SAFETY: both allocations are `bytes` long, and are borrowed until the copy has ended.
+        // SAFETY: both allocations are `bytes` long, and each caller keeps them until the copy ends.
         unsafe {
             checked!(amd.hsa_amd_memory_async_copy_fn(
                 to,
@@ -123,8 +135,7 @@ impl<'r> Allocation<'r> {
                 null(),
                 done.raw
             ))
-        }?;
-        done.wait()
+        }
     }
 }
 

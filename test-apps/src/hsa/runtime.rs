@@ -49,6 +49,11 @@ impl Runtime {
         gpu.with_context(|| format!("there is no GPU {position}: choose one from 0 to {last}"))
     }
 
+    pub fn enable_copy_profiling(&self) -> Result<()> {
+        // SAFETY: the call has no precondition.
+        unsafe { checked!(amd.hsa_amd_profiling_async_copy_enable_fn(true)) }
+    }
+
     /// HSA's system clock, in its own ticks.
     pub fn timestamp(&self) -> Result<u64> {
         self.system_number(HSA_SYSTEM_INFO_TIMESTAMP)

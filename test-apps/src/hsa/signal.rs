@@ -125,6 +125,14 @@ impl Signal<'_> {
         }?;
         Ok(time.start..time.end)
     }
+
+    /// The same for a copy.
+    pub fn copy_time(&self) -> Result<Range<u64>> {
+        let mut time = hsa_amd_profiling_async_copy_time_t::default();
+        // SAFETY: the signal is alive.
+        unsafe { checked!(amd.hsa_amd_profiling_get_async_copy_time_fn(self.raw, &mut time)) }?;
+        Ok(time.start..time.end)
+    }
 }
 
 impl Drop for Signal<'_> {

@@ -166,6 +166,10 @@ fn a_runtime_that_breaks_an_assumption_fails_its_check(bed: &Bed) {
             ("ticks-visible", "later"),
         ],
     );
+    fails(
+        "copy-ticks",
+        &[("copy-ticks", "get_async_copy_time failed")],
+    );
     fails("aqlprofile", &[("counters-library", "refuses")]);
     let barriers = [
         ("barrier-follows", "completed before its kernel"),

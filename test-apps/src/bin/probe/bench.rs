@@ -34,7 +34,7 @@ pub struct Bench {
     patience: Duration,
 }
 
-fn keep<T>(value: T) -> &'static T {
+pub fn keep<T>(value: T) -> &'static T {
     Box::leak(Box::new(value))
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use hsaprof_test_apps::hsa::Packet;
 use libc::{CLOCK_BOOTTIME, CLOCK_MONOTONIC};
 
-use crate::bench::Bench;
+use crate::bench::{Bench, keep};
 use crate::measured;
 use crate::os::clock_ns;
 
@@ -97,5 +97,34 @@ pub fn stamp_order(bench: &Bench) -> Result<String> {
     measured("worst_overlap_ns", worst);
     Ok(format!(
         "kernels with the barrier bit overlap by at most {worst} ns"
+    ))
+}
+
+/// Tracing reads a copy's times from the program's signal, any time after that has fallen.
+pub fn copy_ticks(bench: &Bench) -> Result<String> {
+    let words = [0; 1 << 14];
+    let host = keep(bench.gpu.host_buffer(&words)?);
+    let device = keep(bench.gpu.device_buffer(&words)?);
+    let (signal, rounds) = (bench.plain_signal()?, 20 * bench.effort);
+    bench.runtime.enable_copy_profiling()?;
+    for _ in 0..rounds {
+        signal.store(1);
+        let before = clock_ns(CLOCK_BOOTTIME);
+        device.start_copy_to(host, signal)?;
+        bench.poll(signal, "a copy")?;
+        let after = clock_ns(CLOCK_BOOTTIME);
+        for when in ["at the decrement", "later"] {
+            let time = signal.copy_time()?;
+            let (start, end) = (bench.to_ns(time.start)?, bench.to_ns(time.end)?);
+            ensure!(
+                start <= end && excess((start, end), (before, after)) <= MAX_ERROR_NS,
+                "{when}, a copy between {before} and {after} ns has the times {start} and {end}"
+            );
+            // So that the ticks of this round cannot pass for those of the next.
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+    Ok(format!(
+        "{rounds} copies had their times at the decrement, and kept them"
     ))
 }

@@ -75,6 +75,7 @@ fn run(task: &str, options: Options) -> Result<()> {
         "system-clock" => clocks::system_clock,
         "clock-drift" => clocks::drift,
         "stamp-order" => clocks::stamp_order,
+        "copy-ticks" => clocks::copy_ticks,
         "barrier-follows" => barriers::follows_its_kernel,
         "barrier-holds" => barriers::holds_later_packets,
         "barrier-release" => barriers::release_by_store,

@@ -57,6 +57,7 @@ const CHECKS: &[(&str, Run, &str)] = &[
     ("system-clock", BARE, "HSA's system clock is CLOCK_BOOTTIME"),
     ("clock-drift", BARE, "Converted ticks stay close to that clock"),
     ("stamp-order", BARE, "A kernel's time does not include its wait for the one in front"),
+    ("copy-ticks", BARE, "A copy's ticks are in its signal at the decrement, and stay there"),
     ("barrier-follows", BARE, "A barrier on a kernel's signal completes after it, with its writes visible"),
     ("barrier-holds", BARE, "That barrier holds up later packets"),
     ("barrier-release", BARE, "The host can release it with a plain store"),
