@@ -12,7 +12,8 @@ source ci/setup.sh
 dispatches=${1:-10000000}
 runs=${2:-1000}
 most_library_kib=$((32 * 1024))
-most_growth_kib=2048
+# Under a byte per dispatch. Pools of a fixed size take a few MiB more to fill.
+most_growth_kib=8192
 
 # Exit status, dispatches seen, recorded (`-` where that varies), and the hazard.
 hazards=(
@@ -110,8 +111,9 @@ repeat_hazards() {
 
 need_rocm
 install_missing_packages
-[[ -n ${HSAPROF_BIN:-} ]] || cargo build --release --locked -p hsaprof-test-apps --bin hazard
-build_hsaprof
+[[ -n ${HSAPROF_BIN:-} ]] ||
+    cargo build --release --locked -p hsaprof -p hsaprof-test-apps --bin hsaprof --bin hazard
+hsaprof=${HSAPROF_BIN:-$target_dir/release/hsaprof}
 hazard=$(dirname "$hsaprof")/hazard
 runtimes=("${LD_LIBRARY_PATH:-}" ${HSAPROF_ROCM_63:+"$HSAPROF_ROCM_63/lib"})
 
