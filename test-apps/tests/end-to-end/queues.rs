@@ -218,14 +218,23 @@ fn more_kernels_than_the_gate_admits_can_run_together(bed: &Bed) {
     assert_eq!(count(bed, &["side-by-side", "crowd"]), 93);
 }
 
+/// Such a producer can publish a packet in the moment before the runtime, rung by the collector,
+/// looks at it.
+fn assert_all_but_a_rare_one_recorded(bed: &Bed, hazard: &[&str]) {
+    bed.profile_hazard(hazard).run().success();
+    let stats = Stats::read(bed);
+    assert!(stats.complete && stats.dropped < 10, "{stats:?}");
+    assert_eq!(stats.dispatches + stats.dropped, 5000);
+}
+
 #[apply(on_both_runtimes)]
 fn a_producer_that_advances_the_write_index_itself_is_recorded(bed: &Bed) {
-    assert_eq!(count(bed, &["direct"]), 5000);
+    assert_all_but_a_rare_one_recorded(bed, &["direct"]);
 }
 
 #[apply(on_both_runtimes)]
 fn such_a_producer_can_take_turns_with_the_write_index_calls(bed: &Bed) {
-    assert_eq!(count(bed, &["direct", "mixed"]), 5000);
+    assert_all_but_a_rare_one_recorded(bed, &["direct", "mixed"]);
 }
 
 #[apply(on_both_runtimes)]
