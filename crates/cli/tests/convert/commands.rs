@@ -203,7 +203,7 @@ fn dispatches_without_times_count_as_calls_and_add_no_time_in_every_format() {
         let stats = desk.json("stats --json", &[input]);
         let waves =
             json!({"name": "SQ_WAVES", "dispatches": 2, "mean": 4.5, "min": 4.0, "max": 5.0});
-        let kernel = json!({"name": "f(int)", "calls": 2, "untimed": 2, "total_ns": 0, "min_ns": 0, "median_ns": 0, "max_ns": 0, "counters": [waves]});
+        let kernel = json!({"name": "f(int)", "calls": 2, "untimed": 2, "total_ns": 0, "min_ns": 0, "median_ns": 0, "max_ns": 0, "counters": [waves], "spread": null});
         assert_eq!(
             (&stats["kernels"], &stats["untimed"]),
             (&json!([kernel]), &json!(2)),
