@@ -194,6 +194,8 @@ HSAPROF_BIN=$(realpath --canonicalize-missing "$target_dir/ci/hsaprof")
 cargo build --workspace --lib --tests --profile ci --locked
 HSAPROF_DEBUG_LIBRARY=$(realpath --canonicalize-missing "$target_dir/ci/libhsaprof.so")
 export HSAPROF_BIN HSAPROF_DEBUG_LIBRARY
+# Many tests spend their time waiting.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$((2 * $(nproc)))}
 cargo test --workspace --profile ci --locked --no-fail-fast
 ci/demo.sh
 step "Everything passed, in $SECONDS s"
