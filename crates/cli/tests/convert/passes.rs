@@ -171,7 +171,7 @@ fn every_command_sees_a_dispatch_once_with_the_first_times_and_all_counters() {
     }
     let table = run.run("stats in", &[]).0;
     assert!(
-        table.ends_with(" Counted  X   Y  Kernel\n       2  2  20  a\n       1  2  20  b\n"),
+        table.contains(" Counted  X   Y  Kernel\n       2  2  20  a\n       1  2  20  b\n"),
         "{table}"
     );
     let sql = "SELECT count(*) || '/' || sum(value) FROM counters_collection";

@@ -89,7 +89,8 @@ struct Pass {
 
 impl Pass {
     fn was_cut_short(&self) -> bool {
-        self.capture.state != State::Closed || self.capture.damaged || self.capture.dropped > 0
+        let has_lost = self.first_gap != u64::MAX || self.capture.dropped > 0;
+        has_lost || self.capture.state != State::Closed || self.capture.damaged
     }
 
     fn read(source: &Capture) -> Result<Self> {
