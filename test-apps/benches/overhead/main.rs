@@ -2,19 +2,23 @@
 //! `docs/performance.md` gives the method and the figures.
 //!
 //!     cargo bench -p hsaprof-test-apps --bench overhead -- [--runs N] [--v1 LIBRARY TOOL]
+//!         [--trace-lite LIBRARY]
 //!
 //! `--v1` adds AMD's rocprofiler v1, built for the installed ROCm: the paths of its
 //! `librocprofiler64.so.1` and its `librocprof-tool.so`. An aqlprofile library must lie beside them.
+//! `--trace-lite` adds rocm-trace-lite's `librtl.so`, built for ROCm 6.3.
 
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../../tests/end-to-end/harness/mod.rs"]
 mod harness;
 mod instructions;
+mod start_up;
 mod timing;
 mod tool;
 mod tracing;
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use harness::{Bed, Rocm, SUBMIT_LOOP};
@@ -25,12 +29,13 @@ use tool::{Peer, Tool};
 struct Options {
     runs: NonZeroUsize,
     v1: Option<Peer>,
+    trace_lite: Option<PathBuf>,
 }
 
 static OPTIONS: OnceLock<Options> = OnceLock::new();
 
 fn main() -> anyhow::Result<()> {
-    let (mut runs, mut v1) = (21.try_into()?, None);
+    let (mut runs, mut v1, mut trace_lite) = (21.try_into()?, None, None);
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -40,11 +45,16 @@ fn main() -> anyhow::Result<()> {
                 let tool = std::fs::canonicalize(parser.value()?)?;
                 v1 = Some(Peer { library, tool });
             }
+            Long("trace-lite") => trace_lite = Some(std::fs::canonicalize(parser.value()?)?),
             Long("bench") => {}
             other => return Err(other.unexpected().into()),
         }
     }
-    OPTIONS.get_or_init(|| Options { runs, v1 });
+    OPTIONS.get_or_init(|| Options {
+        runs,
+        v1,
+        trace_lite,
+    });
     println!("Host costs over the simulated GPU. Times are medians of {runs} interleaved runs.");
     Bed::test(Rocm::Installed, measure);
     Bed::test(Rocm::V6_3, measure);
@@ -54,8 +64,11 @@ fn main() -> anyhow::Result<()> {
 fn measure(bed: &Bed) {
     let options = OPTIONS.get().unwrap();
     let ours = [Tool::None, Tool::Forward, Tool::Capture, Tool::Lines];
-    let peer = options.v1.as_ref().filter(|_| bed.rocm == Rocm::Installed);
-    let all = Vec::from_iter(ours.into_iter().chain(peer.map(Tool::V1)));
+    let peer = match bed.rocm {
+        Rocm::Installed => options.v1.as_ref().map(Tool::V1),
+        Rocm::V6_3 => options.trace_lite.as_deref().map(Tool::TraceLite),
+    };
+    let all = Vec::from_iter(ours.into_iter().chain(peer));
     let (major, minor) = bed.rocm.release();
 
     let hip = Workload {
@@ -96,16 +109,18 @@ fn measure(bed: &Bed) {
         let count = hsa.dispatches;
         println!("\nROCm {major}.{minor}: HSA, {count} empty kernels and a wait every 100");
         let costs = timing::compare(bed, hsa, &all, options.runs.get());
-        if let [_, _, _, lines, v1] = &costs[..] {
-            let ratio = timing::ratio(v1, lines, |cost| cost.cpu_ns);
-            verdict(
-                "host CPU of rocprofiler v1, over lines",
-                ratio,
-                ratio >= 20.0,
-                "at least 20",
-            );
+        if let Some(peer) = peer {
+            // Text against text, and a capture against a database.
+            let like = if matches!(peer, Tool::V1(_)) { 3 } else { 2 };
+            let ratio = timing::ratio(&costs[4], &costs[like], |cost| cost.cpu_ns);
+            let what = format!("host CPU of {}, over {}", peer.name(), ours[like].name());
+            verdict(&what, ratio, ratio >= 20.0, "at least 20");
         }
     }
+
+    println!("\nROCm {major}.{minor}: a HIP program that launches one kernel");
+    let ratio = start_up::compare(bed, options.runs.get());
+    verdict("wall time under run", ratio, ratio < 1.1, "under 1.1");
 
     println!("\nROCm {major}.{minor}: instructions to reserve, write and ring one packet");
     if let Some(added) = instructions::compare(bed, &short) {

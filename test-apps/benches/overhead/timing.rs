@@ -68,8 +68,8 @@ pub fn compare(bed: &Bed, workload: &Workload, tools: &[Tool], runs: usize) -> V
 /// `None` if another tool hung, crashed or lost a record. For ours that ends the benchmark.
 fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
     let is_ours = matches!(tool, Tool::Capture | Tool::Lines | Tool::Traced(..));
-    // Hanging is common enough for rocprofiler v1 to be worth a short limit.
-    let seconds = if matches!(tool, Tool::V1(_)) {
+    // Hanging is common enough for the peers to be worth a short limit.
+    let seconds = if matches!(tool, Tool::V1(_) | Tool::TraceLite(_)) {
         2 + workload.dispatches / 20_000
     } else {
         60

@@ -1,10 +1,10 @@
 //! The tools under comparison: how each is loaded, and how many records it left.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::harness::{Bed, library};
+use crate::harness::{Bed, Run, library};
 
 pub struct Peer {
     pub library: PathBuf,
@@ -20,6 +20,7 @@ pub enum Tool<'a> {
     /// A capture under an option of `hsaprof run`, and the domains that it stands for.
     Traced(&'static str, &'static str),
     V1(&'a Peer),
+    TraceLite(&'a Path),
 }
 
 const OUTPUT: &str = "out";
@@ -33,6 +34,7 @@ impl Tool<'_> {
             Self::Lines => "hsaprof, text lines",
             Self::Traced(option, _) => option,
             Self::V1(_) => "rocprofiler v1, text lines",
+            Self::TraceLite(_) => "rocm-trace-lite, full",
         }
     }
 
@@ -56,6 +58,9 @@ impl Tool<'_> {
                 command.env("HSAPROF_TRACE", domains)
             }
             Self::Lines => (command.env("HSA_TOOLS_LIB", library())).env("ROCP_OUTPUT_DIR", output),
+            Self::TraceLite(library) => (command.env("HSA_TOOLS_LIB", library))
+                .env("RTL_MODE", "full")
+                .env("RTL_OUTPUT", output.join("trace.db")),
             Self::V1(peer) => {
                 fs::write(bed.path("input.xml"), "<metric></metric>\n").unwrap();
                 let libraries = [peer.library.parent().unwrap(), &bed.rocm.root().join("lib")];
@@ -72,6 +77,12 @@ impl Tool<'_> {
 
     /// Timed records in the output of the last run. `None` for a tool that writes none.
     pub fn records(self, bed: &Bed) -> Option<u64> {
+        if let Self::TraceLite(_) = self {
+            let mut sqlite = Command::new("sqlite3");
+            sqlite.arg(bed.path(OUTPUT).join("trace.db"));
+            let rows = sqlite.arg("SELECT count(*) FROM rocpd_op").run().stdout;
+            return Some(rows.trim().parse().unwrap_or(0));
+        }
         let count = |path: &PathBuf| match self {
             Self::Capture | Self::Traced(..) => {
                 hsaprof_capture::read(path, |_, _| {}).unwrap().finished
