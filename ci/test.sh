@@ -100,7 +100,7 @@ check_bindings() {
     fi
     # Another ROCm's libraries on the path could include another LLVM.
     env -u LD_LIBRARY_PATH LIBCLANG_PATH="$llvm/lib" CLANG_PATH="$llvm/bin/clang" \
-        cargo run --quiet --locked -p hsa-sys --features regenerate --example regenerate \
+        cargo run --quiet --locked --profile ci -p hsa-sys --features regenerate --example regenerate \
         -- "$HSAPROF_ROCM_63/include" >"$scratch/bindings.rs"
     diff -u hsa-sys/src/bindings.rs "$scratch/bindings.rs" ||
         die "hsa-sys/src/bindings.rs is stale: see hsa-sys/examples/regenerate.rs"
@@ -190,6 +190,8 @@ cargo clippy --workspace --profile ci --all-targets --all-features --locked -- -
 step "Tests"
 # The command that cargo builds for the tests also serves the end-to-end tests and the demo.
 HSAPROF_BIN=$(realpath --canonicalize-missing "$target_dir/ci/hsaprof")
+# The embedded libraries are still optimised, but no longer on one core.
+export CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 # `cargo test` makes no shared library. With these targets, the two builds share everything else.
 cargo build --workspace --lib --tests --profile ci --locked
 HSAPROF_DEBUG_LIBRARY=$(realpath --canonicalize-missing "$target_dir/ci/libhsaprof.so")

@@ -7,6 +7,7 @@ mod manual;
 mod parquet;
 mod passes;
 mod pivot;
+mod released;
 mod report;
 mod rocpd_csv;
 #[path = "../../../trace/tests/trace/support.rs"]
