@@ -11,7 +11,17 @@ const CALLS: u64 = 100_000;
 const TRACED: Tool = Tool::Traced("--sys-trace", "hip-runtime,hsa,marker");
 
 fn program(bed: &Bed) -> PathBuf {
-    bed.c_program("call_loop", &["-lroctx64", "-lamdhip64", "-lhsa-runtime64"])
+    // The markers must reach the library itself, as they do when it is preloaded.
+    bed.c_program(
+        "call_loop",
+        &["-lrocprofiler64", "-lamdhip64", "-lhsa-runtime64"],
+    )
+}
+
+fn recorded(bed: &Bed) -> u64 {
+    let mut events = 0;
+    hsaprof_capture::read_traced(&bed.files("out")[0], |_, _| {}, |_, _| events += 1).unwrap();
+    events
 }
 
 pub fn instructions(bed: &Bed) {
@@ -32,6 +42,7 @@ pub fn instructions(bed: &Bed) {
         ("a pop", "pop", nothing, 1.0),
     ] {
         let added = count(kind, TRACED) - untraced - reads * clock;
+        assert!(recorded(bed) >= CALLS, "{what} was not traced");
         let what = format!("{what}, beyond {reads} clock reads");
         verdict(&what, added, added <= 100.0, "at most 100");
     }
@@ -47,9 +58,7 @@ pub fn memory(bed: &Bed) {
             bed.c_program("peak_memory", &["-shared", "-fPIC"]),
         );
         let stderr = command.run().success().stderr;
-        let mut recorded = 0;
-        let capture = &bed.files("out")[0];
-        hsaprof_capture::read_traced(capture, |_, _| {}, |_, _| recorded += 1).unwrap();
+        let (recorded, capture) = (recorded(bed), &bed.files("out")[0]);
         assert!(recorded > calls, "{recorded} of {calls} calls");
 
         let (_, peak) = stderr.rsplit_once("VmHWM:").expect("the program reports");
