@@ -42,7 +42,9 @@ pub fn instructions(bed: &Bed) {
         ("a pop", "pop", nothing, 1.0),
     ] {
         let added = count(kind, TRACED) - untraced - reads * clock;
-        assert!(recorded(bed) >= CALLS, "{what} was not traced");
+        // Only a push and a pop together make a record.
+        let is_half = matches!(kind, "push" | "pop");
+        assert!(is_half || recorded(bed) >= CALLS, "{what} was not traced");
         let what = format!("{what}, beyond {reads} clock reads");
         verdict(&what, added, added <= 100.0, "at most 100");
     }
