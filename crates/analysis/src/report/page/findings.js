@@ -40,7 +40,8 @@ export function showFindings(openKernel, openTime) {
     return make("li", "", card);
   });
   const none = profile.kernelTime
-    ? "Nothing stands out in what was recorded."
+    ? "Nothing stands out in what was recorded. Checks that need more were left out: " +
+      "some need the GPU's architecture, and others copies, ranks or counters."
     : "Findings need the times of kernels, and this input has none.";
   byId("finding-list").append(...(cards.length ? cards : [make("li", "card padded muted", none)]));
 }
