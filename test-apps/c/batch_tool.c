@@ -8,10 +8,7 @@
 /* A longer batch is what 7.2 is reported to overrun its buffer with. */
 enum { MAX_BATCH = 256 };
 
-struct table {
-  uint32_t major, bytes, step, reserved;
-  void *slots[];
-};
+#include "table.h"
 
 typedef void writer(const void *packets, uint64_t count);
 typedef void handler(const void *packets, uint64_t count, uint64_t index, void *data, writer *);

@@ -2,10 +2,7 @@
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 
-struct table {
-  uint32_t major, bytes, step, reserved;
-  void *slots[];
-};
+#include "table.h"
 
 int pool_allocations;
 static __typeof__(hsa_amd_memory_pool_allocate) *original;

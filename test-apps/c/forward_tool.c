@@ -2,10 +2,7 @@
 #include <hsa/hsa.h>
 #include <stdbool.h>
 
-struct table {
-  uint32_t major, bytes, step, reserved;
-  void *slots[];
-};
+#include "table.h"
 
 typedef void writer(const void *packets, uint64_t count);
 typedef void handler(const void *packets, uint64_t count, uint64_t index, void *data, writer *);

@@ -3,10 +3,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-struct table {
-  uint32_t major, bytes, step, reserved;
-  void *slots[];
-};
+#include "table.h"
 
 static uint32_t print_kind(const uint32_t *event) {
   fprintf(stderr, "scratch event %u\n", *event);

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::harness::Bed;
+use crate::timing::spread;
 
 /// Prints both medians, and returns the median of the rounds' ratios.
 pub fn compare(bed: &Bed, runs: usize) -> f64 {
@@ -24,9 +25,7 @@ pub fn compare(bed: &Bed, runs: usize) -> f64 {
     let ways = [&["sim", "--"][..], &["run", "--sim", "--"]];
     let rounds = Vec::from_iter((0..runs).map(|_| ways.map(|it| milliseconds(bed.hsaprof(it)))));
     let median = |of: fn(&[f64; 2]) -> f64| {
-        let mut values = Vec::from_iter(rounds.iter().map(of));
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
+        spread(rounds.iter().map(of)).map_or(f64::NAN, |[_, median, _]| median)
     };
     let (alone, profiled) = (median(|it| it[0]), median(|it| it[1]));
     println!("{alone:.1} ms alone, {profiled:.1} ms under hsaprof run");

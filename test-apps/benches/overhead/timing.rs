@@ -108,7 +108,8 @@ fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
     })
 }
 
-fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
+/// The least, the median and the most.
+pub fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
     let mut values = Vec::from_iter(values);
     values.sort_by(f64::total_cmp);
     Some([*values.first()?, values[values.len() / 2], *values.last()?])
