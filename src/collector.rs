@@ -150,6 +150,7 @@ impl State {
         for queue in &self.queues {
             // A signal that is being relayed still needs this.
             guard(|| queue.try_harvest());
+            guard(|| queue.rescue_after_panic());
             if queue.keep_moving() {
                 activity = Activity::Urgent;
             }

@@ -13,6 +13,8 @@ use crate::{relay, signal_times};
 pub struct Fallback {
     pub signal: Signal,
     passed: AtomicU64,
+    /// Of the first packet that passed. A probe from there on was sent, but never put on a packet.
+    first_index: AtomicU64,
 }
 
 impl Fallback {
@@ -21,12 +23,14 @@ impl Fallback {
         Self {
             signal,
             passed: AtomicU64::new(0),
+            first_index: AtomicU64::new(u64::MAX),
         }
     }
 
     /// In the handler.
     #[cold]
-    pub fn pass(&self, packets: &[Packet], out: &mut Vec<Packet>) {
+    pub fn pass(&self, packets: &[Packet], first_index: u64, out: &mut Vec<Packet>) {
+        self.first_index.fetch_min(first_index, Ordering::AcqRel);
         out.clear();
         for packet in packets {
             signal_times::forget(packet.completion_signal());
@@ -35,11 +39,23 @@ impl Fallback {
         (self.passed).fetch_add(packets.len() as u64, Ordering::AcqRel);
     }
 
+    pub fn first_index(&self) -> u64 {
+        self.first_index.load(Ordering::Acquire)
+    }
+
+    /// Packets whose markers have not completed.
+    pub fn in_ring(&self) -> u64 {
+        let done = self.done();
+        self.passed.load(Ordering::Acquire).saturating_sub(done)
+    }
+
+    fn done(&self) -> u64 {
+        i64::MAX.abs_diff(self.signal.value())
+    }
+
     /// Until the first marker has completed, the ring may still be full of what came before.
     fn room(&self, window: u64) -> u64 {
-        let done = i64::MAX.abs_diff(self.signal.value());
-        let in_ring = self.passed.load(Ordering::Acquire).saturating_sub(done);
-        (if done == 0 { 1 } else { window }).saturating_sub(in_ring)
+        (if self.done() == 0 { 1 } else { window }).saturating_sub(self.in_ring())
     }
 }
 

@@ -61,7 +61,9 @@ impl Handler {
     /// What to submit for `packets`, the first of which has `first_index` in the program's ring.
     pub fn rewrite(&mut self, packets: &[Packet], first_index: u64) -> &[Packet] {
         if mode::has_failed() || guard(|| self.time_all(packets, first_index)).is_none() {
-            self.queue.fallback.pass(packets, &mut self.out);
+            self.queue
+                .fallback
+                .pass(packets, first_index, &mut self.out);
         }
         self.queue.stop_before(first_index + packets.len() as u64);
         &self.out

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 
 use super::harvest::Harvester;
 use super::{Queue, probes};
+use crate::guard::test_panic;
 use crate::os::now_ns;
 use crate::{mode, relay};
 
@@ -39,11 +40,26 @@ impl Default for Standstill {
 }
 
 impl Queue {
+    /// Barriers from before the panic are still on the GPU.
+    #[cold]
+    pub fn rescue_after_panic(&self) {
+        if let Some(mut harvester) = self.harvester.try_lock() {
+            self.rescue(&mut harvester, false);
+        }
+    }
+
     pub(super) fn rescue(&self, harvester: &mut Harvester, is_held: bool) {
-        // Every probe after the first here is on a packet that has no barrier bit.
-        let [first, _, ..] = &harvester.running[..] else {
-            harvester.standstill.at.0 = u64::MAX;
-            return;
+        // Every probe after the first here is on a packet that has no barrier bit. What has passed
+        // since a panic has no probe, and counts as one more.
+        let has_unprobed = self.fallback.in_ring() > 0;
+        let real = (harvester.running).partition_point(|it| it.index < self.fallback.first_index());
+        let (first, last) = match (&harvester.running[..real], has_unprobed) {
+            ([first, ..], true) => (first, real),
+            ([first, _, ..], false) => (first, real - 1),
+            _ => {
+                harvester.standstill.at.0 = u64::MAX;
+                return;
+            }
         };
         let (at, now_ns) = ((harvester.newest_index, first.index), now_ns());
         let standstill = &mut harvester.standstill;
@@ -54,9 +70,9 @@ impl Queue {
             return;
         }
 
-        let last = harvester.running.len() - 1;
+        test_panic("rescue");
         // A marker that has not finished shows that the program itself is holding up the queue.
-        let in_the_way = (harvester.running.iter_mut().enumerate())
+        let in_the_way = (harvester.running[..real].iter_mut().enumerate())
             .find(|(_, it)| it.context.is_none() || (it.theirs != 0 && !it.is_relayed));
         match in_the_way {
             Some((place, probe)) if probe.theirs != 0 && place < last => {

@@ -10,7 +10,7 @@ fn assert_survives(bed: &Bed, place: &str, hazards: &[&[&str]]) {
         let mut command = bed.bare_hazard(hazard);
         command.env("HSA_TOOLS_LIB", debug_library());
         command.env("HSAPROF_OUTPUT_DIR", bed.path("out"));
-        command.env("HSAPROF_RUN_ID", hazard.concat());
+        command.env("HSAPROF_RUN_ID", hazard.concat() + place);
         command.env("HSAPROF_TEST_PANIC", place);
         let stderr = command.env(KERNEL_NS, "20000").run().success().stderr;
         assert_eq!(stderr.matches(MESSAGE).count(), 1, "{stderr}");
@@ -52,6 +52,23 @@ fn on_the_collector(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn on_the_writer(bed: &Bed) {
     assert_survives(bed, "writer:1", &ALL[..2]);
+}
+
+/// Wherever the panic falls among the kernels of the first round.
+#[apply(on_both_runtimes)]
+fn kernels_that_must_run_side_by_side_still_can(bed: &Bed) {
+    for how in [
+        "signal-then-releaser",
+        "signal-then-marker",
+        "shared-signal",
+    ] {
+        for place in ["handler:1", "handler:2", "admit:2", "rescue:1"] {
+            assert_survives(bed, place, &[&["side-by-side", how]]);
+        }
+    }
+    for place in ["admit:2", "rescue:1"] {
+        assert_survives(bed, place, &[&["side-by-side", "crowd"]]);
+    }
 }
 
 #[test]
