@@ -315,6 +315,7 @@ fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) ->
     let pid = std::process::id();
     let start_unix_ns = (SystemTime::UNIX_EPOCH.elapsed()).map_or(0, |time| time.as_nanos() as u64);
     let parent = rustix::process::getppid();
+    let job = hsaprof_capture::Job::current();
     Process {
         capture_id: start_unix_ns ^ u64::from(pid) << 40,
         run_id: config.run_id.clone(),
@@ -328,7 +329,8 @@ fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) ->
         runtime_library: text(runtime.library_path()),
         hsaprof_version: env!("CARGO_PKG_VERSION").into(),
         journal_path: Vec::new(),
-        rank: env::rank(),
+        rank: job.map(|job| job.rank),
+        job_size: job.map_or(0, |job| job.size),
         max_size: config.max_size,
         pass: (std::env::var(env::PASS).ok()).map_or(0, |pass| pass.parse().unwrap_or(0)),
     }

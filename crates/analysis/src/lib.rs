@@ -23,6 +23,6 @@ pub use counters::CounterStats;
 pub use domain_stats::{CopyStats, Domains, MemoryStats, ScratchStats, TimeStats};
 pub use findings::{Finding, Kind as FindingKind};
 pub use gpu_time::{Device, GpuTime};
-pub use ranks::{RankStats, Spread, name_ranks};
+pub use ranks::{RankStats, Spread, name_other_ranks, name_ranks};
 pub use stats::{Collector, KernelStats, Stats, Unfinished};
 pub use text::{Layout, caveats, table};

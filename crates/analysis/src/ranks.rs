@@ -15,6 +15,8 @@ use crate::{Layout, Stats};
 pub struct RankStats {
     pub rank: u32,
     pub hostnames: BTreeSet<String>,
+    /// The file names of its executables, where the input has them.
+    pub programs: BTreeSet<String>,
     pub processes: u64,
     pub dispatches: u64,
     pub total_ns: u64,
@@ -53,27 +55,35 @@ impl Spread {
     }
 }
 
+/// Where a process stands in its job.
+pub(crate) struct Place<'a> {
+    pub rank: Option<u32>,
+    pub job_size: u32,
+    pub hostname: &'a str,
+    /// A path, or empty.
+    pub program: &'a str,
+}
+
 /// Gives each process what the kernels' totals have gained since the one before.
 #[derive(Default)]
 pub(crate) struct Ranks {
     /// With the time of each kernel, by its row.
     by_rank: BTreeMap<u32, (RankStats, Vec<u64>)>,
+    pub job_size: Option<u32>,
     earlier_ns: Vec<u64>,
     earlier_dispatches: u64,
 }
 
 impl Ranks {
-    pub(crate) fn end_process(
-        &mut self,
-        (rank, hostname): (Option<u32>, &str),
-        kernels: &[Durations],
-        dispatches: u64,
-    ) {
+    pub(crate) fn end_process(&mut self, place: Place, kernels: &[Durations], dispatches: u64) {
         let now_ns = Vec::from_iter(kernels.iter().map(Durations::total_ns));
-        if let Some(rank) = rank {
+        if let Some(rank) = place.rank {
+            self.job_size = self.job_size.max(Some(place.job_size).filter(|&it| it > 0));
             let (stats, rows) = self.by_rank.entry(rank).or_default();
             stats.rank = rank;
-            (stats.hostnames).extend(Some(hostname.to_owned()).filter(|it| !it.is_empty()));
+            let known = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+            stats.hostnames.extend(known(place.hostname));
+            (stats.programs).extend(place.program.rsplit('/').next().and_then(known));
             stats.processes += 1;
             stats.dispatches += dispatches - self.earlier_dispatches;
             rows.resize(now_ns.len(), 0);
@@ -134,6 +144,41 @@ pub(crate) fn table(stats: &Stats, layout: Layout) -> String {
     format!("\nTime per rank, of {ranks}{}\n{rows}", on_one_line(&place))
 }
 
+/// Whether a job of `size` has a rank that is not among `present`.
+pub(crate) fn lacks_ranks(present: impl IntoIterator<Item = u32>, size: u32) -> bool {
+    let present = BTreeSet::from_iter(present.into_iter().filter(|&rank| rank < size));
+    present.len() < size as usize
+}
+
+/// Why the spread may mislead.
+pub(crate) fn caveats(stats: &Stats) -> Vec<String> {
+    const MAX_PROGRAMS: usize = 4;
+    let (mut lines, present) = (Vec::new(), || stats.ranks.iter().map(|it| it.rank));
+    if let Some(size) = stats.job_size.filter(|&size| lacks_ranks(present(), size)) {
+        lines.push(format!(
+            "incomplete: the job has {size} ranks, and there is no capture of {}. A rank has one \
+             once it starts HSA under the profiler",
+            name_other_ranks(present(), size)
+        ));
+    }
+    let mut by_programs = BTreeMap::<_, Vec<u32>>::new();
+    for it in stats.ranks.iter().filter(|it| !it.programs.is_empty()) {
+        by_programs.entry(&it.programs).or_default().push(it.rank);
+    }
+    if by_programs.len() > 1 {
+        let more = (by_programs.len() > MAX_PROGRAMS).then(|| "and others".into());
+        let groups = (by_programs.into_iter().take(MAX_PROGRAMS)).map(|(programs, ranks)| {
+            let programs = Vec::from_iter(programs.iter().map(String::as_str)).join(" and ");
+            format!("{programs} on {}", name_ranks(ranks))
+        });
+        lines.push(on_one_line(&format!(
+            "the ranks ran different programs, which are added up and compared here: {}",
+            Vec::from_iter(groups.chain(more)).join("; ")
+        )));
+    }
+    lines
+}
+
 /// Ascending ranks as in `ranks 0-3, 7`.
 pub fn name_ranks(ranks: impl IntoIterator<Item = u32>) -> String {
     let mut runs = Vec::<(u32, u32)>::new();
@@ -143,7 +188,25 @@ pub fn name_ranks(ranks: impl IntoIterator<Item = u32>) -> String {
             _ => runs.push((rank, rank)),
         }
     }
-    let noun = match runs[..] {
+    name_runs(&runs)
+}
+
+/// The same for those of a job of `size` that are not among the ascending `ranks`.
+pub fn name_other_ranks(ranks: impl IntoIterator<Item = u32>, size: u32) -> String {
+    let (mut runs, mut next) = (Vec::new(), 0);
+    for rank in ranks.into_iter().filter(|&rank| rank < size).chain([size]) {
+        if next < rank {
+            runs.push((next, rank - 1));
+        }
+        next = rank.saturating_add(1);
+    }
+    name_runs(&runs)
+}
+
+fn name_runs(runs: &[(u32, u32)]) -> String {
+    const MAX_RUNS: usize = 16;
+    let (runs, rest) = runs.split_at(runs.len().min(MAX_RUNS));
+    let noun = match runs {
         [(first, last)] if first == last => "rank",
         _ => "ranks",
     };
@@ -151,5 +214,26 @@ pub fn name_ranks(ranks: impl IntoIterator<Item = u32>) -> String {
         true => first.to_string(),
         false => format!("{first}-{last}"),
     });
-    format!("{noun} {}", Vec::from_iter(runs).join(", "))
+    let more = match rest
+        .iter()
+        .map(|(first, last)| u64::from(last - first) + 1)
+        .sum()
+    {
+        0u64 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    format!("{noun} {}{more}", Vec::from_iter(runs).join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn absent_ranks_are_named_briefly_whatever_the_size() {
+        assert_eq!(name_other_ranks([0, 2, 9], 3), "rank 1");
+        assert_eq!(name_other_ranks([1], u32::MAX), "ranks 0, 2-4294967294");
+        let odd = name_other_ranks((0..1000).step_by(2), 1000);
+        assert!(odd.ends_with("29, 31 and 484 more"), "{odd}");
+    }
 }

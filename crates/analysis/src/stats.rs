@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::counters::{CounterStats, Tallies};
 use crate::durations::Durations;
-use crate::ranks::{RankStats, Ranks, Spread};
+use crate::ranks::{Place, RankStats, Ranks, Spread, lacks_ranks};
 use crate::{Domains, Finding, domains, findings};
 
 /// Its fields are the keys of `hsaprof stats --json`.
@@ -20,7 +20,7 @@ use crate::{Domains, Finding, domains, findings};
 #[non_exhaustive]
 pub struct Stats {
     /// False if a process ended without closing its capture, still runs, ran kernels that could
-    /// not be counted, or its file is damaged.
+    /// not be counted, or its file is damaged. Also if a rank has no capture.
     pub complete: bool,
     pub simulated: bool,
     pub processes: u64,
@@ -53,6 +53,8 @@ pub struct Stats {
     pub kernels: Vec<KernelStats>,
     /// Empty unless the processes have ranks.
     pub ranks: Vec<RankStats>,
+    /// How many ranks their job has, where the input says.
+    pub job_size: Option<u32>,
     /// Of the time in all kernels, if there are several ranks.
     pub spread: Option<Spread>,
     #[serde(flatten)]
@@ -203,7 +205,13 @@ impl Collector {
         let stats = &mut self.stats;
         stats.processes += 1;
         stats.seen += process.dispatches.len() as u64;
-        let place = (process.rank, &*process.hostname);
+        let place = Place {
+            rank: process.rank,
+            job_size: process.job_size,
+            hostname: &process.hostname,
+            // Its command can have arguments, which differ by rank.
+            program: "",
+        };
         (self.ranks).end_process(place, &self.durations, stats.dispatches);
         let queues = process.dispatches.iter().map(|it| (it.agent, it.queue_id));
         stats.queues += queues.collect::<FxHashSet<_>>().len() as u64;
@@ -313,7 +321,12 @@ impl Collector {
         stats.missing = stats.missing.saturating_add(capture.missing());
 
         let catalog = capture.catalog;
-        let place = (catalog.process.rank, &*catalog.process.hostname);
+        let place = Place {
+            rank: catalog.process.rank,
+            job_size: catalog.process.job_size,
+            hostname: &catalog.process.hostname,
+            program: &catalog.process.program,
+        };
         (self.ranks).end_process(place, &self.durations, stats.dispatches);
         stats.queues += catalog.queues.len() as u64;
         for gpu in catalog.agents.values().filter(|agent| agent.is_gpu) {
@@ -344,12 +357,15 @@ impl Collector {
             1 => format!("{}: {warning}", files[0]),
             count => format!("{} and {} more: {warning}", files[0], count - 1),
         };
+        let job_size = self.ranks.job_size;
         let (ranks, spread) = self.ranks.finish();
+        self.incomplete |= lacks_ranks(ranks.iter().map(|it| it.rank), job_size.unwrap_or(0));
         let (findings, finding_limits) = self.findings.finish();
         Stats {
             findings,
             finding_limits,
             ranks,
+            job_size,
             spread,
             complete: !self.incomplete,
             untimed: kernels.iter().map(|kernel| kernel.untimed).sum(),

@@ -119,6 +119,7 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
             processes(stats.running)
         ));
     }
+    lines.extend(crate::ranks::caveats(stats));
     let unfinished = stats.unfinished.len() as u64;
     let losses = [
         (unfinished, "unfinished"),

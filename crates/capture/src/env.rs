@@ -30,23 +30,6 @@ pub const TOOLS_LIB: &str = "HSA_TOOLS_LIB";
 /// Unless this is 1, ROCr skips that list in a program that exports `rocprofiler_configure`.
 pub const V1_TOOLS: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 
-/// Innermost launcher first: torchrun may run under mpirun, and either under Slurm.
-const RANKS: [&str; 6] = [
-    "RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "SLURM_PROCID",
-];
-
-/// The rank that a job launcher gave this process.
-pub fn rank() -> Option<u32> {
-    RANKS
-        .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse().ok())
-}
-
 /// `list`, a value of [`TOOLS_LIB`], with `library` in it.
 ///
 /// The library goes first: ROCr puts the first tool next to the hardware, where it sees the

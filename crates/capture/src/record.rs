@@ -49,6 +49,9 @@ pub struct Process {
     /// The most bytes that the capture may have, or 0.
     #[prost(uint64, tag = 15)]
     pub max_size: u64,
+    /// How many ranks its job has, or 0.
+    #[prost(uint32, tag = 16)]
+    pub job_size: u32,
 }
 
 /// A CPU or GPU.

@@ -131,6 +131,13 @@ pub struct Run {
     pub tracing: crate::tracing::Tracing,
 }
 
+/// What to make of a run's captures.
+pub struct Outputs {
+    pub directory: PathBuf,
+    pub formats: Vec<Format>,
+    pub kernel_rename: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     /// The files of rocpd's CSV export
@@ -180,6 +187,14 @@ impl Default for Simulator {
 }
 
 impl Run {
+    pub fn outputs(&self) -> Outputs {
+        Outputs {
+            directory: self.output_directory.clone(),
+            formats: self.output_format.clone(),
+            kernel_rename: self.tracing.renames_kernels(),
+        }
+    }
+
     pub fn simulator(&self) -> Option<Simulator> {
         let wanted =
             self.sim || self.sim_no_exec || self.sim_gpus.is_some() || self.sim_arch.is_some();

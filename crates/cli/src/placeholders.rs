@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use hsaprof_capture::Job;
 use rustix::process;
 
 /// What placeholders stand for.
@@ -12,6 +13,7 @@ pub struct Surroundings {
     arguments: Vec<String>,
 }
 
+/// In rocprofv3's order, for where no launcher describes a whole job.
 const RANKS: [&str; 6] = [
     "SLURM_PROCID",
     "OMPI_COMM_WORLD_RANK",
@@ -39,9 +41,17 @@ impl Surroundings {
         }
     }
 
-    /// That of this process in a parallel job.
+    fn job(&self) -> Option<Job> {
+        Job::described_by(|name| self.environment.get(name).cloned()).filter(Job::has_peers)
+    }
+
+    /// The job comes first: under mpirun in a batch script, Slurm's rank is the same for all.
     fn rank(&self) -> Option<u32> {
-        self.number(&RANKS)
+        (self.job().map(|job| job.rank)).or_else(|| self.number(&RANKS))
+    }
+
+    fn size(&self) -> Option<u32> {
+        (self.job().map(|job| job.size)).or_else(|| self.number(&SIZES))
     }
 
     fn number(&self, names: &[&str]) -> Option<u32> {
@@ -72,7 +82,7 @@ impl Surroundings {
             "psize" => siblings(&pid(process::getppid())).to_string(),
             "job" => self.number(&["SLURM_JOB_ID"]).unwrap_or(0).to_string(),
             "rank" => self.rank().unwrap_or(0).to_string(),
-            "size" => self.number(&SIZES).unwrap_or(1).to_string(),
+            "size" => self.size().unwrap_or(1).to_string(),
             "nid" => self.rank().unwrap_or(std::process::id()).to_string(),
             "cwd" => std::env::current_dir().ok()?.to_string_lossy().into(),
             "tag" => tag.into(),
@@ -141,6 +151,20 @@ fn siblings(parent: &str) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn ranks_of_mpirun_in_a_batch_script_get_names_of_their_own() {
+        let variables = [
+            ("SLURM_PROCID", "0"),
+            ("OMPI_COMM_WORLD_RANK", "2"),
+            ("OMPI_COMM_WORLD_SIZE", "4"),
+        ];
+        let surroundings = Surroundings {
+            environment: variables.map(|(name, it)| (name.into(), it.into())).into(),
+            arguments: vec!["tool".into()],
+        };
+        assert_eq!(expand("%r-of-%s", &surroundings), "2-of-4");
+    }
 
     #[test]
     fn each_spelling_expands_and_other_text_stays() {

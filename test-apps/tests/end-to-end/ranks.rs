@@ -165,8 +165,115 @@ fn jobs_that_start_together_stay_apart(bed: &Bed) {
     });
     let outputs = Vec::from_iter(ranks).into_iter().map(Job::finish);
     let all = assert_summaries(&Vec::from_iter(outputs), 4);
-    assert_eq!(all.matches("lacks ranks 1-2 of 3").count(), 2, "{all}");
-    assert_eq!(all.matches("lacks ranks 0, 2 of 3").count(), 2, "{all}");
+    for absent in ["no launcher of ranks 1-2 ", "no launcher of ranks 0, 2 "] {
+        assert_eq!(all.matches(absent).count(), 2, "{all}");
+    }
+}
+
+#[test]
+fn a_rank_without_a_capture_is_missed_by_every_reader() {
+    Bed::test(Rocm::Installed, |bed| {
+        let idle = as_rank(bed.profile(&[], "true"), SLURM, 1);
+        let ranks = [
+            rank_of(bed, &[], SLURM, 0),
+            idle,
+            rank_of(bed, &[], SLURM, 2),
+        ];
+        let outputs = ranks
+            .map(|mut it| it.start())
+            .map(|it| it.finish().success());
+        let absence = "incomplete: the job has 3 ranks, and there is no capture of rank 1.";
+        assert!(assert_summaries(&outputs, 1).contains(absence));
+        let stats = Stats::read(bed);
+        assert_eq!(
+            (stats.complete, &stats.json["job_size"]),
+            (false, &json!(3))
+        );
+        for command in ["stats", "report"] {
+            bed.hsaprof(&[command, "out"]).run().says(&[absence]);
+        }
+        let mut diff = bed.hsaprof(&["diff", "--base", "out", "--new", "out"]);
+        diff.run().says(&["a run is incomplete"]);
+    });
+}
+
+#[test]
+fn an_inherited_rank_neither_labels_nor_splits_an_mpi_job() {
+    Bed::test(Rocm::Installed, |bed| {
+        let Some(program) = mpi_program(bed) else {
+            return;
+        };
+        let mut command = bed.profile(&[], program);
+        let mut command = mpirun(bed, "3", command.arg(dummy_code()));
+        let output = command.envs([("RANK", "0"), ("WORLD_SIZE", "1")]).run();
+        let summary = assert_summaries(&[output.success()], 1);
+        assert!(summary.contains("of ranks 0-2 on"), "{summary}");
+        Stats::read(bed).assert_nothing_lost();
+    });
+}
+
+#[test]
+fn ranks_that_ran_different_programs_are_pointed_out() {
+    Bed::test(Rocm::Installed, |bed| {
+        let other = as_rank(bed.profile_hazard(&["reinit"]), SLURM, 0);
+        let ranks = [
+            other,
+            rank_of(bed, &[], SLURM, 1),
+            rank_of(bed, &[], SLURM, 2),
+        ];
+        let outputs = ranks
+            .map(|mut it| it.start())
+            .map(|it| it.finish().success());
+        let programs = "hazard on rank 0; submit-loop on ranks 1-2";
+        assert!(outputs.iter().any(|it| it.stderr.contains(programs)));
+        bed.hsaprof(&["stats", "out"]).run().says(&[programs]);
+    });
+}
+
+#[test]
+fn the_options_of_every_rank_count_whichever_ends_last() {
+    Bed::test(Rocm::Installed, |bed| {
+        let last = stuck_rank(bed, 2);
+        let mut with_passes = rank_of(bed, &TWO_PASSES, TORCHRUN, 1);
+        with_passes.run().success();
+        let mut with_format = rank_of(bed, &["-f", "pftrace"], TORCHRUN, 0);
+        with_format.run().success();
+        last.finish().says(&["in 3 processes", "_counters.csv"]);
+        assert_eq!(Profile::files(bed, ".pftrace").len(), 1);
+    });
+}
+
+fn run_impatiently(mut command: Command) -> Output {
+    command.env("HSAPROF_RANK_PATIENCE_MS", "0").run().success()
+}
+
+#[test]
+fn a_rank_that_misses_the_summary_still_joins_its_run() {
+    Bed::test(Rocm::Installed, |bed| {
+        let rank = |rank| run_impatiently(rank_of(bed, &["-f", "lines"], SLURM, rank));
+        rank(1).says(&["no launcher of ranks 0, 2 "]);
+        let late = [rank(0), rank(2)].map(|it| it.says(&["too late", "hsaprof stats out"]));
+        assert_summaries(&late, 0);
+        let stats = Stats::read(bed);
+        stats.assert_nothing_lost();
+        assert_eq!((stats.dispatches, stats.processes), (6, 3));
+        assert_eq!(Profile::files(bed, "_results.txt").len(), 3);
+    });
+}
+
+#[test]
+fn a_closed_run_takes_no_rank_that_may_be_of_another_job_or_command() {
+    Bed::test(Rocm::Installed, |bed| {
+        let outputs = [
+            rank_of(bed, &[], TORCHRUN, 0),
+            rank_of(bed, &[], TORCHRUN, 1),
+            as_rank(bed.profile_hazard(&["reinit"]), SLURM, 0),
+            rank_of(bed, &[], SLURM, 1),
+        ];
+        assert_summaries(&outputs.map(run_impatiently), 4);
+        let warnings = Stats::read(bed).json["warnings"].to_string();
+        assert!(warnings.contains("holds 4 runs"), "{warnings}");
+    });
 }
 
 #[apply(on_both_runtimes)]

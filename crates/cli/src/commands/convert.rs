@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{ArgAction, ValueEnum};
+use hsaprof_capture::Job;
 use hsaprof_trace::window::{Bound, Window};
 use hsaprof_trace::write::{self, Options};
 use hsaprof_trace::{AgentIndex, Context, Trace, read};
@@ -143,8 +144,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// What `hsaprof run -f` adds, but for lines, which it streams. Runs and ranks can share a
 /// directory: files are named after the run's first capture, and Parquet joins one dataset.
-pub fn captures(captures: &[PathBuf], args: &args::Run) -> Result<()> {
-    let formats = (args.output_format.iter()).filter(|&&format| format != Format::Lines);
+pub fn captures(captures: &[PathBuf], outputs: &args::Outputs) -> Result<()> {
+    let formats = (outputs.formats.iter()).filter(|&&format| format != Format::Lines);
     let (shared, own): (Vec<_>, Vec<_>) = formats.partition(|&&format| format == Format::Parquet);
     let Some(first) = captures.first().filter(|_| shared.len() + own.len() > 0) else {
         return Ok(());
@@ -156,8 +157,8 @@ pub fn captures(captures: &[PathBuf], args: &args::Run) -> Result<()> {
         context.take_warnings();
         for (formats, prefix) in [(own, &*stem), (shared, DEFAULT_PREFIX)] {
             let mut options = Options::default();
-            (options.directory, options.prefix) = (args.output_directory.clone(), prefix.into());
-            options.kernel_rename = args.tracing.renames_kernels();
+            (options.directory, options.prefix) = (outputs.directory.clone(), prefix.into());
+            options.kernel_rename = outputs.kernel_rename;
             export(&mut trace, None, &formats, &options, context)?;
         }
         Ok(())
@@ -173,7 +174,11 @@ fn export(
 ) -> Result<Vec<PathBuf>> {
     // A batch script has a rank too, and may convert the files of all.
     let is_one_process = trace.processes.len() == 1;
-    let rank = rank.or_else(|| hsaprof_capture::env::rank().filter(|_| is_one_process));
+    let rank = rank.or_else(|| {
+        Job::current()
+            .filter(|_| is_one_process)
+            .map(|job| job.rank)
+    });
     for process in &mut trace.processes {
         process.rank = process.rank.or(rank);
     }

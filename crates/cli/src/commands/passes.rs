@@ -12,7 +12,7 @@ use rustix::fs::{SeekFrom, seek};
 
 use crate::args::Simulator;
 use crate::counting::{Options, Pass, Plan};
-use crate::ranks::{Job, say_for_all};
+use crate::ranks::{self, say_for_all};
 use crate::terminal::say;
 use crate::{inputs, launch, os};
 
@@ -46,7 +46,7 @@ impl Passes {
         }
         let setting = options.setting(simulator)?;
         let plan = Plan::new(&request, &setting)?;
-        if let (passes @ 2.., Some(job)) = (plan.passes.len(), Job::current()) {
+        if let (passes @ 2.., Some(job)) = (plan.passes.len(), ranks::job()) {
             let advice = "put `hsaprof run` in front of the job launcher, or ask for the counters \
                           of one pass at a time (see `hsaprof counters --plan`)";
             if job.is_mpi {

@@ -21,7 +21,7 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
     let settings = args.tracing.settings()?;
     let files = Unpacked::get()?;
     let directory = prepare_directory(&args.output_directory)?;
-    let seat = Seat::take(&directory);
+    let seat = Seat::take(&directory, &args);
     let run_id = (seat.as_ref()).map_or_else(new_run_id, |seat| seat.run_id.clone());
     let command = || {
         let mut command = launch::command(&args.program);
@@ -45,19 +45,25 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
             "cannot complete a capture, so its journal is kept: {error}"
         ));
     }
-    let absences = match seat.map(|seat| seat.leave(status, &args.output_directory)) {
-        Some(Turn::Leave) => return Ok(os::end_like(status)),
-        Some(Turn::Summarise(absences)) => absences,
-        None => Vec::new(),
-    };
+    let mut outputs = args.outputs();
+    let turn = seat.map_or(Turn::Summarise(Vec::new()), |seat| {
+        let turn = seat.leave(status, &outputs.directory);
+        seat.add_wishes(&mut outputs);
+        turn
+    });
     let run = summary::Run {
-        args: &args,
+        outputs: &outputs,
         id: &run_id,
         status,
         lacks_gpu: gpu_problem.is_some(),
-        counter_passes: passes.count(),
+        has_counters: passes.count() > 0,
     };
-    if let Err(error) = summary::finish(&run) {
+    let (result, absences) = match turn {
+        Turn::Summarise(absences) => (summary::finish(&run), absences),
+        Turn::Late(rank) => (summary::finish_late(&run, rank), Vec::new()),
+        Turn::Leave => (Ok(()), Vec::new()),
+    };
+    if let Err(error) = result {
         say(&format!("{error:#}"));
     }
     absences.iter().for_each(|line| say(line));

@@ -8,11 +8,11 @@ use std::process::ExitStatus;
 use anyhow::{Context, Result};
 use hsaprof_analysis::{Collector, Layout, Stats, caveats, table};
 use hsaprof_capture::line::{Formatter, create_results_file};
-use hsaprof_capture::{Catalog, Dispatch};
+use hsaprof_capture::{Catalog, Dispatch, Process};
 use hsaprof_trace::pivot;
 use hsaprof_trace::read::{Capture, Inputs, Runs};
 
-use crate::args::{self, Format};
+use crate::args::{Format, Outputs};
 use crate::terminal::{self, say};
 use crate::{inputs, machine, progress};
 
@@ -20,39 +20,26 @@ const SUMMARY_ROWS: usize = 10;
 const WIDTH_OF_A_LOG: usize = 160;
 
 pub struct Run<'a> {
-    pub args: &'a args::Run,
+    pub outputs: &'a Outputs,
     pub id: &'a str,
     pub status: ExitStatus,
     pub lacks_gpu: bool,
-    /// 0 without counters.
-    pub counter_passes: usize,
+    pub has_counters: bool,
+}
+
+/// The captures of a run, added up.
+struct Gathered {
+    stats: Stats,
+    captures: Vec<PathBuf>,
+    unreadable: Vec<String>,
 }
 
 pub fn finish(run: &Run) -> Result<()> {
-    let directory = &run.args.output_directory;
-    let mut unreadable = Vec::new();
-    let mut collector = Collector::default();
-    collector.rename_kernels(run.args.tracing.renames_kernels());
-    let mut captures = Vec::new();
-    for found in inputs::search(directory, &mut unreadable)? {
-        match found.process {
-            Some(process) if process.run_id != run.id => {}
-            Some(_) if run.counter_passes > 1 => captures.push(found.path),
-            Some(process) => {
-                let read = |visit: Visit| Ok(collector.add_capture(&found.path, visit)?);
-                match add(read, process.pid, run.args) {
-                    Ok(()) => captures.push(found.path),
-                    Err(error) => say(&format!("{error:#}")),
-                }
-            }
-            None => unreadable.push(format!("{}: it has no records", found.path.display())),
-        }
-    }
-    if run.counter_passes > 1 && !captures.is_empty() {
-        add_passes(&mut collector, &captures, run.args)?;
-    }
-    let stats = collector.finish();
-
+    let Gathered {
+        stats,
+        captures,
+        unreadable,
+    } = gather(run, |_| true)?;
     let layout = Layout {
         max_rows: Some(SUMMARY_ROWS),
         width: terminal::width(std::io::stderr()).or(Some(WIDTH_OF_A_LOG)),
@@ -69,27 +56,78 @@ pub fn finish(run: &Run) -> Result<()> {
     (caveats(&stats, layout).iter()).for_each(|line| say(line));
     (unreadable.iter()).for_each(|cause| say(&format!("skipped: {cause}")));
     if has_records {
-        if let Err(error) = super::convert::captures(&captures, run.args) {
-            say(&format!("{error:#}"));
-        }
-        if stats.kernels.iter().any(|it| !it.counters.is_empty()) {
-            say(&write_counters(&captures).unwrap_or_else(|error| format!("{error:#}")));
-        } else if run.counter_passes > 0 && stats.warnings.is_empty() {
-            say("no dispatch has counters: the filters took none of these kernels");
-        }
-        let directory = directory.display();
+        export(run, &stats, &captures);
+        let directory = run.outputs.directory.display();
         say(&format!("to see this again: hsaprof stats {directory}"));
     }
     Ok(())
 }
 
+/// For a rank that the others' summary and files lack. It converts only its own captures.
+pub fn finish_late(run: &Run, rank: u32) -> Result<()> {
+    let directory = run.outputs.directory.display();
+    say(&format!(
+        "rank {rank} started too late for the summary. For all ranks, see: hsaprof stats {directory}"
+    ));
+    let own = gather(run, |process| process.rank == Some(rank))?;
+    if own.stats.seen > 0 || own.stats.domains.has_events() {
+        export(run, &own.stats, &own.captures);
+    }
+    Ok(())
+}
+
+/// Also writes the lines, if they are asked for.
+fn gather(run: &Run, is_wanted: impl Fn(&Process) -> bool) -> Result<Gathered> {
+    let (mut unreadable, mut ours) = (Vec::new(), Vec::new());
+    for found in inputs::search(&run.outputs.directory, &mut unreadable)? {
+        match found.process {
+            Some(it) if it.run_id == run.id && is_wanted(&it) => ours.push((found.path, it)),
+            Some(_) => {}
+            None => unreadable.push(format!("{}: it has no records", found.path.display())),
+        }
+    }
+    let mut collector = Collector::default();
+    collector.rename_kernels(run.outputs.kernel_rename);
+    // Another rank may have had passes where this one had none.
+    let has_passes = ours.iter().any(|(_, process)| process.pass > 0);
+    if !has_passes {
+        ours.retain(|(path, process)| {
+            let read = |visit: Visit| Ok(collector.add_capture(path, visit)?);
+            let result = add(read, process.pid, run.outputs);
+            result
+                .inspect_err(|error| say(&format!("{error:#}")))
+                .is_ok()
+        });
+    }
+    let captures = Vec::from_iter(ours.into_iter().map(|(path, _)| path));
+    if has_passes {
+        add_passes(&mut collector, &captures, run.outputs)?;
+    }
+    Ok(Gathered {
+        stats: collector.finish(),
+        captures,
+        unreadable,
+    })
+}
+
+fn export(run: &Run, stats: &Stats, captures: &[PathBuf]) {
+    if let Err(error) = super::convert::captures(captures, run.outputs) {
+        say(&format!("{error:#}"));
+    }
+    if stats.kernels.iter().any(|it| !it.counters.is_empty()) {
+        say(&write_counters(captures).unwrap_or_else(|error| format!("{error:#}")));
+    } else if run.has_counters && stats.warnings.is_empty() {
+        say("no dispatch has counters: the filters took none of these kernels");
+    }
+}
+
 /// Each process counts once, with the times of its first pass and the counters of all.
-fn add_passes(collector: &mut Collector, captures: &[PathBuf], args: &args::Run) -> Result<()> {
+fn add_passes(collector: &mut Collector, captures: &[PathBuf], outputs: &Outputs) -> Result<()> {
     let failures = progress::watch(|context| {
         let inputs = Inputs::open(captures, Runs::All, context)?;
         let add = |capture: &Capture| {
             let read = |visit: Visit| Ok(collector.add_joined(capture, visit)?);
-            add(read, capture.pid().unwrap_or(0), args).err()
+            add(read, capture.pid().unwrap_or(0), outputs).err()
         };
         anyhow::Ok(Vec::from_iter(inputs.captures.iter().filter_map(add)))
     })?;
@@ -120,11 +158,11 @@ fn write_counters(captures: &[PathBuf]) -> Result<String> {
 type Visit<'a> = &'a mut dyn FnMut(&Catalog, &Dispatch);
 
 /// Has `read` count a capture, even if its lines cannot be written.
-fn add(read: impl FnOnce(Visit) -> Result<()>, pid: u32, args: &args::Run) -> Result<()> {
-    if !args.output_format.contains(&Format::Lines) {
+fn add(read: impl FnOnce(Visit) -> Result<()>, pid: u32, outputs: &Outputs) -> Result<()> {
+    if !outputs.formats.contains(&Format::Lines) {
         return read(&mut |_, _| {});
     }
-    let directory = &args.output_directory;
+    let directory = &outputs.directory;
     let (mut formatter, mut text) = (Formatter::default(), Vec::new());
     let mut file = create_results_file(directory, pid).map(|(file, _)| file);
     let mut write = |text: &mut Vec<u8>| {

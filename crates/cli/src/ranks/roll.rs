@@ -6,20 +6,23 @@
 //! | `<rank>` | That rank has joined |
 //! | `<rank>@<host>` | Its launcher holds a lock on this for as long as it lives |
 //! | `<rank>.ended` | Its program has ended, and its captures are whole |
-//! | `summary` | A launcher has taken on the summary, so no more may join |
+//! | `program.<hash>` | A rank runs the program with this name |
+//! | `wish.<name>` | A rank asks for this of the summary, such as a format |
+//! | `summary` | A launcher has taken on the summary, so the run is closed |
 //!
 //! Jobs' ids repeat, so `n` counts the runs that had the same one.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hsaprof_capture::Job;
 use hsaprof_capture::files::RANKS_DIRECTORY;
 use rustix::fs::{FlockOperation, fcntl_lock};
-
-use super::Job;
 
 /// A launcher that starts this long after the first belongs to another run.
 const JOINING_TIME: Duration = Duration::from_secs(10 * 60);
@@ -37,12 +40,13 @@ pub struct Attendance {
     pub ended: BTreeSet<u32>,
     /// Only those of this host.
     pub killed: BTreeSet<u32>,
-    pub is_closed: bool,
 }
 
 impl Roll {
     /// Joins the oldest run of this job that still lacks our rank, or else starts one with `new_id`.
-    pub fn join(output: &Path, job: Job, new_id: &str) -> io::Result<Self> {
+    pub fn join(output: &Path, job: Job, program: &OsStr, new_id: &str) -> io::Result<Self> {
+        let program = BuildHasherDefault::<DefaultHasher>::new().hash_one(program);
+        let program = format!("program.{program:016x}");
         let parent = output.join(RANKS_DIRECTORY);
         for n in 0u32.. {
             let mut roll = Self {
@@ -54,7 +58,10 @@ impl Roll {
                 roll.create(&parent, new_id)?;
             }
             let claim = job.rank.to_string();
-            if !roll.path(&claim).exists() && roll.is_open()? && roll.claim(&claim)? {
+            // A run that is closed takes only a rank that is surely its own.
+            let is_ours = job.is_unique && roll.path(&program).exists();
+            if !roll.path(&claim).exists() && roll.admits(is_ours)? && roll.claim(&claim)? {
+                roll.claim(&program)?;
                 roll._life = roll.show_life().ok();
                 return Ok(roll);
             }
@@ -74,16 +81,19 @@ impl Roll {
         }
     }
 
-    fn is_open(&self) -> io::Result<bool> {
+    fn admits(&self, even_if_closed: bool) -> io::Result<bool> {
         if self.age()? > JOINING_TIME {
             return Ok(false);
+        }
+        if self.is_closed() {
+            return Ok(even_if_closed);
         }
         let all = self.call()?;
         // The last to end stays for those that are late, unless it is interrupted.
         let is_deserted = !all.joined.is_empty()
             && all.joined.iter().all(|&rank| self.is_gone(rank))
             && self.call()?.joined == all.joined;
-        Ok(!all.is_closed && all.killed.is_empty() && !is_deserted)
+        Ok(all.killed.is_empty() && !is_deserted)
     }
 
     /// False for a launcher on another host, since locks may not reach that far.
@@ -122,6 +132,18 @@ impl Roll {
         self.claim("summary")
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.path("summary").exists()
+    }
+
+    pub fn wish_for(&self, name: &str) -> io::Result<()> {
+        self.claim(&format!("wish.{name}")).map(drop)
+    }
+
+    pub fn is_wished_for(&self, name: &str) -> bool {
+        self.path(&format!("wish.{name}")).exists()
+    }
+
     pub fn call(&self) -> io::Result<Attendance> {
         let (mut attendance, mut local) = (Attendance::default(), Vec::new());
         let on_this_host = format!("@{}", host());
@@ -130,7 +152,6 @@ impl Roll {
             let rank = |ending| name.strip_suffix(ending)?.parse::<u32>().ok();
             attendance.joined.extend(rank(""));
             attendance.ended.extend(rank(".ended"));
-            attendance.is_closed |= name == "summary";
             local.extend(rank(&on_this_host));
         }
         local.retain(|&rank| !attendance.ended.contains(&rank) && self.is_gone(rank));

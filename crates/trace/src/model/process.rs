@@ -20,6 +20,8 @@ pub struct Process {
     pub parent_pid: u32,
     /// Its place in a parallel job.
     pub rank: Option<u32>,
+    /// How many ranks that job has, or 0 if the input does not say.
+    pub job_size: u32,
     pub command: String,
     pub rocm_version: String,
     /// From the profiler's start to its end.

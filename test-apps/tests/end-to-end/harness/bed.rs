@@ -133,6 +133,8 @@ impl Bed {
             "HIP_",
             "LD_PRELOAD",
             "RANK",
+            "WORLD_SIZE",
+            "TORCHELASTIC_",
             "SLURM_",
             "OMPI_",
             "PMI",
