@@ -82,6 +82,19 @@ impl HostMemory {
         self.base.wrapping_add(offset)
     }
 
+    /// Asks for the cache line at `offset`, in order to write to it.
+    #[inline]
+    pub fn prefetch(&self, offset: u64) {
+        let line = self.at(offset, 1);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and changes nothing that a program can see.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags));
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        let _ = line;
+    }
+
     #[inline]
     pub fn u32_at(&self, offset: u64) -> &AtomicU32 {
         let word = self.at(offset, 4).cast::<u32>();
@@ -98,7 +111,7 @@ impl HostMemory {
         unsafe { AtomicU64::from_ptr(word) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, offset: u64, bytes: &mut [u8]) {
         match bytes.len() {
             4 if offset.is_multiple_of(4) => {

@@ -93,7 +93,7 @@ impl AddressSpace {
         GpuMemory { space: self, gpu }
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, address: u64) -> Option<&Buffer> {
         let entry = &mut self.cache[(address / PAGE_BYTES) as usize % CACHED_PAGES];
         if !entry
@@ -126,7 +126,7 @@ pub struct GpuMemory<'a> {
 
 impl GpuMemory<'_> {
     /// The memory behind `address`, and the offset in it.
-    #[inline]
+    #[inline(always)]
     fn translate(
         &mut self,
         address: u64,
@@ -144,7 +144,7 @@ impl GpuMemory<'_> {
     }
 
     /// Like `translate`, for a word that must be aligned. Buffers are whole pages, so it fits.
-    #[inline]
+    #[inline(always)]
     fn translate_word(
         &mut self,
         address: u64,
@@ -157,33 +157,41 @@ impl GpuMemory<'_> {
         self.translate(address, access)
     }
 
+    /// A hint that `address`, which may be any, is about to be written.
     #[inline]
+    pub fn prefetch(&mut self, address: u64) {
+        if let Ok((host, offset)) = self.translate(address, Access::Write) {
+            host.prefetch(offset);
+        }
+    }
+
+    #[inline(always)]
     pub fn load_u32(&mut self, address: u64) -> Result<u32, BadAddress> {
         let (host, offset) = self.translate_word(address, 4, Access::Read)?;
         Ok(host.u32_at(offset).load(Acquire))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load_u64(&mut self, address: u64) -> Result<u64, BadAddress> {
         let (host, offset) = self.translate_word(address, 8, Access::Read)?;
         Ok(host.u64_at(offset).load(Acquire))
     }
 
     /// A word that may be written.
-    #[inline]
+    #[inline(always)]
     pub fn u32_at(&mut self, address: u64) -> Result<&AtomicU32, BadAddress> {
         let (host, offset) = self.translate_word(address, 4, Access::Write)?;
         Ok(host.u32_at(offset))
     }
 
     /// A word that may be written.
-    #[inline]
+    #[inline(always)]
     pub fn u64_at(&mut self, address: u64) -> Result<&AtomicU64, BadAddress> {
         let (host, offset) = self.translate_word(address, 8, Access::Write)?;
         Ok(host.u64_at(offset))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read_array<const N: usize>(&mut self, address: u64) -> Result<[u8; N], BadAddress> {
         let mut bytes = [0; N];
         self.read(address, &mut bytes)?;
@@ -192,7 +200,7 @@ impl GpuMemory<'_> {
 }
 
 impl Memory for GpuMemory<'_> {
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, mut address: u64, mut bytes: &mut [u8]) -> Result<(), BadAddress> {
         loop {
             let (host, offset) = self.translate(address, Access::Read)?;

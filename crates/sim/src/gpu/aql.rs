@@ -15,7 +15,7 @@ use super::descriptor::{Descriptor, ENABLE_PROFILING};
 use super::error::BadPacket;
 use super::kernel::{Kernel, Spares};
 use super::overlap::History;
-use super::packet::{Command, PACKET_BYTES, Packet, TYPE_INVALID};
+use super::packet::{COMPLETION_SIGNAL, Command, PACKET_BYTES, Packet, TYPE_INVALID};
 use super::queue::{Doorbell, QueueLayout};
 use super::read_index::ReadIndex;
 use super::scratch::Scratch;
@@ -149,7 +149,8 @@ impl AqlQueue {
             return Ok(());
         }
         let index = self.read_index.next;
-        let address = self.layout.address_of(index.wrapping_mul(PACKET_BYTES));
+        self.look_ahead(gpu, index);
+        let address = self.slot(index);
         if gpu.memory.load_u32(address)? as u8 != TYPE_INVALID {
             let packet = Packet {
                 bytes: gpu.memory.read_array(address)?,
@@ -163,6 +164,29 @@ impl AqlQueue {
             });
         }
         Ok(())
+    }
+
+    /// Packets and their signals are in the submitter's cache. Waiting for each in turn would make
+    /// this thread, and not the host, the limit of a launch loop.
+    #[inline]
+    fn look_ahead(&self, gpu: &mut Gpu, index: u64) {
+        const PACKETS_AHEAD: u64 = 6;
+        const SIGNALS_AHEAD: u64 = 2;
+        let is_rung = |ahead| self.rung - index > ahead;
+        if is_rung(PACKETS_AHEAD) {
+            gpu.memory.prefetch(self.slot(index + PACKETS_AHEAD));
+        }
+        if is_rung(SIGNALS_AHEAD)
+            && let Ok(signal @ 1..) =
+                (gpu.memory).load_u64(self.slot(index + SIGNALS_AHEAD) + COMPLETION_SIGNAL)
+        {
+            gpu.memory.prefetch(signal);
+        }
+    }
+
+    #[inline]
+    fn slot(&self, index: u64) -> u64 {
+        self.layout.address_of(index.wrapping_mul(PACKET_BYTES))
     }
 
     #[inline]

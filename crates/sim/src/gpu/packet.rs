@@ -9,6 +9,7 @@ use super::{field, pm4};
 use crate::arch;
 
 pub const PACKET_BYTES: u64 = 64;
+pub const COMPLETION_SIGNAL: u64 = 56;
 /// The packet type of a slot that holds nothing yet.
 pub const TYPE_INVALID: u8 = 1;
 const MAX_WORKGROUP_SIZE: u64 = 1024;
@@ -48,7 +49,7 @@ impl Packet {
     }
 
     pub fn completion_signal(&self) -> Option<Signal> {
-        self.signal_at(56)
+        self.signal_at(COMPLETION_SIGNAL as usize)
     }
 
     fn signal_at(&self, offset: usize) -> Option<Signal> {
