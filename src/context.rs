@@ -25,6 +25,14 @@ const LATER_TIMES: [usize; 3] = [
     offset_of!(Dispatch, complete_ns) / 8,
 ];
 
+/// What a dispatch gains by finishing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Times {
+    /// Begin, end and complete.
+    pub later_ns: [u64; 3],
+    pub is_shifted: bool,
+}
+
 #[derive(Clone, Copy)]
 pub struct Context(&'static Words);
 
@@ -42,13 +50,29 @@ impl Context {
         self.0[0].store(journal::Context::SUBMITTED, Ordering::Release);
     }
 
-    /// `dispatch` differs from the submitted one only in its times and flags.
-    pub fn finish(self, dispatch: Dispatch) {
-        let words: [u64; WORDS - 1] = transmute!(dispatch);
-        for (word, value) in self.0[1..].iter().zip(words) {
-            word.store(value, Ordering::Relaxed);
+    /// Only these words are touched, which matters on the collector.
+    #[inline]
+    pub fn finish(self, times: Times) {
+        for (n, ns) in LATER_TIMES.into_iter().zip(times.later_ns) {
+            self.0[n + 1].store(ns, Ordering::Relaxed);
+        }
+        if times.is_shifted {
+            let flags = Dispatch::SHIFTED;
+            let words: [u64; WORDS - 1] = transmute!(Dispatch {
+                flags,
+                ..self.dispatch()
+            });
+            const FLAGS: usize = offset_of!(Dispatch, flags) / 8;
+            self.0[FLAGS + 1].store(words[FLAGS], Ordering::Relaxed);
         }
         self.0[0].store(journal::Context::FINISHED, Ordering::Release);
+    }
+
+    /// For a stage that goes through many: they mostly come in order of address.
+    #[inline(always)]
+    pub fn prefetch_later_ones(self) {
+        prefetch_after::<1024, _>(self.0);
+        prefetch_after::<1088, _>(self.0);
     }
 
     /// From now on a reader finds nothing here.
@@ -61,6 +85,11 @@ impl Context {
         let words: [u64; WORDS - 1] =
             std::array::from_fn(|n| self.0[n + 1].load(Ordering::Relaxed));
         transmute!(words)
+    }
+
+    #[inline(always)]
+    pub fn submit_ns(self) -> u64 {
+        self.0[1 + offset_of!(Dispatch, submit_ns) / 8].load(Ordering::Relaxed)
     }
 
     #[inline(always)]

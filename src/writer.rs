@@ -178,6 +178,7 @@ impl Worker<'_> {
     fn write(&mut self, pool: &Pool, batch: &mut [Finished]) {
         for part in batch.chunks_mut(self.output.dispatches_per_write()) {
             for finished in part.iter().filter(|finished| finished.is_timed) {
+                finished.context.prefetch_later_ones();
                 let dispatch = finished.context.dispatch();
                 if let Some(request) = &finished.request {
                     self.write_counters(request, dispatch.id);

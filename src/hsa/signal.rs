@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use hsa_sys::*;
 
 use super::{Result, Runtime};
+use crate::sync::prefetch_after;
 
 const VALUE: usize = offset_of!(amd_signal_t, __bindgen_anon_1);
 const START: usize = offset_of!(amd_signal_t, start_ts);
@@ -76,6 +77,11 @@ impl Signal {
             start: self.word(START).load(Ordering::Acquire),
             end: self.word(END).load(Ordering::Acquire),
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self) {
+        prefetch_after::<0, _>(self.word(VALUE));
     }
 
     /// Makes it ready for another packet.

@@ -3,15 +3,15 @@
 //! The runtime converts along a line that it refits now and then, under a lock. Asking it for the
 //! two ends of a batch is cheaper, and no refit can fall between a kernel's begin and its end.
 
-use hsaprof_capture::Dispatch;
-
+use crate::context::Times;
 use crate::hsa::{Agent, Ticks};
 use crate::session::Session;
 
 pub struct TickScale {
     first_tick: u64,
     first_ns: u64,
-    ns_per_tick: f64,
+    /// With 64 bits of fraction.
+    ns_per_tick: u128,
 }
 
 impl TickScale {
@@ -34,26 +34,26 @@ impl TickScale {
         Self {
             first_tick: span.start,
             first_ns: begin_ns,
-            ns_per_tick: end_ns.saturating_sub(begin_ns) as f64 / ticks as f64,
+            ns_per_tick: (u128::from(end_ns.saturating_sub(begin_ns)) << 64) / u128::from(ticks),
         }
     }
 
-    /// `dispatch` with its times, in order. Where the clocks disagree the duration is kept.
+    /// The times of a dispatch, in order. Where the clocks disagree the duration is kept.
     #[inline]
-    pub fn complete(&self, mut dispatch: Dispatch, ticks: Ticks, now_ns: u64) -> Dispatch {
+    pub fn times(&self, submit_ns: u64, ticks: Ticks, now_ns: u64) -> Times {
         let (begin_ns, end_ns) = (self.ns(ticks.start), self.ns(ticks.end));
-        let shift = dispatch.submit_ns.saturating_sub(begin_ns);
-        if shift > 0 {
-            dispatch.flags |= Dispatch::SHIFTED;
+        let shift = submit_ns.saturating_sub(begin_ns);
+        let end_ns = end_ns.saturating_add(shift);
+        Times {
+            later_ns: [begin_ns + shift, end_ns, now_ns.max(end_ns)],
+            is_shifted: shift > 0,
         }
-        dispatch.begin_ns = begin_ns + shift;
-        dispatch.end_ns = end_ns.saturating_add(shift);
-        dispatch.complete_ns = now_ns.max(dispatch.end_ns);
-        dispatch
     }
 
+    #[inline]
     fn ns(&self, tick: u64) -> u64 {
-        let since_first = (tick - self.first_tick) as f64 * self.ns_per_tick + 0.5;
+        let scaled = u128::from(tick - self.first_tick).wrapping_mul(self.ns_per_tick);
+        let since_first = scaled.wrapping_add(1 << 63) >> 64;
         self.first_ns.saturating_add(since_first as u64)
     }
 }
@@ -62,7 +62,7 @@ impl TickScale {
 mod tests {
     use super::*;
 
-    fn times(submit_ns: u64, now_ns: u64) -> ([u64; 4], u16) {
+    fn times(submit_ns: u64, now_ns: u64) -> ([u64; 3], bool) {
         let scale = TickScale::through(
             Ticks {
                 start: 700,
@@ -71,32 +71,19 @@ mod tests {
             5000,
             6000,
         );
-        let submitted = Dispatch {
-            submit_ns,
-            ..Dispatch::default()
-        };
-        let d = scale.complete(
-            submitted,
-            Ticks {
-                start: 710,
-                end: 740,
-            },
-            now_ns,
-        );
-        ([d.submit_ns, d.begin_ns, d.end_ns, d.complete_ns], d.flags)
+        let (start, end) = (710, 740);
+        let times = scale.times(submit_ns, Ticks { start, end }, now_ns);
+        (times.later_ns, times.is_shifted)
     }
 
     #[test]
     fn ticks_inside_a_batch_are_interpolated() {
-        assert_eq!(times(4000, 9000), ([4000, 5100, 5400, 9000], 0));
+        assert_eq!(times(4000, 9000), ([5100, 5400, 9000], false));
     }
 
     #[test]
     fn a_drifting_clock_keeps_the_order_and_the_duration() {
-        assert_eq!(
-            times(5150, 9000),
-            ([5150, 5150, 5450, 9000], Dispatch::SHIFTED)
-        );
-        assert_eq!(times(4000, 5300), ([4000, 5100, 5400, 5400], 0));
+        assert_eq!(times(5150, 9000), ([5150, 5450, 9000], true));
+        assert_eq!(times(4000, 5300), ([5100, 5400, 5400], false));
     }
 }

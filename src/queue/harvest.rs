@@ -89,6 +89,10 @@ impl Harvester {
         self.probes.refresh();
         // A packet with the barrier bit cannot have started while an earlier one runs.
         while let Some(probe) = self.probes.take(!running.is_empty()) {
+            // Each signal's line is where the GPU left it, and they need not be waited for in turn.
+            if let Some(later) = self.probes.signal_ahead() {
+                later.prefetch();
+            }
             if !self.finish(&probe, runtime) {
                 running.push(probe);
             }
@@ -236,22 +240,25 @@ impl Queue {
             (harvester.raw.iter().map(|&(_, ticks)| ticks)).filter(|ticks| ticks.are_valid());
         let scale = TickScale::covering(self.session, self.agent, valid);
         harvester.ready.reserve(harvester.raw.len());
-        let is_counting = mode::is_counting();
+        let (is_counting, has_client) = (mode::is_counting(), mode::has_client());
         let pending = is_counting.then(|| self.jobs.first_pending()).flatten();
         let is_pending = |index| pending.is_some_and(|first| index >= first);
         let raw = &mut harvester.raw;
         let settled =
             pending.and_then(|_| raw.iter().position(|it| is_pending(it.0.queue_index())));
         for (context, ticks) in raw.drain(..settled.unwrap_or(raw.len())) {
+            context.prefetch_later_ones();
             let scale = scale.as_ref().filter(|_| ticks.are_valid());
             match scale {
-                Some(scale) => context.finish(scale.complete(context.dispatch(), ticks, now_ns)),
+                Some(scale) => context.finish(scale.times(context.submit_ns(), ticks, now_ns)),
                 None => {
                     context.clear();
                     self.session.recorder.lose(1, Loss::NoTimestamps);
                 }
             }
-            let client = self.clients.remove(context.queue_index());
+            let client = has_client
+                .then(|| self.clients.remove(context.queue_index()))
+                .flatten();
             let request = is_counting.then(|| self.jobs.take_settled(context.queue_index()));
             let request = request.flatten();
             is_due |= client.is_some() || request.as_ref().is_some_and(|it| it.callback.is_some());

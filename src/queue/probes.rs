@@ -153,6 +153,15 @@ impl Receiver {
         self.taken == self.sent
     }
 
+    /// The signal of a probe that will be taken a little later.
+    #[inline(always)]
+    pub fn signal_ahead(&self) -> Option<Signal> {
+        const AHEAD: usize = 12;
+        let slot = &self.shared.slots[(self.taken + AHEAD) % MAX_SIGNALS];
+        prefetch_after::<{ AHEAD * size_of::<Slot>() }, _>(slot);
+        (self.taken + AHEAD < self.sent).then(|| slot.signal.load())?
+    }
+
     /// The oldest probe, unless its packet has the barrier bit and `is_blocked` is set.
     #[inline(always)]
     pub fn take(&mut self, is_blocked: bool) -> Option<Probe> {

@@ -63,7 +63,29 @@ impl Dispatch {
         }
     }
 
+    /// `expected` becomes what [`Predictor`] would expect next.
+    #[inline]
+    pub(crate) fn encode(&self, expected: &mut Self, out: &mut Vec<u8>) {
+        // In a launch loop only the first fields differ, and the rest need not be looked at singly.
+        let first = |it: &Self| -> [u64; 5] { std::array::from_fn(|n| it.fields()[n]) };
+        let expected_first = first(expected);
+        (expected.submit_ns, expected.begin_ns) = (self.submit_ns, self.begin_ns);
+        (expected.end_ns, expected.complete_ns) = (self.end_ns, self.complete_ns);
+        expected.kernel_id = self.kernel_id;
+        if self == expected {
+            row::encode(&first(self), &expected_first, out);
+        } else {
+            let mut expected_fields = expected.fields();
+            expected_fields[..5].copy_from_slice(&expected_first);
+            row::encode(&self.fields(), &expected_fields, out);
+            *expected = *self;
+        }
+        expected.id = self.id.wrapping_add(1);
+        expected.queue_index = self.queue_index.wrapping_add(1);
+    }
+
     /// Those that change most often come first, so that the mask of changes is usually one byte.
+    #[inline(always)]
     fn fields(&self) -> [u64; FIELDS] {
         [
             self.submit_ns,
@@ -116,21 +138,11 @@ impl Dispatch {
 pub(crate) struct Predictor([u64; FIELDS]);
 
 impl Predictor {
-    pub(crate) fn encode(&mut self, dispatch: &Dispatch, out: &mut Vec<u8>) {
-        let fields = dispatch.fields();
-        row::encode(&fields, &self.0, out);
-        self.expect_after(fields);
-    }
-
     pub(crate) fn decode(&mut self, bytes: &mut &[u8]) -> Result<Dispatch, DecodeError> {
         let fields = row::decode(bytes, self.0)?;
-        self.expect_after(fields);
-        Ok(Dispatch::from_fields(fields))
-    }
-
-    fn expect_after(&mut self, fields: [u64; FIELDS]) {
         self.0 = fields;
         self.0[7] = fields[7].wrapping_add(1);
         self.0[8] = fields[8].wrapping_add(1);
+        Ok(Dispatch::from_fields(fields))
     }
 }

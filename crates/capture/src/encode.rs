@@ -1,7 +1,6 @@
 //! Turns records into chunks in memory. Writing them out is the caller's job.
 
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
-use crate::dispatch::Predictor;
 use crate::record::DISPATCHES;
 use crate::tracing::{self, CALLS, Event};
 use crate::{Dispatch, Record};
@@ -17,7 +16,7 @@ pub struct Encoder {
     open_chunk: Option<usize>,
     /// The run of dispatches that is still open.
     run: Vec<u8>,
-    predictor: Predictor,
+    expected: Dispatch,
     /// Likewise for calls. It stays open across other events.
     calls: Vec<u8>,
     call_predictor: tracing::Predictor,
@@ -38,8 +37,9 @@ impl Encoder {
         self.append(kind, body);
     }
 
+    #[inline]
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
-        self.predictor.encode(dispatch, &mut self.run);
+        dispatch.encode(&mut self.expected, &mut self.run);
         if self.run.len() >= CHUNK_BYTES {
             self.close_run();
         }
@@ -100,7 +100,7 @@ impl Encoder {
             self.append(DISPATCHES, &run);
             self.run = run;
             self.run.clear();
-            self.predictor = Predictor::default();
+            self.expected = Dispatch::default();
         }
     }
 
