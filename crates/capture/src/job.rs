@@ -1,5 +1,7 @@
 //! The parallel job that started this process, as its environment describes it.
 
+use std::env;
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// The variables of one job launcher.
@@ -19,6 +21,7 @@ const TORCH: Launcher = Launcher {
     identity: &[TORCHRUN, "TORCHELASTIC_RESTART_COUNT", "MASTER_PORT"],
 };
 const TORCHRUN: &str = "TORCHELASTIC_RUN_ID";
+const STEP_SIZE: &str = "SLURM_STEP_NUM_TASKS";
 
 /// Innermost first: MPI's launchers may run under Slurm.
 const OTHERS: [Launcher; 5] = [
@@ -55,7 +58,7 @@ const OTHERS: [Launcher; 5] = [
     Launcher {
         is_mpi: false,
         rank: "SLURM_PROCID",
-        size: Some("SLURM_STEP_NUM_TASKS"),
+        size: Some(STEP_SIZE),
         identity: &["SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"],
     },
 ];
@@ -77,7 +80,14 @@ pub struct Job {
 impl Job {
     /// `None` if no launcher gave this process a rank.
     pub fn current() -> Option<Self> {
-        Self::described_by(|name| std::env::var(name).ok())
+        // The shell of `srun -n 8 --pty bash` is the one task that stays. Steps that are started
+        // from it inherit the variable, but not the terminal.
+        let is_shell = || env::var_os("SLURM_PTY_PORT").is_some() && File::open("/dev/tty").is_ok();
+        Self::described_by(|name| {
+            env::var(name)
+                .ok()
+                .filter(|_| name != STEP_SIZE || !is_shell())
+        })
     }
 
     /// The same for the environment in which `variable` looks names up.

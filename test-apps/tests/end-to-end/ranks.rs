@@ -243,6 +243,22 @@ fn the_options_of_every_rank_count_whichever_ends_last() {
     });
 }
 
+#[test]
+fn the_interactive_shell_of_a_slurm_step_has_no_peers_but_its_own_steps_do() {
+    Bed::test(Rocm::Installed, |bed| {
+        let with_terminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])"];
+        for (wrapper, options, size) in [
+            ("python3", with_terminal, json!(null)),
+            ("setsid", ["--fork", "--wait"], json!(3)),
+        ] {
+            let mut command = bed.through(wrapper, &options, &rank_of(bed, &[], SLURM, 0));
+            command.env("SLURM_PTY_PORT", "1");
+            run_impatiently(command);
+            assert_eq!(Stats::read(bed).json["job_size"], size);
+        }
+    });
+}
+
 fn run_impatiently(mut command: Command) -> Output {
     command.env("HSAPROF_RANK_PATIENCE_MS", "0").run().success()
 }
