@@ -1,4 +1,4 @@
-//! What a dispatch may not cost. These are counts, not times: speed is in the benchmark.
+//! What a dispatch or an input may not cost. These are counts, not times: speed is in the benchmark.
 
 use crate::harness::*;
 
@@ -42,4 +42,28 @@ fn memory_does_not_grow_with_the_number_of_dispatches(bed: &Bed) {
     for (few, many) in few.into_iter().zip(many) {
         assert!(many < few + 3000, "{few} KiB, then {many} KiB");
     }
+}
+
+#[test]
+fn converting_many_databases_together_takes_no_more_work_for_each() {
+    Bed::test(Rocm::Installed, |bed| {
+        let mut command = bed.profile(&["-f", "rocpd"], "sh");
+        let many = r#"for n in $(seq 64); do "$0" 99 100; done"#;
+        command.args(["-c", many, SUBMIT_LOOP]).run().success();
+        let databases = Profile::files(bed, ".db");
+        let counter = bed.c_program("count_work", &["-shared", "-fPIC"]);
+        let [one, eight, all] = [1, 8, 64].map(|count| {
+            let mut convert = bed.hsaprof(&["convert", "-f", "csv", "-d", "csv", "-i"]);
+            convert
+                .args(&databases[..count])
+                .env("LD_PRELOAD", &counter);
+            let stderr = convert.run().success().stderr;
+            let rows = std::fs::read_to_string(bed.path("csv/out_kernel_trace.csv")).unwrap();
+            assert_eq!(rows.lines().count(), 1 + 100 * count);
+            let (_, allocations) = stderr.split_once("allocations ").unwrap();
+            allocations.trim().parse::<f64>().unwrap()
+        });
+        let (early, late) = ((eight - one) / 7.0, (all - eight) / 56.0);
+        assert!(0.0 < late && late < 1.1 * early, "{early}, then {late}");
+    });
 }
