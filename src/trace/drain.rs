@@ -103,6 +103,9 @@ impl Drain {
                 if self.is_named.get(function_id as usize) != Some(&true) {
                     self.name(function_id, output)?;
                 }
+                if hsa::moves_write_index(function_id) && hip::traces_runtime() {
+                    self.totals.reservations_outside_hip += 1;
+                }
                 output.event(&Event::Call(Call {
                     function_id,
                     thread_id,

@@ -100,6 +100,13 @@ pub fn install(session: &Session, functions: &mut Functions) {
     }
 }
 
+/// Such a call is recorded only outside a traced HIP call.
+#[inline]
+pub fn moves_write_index(id: u32) -> bool {
+    let first = FIRST_ID + Id::hsa_queue_store_write_index_relaxed_fn as u32;
+    (first..=FIRST_ID + Id::hsa_queue_add_write_index_screlease_fn as u32).contains(&id)
+}
+
 pub fn function(id: u32) -> Option<Function> {
     let name = NAMES
         .get(id.checked_sub(FIRST_ID)? as usize)?

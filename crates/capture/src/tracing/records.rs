@@ -200,6 +200,9 @@ pub struct Totals {
     /// Whether copies were traced, so that no record of one means that there was none.
     #[prost(bool, tag = 12)]
     pub traces_copies: bool,
+    /// Traced HSA calls that reserved packets outside any HIP call, while those were traced too.
+    #[prost(uint64, tag = 13)]
+    pub reservations_outside_hip: u64,
 }
 
 /// The allocations on one agent, also those made while collection was paused. Scratch is apart.
@@ -243,6 +246,11 @@ impl Totals {
                 if self.traces_hip { without_cause } else { 0 },
                 "kernels launched outside any traced HIP call, as when another profiler has taken \
                  HIP's one callback, under AMD_DIRECT_DISPATCH=0, or straight through HSA",
+            ),
+            (
+                self.reservations_outside_hip,
+                "submissions outside any traced HIP call, as when another profiler has taken HIP's \
+                 one callback, under AMD_DIRECT_DISPATCH=0, or straight through HSA",
             ),
             (self.null_texts, "markers whose text was a null pointer"),
             (self.long_texts, "markers whose text was cut to 4096 bytes"),

@@ -7,7 +7,7 @@ use hsaprof_capture::tracing::{MemoryKind, Operation};
 use super::{Traced, dummy_kernel, timeline};
 use crate::harness::*;
 
-const NO_CAUSE: &str = "kernels launched outside any traced HIP call";
+const NO_CAUSE: &str = "outside any traced HIP call";
 
 /// It also has the stream callbacks at which HIP 5.2 would hang.
 #[apply(on_both_runtimes)]
@@ -161,6 +161,11 @@ fn losing_the_callback_to_another_profiler_is_reported(bed: &Bed) {
     output.says(&[NO_CAUSE, "another profiler"]);
     let lost = "DummyKernel from none";
     assert_eq!(Traced::read(bed).launches(), [LINKED, lost, lost]);
+
+    // HSA's calls then take the links.
+    let mut command = open_hip_with(bed, &["--sys-trace"], &soname(bed));
+    let output = command.arg("evict").run().success();
+    output.says(&[NO_CAUSE, "another profiler"]);
 }
 
 #[apply(on_both_runtimes)]
