@@ -80,12 +80,31 @@ add_manuals() {
     "$hsaprof" completions zsh >"$share/zsh/$2/_hsaprof"
 }
 
+# add_licences PREFIX: those of the crates in the command and in the files that it carries.
+add_licences() {
+    local name version licence ours=(hsaprof{,-tool,-sim,-sim-aqlprofile,-test-apps,-tables})
+    [[ -d $scratch/vendor ]] || cargo vendor --quiet --locked --versioned-dirs "$scratch/vendor"
+    mkdir -p "$1/share/doc/hsaprof"
+    cargo tree --locked --edges normal,no-proc-macro --prefix none --no-dedupe --format '{p} {l}' \
+        "${ours[@]/#/--package=}" | sort --unique |
+        while read -r name version licence; do
+            # Our own crates are not there.
+            [[ -d $scratch/vendor/$name-${version#v} ]] || continue
+            printf '\n==== %s %s: %s ====\n\n' "$name" "$version" "$licence"
+            find "$scratch/vendor/$name-${version#v}" -type f -regextype egrep \
+                -iregex '.*/(licen[sc]e|copying|copyright|notice)[^/]*' -print0 |
+                sort -z | xargs -0 --no-run-if-empty cat
+        done >"$1/share/doc/hsaprof/third-party-licences.txt"
+}
+
 # test_manuals PREFIX
 test_manuals() {
     man -M "$1/share/man" hsaprof-selftest | grep EXAMPLES >/dev/null ||
         die "there is no man page in $1"
     bash -c 'source "$1" && complete -p hsaprof' bash \
         "$1/share/bash-completion/completions/hsaprof" >/dev/null
+    grep -A 5 '^==== clap v' "$1/share/doc/hsaprof/third-party-licences.txt" | grep -i license >/dev/null ||
+        die "the licences of the crates are not in $1"
 }
 
 # test_command PREFIX: as a new user, with an empty home directory.
@@ -117,6 +136,7 @@ way_wheel() {
     python3 -m venv "$venv"
     "$venv/bin/pip" install "${pip[@]}" "$maturin"
     add_manuals hsaprof.data/data site-functions
+    add_licences hsaprof.data/data
     rm -f "$packages"/*.whl
     # By itself, maturin would not see what the embedded libraries need.
     without_rocm "$venv/bin/maturin" build --profile "$profile" --out "$packages" \
@@ -134,6 +154,7 @@ way_deb() {
     architecture=$(dpkg --print-architecture)
     install -D --strip "$hsaprof" "$root/usr/bin/hsaprof"
     add_manuals "$root/usr" vendor-completions
+    add_licences "$root/usr"
     gzip -9n "$root"/usr/share/man/man1/*
     mkdir -p "$root/DEBIAN" "$root/usr/share/doc/hsaprof"
     cp -r README.md docs "$root/usr/share/doc/hsaprof"
