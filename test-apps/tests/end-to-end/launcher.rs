@@ -136,3 +136,16 @@ fn a_signal_reaches_the_program_once_whether_it_was_sent_to_the_group_or_the_lau
         job.finish().dies_of(libc::SIGTERM);
     });
 }
+
+#[test]
+fn uncommon_signals_reach_the_program_too() {
+    Bed::test(Rocm::Installed, |bed| {
+        for name in ["RTMIN", "RTMAX", "PWR", "PROF", "WINCH", "PIPE"] {
+            // From a process other than the program, whose own signals are not sent back.
+            let script =
+                r#"trap 'exit 9' "$0"; (kill -s "$0" $PPID); while sleep 0.01; do :; done"#;
+            let mut command = bed.profile(&[], "bash");
+            command.args(["-c", script, name]).run().exits_with(9);
+        }
+    });
+}

@@ -15,19 +15,29 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::sentinel::Sentinel;
 
-/// What people and schedulers send to a job. Stopping and continuing is left to job control.
-const FORWARDED: [c_int; 10] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGABRT,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGALRM,
-    libc::SIGTERM,
-    libc::SIGURG,
-    libc::SIGXCPU,
+/// Never forwarded: what cannot be caught, job control, our child's end and faults of our own.
+const KEPT: [c_int; 13] = [
+    libc::SIGKILL,
+    libc::SIGSTOP,
+    libc::SIGTSTP,
+    libc::SIGTTIN,
+    libc::SIGTTOU,
+    libc::SIGCONT,
+    libc::SIGCHLD,
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGTRAP,
+    libc::SIGSYS,
 ];
+/// These ask for an end.
+const ENDING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+
+fn forwarded() -> impl Iterator<Item = c_int> {
+    let all = (1..=libc::SIGSYS).chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+    all.filter(|signal| !KEPT.contains(signal))
+}
 
 /// Rust ignores SIGPIPE before `main` and resets it in children, so the caller's choice is read first.
 static CALLER_IGNORES_SIGPIPE: AtomicBool = AtomicBool::new(false);
@@ -69,24 +79,26 @@ pub fn was_told_to_stop() -> bool {
 }
 
 fn note(signal: c_int) {
-    let ending = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
-    TOLD_TO_STOP.fetch_or(ending.contains(&signal), Relaxed);
+    TOLD_TO_STOP.fetch_or(ENDING.contains(&signal), Relaxed);
 }
 
 /// Waits for the program, and not for its descendants. Call it while there is only one thread.
 pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
-    let watched = set_of(FORWARDED.into_iter().chain([libc::SIGCHLD]));
-    let mut callers_mask = set_of([]);
+    let watched = set_of(forwarded().chain([libc::SIGCHLD]));
+    // Those that came after an earlier pass are not for this one.
+    discard_pending(&watched);
     // We change these for ourselves, and every program that we run must get the caller's.
-    static CALLERS: OnceLock<[(c_int, libc::sighandler_t); 2]> = OnceLock::new();
-    // SAFETY: the sets are valid, no handler is installed, and the closure makes only
-    // async-signal-safe calls.
-    unsafe {
-        libc::sigprocmask(libc::SIG_BLOCK, &watched, &mut callers_mask);
+    static CALLERS: OnceLock<(sigset_t, [(c_int, libc::sighandler_t); 2])> = OnceLock::new();
+    let mut mask = set_of([]);
+    // SAFETY: the sets are valid, and no handler is installed.
+    let (callers_mask, callers) = unsafe {
+        libc::sigprocmask(libc::SIG_BLOCK, &watched, &mut mask);
         // If it stayed ignored, the kernel would discard the program's status.
-        let callers = *CALLERS.get_or_init(|| {
-            [libc::SIGCHLD, libc::SIGXFSZ].map(|it| (it, libc::signal(it, libc::SIG_DFL)))
-        });
+        let reset = |it| (it, libc::signal(it, libc::SIG_DFL));
+        *CALLERS.get_or_init(|| (mask, [libc::SIGCHLD, libc::SIGXFSZ].map(reset)))
+    };
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe {
         command.pre_exec(move || {
             // SIGKILL cannot be forwarded, but is meant for the program all the same.
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
@@ -97,23 +109,24 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
             restore_sigpipe()
         });
     }
-    let mut child = command.spawn()?;
+    let unblock = || unblock_for_summary(&watched, &callers_mask);
+    let mut child = command.spawn().inspect_err(|_| unblock())?;
     let mut sentinel = Sentinel::start();
     let mut sent_to_group = 0;
     loop {
         if let Some(status) = child.try_wait()? {
-            unblock_for_summary(&watched, &callers_mask);
+            unblock();
             return Ok(status);
         }
         // SAFETY: the set and the output are valid. The child is not reaped, so the pid is its own.
         unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
             let signal = libc::sigwaitinfo(&watched, &mut info);
-            if !FORWARDED.contains(&signal) {
+            if signal < 1 || signal == libc::SIGCHLD {
                 continue;
             }
             note(signal);
-            let (pid, bit) = (child.id() as libc::pid_t, 1 << (signal - 1));
+            let (pid, bit) = (child.id() as libc::pid_t, 1u64 << (signal - 1));
             sent_to_group |= sentinel.take_signals();
             let has_had_it = sent_to_group & bit != 0 && libc::getpgid(pid) == libc::getpgrp();
             sent_to_group &= !bit;
@@ -124,14 +137,22 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
     }
 }
 
-/// Signals that are pending were meant for the program. New ones may interrupt a long summary.
+fn discard_pending(signals: &sigset_t) {
+    // SAFETY: zeroes are a time-out of nothing, and the set is valid.
+    while let signal @ 1.. = unsafe { libc::sigtimedwait(signals, ptr::null_mut(), &mem::zeroed()) }
+    {
+        note(signal);
+    }
+}
+
+/// Signals that are pending were meant for the program. Only one that asks for an end may interrupt
+/// the summary: if we died of a job's signal for checkpoints, its other ranks would be aborted.
 fn unblock_for_summary(watched: &sigset_t, callers_mask: &sigset_t) {
-    // SAFETY: zeroes are a time-out of nothing, and the sets are valid.
+    discard_pending(watched);
+    // SAFETY: the sets are valid, and no handler is involved.
     unsafe {
-        while let signal @ 1.. = libc::sigtimedwait(watched, ptr::null_mut(), &mem::zeroed()) {
-            note(signal);
-        }
-        libc::sigprocmask(libc::SIG_SETMASK, callers_mask, ptr::null_mut());
+        let open = (ENDING.into_iter()).filter(|&it| libc::sigismember(callers_mask, it) == 0);
+        libc::sigprocmask(libc::SIG_UNBLOCK, &set_of(open), ptr::null_mut());
         // Our own output may hit a file size limit, which must not change the exit status.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
     }
