@@ -105,7 +105,7 @@ impl Collector {
     /// Closes the output, with what has not finished listed as such, and ends both threads.
     pub fn close(&self, writer: &Writer) -> LastQueues {
         let (queues, is_written) = self.request(true, writer, CLOSE_PATIENCE);
-        if !is_written {
+        if !is_written && !mode::has_failed() {
             say("the last records could not be written in time, so the output is incomplete");
         }
         queues

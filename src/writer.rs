@@ -17,7 +17,7 @@ use crate::guard::{guard, test_panic};
 use crate::os::{now_ns, spawn};
 use crate::output::Output;
 use crate::recorder::Recorder;
-use crate::{trace, v1};
+use crate::{mode, trace, v1};
 
 /// Slow output holds the program's packets back. After this long without progress it no longer
 /// does, and dispatches are dropped instead.
@@ -79,6 +79,8 @@ impl Writer {
                 .run(&receiver)
             };
             let close = guard(work);
+            // The collector, which does this otherwise, may have ended.
+            guard(|| recorder.notice_any_failure());
             // It now looks stalled before long, so nothing waits for it for ever.
             progress.store(now_ns(), Relaxed);
             // Its reply goes out only now that the output is unlocked.
@@ -108,7 +110,9 @@ impl Writer {
         // A handler of the v1 API runs on the writer thread, and may call `exit` there.
         let is_writer = self.thread.thread().id() == std::thread::current().id();
         while reply.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
-            if is_writer || self.has_made_no_progress_for(patience) {
+            // After a panic on the thread, a message can stay in the channel for good.
+            let is_dead = mode::has_failed() && self.thread.is_finished();
+            if is_writer || is_dead || self.has_made_no_progress_for(patience) {
                 return false;
             }
         }

@@ -52,6 +52,9 @@ fn on_the_collector(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn on_the_writer(bed: &Bed) {
     assert_survives(bed, "writer:1", &ALL[..2]);
+    // With these it comes as the capture is being closed.
+    let short: [&[&str]; 2] = [&["full-ring", "64"], &["barriers"]];
+    assert_survives(bed, "writer:1", &short);
 }
 
 /// Wherever the panic falls among the kernels of the first round.
