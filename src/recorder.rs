@@ -315,6 +315,7 @@ fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) ->
     let pid = std::process::id();
     let start_unix_ns = (SystemTime::UNIX_EPOCH.elapsed()).map_or(0, |time| time.as_nanos() as u64);
     let parent = rustix::process::getppid();
+    let number = |name| std::env::var(name).ok()?.parse().ok();
     let job = hsaprof_capture::Job::current();
     Process {
         capture_id: start_unix_ns ^ u64::from(pid) << 40,
@@ -331,7 +332,9 @@ fn describe_process(config: &Config, runtime: &Runtime, rocm_version: String) ->
         journal_path: Vec::new(),
         rank: job.map(|job| job.rank),
         job_size: job.map_or(0, |job| job.size),
+        job_identity: job.map_or(0, |job| job.identity),
+        launcher_rank: number(env::LAUNCHER_RANK),
         max_size: config.max_size,
-        pass: (std::env::var(env::PASS).ok()).map_or(0, |pass| pass.parse().unwrap_or(0)),
+        pass: number(env::PASS).unwrap_or(0),
     }
 }

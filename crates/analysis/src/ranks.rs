@@ -19,6 +19,8 @@ pub struct RankStats {
     pub programs: BTreeSet<String>,
     pub processes: u64,
     pub dispatches: u64,
+    /// Dispatches that were dropped or are missing from the files.
+    pub lost: u64,
     pub total_ns: u64,
 }
 
@@ -58,10 +60,10 @@ impl Spread {
 /// Where a process stands in its job.
 pub(crate) struct Place<'a> {
     pub rank: Option<u32>,
-    pub job_size: u32,
     pub hostname: &'a str,
     /// A path, or empty.
     pub program: &'a str,
+    pub lost: u64,
 }
 
 /// Gives each process what the kernels' totals have gained since the one before.
@@ -69,7 +71,6 @@ pub(crate) struct Place<'a> {
 pub(crate) struct Ranks {
     /// With the time of each kernel, by its row.
     by_rank: BTreeMap<u32, (RankStats, Vec<u64>)>,
-    pub job_size: Option<u32>,
     earlier_ns: Vec<u64>,
     earlier_dispatches: u64,
 }
@@ -78,13 +79,13 @@ impl Ranks {
     pub(crate) fn end_process(&mut self, place: Place, kernels: &[Durations], dispatches: u64) {
         let now_ns = Vec::from_iter(kernels.iter().map(Durations::total_ns));
         if let Some(rank) = place.rank {
-            self.job_size = self.job_size.max(Some(place.job_size).filter(|&it| it > 0));
             let (stats, rows) = self.by_rank.entry(rank).or_default();
             stats.rank = rank;
             let known = |text: &str| (!text.is_empty()).then(|| text.to_owned());
             stats.hostnames.extend(known(place.hostname));
             (stats.programs).extend(place.program.rsplit('/').next().and_then(known));
             stats.processes += 1;
+            stats.lost = stats.lost.saturating_add(place.lost);
             stats.dispatches += dispatches - self.earlier_dispatches;
             rows.resize(now_ns.len(), 0);
             self.earlier_ns.resize(now_ns.len(), 0);
@@ -144,21 +145,24 @@ pub(crate) fn table(stats: &Stats, layout: Layout) -> String {
     format!("\nTime per rank, of {ranks}{}\n{rows}", on_one_line(&place))
 }
 
-/// Whether a job of `size` has a rank that is not among `present`.
-pub(crate) fn lacks_ranks(present: impl IntoIterator<Item = u32>, size: u32) -> bool {
-    let present = BTreeSet::from_iter(present.into_iter().filter(|&rank| rank < size));
-    present.len() < size as usize
-}
-
 /// Why the spread may mislead.
 pub(crate) fn caveats(stats: &Stats) -> Vec<String> {
     const MAX_PROGRAMS: usize = 4;
-    let (mut lines, present) = (Vec::new(), || stats.ranks.iter().map(|it| it.rank));
-    if let Some(size) = stats.job_size.filter(|&size| lacks_ranks(present(), size)) {
+    let mut lines = crate::jobs::caveats(&stats.jobs);
+    if stats.spread.is_none() {
+        return lines;
+    }
+    let short = Vec::from_iter(
+        stats
+            .ranks
+            .iter()
+            .filter(|it| it.lost > 0)
+            .map(|it| it.rank),
+    );
+    if !short.is_empty() {
         lines.push(format!(
-            "incomplete: the job has {size} ranks, and there is no capture of {}. A rank has one \
-             once it starts HSA under the profiler",
-            name_other_ranks(present(), size)
+            "the time per rank is too low for {}, where dispatches were lost",
+            name_ranks(short)
         ));
     }
     let mut by_programs = BTreeMap::<_, Vec<u32>>::new();

@@ -12,8 +12,9 @@ use serde::Serialize;
 
 use crate::counters::{CounterStats, Tallies};
 use crate::durations::Durations;
-use crate::ranks::{Place, RankStats, Ranks, Spread, lacks_ranks};
-use crate::{Domains, Finding, domains, findings};
+use crate::jobs::{JobStats, Jobs, differ_in_size};
+use crate::ranks::{Place, RankStats, Ranks, Spread};
+use crate::{Domains, Finding, FindingKind, domains, findings};
 
 /// Its fields are the keys of `hsaprof stats --json`.
 #[derive(Debug, Default, Serialize)]
@@ -53,8 +54,8 @@ pub struct Stats {
     pub kernels: Vec<KernelStats>,
     /// Empty unless the processes have ranks.
     pub ranks: Vec<RankStats>,
-    /// How many ranks their job has, where the input says.
-    pub job_size: Option<u32>,
+    /// Empty unless the input gives their sizes.
+    pub jobs: Vec<JobStats>,
     /// Of the time in all kernels, if there are several ranks.
     pub spread: Option<Spread>,
     #[serde(flatten)]
@@ -118,6 +119,7 @@ pub struct Collector {
     durations: Vec<Durations>,
     counters: Tallies,
     ranks: Ranks,
+    jobs: Jobs,
     /// The files that each warning applies to.
     warnings: BTreeMap<String, Vec<String>>,
 }
@@ -205,9 +207,10 @@ impl Collector {
         let stats = &mut self.stats;
         stats.processes += 1;
         stats.seen += process.dispatches.len() as u64;
+        (self.jobs).add(process.rank, process.job_size, process.job_identity);
         let place = Place {
             rank: process.rank,
-            job_size: process.job_size,
+            lost: 0,
             hostname: &process.hostname,
             // Its command can have arguments, which differ by rank.
             program: "",
@@ -320,10 +323,13 @@ impl Collector {
         stats.unseen_packets = stats.unseen_packets.saturating_add(capture.unseen_packets);
         stats.missing = stats.missing.saturating_add(capture.missing());
 
+        let lost = capture.dropped.saturating_add(capture.missing());
         let catalog = capture.catalog;
+        let process = &catalog.process;
+        (self.jobs).add(process.rank, process.job_size, process.job_identity);
         let place = Place {
             rank: catalog.process.rank,
-            job_size: catalog.process.job_size,
+            lost,
             hostname: &catalog.process.hostname,
             program: &catalog.process.program,
         };
@@ -341,10 +347,13 @@ impl Collector {
     }
 
     pub fn finish(mut self) -> Stats {
+        let jobs = self.jobs.finish();
+        self.incomplete |= jobs.iter().any(JobStats::lacks_ranks);
+        let compares_ranks = !differ_in_size(&jobs);
         let summarise = |(name, row): (String, usize)| {
             let times = std::mem::take(&mut self.durations[row]).summarise(name)?;
             let counters = self.counters.of(row);
-            let spread = self.ranks.spread_of(row);
+            let spread = self.ranks.spread_of(row).filter(|_| compares_ranks);
             Some(KernelStats {
                 counters,
                 spread,
@@ -357,16 +366,15 @@ impl Collector {
             1 => format!("{}: {warning}", files[0]),
             count => format!("{} and {} more: {warning}", files[0], count - 1),
         };
-        let job_size = self.ranks.job_size;
         let (ranks, spread) = self.ranks.finish();
-        self.incomplete |= lacks_ranks(ranks.iter().map(|it| it.rank), job_size.unwrap_or(0));
-        let (findings, finding_limits) = self.findings.finish();
+        let (mut findings, finding_limits) = self.findings.finish();
+        findings.retain(|it| compares_ranks || it.kind != FindingKind::LaggingRank);
         Stats {
             findings,
             finding_limits,
             ranks,
-            job_size,
-            spread,
+            jobs,
+            spread: spread.filter(|_| compares_ranks),
             complete: !self.incomplete,
             untimed: kernels.iter().map(|kernel| kernel.untimed).sum(),
             kernels,

@@ -7,6 +7,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 pub const OUTPUT_DIR: &str = "HSAPROF_OUTPUT_DIR";
 /// Any text that the processes of one run share. It tells runs in one directory apart.
 pub const RUN_ID: &str = "HSAPROF_RUN_ID";
+/// The rank of the `hsaprof run` above this process, where there is one for each.
+pub const LAUNCHER_RANK: &str = "HSAPROF_LAUNCHER_RANK";
 /// The most bytes that a capture may have, as [`crate::SizeLimit::parse`] reads them.
 pub const MAX_SIZE: &str = "HSAPROF_MAX_SIZE";
 /// A directory on local storage for journals.

@@ -18,7 +18,12 @@ const TORCH: Launcher = Launcher {
     is_mpi: false,
     rank: "RANK",
     size: Some("WORLD_SIZE"),
-    identity: &[TORCHRUN, "TORCHELASTIC_RESTART_COUNT", "MASTER_PORT"],
+    identity: &[
+        TORCHRUN,
+        "TORCHELASTIC_RESTART_COUNT",
+        "MASTER_ADDR",
+        "MASTER_PORT",
+    ],
 };
 const TORCHRUN: &str = "TORCHELASTIC_RUN_ID";
 const STEP_SIZE: &str = "SLURM_STEP_NUM_TASKS";
@@ -119,6 +124,10 @@ impl Launcher {
         let identity = Vec::from_iter(self.identity.iter().map(|name| variable(name)));
         let mut hasher = DefaultHasher::new();
         (self.rank, size, &identity).hash(&mut hasher);
+        // Jobs of one host each, as in a sweep, all have the same address by default.
+        if self.rank == TORCH.rank && size.is_some() && size == number("LOCAL_WORLD_SIZE") {
+            rustix::system::uname().nodename().hash(&mut hasher);
+        }
         Some(Job {
             rank,
             size: size.unwrap_or(0),
@@ -188,6 +197,7 @@ mod tests {
         assert_eq!(first.identity, torchrun("RANK=3").identity);
         let restarted = torchrun("RANK=0 TORCHELASTIC_RESTART_COUNT=1");
         assert_ne!(first.identity, restarted.identity);
+        assert_ne!(first.identity, torchrun("RANK=0 MASTER_ADDR=b").identity);
         let is_unique = |environment: &str| job(environment).unwrap().is_unique;
         assert!(!first.is_unique && !is_unique(STEP));
         assert!(is_unique(&format!("{STEP} SLURM_JOB_ID=5")));

@@ -137,7 +137,7 @@ pub fn read_traced(
         capture.warnings.push(warning);
     } else if capture.state == State::Cut {
         let warning = "ends without being closed: it was cut, or its process died or still runs \
-                       on another host; dispatches in flight are not listed";
+                       on another host; only its own host can list what is in flight";
         capture.warnings.push(warning.into());
     }
     let notices = capture.catalog.tracing.notices(capture.without_cause);

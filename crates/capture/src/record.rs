@@ -52,6 +52,12 @@ pub struct Process {
     /// How many ranks its job has, or 0.
     #[prost(uint32, tag = 16)]
     pub job_size: u32,
+    /// Tells that job from others in the same run.
+    #[prost(fixed64, tag = 17)]
+    pub job_identity: u64,
+    /// The rank of its `hsaprof run`, which differs from its own if that started a job launcher.
+    #[prost(uint32, optional, tag = 18)]
+    pub launcher_rank: Option<u32>,
 }
 
 /// A CPU or GPU.

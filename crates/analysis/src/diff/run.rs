@@ -10,7 +10,7 @@ use hsaprof_trace::read::{Inputs, Runs};
 use hsaprof_trace::{Agent, Context, Dispatch, Process, Span, Trace};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::ranks::lacks_ranks;
+use crate::jobs::{JobStats, Jobs};
 
 /// The work-items of the grid and of a workgroup. Many formats keep no more of a launch's shape.
 pub(super) type Launch = (u64, u64);
@@ -102,8 +102,9 @@ impl Run {
     /// `name` stands for it in messages.
     pub fn new(name: &str, trace: &Trace) -> Self {
         let processes = || trace.processes.iter();
-        let job_size = processes().map(|it| it.job_size).max().unwrap_or(0);
-        let is_whole_job = !lacks_ranks(processes().filter_map(|it| it.rank), job_size);
+        let mut jobs = Jobs::default();
+        processes().for_each(|it| jobs.add(it.rank, it.job_size, it.job_identity));
+        let is_whole_job = !jobs.finish().iter().any(JobStats::lacks_ranks);
         let mut run = Self {
             name: name.to_owned(),
             simulated: trace.is_simulated(),

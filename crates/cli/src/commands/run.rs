@@ -1,8 +1,9 @@
 //! `hsaprof run`. Once the program has started, nothing that goes wrong here changes the exit status.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
@@ -31,6 +32,7 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
         launch::use_profiler(&mut command, &files, &directory, &run_id);
         tracing::use_settings(&mut command, &files, &settings);
         command.envs((args.max_size).map(|bytes| (env::MAX_SIZE, bytes.to_string())));
+        command.envs((seat.as_ref()).map(|seat| (env::LAUNCHER_RANK, seat.rank().to_string())));
         command
     };
     // It runs all the same: it may start its work on other hosts, or do without a GPU.
@@ -39,7 +41,14 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
         say(problem);
     }
 
-    let status = passes.run(command, &directory, &run_id)?;
+    let status = match passes.run(command, &directory, &run_id) {
+        // The other ranks must still learn that this one has ended.
+        Err(error) if seat.is_some() => {
+            say(&format!("{error:#}"));
+            ExitStatus::from_raw(2 << 8)
+        }
+        result => result?,
+    };
     for error in recover_run(&run_id) {
         say(&format!(
             "cannot complete a capture, so its journal is kept: {error}"

@@ -69,7 +69,7 @@ pub fn finish_late(run: &Run, rank: u32) -> Result<()> {
     say(&format!(
         "rank {rank} started too late for the summary. For all ranks, see: hsaprof stats {directory}"
     ));
-    let own = gather(run, |process| process.rank == Some(rank))?;
+    let own = gather(run, |process| process.launcher_rank == Some(rank))?;
     if own.stats.seen > 0 || own.stats.domains.has_events() {
         export(run, &own.stats, &own.captures);
     }

@@ -76,6 +76,10 @@ impl Seat {
         join().inspect_err(explain).ok()
     }
 
+    pub fn rank(&self) -> u32 {
+        self.job.rank
+    }
+
     /// Adds whatever any rank asked for.
     pub fn add_wishes(&self, outputs: &mut Outputs) {
         for format in Format::value_variants() {
@@ -112,7 +116,7 @@ impl Seat {
             .and_then(|text| text.parse().ok())
             .map_or(PATIENCE, Duration::from_millis);
         let patience = match status.success() && !os::was_told_to_stop() {
-            true => patience.saturating_sub(self.roll.age()?),
+            true => patience.saturating_sub(self.roll.age()),
             false => Duration::ZERO,
         };
         let start = Instant::now();

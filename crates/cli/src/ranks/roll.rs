@@ -18,7 +18,7 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hsaprof_capture::Job;
 use hsaprof_capture::files::RANKS_DIRECTORY;
@@ -30,6 +30,8 @@ const JOINING_TIME: Duration = Duration::from_secs(10 * 60);
 pub struct Roll {
     directory: PathBuf,
     rank: u32,
+    /// How long after the first launcher this one came, and when.
+    arrival: (Duration, Instant),
     /// Closing it drops the lock.
     _life: Option<File>,
 }
@@ -48,15 +50,21 @@ impl Roll {
         let program = BuildHasherDefault::<DefaultHasher>::new().hash_one(program);
         let program = format!("program.{program:016x}");
         let parent = output.join(RANKS_DIRECTORY);
+        fs::create_dir_all(&parent)?;
+        // By the file server's clock, which may be far from ours.
+        let now = tempfile::tempfile_in(&parent)?.metadata()?.modified()?;
         for n in 0u32.. {
             let mut roll = Self {
                 directory: parent.join(format!("{:016x}-{n}", job.identity)),
                 rank: job.rank,
+                arrival: (Duration::ZERO, Instant::now()),
                 _life: None,
             };
             if !roll.directory.exists() {
                 roll.create(&parent, new_id)?;
             }
+            let created = fs::metadata(roll.path("run"))?.modified()?;
+            roll.arrival.0 = now.duration_since(created).unwrap_or_default();
             let claim = job.rank.to_string();
             // A run that is closed takes only a rank that is surely its own.
             let is_ours = job.is_unique && roll.path(&program).exists();
@@ -82,7 +90,7 @@ impl Roll {
     }
 
     fn admits(&self, even_if_closed: bool) -> io::Result<bool> {
-        if self.age()? > JOINING_TIME {
+        if self.age() > JOINING_TIME {
             return Ok(false);
         }
         if self.is_closed() {
@@ -118,9 +126,8 @@ impl Roll {
     }
 
     /// Since the first rank joined.
-    pub fn age(&self) -> io::Result<Duration> {
-        let created = fs::metadata(self.path("run"))?.modified()?;
-        Ok(created.elapsed().unwrap_or_default())
+    pub fn age(&self) -> Duration {
+        self.arrival.0 + self.arrival.1.elapsed()
     }
 
     pub fn sign_off(&self) -> io::Result<()> {

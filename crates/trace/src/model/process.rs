@@ -22,6 +22,8 @@ pub struct Process {
     pub rank: Option<u32>,
     /// How many ranks that job has, or 0 if the input does not say.
     pub job_size: u32,
+    /// Tells that job from others in the same run.
+    pub job_identity: u64,
     pub command: String,
     pub rocm_version: String,
     /// From the profiler's start to its end.

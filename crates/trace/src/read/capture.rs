@@ -125,6 +125,7 @@ pub(super) fn read_joined(input: &Capture, context: &Context) -> Result<Process>
     process.hostname = catalog.process.hostname.clone();
     (process.pid, process.parent_pid) = (catalog.process.pid, catalog.process.parent_pid);
     (process.rank, process.job_size) = (catalog.process.rank, catalog.process.job_size);
+    process.job_identity = catalog.process.job_identity;
     process.command = catalog.process.program.clone();
     process.rocm_version = catalog.process.rocm_version.clone();
     process.incomplete = capture.state != State::Closed || capture.damaged;
