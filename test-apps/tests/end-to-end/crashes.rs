@@ -113,3 +113,10 @@ fn exit_from_a_signal_handler_in_mid_submit_ends_the_program(bed: &Bed) {
         assert!(accounted >= 1000 && stats.dropped <= 1, "{stats:?}");
     }
 }
+
+#[apply(on_both_runtimes)]
+fn counters_that_a_crash_took_are_not_blamed_on_filters(bed: &Bed) {
+    let mut command = bed.profile(&["--pmc", "SQ_WAVES"], HAZARD);
+    let output = command.args(["die", "sigkill", "0"]).run();
+    output.says(&["no dispatch has counters: a process that dies"]);
+}

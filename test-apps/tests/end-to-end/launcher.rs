@@ -149,3 +149,29 @@ fn uncommon_signals_reach_the_program_too() {
         }
     });
 }
+
+#[test]
+fn real_time_signals_keep_their_number_and_their_value() {
+    Bed::test(Rocm::Installed, |bed| {
+        let program = bed.c_program("queued_signals", &[]);
+        assert_eq!(bed.profile(&[], program).run().success().stdout, "5 42\n");
+    });
+}
+
+#[test]
+fn a_file_size_limit_is_explained_if_it_stops_the_launcher_and_reaches_the_program() {
+    Bed::test(Rocm::Installed, |bed| {
+        let limited = ["-c", r#"ulimit -f 100; exec "$@""#, "sh"];
+        let mut command = bed.through("sh", &limited, &bed.profile(&[], "true"));
+        let output = command.env("XDG_CACHE_HOME", bed.path("cache"));
+        let output = output.env("TMPDIR", bed.path(".")).run();
+        output.exits_with(2).says(&["File too large"]);
+
+        let mut command = bed.profile(&[], "sh");
+        command.args([
+            "-c",
+            "ulimit -c 0; ulimit -f 1; exec head -c 4096 /dev/zero >big",
+        ]);
+        command.run().dies_of(libc::SIGXFSZ);
+    });
+}

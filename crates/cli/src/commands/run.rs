@@ -1,6 +1,7 @@
 //! `hsaprof run`. Once the program has started, nothing that goes wrong here changes the exit status.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
@@ -83,7 +84,8 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
 fn prepare_directory(directory: &Path) -> Result<PathBuf> {
     let check = || {
         fs::create_dir_all(directory)?;
-        tempfile::tempfile_in(directory)?;
+        // An empty file fits on a full disk.
+        tempfile::tempfile_in(directory)?.write_all(&[0])?;
         std::path::absolute(directory)
     };
     check().map_err(|error| {

@@ -116,6 +116,10 @@ fn export(run: &Run, stats: &Stats, captures: &[PathBuf]) {
     }
     if stats.kernels.iter().any(|it| !it.counters.is_empty()) {
         say(&write_counters(captures).unwrap_or_else(|error| format!("{error:#}")));
+    } else if run.has_counters && stats.died > 0 {
+        say(
+            "no dispatch has counters: a process that dies loses those that it has not yet written",
+        );
     } else if run.has_counters && stats.warnings.is_empty() {
         say("no dispatch has counters: the filters took none of these kernels");
     }

@@ -39,36 +39,42 @@ fn forwarded() -> impl Iterator<Item = c_int> {
     all.filter(|signal| !KEPT.contains(signal))
 }
 
-/// Rust ignores SIGPIPE before `main` and resets it in children, so the caller's choice is read first.
-static CALLER_IGNORES_SIGPIPE: AtomicBool = AtomicBool::new(false);
+/// We ignore these, so that a failed write of ours is an error. Rust does that for SIGPIPE before
+/// `main`, so whether the caller ignores each is read first.
+static IGNORED: [(c_int, AtomicBool); 2] = [
+    (libc::SIGPIPE, AtomicBool::new(false)),
+    (libc::SIGXFSZ, AtomicBool::new(false)),
+];
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn note_sigpipe() {
-        // SAFETY: a null action only asks, and zeroes are a valid `sigaction`.
-        let action = unsafe {
-            let mut action: libc::sigaction = mem::zeroed();
-            libc::sigaction(libc::SIGPIPE, ptr::null(), &mut action);
-            action
-        };
-        CALLER_IGNORES_SIGPIPE.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+    extern "C" fn ignore() {
+        for (signal, is_callers_choice) in &IGNORED {
+            // SAFETY: no handler is involved.
+            let before = unsafe { libc::signal(*signal, libc::SIG_IGN) };
+            is_callers_choice.store(before == libc::SIG_IGN, Relaxed);
+        }
     }
-    note_sigpipe
+    ignore
 };
 
-fn restore_sigpipe() -> io::Result<()> {
-    if CALLER_IGNORES_SIGPIPE.load(Relaxed) {
+fn restore_ignored() -> io::Result<()> {
+    for (signal, is_callers_choice) in &IGNORED {
+        let action = match is_callers_choice.load(Relaxed) {
+            true => libc::SIG_IGN,
+            false => libc::SIG_DFL,
+        };
         // SAFETY: no handler is involved.
-        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+        unsafe { libc::signal(*signal, action) };
     }
     Ok(())
 }
 
 /// Becomes the program. Returns only if that fails.
 pub fn exec(command: &mut Command) -> io::Error {
-    // SAFETY: the closure makes one async-signal-safe call.
-    unsafe { command.pre_exec(restore_sigpipe) }.exec()
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe { command.pre_exec(restore_ignored) }.exec()
 }
 
 static TOLD_TO_STOP: AtomicBool = AtomicBool::new(false);
@@ -88,25 +94,22 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
     // Those that came after an earlier pass are not for this one.
     discard_pending(&watched);
     // We change these for ourselves, and every program that we run must get the caller's.
-    static CALLERS: OnceLock<(sigset_t, [(c_int, libc::sighandler_t); 2])> = OnceLock::new();
+    static CALLERS: OnceLock<(sigset_t, libc::sighandler_t)> = OnceLock::new();
     let mut mask = set_of([]);
     // SAFETY: the sets are valid, and no handler is installed.
-    let (callers_mask, callers) = unsafe {
+    let (callers_mask, on_child) = unsafe {
         libc::sigprocmask(libc::SIG_BLOCK, &watched, &mut mask);
         // If it stayed ignored, the kernel would discard the program's status.
-        let reset = |it| (it, libc::signal(it, libc::SIG_DFL));
-        *CALLERS.get_or_init(|| (mask, [libc::SIGCHLD, libc::SIGXFSZ].map(reset)))
+        *CALLERS.get_or_init(|| (mask, libc::signal(libc::SIGCHLD, libc::SIG_DFL)))
     };
     // SAFETY: the closure makes only async-signal-safe calls.
     unsafe {
         command.pre_exec(move || {
             // SIGKILL cannot be forwarded, but is meant for the program all the same.
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            for (signal, action) in callers {
-                libc::signal(signal, action);
-            }
+            libc::signal(libc::SIGCHLD, on_child);
             libc::sigprocmask(libc::SIG_SETMASK, &callers_mask, ptr::null_mut());
-            restore_sigpipe()
+            restore_ignored()
         });
     }
     let unblock = || unblock_for_summary(&watched, &callers_mask);
@@ -129,10 +132,19 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
             let (pid, bit) = (child.id() as libc::pid_t, 1u64 << (signal - 1));
             sent_to_group |= sentinel.take_signals();
             let has_had_it = sent_to_group & bit != 0 && libc::getpgid(pid) == libc::getpgrp();
-            sent_to_group &= !bit;
-            if !has_had_it && info.si_pid() != pid {
-                libc::kill(pid, signal);
+            // Real-time signals queue, and the sentinel does not tell how many there were.
+            let mut pending = set_of([]);
+            libc::sigpending(&mut pending);
+            if signal < libc::SIGRTMIN() || libc::sigismember(&pending, signal) == 0 {
+                sent_to_group &= !bit;
             }
+            if has_had_it || info.si_pid() == pid {
+                continue;
+            }
+            match info.si_code {
+                libc::SI_QUEUE => libc::sigqueue(pid, signal, info.si_value()),
+                _ => libc::kill(pid, signal),
+            };
         }
     }
 }
@@ -153,8 +165,6 @@ fn unblock_for_summary(watched: &sigset_t, callers_mask: &sigset_t) {
     unsafe {
         let open = (ENDING.into_iter()).filter(|&it| libc::sigismember(callers_mask, it) == 0);
         libc::sigprocmask(libc::SIG_UNBLOCK, &set_of(open), ptr::null_mut());
-        // Our own output may hit a file size limit, which must not change the exit status.
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
     }
 }
 
