@@ -77,8 +77,8 @@ pub struct Recorder {
     /// A copy of the count that tracing keeps.
     pub dropped_events: &'static AtomicU64,
     explained: [AtomicBool; 4],
-    /// By cause.
-    unseen_packets: [AtomicU64; 2],
+    unseen_packets: &'static AtomicU64,
+    explained_unseen: [AtomicBool; 2],
     has_noticed_failure: AtomicBool,
     queues: AtomicU32,
     code_objects: AtomicU32,
@@ -128,7 +128,8 @@ impl Recorder {
             filtered: &header[offset_of!(Header, filtered) / 8],
             dropped_events: &header[offset_of!(Header, dropped_events) / 8],
             explained: Default::default(),
-            unseen_packets: Default::default(),
+            unseen_packets: &header[offset_of!(Header, unseen_packets) / 8],
+            explained_unseen: Default::default(),
             has_noticed_failure: AtomicBool::new(false),
             queues: AtomicU32::new(0),
             code_objects: AtomicU32::new(1),
@@ -195,13 +196,14 @@ impl Recorder {
     /// Counts packets, and says why once.
     #[cold]
     pub fn overlook(&self, packets: u64, cause: Unseen) {
-        if packets > 0 && self.unseen_packets[cause as usize].fetch_add(packets, Relaxed) == 0 {
+        self.unseen_packets.fetch_add(packets, Relaxed);
+        if packets > 0 && !self.explained_unseen[cause as usize].swap(true, Relaxed) {
             self.notice_gap(format!("kernels may be missing: {}", cause.explain()));
         }
     }
 
     pub fn unseen_packets(&self) -> u64 {
-        self.unseen_packets.iter().map(|it| it.load(Relaxed)).sum()
+        self.unseen_packets.load(Relaxed)
     }
 
     /// The panic has been reported on stderr. This tells the capture's readers.

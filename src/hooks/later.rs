@@ -63,6 +63,18 @@ unsafe extern "C" fn create_all(
     count: u32,
 ) -> hsa_status_t {
     let session = session();
+    let is_gpu = session.agent(agent).is_some_and(|it| it.record.is_gpu);
+    let count_here = if is_gpu && !descriptors.is_null() {
+        count
+    } else {
+        0
+    };
+    // SAFETY: all before one have this layout, and it is read further only if it has too.
+    let known = Vec::from_iter((0..count_here as usize).map_while(|position| unsafe {
+        let descriptor = descriptors.add(position);
+        (descriptor.cast::<u16>().read() == QueueDescriptor::VERSION)
+            .then(|| (descriptor, (&raw const (*descriptor).queue).read_volatile()))
+    }));
     // SAFETY: the program's arguments, as they are.
     let created = unsafe {
         call!(
@@ -72,19 +84,14 @@ unsafe extern "C" fn create_all(
             count
         )
     };
-    if descriptors.is_null() || !session.agent(agent).is_some_and(|it| it.record.is_gpu) {
-        return status(created);
-    }
-    for position in 0..count as usize {
-        // SAFETY: all before it have this layout, and it is read whole only if it has too. The
-        // runtime has set its queue, which nobody has used yet.
+    for (descriptor, before) in known {
+        // SAFETY: the runtime has made the queue that is replaced, and nobody has used it yet.
         unsafe {
-            let descriptor = descriptors.add(position);
-            if descriptor.cast::<u16>().read() != QueueDescriptor::VERSION {
-                break;
-            }
             let descriptor = &mut *descriptor;
+            // A call that fails may leave what the program had there.
+            let is_new = created.is_ok() || descriptor.queue != before;
             if descriptor.engine == QueueDescriptor::COMPUTE_ENGINE
+                && is_new
                 && !descriptor.queue.is_null()
                 && let Ok(ours) = create_like(agent, descriptor)
             {

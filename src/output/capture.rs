@@ -180,7 +180,9 @@ impl CaptureFile {
             self.written.finished += added.finished;
             self.written.unfinished += added.unfinished;
         } else {
-            recorder.lose(added.finished + added.unfinished, Loss::WriteFailed);
+            // What is in flight at the end stays in the journal.
+            let unfinished = if end.is_some() { 0 } else { added.unfinished };
+            recorder.lose(added.finished + unfinished, Loss::WriteFailed);
             trace::lose(added.events);
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use hsaprof_capture::tracing::{Event, Pause, Period};
 
 use super::{emit, lock, tracer};
+use crate::entry::running_session;
 use crate::mode;
 use crate::os::{now_ns, spawn};
 
@@ -88,13 +89,22 @@ pub fn follow(periods: &[Period], origin_ns: u64) -> Option<Duration> {
 pub fn start_timer(periods: &'static [Period], origin_ns: u64) -> std::io::Result<()> {
     let had_timer = lock(&tracer().pause).map(|mut it| std::mem::replace(&mut it.has_timer, true));
     if had_timer == Some(false) && follow(periods, origin_ns).is_some() {
-        spawn("hsaprof-period", move || {
-            while let Some(remaining) = follow(periods, origin_ns) {
-                std::thread::sleep(remaining);
-            }
-        })?;
+        spawn("hsaprof-period", move || keep_time(periods, origin_ns))?;
     }
     Ok(())
+}
+
+/// It ends with the runtime, or it would keep alive a process whose other threads have all ended.
+fn keep_time(periods: &[Period], origin_ns: u64) {
+    const LONGEST_SLEEP: Duration = Duration::from_millis(250);
+    while let Some(remaining) = follow(periods, origin_ns) {
+        std::thread::sleep(remaining.min(LONGEST_SLEEP));
+        if let Some(mut state) = lock(&tracer().pause)
+            && running_session().is_none()
+        {
+            return state.has_timer = false;
+        }
+    }
 }
 
 /// Whether to collect after `elapsed_ns`, and for how much longer that holds.

@@ -48,7 +48,7 @@ static hsa_signal_t new_signal(void) {
   return signal;
 }
 
-static void await(hsa_signal_t signal) {
+static inline void await(hsa_signal_t signal) {
   while (hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX,
                                    HSA_WAIT_STATE_BLOCKED)) {
   }

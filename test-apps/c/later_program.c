@@ -21,6 +21,9 @@ static void descriptors(void) {
   all[1].engine = DMA;
   all[2].cu_mask = &mask, all[2].cu_mask_bits = 5;
   EXPECT(later_queue_create(gpu, all, 4) == HSA_STATUS_ERROR_INVALID_ARGUMENT && !all[2].queue);
+  /* A call that fails at once leaves the field alone, and so must the profiler. */
+  descriptor_t reused[2] = {{.version = 1}, all[3]};
+  EXPECT(later_queue_create(gpu, reused, 2) && reused[1].queue == all[3].queue);
   EXPECT(later_live_queues == 4);
 
   facts_t *first = later_facts(all[0].queue), *last = later_facts(all[3].queue);
@@ -126,6 +129,7 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "counted")) counted();
   if (!strcmp(argv[1], "extended")) extended();
   if (!strcmp(argv[1], "unknown-packets")) unknown_packets();
+  if (!strcmp(argv[1], "unknown-packets-and-crash")) unknown_packets(), _exit(0);
   if (!strcmp(argv[1], "unknown-queue")) run_on(queue, 2), run_on(later_unknown_queue(gpu), 5);
   if (!strcmp(argv[1], "doorbell")) printf("%d\n", !later_queue_get_info(queue, DOORBELL_ID, &doorbell));
   if (!strcmp(argv[1], "exit-under-lock")) exit_under_lock();

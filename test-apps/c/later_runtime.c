@@ -74,6 +74,7 @@ hsa_queue_t *later_unknown_queue(hsa_agent_t agent) { return plain_queue(agent, 
 static hsa_status_t create(hsa_agent_t agent, descriptor_t *all, uint32_t count) {
   hsa_status_t first_error = HSA_STATUS_SUCCESS;
   for (descriptor_t *it = all; it < all + count; it++) {
+    if (!it->ring_bytes) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     it->queue = NULL;
     if (it->version != 1 || it->cu_mask_bits % 32) {
       first_error = HSA_STATUS_ERROR_INVALID_ARGUMENT;

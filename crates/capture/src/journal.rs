@@ -25,7 +25,7 @@ use crate::files::check_private;
 use crate::{Dispatch, Process, Record, env};
 
 /// Ends with the version of the layout. A journal is read only by a release with the same one.
-pub const MAGIC: [u8; 8] = *b"\x89HSAJRN2";
+pub const MAGIC: [u8; 8] = *b"\x89HSAJRN3";
 pub const EXTENSION: &str = "journal";
 /// Mapped parts start at multiples of this, which suits every page size in use.
 pub const ALIGNMENT: u64 = 1 << 16;
@@ -39,6 +39,7 @@ pub struct Header {
     pub filtered: u64,
     /// Of tracing. A full disk has no room for the record that says so.
     pub dropped_events: u64,
+    pub unseen_packets: u64,
 }
 
 /// One pooled profiling context. `state` is stored after the fields that it vouches for.
@@ -95,6 +96,7 @@ pub(crate) struct Snapshot {
     pub(crate) dropped: u64,
     pub(crate) filtered: u64,
     pub(crate) dropped_events: u64,
+    pub(crate) unseen_packets: u64,
     pub(crate) records: Vec<Record>,
     /// By id.
     pub(crate) dispatches: BTreeMap<u64, Dispatch>,
@@ -127,6 +129,7 @@ impl Snapshot {
             dropped: header.dropped,
             filtered: header.filtered,
             dropped_events: header.dropped_events,
+            unseen_packets: header.unseen_packets,
             ..Self::default()
         })?;
         let mut offset = ALIGNMENT as usize;

@@ -122,6 +122,7 @@ pub fn read_traced(
             false => State::Recovered,
         };
         capture.raise_counts(journal.seen, journal.dropped, journal.filtered);
+        capture.unseen_packets = capture.unseen_packets.max(journal.unseen_packets);
         let totals = &mut capture.catalog.tracing;
         totals.dropped = totals.dropped.max(journal.dropped_events);
         for record in journal.records {

@@ -55,6 +55,9 @@ fn extended_dispatches_are_recorded_with_their_grid_in_work_items(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn unknown_vendor_packets_pass_unchanged_and_are_counted(bed: &Bed) {
     assert_unseen(bed, "unknown-packets", 1, 7, "vendor packets");
+    std::fs::remove_dir_all(bed.path("out")).unwrap();
+    scenario(bed, "unknown-packets-and-crash").run().success();
+    assert_eq!(Stats::read(bed).json["unseen_packets"], 7);
 }
 
 #[apply(on_both_runtimes)]

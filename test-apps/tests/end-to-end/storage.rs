@@ -29,6 +29,76 @@ fn a_full_disk_drops_records_and_counts_them(bed: &Bed) {
     }
 }
 
+#[test]
+fn a_disk_that_is_full_already_is_refused_before_the_launch() {
+    Bed::test(Rocm::Installed, |bed| {
+        let before = "mkdir out; mount -t tmpfs -o size=4k none out; echo >out/other";
+        let mut run = bed.profile(&[], "touch");
+        if let Some(mut command) = with_mounts(bed, before, run.arg("ran"), "true") {
+            command.run().exits_with(2).says(&["No space left", "-d"]);
+            assert!(!bed.path("ran").exists());
+        }
+    });
+}
+
+fn on_a_slow_disk(bed: &Bed, write_ms: &str, hazard: &[&str]) -> Output {
+    let disk = bed.c_program("slow_disk", &["-shared", "-fPIC"]);
+    let mut command = bed.profile_hazard(hazard);
+    command
+        .env("LD_PRELOAD", disk)
+        .env("WRITE_MS", write_ms)
+        .run()
+}
+
+#[apply(on_both_runtimes)]
+fn a_slow_disk_holds_the_program_back_and_loses_nothing(bed: &Bed) {
+    on_a_slow_disk(bed, "20", &["batches"]).success();
+    let stats = Stats::read(bed);
+    stats.assert_nothing_lost();
+    assert_eq!(stats.dispatches, 20_000);
+}
+
+#[apply(on_both_runtimes)]
+fn a_disk_that_never_answers_lets_the_program_go_on(bed: &Bed) {
+    on_a_slow_disk(bed, "100000000", &["die", "sigkill", "5000"]).dies_of(libc::SIGKILL);
+    let stats = Stats::read(bed);
+    assert!(stats.dropped > 0, "{stats:?}");
+    let unfinished = stats.unfinished.len() as u64;
+    assert_eq!(stats.dispatches + unfinished + stats.dropped, 5001);
+}
+
+fn under_a_file_limit(bed: &Bed, then: &str) -> Command {
+    let mut command = bed.profile(&[], bed.c_program("file_limit", &["-lhsa-runtime64"]));
+    command.arg(then).arg(dummy_code());
+    command
+}
+
+#[apply(on_both_runtimes)]
+fn kernels_in_flight_count_once_when_the_last_write_fails(bed: &Bed) {
+    let output = under_a_file_limit(bed, "exit").run().success();
+    let stats = Stats::read(bed);
+    assert_eq!(
+        (stats.dispatches + stats.dropped, stats.unfinished.len()),
+        (11, 5)
+    );
+    assert!(stats.json["seen"] == 16 && stats.dropped >= 10, "{stats:?}");
+    // The limit kept the reason out of the journal too, so it is only here.
+    output.says(&["File too large"]);
+    std::fs::remove_dir_all(bed.path("out")).unwrap();
+}
+
+#[apply(on_both_runtimes)]
+fn writing_resumes_when_there_is_room_again(bed: &Bed) {
+    let mut job = under_a_file_limit(bed, "resume").start();
+    job.wait_until("a write failed", |job| {
+        job.stderr().contains("File too large")
+    });
+    job.finish().success();
+    let stats = Stats::read(bed);
+    assert!(stats.complete && stats.dispatches >= 10, "{stats:?}");
+    assert_eq!(stats.dispatches + stats.dropped, 21);
+}
+
 #[apply(on_both_runtimes)]
 fn traced_calls_that_find_the_disk_full_are_counted(bed: &Bed) {
     let mut run = bed.hsaprof(&[

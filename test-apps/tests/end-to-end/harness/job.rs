@@ -68,6 +68,10 @@ impl Job {
         read(&self.stdout)
     }
 
+    pub fn stderr(&self) -> String {
+        read(&self.stderr)
+    }
+
     /// Signals the whole job, as a terminal does for Ctrl-C.
     pub fn signal_group(&self, signal: Signal) {
         assert!(!self.ended);

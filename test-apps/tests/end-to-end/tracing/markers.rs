@@ -136,6 +136,24 @@ fn recording_can_be_toggled_10000_times_under_load(bed: &Bed) {
 }
 
 #[apply(on_both_runtimes)]
+fn a_pause_in_mid_kernel_leaves_that_kernel_its_counters(bed: &Bed) {
+    let mut command = markers(bed, &["--pmc", "SQ_WAVES"], "toggle");
+    let stdout = command.env(KERNEL_NS, "500000").run().success().stdout;
+    let stats = Stats::read(bed);
+    let filtered = stats.json["filtered"].as_u64().unwrap();
+    assert_eq!(Ok(filtered + stats.dispatches), stdout.trim().parse());
+    let counted = &stats.json["kernels"][0]["counters"][0]["dispatches"];
+    assert_eq!(*counted, stats.dispatches);
+}
+
+#[apply(on_both_runtimes)]
+fn no_thread_outlasts_the_runtime(bed: &Bed) {
+    let program = bed.c_program("last_threads", &["-lhsa-runtime64"]);
+    let mut command = bed.profile(&["-P", "1:1:0"], program);
+    command.arg(dummy_kernel()).run().success();
+}
+
+#[apply(on_both_runtimes)]
 fn the_filtered_count_outlives_a_kill(bed: &Bed) {
     markers(bed, &[], "die").run().dies_of(libc::SIGKILL);
     assert_counts(bed, 5, 10);
