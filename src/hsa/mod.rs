@@ -20,6 +20,7 @@ mod public;
 mod ring;
 mod runtime;
 mod signal;
+mod ticks;
 
 pub use agent::Agent;
 pub use aqlprofile::{AqlProfile, Event, Pm4};
@@ -30,7 +31,8 @@ pub use packet::Packet;
 pub use public::{PublicQueue, runtime_symbol};
 pub use ring::Ring;
 pub use runtime::{Runtime, library_of, push};
-pub use signal::{Signal, Ticks};
+pub use signal::Signal;
+pub use ticks::Ticks;
 
 pub type Result<T = ()> = std::result::Result<T, hsa_status_t>;
 

@@ -9,26 +9,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use hsa_sys::*;
 
-use super::{Result, Runtime};
+use super::{Result, Runtime, Ticks};
 use crate::sync::prefetch_after;
 
 const VALUE: usize = offset_of!(amd_signal_t, __bindgen_anon_1);
 const START: usize = offset_of!(amd_signal_t, start_ts);
 const END: usize = offset_of!(amd_signal_t, end_ts);
-
-/// Readings of a GPU's clock. They are not nanoseconds.
-#[derive(Clone, Copy)]
-pub struct Ticks {
-    pub start: u64,
-    pub end: u64,
-}
-
-impl Ticks {
-    /// The GPU writes none when the queue's profiling bit has not taken effect.
-    pub fn are_valid(self) -> bool {
-        self.start != 0 && self.start <= self.end
-    }
-}
 
 /// The runtime keeps the memory of signals mapped until it shuts down, so a copy that outlives
 /// [`Runtime::destroy_signal`] reads stale values at worst. Only its owner may arm one.

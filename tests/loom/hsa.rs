@@ -4,20 +4,9 @@ use std::num::NonZeroU64;
 
 pub use crate::packet::Packet;
 use crate::sync::atomic::{AtomicU64, Ordering};
+pub use crate::ticks::Ticks;
 
 static TICKS: [[AtomicU64; 2]; 4] = [const { [const { AtomicU64::new(0) }; 2] }; 4];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ticks {
-    pub start: u64,
-    pub end: u64,
-}
-
-impl Ticks {
-    pub fn are_valid(self) -> bool {
-        self.start != 0 && self.start <= self.end
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Signal(NonZeroU64);

@@ -18,6 +18,8 @@ mod probes;
 #[allow(unused)]
 #[path = "../../src/signal_times.rs"]
 mod signal_times;
+#[path = "../../src/hsa/ticks.rs"]
+mod ticks;
 
 mod hsa;
 mod models;

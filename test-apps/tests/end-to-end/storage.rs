@@ -6,9 +6,7 @@ use crate::harness::*;
 
 /// `command` in a mount namespace of its own, after the shell commands `before`, and then `after`.
 fn with_mounts(bed: &Bed, before: &str, command: &Command, after: &str) -> Option<Command> {
-    let can_mount = Command::new("unshare").args(["-Urm", "true"]).output();
-    if !can_mount.is_ok_and(|output| output.status.success()) {
-        skip("this machine allows no mount namespace");
+    if !allows_namespaces("-Urm") {
         return None;
     }
     let script = format!(r#"set -e; {before}; "$@"; {after}"#);

@@ -3,13 +3,13 @@
 use std::fs;
 use std::process::Command;
 
-use hsaprof_capture::{Agent, Dispatch, Encoder, End, Kernel, Process, Queue, file_header};
+use hsaprof_capture::{Dispatch, Encoder, End, Kernel, Process, Queue, file_header};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::hsaprof;
 use crate::support::{seeded, shared, skip, tool};
+use crate::{hsaprof, simulated_gpu};
 
 /// A simulated run with a dispatch of 10, 20, ... ns for each of `symbols`, and one that hangs.
 fn capture(run: u64, symbols: &[&str]) -> Vec<u8> {
@@ -22,13 +22,11 @@ fn capture(run: u64, symbols: &[&str]) -> Vec<u8> {
         pid: 40 + run as u32,
         ..Default::default()
     };
-    let gpu = Agent {
-        is_gpu: true,
-        name: "gfx90a".into(),
-        product_name: "Simulated GPU".into(),
-        ..Default::default()
-    };
-    for record in [process.into(), gpu.into(), Queue::default().into()] {
+    for record in [
+        process.into(),
+        simulated_gpu().into(),
+        Queue::default().into(),
+    ] {
         encoder.record(&record);
     }
     let mut dispatch = Dispatch::default();

@@ -17,3 +17,12 @@ mod tblextr;
 fn hsaprof() -> assert_cmd::Command {
     assert_cmd::Command::new(env!("CARGO_BIN_EXE_hsaprof"))
 }
+
+fn simulated_gpu() -> hsaprof_capture::Agent {
+    hsaprof_capture::Agent {
+        is_gpu: true,
+        name: "gfx90a".into(),
+        product_name: "Simulated GPU".into(),
+        ..Default::default()
+    }
+}

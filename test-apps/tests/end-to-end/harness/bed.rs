@@ -35,6 +35,16 @@ pub fn skip(why: &str) {
     stderr().write_all(line.as_bytes()).unwrap();
 }
 
+/// Whether `unshare FLAGS` works here. If not, the calling test is skipped.
+pub fn allows_namespaces(flags: &str) -> bool {
+    let output = Command::new("unshare").args([flags, "true"]).output();
+    let is_allowed = output.is_ok_and(|output| output.status.success());
+    if !is_allowed {
+        skip(&format!("this machine does not allow unshare {flags}"));
+    }
+    is_allowed
+}
+
 impl Bed {
     pub fn test(rocm: Rocm, test: fn(&Self)) {
         if !rocm.exists() {

@@ -8,7 +8,7 @@ mod profile;
 mod programs;
 mod rocm;
 
-pub use bed::{AQLPROFILE, Bed, KERNEL_NS, skip};
+pub use bed::{AQLPROFILE, Bed, KERNEL_NS, allows_namespaces, skip};
 pub use job::{Job, Output, Run};
 pub use line::{Line, scan};
 pub use macro_rules_attribute::apply;

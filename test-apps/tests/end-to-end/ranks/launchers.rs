@@ -142,24 +142,17 @@ fn a_run_that_was_killed_whole_takes_no_rank_from_the_next_with_its_id(bed: &Bed
     assert!(run_job(bed, &[], TORCHRUN).contains("6 dispatches of 1 kernel in 3 processes"));
 }
 
-fn allows_namespaces() -> bool {
-    let output = Command::new("unshare").args(["-Urupf", "true"]).output();
-    let is_allowed = output.is_ok_and(|output| output.status.success());
-    if !is_allowed {
-        skip("this machine allows no namespaces");
-    }
-    is_allowed
-}
+const OWN_HOST: &str = "-Urupf";
 
 /// With a host name and pids of its own.
 fn on_host(bed: &Bed, host: &str, command: &Command) -> Command {
-    let apart = ["-Urupf", "sh", "-c", r#"hostname "$0" && "$@""#, host];
+    let apart = [OWN_HOST, "sh", "-c", r#"hostname "$0" && "$@""#, host];
     bed.through("unshare", &apart, command)
 }
 
 #[apply(on_both_runtimes)]
 fn equal_pids_on_different_hosts_overwrite_nothing(bed: &Bed) {
-    if !allows_namespaces() {
+    if !allows_namespaces(OWN_HOST) {
         return;
     }
     let ranks = [(0, "a"), (1, "b"), (2, "b")]
@@ -229,7 +222,7 @@ fn a_rank_whose_program_cannot_start_has_ended_and_was_not_killed() {
 #[test]
 fn torchrun_jobs_of_one_host_each_stay_apart() {
     Bed::test(Rocm::Installed, |bed| {
-        if !allows_namespaces() {
+        if !allows_namespaces(OWN_HOST) {
             return;
         }
         let job = "MASTER_ADDR=127.0.0.1 LOCAL_WORLD_SIZE=2 WORLD_SIZE=2 RANK";

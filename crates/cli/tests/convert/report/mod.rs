@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hsaprof_capture::tracing::{Event, Marker};
-use hsaprof_capture::{Agent, Dispatch, Encoder, End, Kernel, Process, Queue, file_header};
+use hsaprof_capture::{Dispatch, Encoder, End, Kernel, Process, Queue, file_header};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::hsaprof;
 use crate::support::{shared, skip, tool};
+use crate::{hsaprof, simulated_gpu};
 
 const HOSTILE: [&str; 5] = [
     "</script><script>document.title='broken'</script>",
@@ -27,14 +27,12 @@ fn capture(names: &[String], calls: impl Iterator<Item = (usize, u64, u64)>) -> 
         program: format!("/bin/{}", HOSTILE[1]),
         ..Default::default()
     };
-    let gpu = Agent {
-        is_gpu: true,
-        name: "gfx90a".into(),
-        product_name: "Simulated GPU".into(),
-        ..Default::default()
-    };
     let mut encoder = Encoder::default();
-    for record in [process.into(), gpu.into(), Queue::default().into()] {
+    for record in [
+        process.into(),
+        simulated_gpu().into(),
+        Queue::default().into(),
+    ] {
         encoder.record(&record);
     }
     for (id, name) in (0..).zip(names) {

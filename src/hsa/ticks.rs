@@ -1,0 +1,14 @@
+//! Readings of a GPU's clock. They are not nanoseconds.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ticks {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Ticks {
+    /// The GPU writes none when the queue's profiling bit has not taken effect.
+    pub fn are_valid(self) -> bool {
+        self.start != 0 && self.start <= self.end
+    }
+}
