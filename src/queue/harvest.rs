@@ -240,7 +240,7 @@ impl Queue {
             (harvester.raw.iter().map(|&(_, ticks)| ticks)).filter(|ticks| ticks.are_valid());
         let scale = TickScale::covering(self.session, self.agent, valid);
         harvester.ready.reserve(harvester.raw.len());
-        let (is_counting, has_client) = (mode::is_counting(), mode::has_client());
+        let is_counting = mode::is_counting();
         let pending = is_counting.then(|| self.jobs.first_pending()).flatten();
         let is_pending = |index| pending.is_some_and(|first| index >= first);
         let raw = &mut harvester.raw;
@@ -256,9 +256,7 @@ impl Queue {
                     self.session.recorder.lose(1, Loss::NoTimestamps);
                 }
             }
-            let client = has_client
-                .then(|| self.clients.remove(context.queue_index()))
-                .flatten();
+            let client = self.clients.remove(context.queue_index());
             let request = is_counting.then(|| self.jobs.take_settled(context.queue_index()));
             let request = request.flatten();
             is_due |= client.is_some() || request.as_ref().is_some_and(|it| it.callback.is_some());

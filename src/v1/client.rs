@@ -70,6 +70,7 @@ impl Clients {
         mode::has_client().then(|| self.by_index.lock().get(&index)?.signal)?
     }
 
+    #[inline(always)]
     pub fn remove(&self, index: u64) -> Option<Box<Client>> {
         mode::has_client().then(|| self.by_index.lock().remove(&index))?
     }

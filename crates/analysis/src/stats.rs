@@ -328,10 +328,10 @@ impl Collector {
         let process = &catalog.process;
         (self.jobs).add(process.rank, process.job_size, process.job_identity);
         let place = Place {
-            rank: catalog.process.rank,
+            rank: process.rank,
             lost,
-            hostname: &catalog.process.hostname,
-            program: &catalog.process.program,
+            hostname: &process.hostname,
+            program: &process.program,
         };
         (self.ranks).end_process(place, &self.durations, stats.dispatches);
         stats.queues += catalog.queues.len() as u64;

@@ -22,7 +22,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
 use crate::decode::{Item, decode, process_in};
 use crate::files::check_private;
-use crate::{Dispatch, Process, Record, env};
+use crate::{Counts, Dispatch, Process, Record, env};
 
 /// Ends with the version of the layout. A journal is read only by a release with the same one.
 pub const MAGIC: [u8; 8] = *b"\x89HSAJRN3";
@@ -92,11 +92,9 @@ pub(crate) struct Snapshot {
     pub(crate) owner_alive: bool,
     pub(crate) capture_id: Option<u64>,
     pub(crate) capture_path: Option<PathBuf>,
-    pub(crate) seen: u64,
-    pub(crate) dropped: u64,
-    pub(crate) filtered: u64,
+    /// It has none of those recorded.
+    pub(crate) counts: Counts,
     pub(crate) dropped_events: u64,
-    pub(crate) unseen_packets: u64,
     pub(crate) records: Vec<Record>,
     /// By id.
     pub(crate) dispatches: BTreeMap<u64, Dispatch>,
@@ -125,11 +123,14 @@ impl Snapshot {
         let (header, _) = Header::read_from_prefix(&first).ok()?;
         let mut snapshot = (header.magic == MAGIC).then(|| Self {
             owner_alive,
-            seen: header.seen,
-            dropped: header.dropped,
-            filtered: header.filtered,
+            counts: Counts {
+                seen: header.seen,
+                dropped: header.dropped,
+                filtered: header.filtered,
+                unseen_packets: header.unseen_packets,
+                ..Counts::default()
+            },
             dropped_events: header.dropped_events,
-            unseen_packets: header.unseen_packets,
             ..Self::default()
         })?;
         let mut offset = ALIGNMENT as usize;

@@ -8,7 +8,7 @@ use crate::chunk::{Chunks, Piece};
 use crate::decode::{Item, decode, process_in};
 use crate::journal::Snapshot;
 use crate::tracing::Event;
-use crate::{Catalog, Dispatch, Error, Process, Record};
+use crate::{Catalog, Counts, Dispatch, Error, Process, Record};
 
 /// How far the process got with its capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,10 +71,11 @@ impl Capture {
         self.seen = self.seen.max(self.accounted());
     }
 
-    pub(crate) fn raise_counts(&mut self, seen: u64, dropped: u64, filtered: u64) {
-        self.seen = self.seen.max(seen);
-        self.dropped = self.dropped.max(dropped);
-        self.filtered = self.filtered.max(filtered);
+    pub(crate) fn raise_counts(&mut self, counts: &Counts) {
+        self.seen = self.seen.max(counts.seen);
+        self.dropped = self.dropped.max(counts.dropped);
+        self.filtered = self.filtered.max(counts.filtered);
+        self.unseen_packets = self.unseen_packets.max(counts.unseen_packets);
     }
 }
 
@@ -121,8 +122,7 @@ pub fn read_traced(
             true => State::Running,
             false => State::Recovered,
         };
-        capture.raise_counts(journal.seen, journal.dropped, journal.filtered);
-        capture.unseen_packets = capture.unseen_packets.max(journal.unseen_packets);
+        capture.raise_counts(&journal.counts);
         let totals = &mut capture.catalog.tracing;
         totals.dropped = totals.dropped.max(journal.dropped_events);
         for record in journal.records {
@@ -150,7 +150,7 @@ pub fn read_traced(
 impl Capture {
     /// A closed capture needs nothing more, unless the program has started HSA again since.
     pub(crate) fn lacks_part_of(&self, journal: &Snapshot) -> bool {
-        self.state == State::Cut || journal.seen > self.seen
+        self.state == State::Cut || journal.counts.seen > self.seen
     }
 }
 
@@ -202,8 +202,7 @@ fn take(
         Item::Record(Record::End(end)) if end.recovered => State::Recovered,
         Item::Record(Record::End(_)) => State::Closed,
         Item::Record(Record::Counts(counts)) => {
-            capture.raise_counts(counts.seen, counts.dropped, counts.filtered);
-            capture.unseen_packets = capture.unseen_packets.max(counts.unseen_packets);
+            capture.raise_counts(&counts);
             State::Cut
         }
         Item::Record(record) => {

@@ -84,8 +84,7 @@ fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
             capture.count(dispatch);
             encoder.dispatch(dispatch);
         }
-        capture.raise_counts(journal.seen, journal.dropped, journal.filtered);
-        capture.unseen_packets = capture.unseen_packets.max(journal.unseen_packets);
+        capture.raise_counts(&journal.counts);
         // The process may have counted some of them before it died.
         capture.dropped += capture.missing().min(refused);
         if limit.is_full() && capture.catalog.add(SizeLimit::notice()) {

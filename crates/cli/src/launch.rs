@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use anyhow::anyhow;
 use hsaprof_capture::env;
@@ -64,6 +65,11 @@ fn variable(command: &Command, name: &str) -> Option<OsString> {
         Some((_, value)) => value.map(OsStr::to_owned),
         None => std::env::var_os(name),
     }
+}
+
+/// Stands for the status of a program that could not be started.
+pub fn not_started() -> ExitStatus {
+    ExitStatus::from_raw(i32::from(crate::BAD_INPUT) << 8)
 }
 
 /// Why the program could not be started, and what to do.

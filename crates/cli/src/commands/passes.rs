@@ -104,7 +104,7 @@ impl Passes {
                 Ok(next) => status = next,
                 Err(error) => {
                     say(&format!("pass {} of {count}: {error:#}", done + 1));
-                    return Ok(std::os::unix::process::ExitStatusExt::from_raw(2 << 8));
+                    return Ok(launch::not_started());
                 }
             }
         }

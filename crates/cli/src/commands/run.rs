@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
@@ -46,7 +45,7 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
         // The other ranks must still learn that this one has ended.
         Err(error) if seat.is_some() => {
             say(&format!("{error:#}"));
-            ExitStatus::from_raw(2 << 8)
+            launch::not_started()
         }
         result => result?,
     };
@@ -58,7 +57,9 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
     let mut outputs = args.outputs();
     let turn = seat.map_or(Turn::Summarise(Vec::new()), |seat| {
         let turn = seat.leave(status, &outputs.directory);
-        seat.add_wishes(&mut outputs);
+        if !matches!(turn, Turn::Leave) {
+            seat.add_wishes(&mut outputs);
+        }
         turn
     });
     let run = summary::Run {

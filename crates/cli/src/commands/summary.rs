@@ -44,7 +44,7 @@ pub fn finish(run: &Run) -> Result<()> {
         max_rows: Some(SUMMARY_ROWS),
         width: terminal::width(std::io::stderr()).or(Some(WIDTH_OF_A_LOG)),
     };
-    let has_records = stats.seen > 0 || stats.domains.has_events();
+    let has_records = has_records(&stats);
     if has_records {
         say(table(&stats, layout).trim_end());
     } else {
@@ -70,10 +70,14 @@ pub fn finish_late(run: &Run, rank: u32) -> Result<()> {
         "rank {rank} started too late for the summary. For all ranks, see: hsaprof stats {directory}"
     ));
     let own = gather(run, |process| process.launcher_rank == Some(rank))?;
-    if own.stats.seen > 0 || own.stats.domains.has_events() {
+    if has_records(&own.stats) {
         export(run, &own.stats, &own.captures);
     }
     Ok(())
+}
+
+fn has_records(stats: &Stats) -> bool {
+    stats.seen > 0 || stats.domains.has_events()
 }
 
 /// Also writes the lines, if they are asked for.
