@@ -258,7 +258,7 @@ fn describe(from: End, to: End, bytes: u64) -> MemoryCopy {
         correlation_id: cause(),
         thread_id: thread_id(),
         start_ns: now_ns(),
-        duration_ns: 0,
+        ..MemoryCopy::default()
     }
 }
 

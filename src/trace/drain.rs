@@ -113,6 +113,7 @@ impl Drain {
                     parent_id,
                     start_ns: Time(start_s, start_ns).ns(),
                     end_ns: Time(end_s, end_ns).ns(),
+                    ..Call::default()
                 }));
                 Some(7)
             }

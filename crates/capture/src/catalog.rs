@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::tracing::{Function, Totals};
 use crate::{
     Agent, CodeObject, CounterSet, CounterValues, Dispatch, Kernel, Process, Queue, Record,
+    Uncounted,
 };
 
 /// A record always precedes the dispatches that name it, but damage can remove it.
@@ -20,6 +21,8 @@ pub struct Catalog {
     pub counter_sets: BTreeMap<u32, CounterSet>,
     /// The last that were read, which stand right before their dispatch.
     pub counter_values: Option<CounterValues>,
+    /// By cause.
+    pub uncounted: BTreeMap<String, Uncounted>,
     pub functions: BTreeMap<u32, Function>,
     pub thread_names: BTreeMap<u32, String>,
     pub tracing: Totals,
@@ -31,7 +34,8 @@ pub struct Catalog {
 impl Catalog {
     /// What the dispatch that is being visited counted, if anything.
     pub fn counters_of(&self, dispatch: &Dispatch) -> Option<(&CounterSet, &[f64])> {
-        let counted = (self.counter_values.as_ref()).filter(|it| it.dispatch_id == dispatch.id)?;
+        let counted = self.counter_values.as_ref();
+        let counted = counted.filter(|values| values.dispatch_id == dispatch.id)?;
         Some((self.counter_sets.get(&counted.set_id)?, &counted.values))
     }
 
@@ -47,6 +51,9 @@ impl Catalog {
             Record::CounterValues(new) => {
                 self.counter_values = Some(new);
                 true
+            }
+            Record::Uncounted(new) => {
+                self.uncounted.insert(new.cause.clone(), new.clone()) != Some(new)
             }
             Record::Function(new) => self.functions.insert(new.id, new).is_none(),
             Record::ThreadName(new) => self.thread_names.insert(new.thread_id, new.name).is_none(),

@@ -36,16 +36,24 @@ pub struct Dispatch {
     pub group_segment_size: u32,
     pub workgroup_size: [u16; 3],
     pub flags: u16,
+    /// Counts the HIP streams of the process from 1, in the order of their first use. 0 if unknown.
+    pub stream_id: u32,
+    /// Likewise for the executable HIP graph whose launch submitted it.
+    pub graph_id: u32,
+    /// Its place among the kernels of that launch, from 1. 0 if unknown.
+    pub graph_node: u64,
 }
 
-const FIELDS: usize = 20;
-const _: () = assert!(size_of::<Dispatch>() == 104);
+const FIELDS: usize = 23;
+const _: () = assert!(size_of::<Dispatch>() == 120);
 
 impl Dispatch {
     /// Submitted, but not seen to end. The last three times are 0.
     pub const UNFINISHED: u16 = 1;
     /// The GPU's clock put `begin` before `submit`, so `begin` and `end` were moved together.
     pub const SHIFTED: u16 = 2;
+    /// The GPU's clock put `end` before `begin`, so the two were swapped.
+    pub const SWAPPED: u16 = 4;
 
     /// How long the kernel ran, unless it is unfinished.
     pub fn duration_ns(&self) -> Option<u64> {
@@ -67,7 +75,7 @@ impl Dispatch {
     #[inline]
     pub(crate) fn encode(&self, expected: &mut Self, out: &mut Vec<u8>) {
         // In a launch loop only the first fields differ, and the rest need not be looked at singly.
-        let first = |it: &Self| -> [u64; 5] { std::array::from_fn(|n| it.fields()[n]) };
+        let first = |dispatch: &Self| -> [u64; 5] { std::array::from_fn(|n| dispatch.fields()[n]) };
         let expected_first = first(expected);
         (expected.submit_ns, expected.begin_ns) = (self.submit_ns, self.begin_ns);
         (expected.end_ns, expected.complete_ns) = (self.end_ns, self.complete_ns);
@@ -82,6 +90,7 @@ impl Dispatch {
         }
         expected.id = self.id.wrapping_add(1);
         expected.queue_index = self.queue_index.wrapping_add(1);
+        expected.graph_node = next_node(self.graph_node);
     }
 
     /// Those that change most often come first, so that the mask of changes is usually one byte.
@@ -108,6 +117,9 @@ impl Dispatch {
             self.thread_id.into(),
             self.flags.into(),
             self.correlation_id,
+            self.stream_id.into(),
+            self.graph_id.into(),
+            self.graph_node,
         ]
     }
 
@@ -129,11 +141,20 @@ impl Dispatch {
             thread_id: fields[17] as u32,
             flags: fields[18] as u16,
             correlation_id: fields[19],
+            stream_id: fields[20] as u32,
+            graph_id: fields[21] as u32,
+            graph_node: fields[22],
         }
     }
 }
 
-/// What the next dispatch of a run is expected to be: the last one, with both indices one higher.
+#[inline(always)]
+fn next_node(node: u64) -> u64 {
+    node.wrapping_add((node != 0).into())
+}
+
+/// What the next dispatch of a run is expected to be: the last one, with both indices one higher,
+/// and the next node of its graph.
 #[derive(Default)]
 pub(crate) struct Predictor([u64; FIELDS]);
 
@@ -143,6 +164,7 @@ impl Predictor {
         self.0 = fields;
         self.0[7] = fields[7].wrapping_add(1);
         self.0[8] = fields[8].wrapping_add(1);
+        self.0[22] = next_node(fields[22]);
         Ok(Dispatch::from_fields(fields))
     }
 }

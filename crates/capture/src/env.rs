@@ -32,10 +32,9 @@ pub const TOOLS_LIB: &str = "HSA_TOOLS_LIB";
 /// Unless this is 1, ROCr skips that list in a program that exports `rocprofiler_configure`.
 pub const V1_TOOLS: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 
-/// `list`, a value of [`TOOLS_LIB`], with `library` in it.
+/// `list`, a value of [`TOOLS_LIB`], with `library` at its head.
 ///
-/// The library goes first: ROCr puts the first tool next to the hardware, where it sees the
-/// packets that later tools add.
+/// ROCr puts the first tool next to the hardware, and only there does a kernel keep our signal.
 pub fn with_tool(list: Option<&OsStr>, library: &OsStr) -> OsString {
     let list = list.unwrap_or_default().as_bytes();
     let mut entry = Vec::new();
@@ -46,14 +45,12 @@ pub fn with_tool(list: Option<&OsStr>, library: &OsStr) -> OsString {
         }
         entry.push(byte);
     }
-    let (padded, word) = ([b" ", list, b" "].concat(), [b" ", &*entry, b" "].concat());
-    OsString::from_vec(if list.is_empty() {
-        entry
-    } else if padded.windows(word.len()).any(|window| window == word) {
-        list.to_vec()
-    } else {
-        [&entry, list].join(&b' ')
-    })
+    let (mut others, word) = ([b" ", list, b" "].concat(), [b" ", &*entry, b" "].concat());
+    if let Some(start) = others.windows(word.len()).position(|window| window == word) {
+        others.drain(start..start + word.len() - 1);
+    }
+    entry.extend_from_slice(others.trim_ascii_end());
+    OsString::from_vec(entry)
 }
 
 #[cfg(test)]
@@ -61,10 +58,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_tool_is_added_once_and_escaped() {
+    fn a_tool_goes_first_once_and_is_escaped() {
         let with = |list: Option<&str>, tool: &str| with_tool(list.map(OsStr::new), tool.as_ref());
         assert_eq!(with(None, "/a/t.so"), "/a/t.so");
-        assert_eq!(with(Some("x.so /a/t.so"), "/a/t.so"), "x.so /a/t.so");
+        assert_eq!(with(Some("x.so /a/t.so"), "/a/t.so"), "/a/t.so x.so");
+        assert_eq!(with(Some("/a/t.so x.so"), "/a/t.so"), "/a/t.so x.so");
         assert_eq!(with(Some("/b/a/t.so"), "/a/t.so"), "/a/t.so /b/a/t.so");
         assert_eq!(with(Some(""), r#"/a b/"\.so"#), r#"/a\ b/\"\\.so"#);
     }

@@ -25,7 +25,7 @@ use crate::files::check_private;
 use crate::{Counts, Dispatch, Process, Record, env};
 
 /// Ends with the version of the layout. A journal is read only by a release with the same one.
-pub const MAGIC: [u8; 8] = *b"\x89HSAJRN3";
+pub const MAGIC: [u8; 8] = *b"\x89HSAJRN4";
 pub const EXTENSION: &str = "journal";
 /// Mapped parts start at multiples of this, which suits every page size in use.
 pub const ALIGNMENT: u64 = 1 << 16;

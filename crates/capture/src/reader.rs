@@ -8,7 +8,7 @@ use crate::chunk::{Chunks, Piece};
 use crate::decode::{Item, decode, process_in};
 use crate::journal::Snapshot;
 use crate::tracing::Event;
-use crate::{Catalog, Counts, Dispatch, Error, Process, Record};
+use crate::{Catalog, Counts, Dispatch, Error, Process, Record, Uncounted};
 
 /// How far the process got with its capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub struct Capture {
     pub dropped: u64,
     /// Dispatches that were submitted while collection was paused.
     pub filtered: u64,
+    /// Finished dispatches whose two times were swapped.
+    pub adjusted: u64,
     /// Packets that may have run kernels which are not among those seen.
     pub unseen_packets: u64,
     /// Whether bytes before the last good chunk were unreadable.
@@ -67,6 +69,7 @@ impl Capture {
             Some(_) => self.finished += 1,
             None => self.unfinished += 1,
         }
+        self.adjusted += u64::from(dispatch.flags & Dispatch::SWAPPED != 0);
         self.without_cause += u64::from(dispatch.correlation_id == 0);
         self.seen = self.seen.max(self.accounted());
     }
@@ -118,9 +121,10 @@ pub fn read_traced(
     )?;
 
     if let Some(journal) = journal.filter(|journal| capture.lacks_part_of(journal)) {
-        capture.state = match journal.owner_alive {
-            true => State::Running,
-            false => State::Recovered,
+        capture.state = if journal.owner_alive {
+            State::Running
+        } else {
+            State::Recovered
         };
         capture.raise_counts(&journal.counts);
         let totals = &mut capture.catalog.tracing;
@@ -142,7 +146,8 @@ pub fn read_traced(
         capture.warnings.push(warning.into());
     }
     let notices = capture.catalog.tracing.notices(capture.without_cause);
-    let notices = Vec::from_iter(notices);
+    let uncounted = capture.catalog.uncounted.values().map(Uncounted::notice);
+    let notices: Vec<_> = uncounted.chain(notices).collect();
     capture.catalog.notices.extend(notices);
     Ok(capture)
 }

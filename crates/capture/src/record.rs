@@ -257,6 +257,26 @@ pub struct CounterValues {
     pub values: Vec<f64>,
 }
 
+/// How many kernels have been left without their counters for one cause. The last such record of
+/// each cause holds.
+#[derive(Clone, PartialEq, Message)]
+pub struct Uncounted {
+    #[prost(string, tag = 1)]
+    pub cause: String,
+    #[prost(uint64, tag = 2)]
+    pub kernels: u64,
+}
+
+impl Uncounted {
+    /// What to tell the user.
+    pub fn notice(&self) -> String {
+        match self.kernels {
+            1 => format!("1 kernel has no counters: {}", self.cause),
+            kernels => format!("{kernels} kernels have no counters: {}", self.cause),
+        }
+    }
+}
+
 /// In a journal only: the capture that it belongs to.
 #[derive(Clone, PartialEq, Message)]
 pub struct CapturePath {
@@ -328,6 +348,7 @@ records! {
     11 ContextArray,
     12 CounterSet,
     13 CounterValues,
+    14 Uncounted,
     21 Function,
     22 ThreadName,
     23 Totals,

@@ -98,8 +98,8 @@ fn kinds_and_fields_of_a_later_release_are_skipped() {
     // A process with pid 7 and a string in field 100.
     encoder.raw_record(2, &[0x20, 7, 0xa2, 0x06, 2, b'h', b'i']);
     encoder.raw_record(1000, b"from the future");
-    // Two dispatches. The first sets its duration (field 2) to 3, and field 21 to something.
-    encoder.raw_record(1, &[0x84, 0x80, 0x80, 0x01, 6, 99, 0]);
+    // Two dispatches. The first sets its duration (field 2) to 3, and field 27 to something.
+    encoder.raw_record(1, &[0x84, 0x80, 0x80, 0x40, 6, 99, 0]);
     encoder.record(&End::default().into());
     encoder.raw_record(1001, b"");
 
@@ -127,6 +127,24 @@ fn another_version_or_format_is_refused_with_the_file_and_the_place() {
         error.contains("a.hsaprof: not an hsaprof capture"),
         "{error}"
     );
+}
+
+#[test]
+fn the_nodes_of_a_graph_take_no_more_room_than_other_kernels() {
+    let size_with = |graph_id: u32| {
+        let mut encoder = Encoder::default();
+        let node = |id| Dispatch {
+            graph_id,
+            graph_node: u64::from(graph_id) * (id + 1),
+            ..dispatch(id)
+        };
+        let nodes: Vec<_> = (0..1000).map(node).collect();
+        nodes.iter().for_each(|node| encoder.dispatch(node));
+        let bytes = file(encoder);
+        assert_eq!(read_bytes(&bytes).unwrap().1, nodes);
+        bytes.len()
+    };
+    assert!(size_with(1) < size_with(0) + 10);
 }
 
 /// `version-1.hsaprof` is `test-apps/hip/demo.hip` on the simulated GPU. It is never regenerated.
@@ -168,7 +186,7 @@ proptest! {
 
     #[test]
     fn any_dispatches_and_any_symbol_come_back(
-        words in prop::collection::vec(any::<[u64; 13]>(), 0..400),
+        words in prop::collection::vec(any::<[u64; 15]>(), 0..400),
         symbol in prop::collection::vec(any::<u8>(), 0..70_000),
     ) {
         let dispatches: Vec<Dispatch> = words.into_iter().map(|w| zerocopy::transmute!(w)).collect();
@@ -184,11 +202,15 @@ proptest! {
 
     #[test]
     fn any_calls_come_back_among_other_events(
-        words in prop::collection::vec(any::<(u32, u32, [u64; 4])>(), 0..1000),
+        words in prop::collection::vec(any::<([u32; 4], [u64; 4], Option<u32>)>(), 0..1000),
+        bytes in prop::option::of(0..u64::MAX),
     ) {
         let (mut encoder, mut calls) = (Encoder::default(), Vec::new());
-        for (function_id, thread_id, [correlation_id, parent_id, start_ns, end_ns]) in words {
-            let call = tracing::Call { function_id, thread_id, correlation_id, parent_id, start_ns, end_ns };
+        for (ids, [correlation_id, parent_id, start_ns, end_ns], result) in words {
+            let [function_id, thread_id, stream_id, graph_id] = ids;
+            let call = tracing::Call {
+                function_id, thread_id, correlation_id, parent_id, start_ns, end_ns, result, stream_id, graph_id, bytes,
+            };
             encoder.event(&tracing::Event::Call(call));
             encoder.event(&tracing::Event::Pause(tracing::Pause { start_ns, end_ns }));
             calls.push(call);

@@ -17,6 +17,13 @@ pub struct Call {
     pub start_ns: u64,
     /// The same as the start where the runtime does not tell of returns.
     pub end_ns: u64,
+    /// The status that a HIP call returned.
+    pub result: Option<u32>,
+    /// Of a HIP call, numbered as for a [`crate::Dispatch`]. 0 if it has none, or that is unknown.
+    pub stream_id: u32,
+    pub graph_id: u32,
+    /// What a HIP call copies, fills or allocates.
+    pub bytes: Option<u64>,
 }
 
 impl Call {
@@ -29,7 +36,7 @@ impl Call {
     }
 }
 
-const FIELDS: usize = 6;
+const FIELDS: usize = 10;
 
 /// The next call of a run is expected to be the last one, with the next correlation id.
 #[derive(Default)]
@@ -44,6 +51,11 @@ impl Predictor {
             call.correlation_id,
             call.parent_id,
             call.thread_id.into(),
+            // These two are stored one higher, which leaves 0 for none.
+            call.bytes.map_or(0, |bytes| bytes.saturating_add(1)),
+            call.result.map_or(0, |result| u64::from(result) + 1),
+            call.stream_id.into(),
+            call.graph_id.into(),
         ];
         row::encode(&fields, &self.0, out);
         self.expect_after(fields);
@@ -59,6 +71,10 @@ impl Predictor {
             correlation_id: fields[3],
             parent_id: fields[4],
             thread_id: fields[5] as u32,
+            bytes: fields[6].checked_sub(1),
+            result: fields[7].checked_sub(1).map(|result| result as u32),
+            stream_id: fields[8] as u32,
+            graph_id: fields[9] as u32,
         })
     }
 

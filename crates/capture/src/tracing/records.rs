@@ -60,10 +60,10 @@ pub enum MarkerKind {
 impl Marker {
     /// What to show for it, which is never empty.
     pub fn title(&self) -> Cow<'_, str> {
-        match self.text.is_empty() {
-            true => "(no text)".into(),
-            false => String::from_utf8_lossy(&self.text),
+        if self.text.is_empty() {
+            return "(no text)".into();
         }
+        String::from_utf8_lossy(&self.text)
     }
 
     pub fn end_ns(&self) -> u64 {
@@ -94,6 +94,11 @@ pub struct MemoryCopy {
     pub source_address: u64,
     #[prost(uint64, tag = 9)]
     pub destination_address: u64,
+    /// Numbered as for a [`crate::Dispatch`]. 0 if unknown.
+    #[prost(uint32, tag = 10)]
+    pub stream_id: u32,
+    #[prost(uint32, tag = 11)]
+    pub graph_id: u32,
 }
 
 impl MemoryCopy {
@@ -203,6 +208,10 @@ pub struct Totals {
     /// Traced HSA calls that reserved packets outside any HIP call, while those were traced too.
     #[prost(uint64, tag = 13)]
     pub reservations_outside_hip: u64,
+    /// The oldest ranges that have been open for a while, with no duration. If the process dies,
+    /// they tell where it was.
+    #[prost(message, repeated, tag = 14)]
+    pub open_ranges: Vec<Marker>,
 }
 
 /// The allocations on one agent, also those made while collection was paused. Scratch is apart.
@@ -244,13 +253,13 @@ impl Totals {
             ),
             (
                 if self.traces_hip { without_cause } else { 0 },
-                "kernels launched outside any traced HIP call, as when another profiler has taken \
-                 HIP's one callback, under AMD_DIRECT_DISPATCH=0, or straight through HSA",
+                "kernels launched outside any traced HIP call, as under AMD_DIRECT_DISPATCH=0, \
+                 straight through HSA, or when another profiler has taken an older HIP's one callback",
             ),
             (
                 self.reservations_outside_hip,
-                "submissions outside any traced HIP call, as when another profiler has taken HIP's \
-                 one callback, under AMD_DIRECT_DISPATCH=0, or straight through HSA",
+                "submissions outside any traced HIP call, as under AMD_DIRECT_DISPATCH=0, \
+                 straight through HSA, or when another profiler has taken an older HIP's one callback",
             ),
             (self.null_texts, "markers whose text was a null pointer"),
             (self.long_texts, "markers whose text was cut to 4096 bytes"),
@@ -273,7 +282,9 @@ impl Totals {
                 "copies that share a signal, which hsaprof completed for them a moment later",
             ),
         ];
-        (counts.into_iter().filter(|&(count, _)| count > 0))
+        counts
+            .into_iter()
+            .filter(|&(count, _)| count > 0)
             .map(|(count, what)| format!("{what}: {count}"))
     }
 }
