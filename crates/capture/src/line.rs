@@ -194,6 +194,7 @@ mod tests {
             group_segment_size: 513,
             workgroup_size: [16, 4, 2],
             flags: 0,
+            ..Dispatch::default()
         };
         let (mut formatter, mut out) = (Formatter::default(), Vec::new());
         formatter.write(&catalog, &dispatch, &mut out);
