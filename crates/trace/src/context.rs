@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -13,7 +13,16 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::error::{Error, Place, describe};
-use crate::write::Planned;
+
+/// The files that a conversion is going to write.
+pub struct Planned {
+    /// Without links.
+    pub directory: PathBuf,
+    /// Whether a file, with these first bytes, is what an earlier conversion wrote in their place.
+    pub is_earlier_output: Box<FileTest>,
+}
+
+type FileTest = dyn Fn(&Path, &[u8]) -> bool + Send + Sync;
 
 /// Clones share their state.
 #[derive(Clone, Default)]
@@ -61,59 +70,59 @@ impl Context {
     }
 
     /// Sum up what repeats: one warning with a count and the first place, not one per row.
-    pub(crate) fn warn(&self, path: &Path, place: Place, cause: impl Display) {
+    pub fn warn(&self, path: &Path, place: Place, cause: impl Display) {
         self.note(describe(path, &place, &cause.to_string()));
     }
 
     /// A warning that part of the file is cut off or unreadable.
-    pub(crate) fn warn_of_loss(&self, path: &Path, place: Place, cause: impl Display) {
+    pub fn warn_of_loss(&self, path: &Path, place: Place, cause: impl Display) {
         self.0.lost_data.store(true, Relaxed);
         self.warn(path, place, cause);
     }
 
     /// A warning that a file in a directory could not be read at all.
-    pub(crate) fn skip(&self, error: &Error) {
+    pub fn skip(&self, error: &Error) {
         self.0.lost_data.store(true, Relaxed);
         self.note(format!("skipped: {error}"));
     }
 
     /// A warning about no file in particular.
-    pub(crate) fn note(&self, text: String) {
+    pub fn note(&self, text: String) {
         self.0.warnings.lock().insert(text);
     }
 
     /// While reading, the unit is bytes on disk, and a source counts them itself.
-    pub(crate) fn begin(&self, stage: &'static str, total: u64) {
+    pub fn begin(&self, stage: &'static str, total: u64) {
         *self.0.stage.lock() = stage;
         self.0.done.store(0, Relaxed);
         self.0.total.store(total, Relaxed);
     }
 
-    pub(crate) fn advance(&self, amount: u64) {
+    pub fn advance(&self, amount: u64) {
         self.0.done.fetch_add(amount, Relaxed);
     }
 
     /// No output will replace this file.
-    pub(crate) fn protect(&self, file: &Metadata) {
+    pub fn protect(&self, file: &Metadata) {
         self.0.inputs.lock().insert((file.dev(), file.ino()));
     }
 
     /// For an input that turned out to add nothing.
-    pub(crate) fn release(&self, path: &Path) {
+    pub fn release(&self, path: &Path) {
         if let Ok(file) = fs::metadata(path) {
             self.0.inputs.lock().remove(&(file.dev(), file.ino()));
         }
     }
 
-    pub(crate) fn plan(&self, outputs: Planned) {
+    pub fn plan(&self, outputs: Planned) {
         let _ = self.0.planned.set(outputs);
     }
 
-    pub(crate) fn planned(&self) -> Option<&Planned> {
+    pub fn planned(&self) -> Option<&Planned> {
         self.0.planned.get()
     }
 
-    pub(crate) fn is_input(&self, path: &Path) -> bool {
+    pub fn is_input(&self, path: &Path) -> bool {
         fs::metadata(path).is_ok_and(|it| self.0.inputs.lock().contains(&(it.dev(), it.ino())))
     }
 }

@@ -36,7 +36,7 @@ pub enum Place {
 }
 
 impl Error {
-    pub(crate) fn at(path: &Path, place: Place, cause: impl Display) -> Self {
+    pub fn at(path: &Path, place: Place, cause: impl Display) -> Self {
         Self::File {
             path: path.to_owned(),
             place,
@@ -44,17 +44,17 @@ impl Error {
         }
     }
 
-    pub(crate) fn file(path: &Path, cause: impl Display) -> Self {
+    pub fn file(path: &Path, cause: impl Display) -> Self {
         Self::at(path, Place::Whole, cause)
     }
 
-    pub(crate) fn line(path: &Path, line: u64, cause: impl Display) -> Self {
+    pub fn line(path: &Path, line: u64, cause: impl Display) -> Self {
         Self::at(path, Place::Line(line), cause)
     }
 }
 
 /// Names the file in another library's error.
-pub(crate) trait InFile<T> {
+pub trait InFile<T> {
     fn in_file(self, path: &Path) -> Result<T>;
 }
 
@@ -64,7 +64,7 @@ impl<T, E: Display> InFile<T> for Result<T, E> {
     }
 }
 
-pub(crate) fn describe(path: &Path, place: &Place, cause: &str) -> String {
+pub fn describe(path: &Path, place: &Place, cause: &str) -> String {
     on_one_line(&format!("{}: {place}{cause}", path.display()))
 }
 

@@ -13,13 +13,13 @@ use crate::{Context, Error, Place, Result, limits};
 
 const BUFFER_BYTES: usize = 256 << 10;
 /// How much of a file is looked at to recognise it.
-pub(crate) const HEAD_BYTES: u64 = 256 << 10;
+pub const HEAD_BYTES: u64 = 256 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-pub(crate) type Stream = Box<dyn BufRead + Send>;
+pub type Stream = Box<dyn BufRead + Send>;
 
 #[derive(Clone)]
-pub(crate) struct Source {
+pub struct Source {
     path: PathBuf,
     /// What came through a pipe.
     spool: Option<Arc<TempPath>>,
@@ -30,7 +30,7 @@ pub(crate) struct Source {
 
 impl Source {
     /// From here on, no output can replace the file.
-    pub(crate) fn new(path: &Path, context: &Context) -> Result<Self> {
+    pub fn new(path: &Path, context: &Context) -> Result<Self> {
         let cannot = |cause| Error::file(path, format!("cannot read: {cause}"));
         let metadata = fs::metadata(path).map_err(cannot)?;
         context.protect(&metadata);
@@ -53,42 +53,42 @@ impl Source {
     }
 
     /// As the user gave it.
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.path
     }
 
     /// The file's name, without any `.gz`.
-    pub(crate) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         name.strip_suffix(".gz").unwrap_or(&name).to_owned()
     }
 
     /// Counts bytes that a library read by itself towards the progress.
-    pub(crate) fn advance(&self, bytes: u64) {
+    pub fn advance(&self, bytes: u64) {
         self.context.advance(bytes);
     }
 
     /// The size on disk.
-    pub(crate) fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> u64 {
         self.bytes
     }
 
     /// The content, for reading once from start to end. It counts towards the progress. A gzip
     /// stream that is cut off just ends, with a warning.
-    pub(crate) fn open(&self) -> Result<Stream> {
+    pub fn open(&self) -> Result<Stream> {
         let content = self.unzipped(&self.context).and_then(without_mark);
         let content = content.in_file(&self.path)?;
         Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, content)))
     }
 
     /// The start of the content.
-    pub(crate) fn head(&self) -> Result<Vec<u8>> {
+    pub fn head(&self) -> Result<Vec<u8>> {
         let content = self.unzipped(&Context::default()).and_then(without_mark);
         (content.and_then(|mut content| take(&mut content, HEAD_BYTES))).in_file(&self.path)
     }
 
     /// The same input as a file without gzip, for a library that needs one.
-    pub(crate) fn unpacked(&self) -> Result<Self> {
+    pub fn unpacked(&self) -> Result<Self> {
         if !self.is_gzip {
             return Ok(self.clone());
         }
@@ -101,7 +101,7 @@ impl Source {
     }
 
     /// Where the bytes are, for as long as this lives.
-    pub(crate) fn on_disk(&self) -> &Path {
+    pub fn on_disk(&self) -> &Path {
         self.spool.as_ref().map_or(&self.path, |spool| spool)
     }
 

@@ -11,14 +11,13 @@ use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
 use crate::error::InFile;
-use crate::output::Output;
 use crate::source::Source;
 use crate::{Error, Place, Result, limits};
 
-pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
+pub const MAGIC: &[u8] = b"SQLite format 3\0";
 
 /// An input.
-pub(crate) struct Database {
+pub struct Database {
     connection: Connection,
     source: Source,
     /// The names of its tables, without views.
@@ -27,7 +26,7 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    pub(crate) fn open(source: &Source) -> Result<Self> {
+    pub fn open(source: &Source) -> Result<Self> {
         let source = source.unpacked()?;
         let path = source.path();
         let copy = copy_if_unsettled(source.on_disk()).in_file(path)?;
@@ -60,25 +59,25 @@ impl Database {
         })
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         self.source.path()
     }
 
     /// SQLite does not say how far into the file it is, so a row counts as its usual size.
-    pub(crate) fn advance(&self, rows: u64) {
+    pub fn advance(&self, rows: u64) {
         self.source.advance(rows * 70);
     }
 
-    pub(crate) fn tables(&self) -> &[String] {
+    pub fn tables(&self) -> &[String] {
         &self.tables
     }
 
-    pub(crate) fn has_table(&self, name: &str) -> bool {
+    pub fn has_table(&self, name: &str) -> bool {
         self.tables.iter().any(|it| it.eq_ignore_ascii_case(name))
     }
 
     /// For `map_err`.
-    pub(crate) fn in_table<'a>(&'a self, table: &'a str) -> impl Fn(rusqlite::Error) -> Error + 'a {
+    pub fn in_table<'a>(&'a self, table: &'a str) -> impl Fn(rusqlite::Error) -> Error + 'a {
         move |cause| Error::at(self.path(), Place::Table(table.into()), cause)
     }
 }
@@ -91,18 +90,8 @@ impl Deref for Database {
     }
 }
 
-/// An empty database in `output`, inside a transaction: end it with `COMMIT`. It keeps no journal,
-/// since a failure removes the file.
-pub(crate) fn create(output: &Output) -> Result<Connection> {
-    let connection = Connection::open(output.temporary_path()).in_file(output.path())?;
-    let setup = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; \
-                 BEGIN";
-    connection.execute_batch(setup).in_file(output.path())?;
-    Ok(connection)
-}
-
 /// `name` as an identifier in SQL.
-pub(crate) fn quoted(name: &str) -> String {
+pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 

@@ -9,8 +9,8 @@ use anyhow::Result;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{ArgAction, ValueEnum};
 use hsaprof_capture::Job;
+use hsaprof_export::{self as write, Options};
 use hsaprof_trace::window::{Bound, Window};
-use hsaprof_trace::write::{self, Options};
 use hsaprof_trace::{AgentIndex, Context, Trace, read};
 
 use crate::args::{self, Format};

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use hsaprof_analysis::Layout;
 use hsaprof_analysis::diff::{self, Options, Run};
 use hsaprof_capture::names::on_one_line;
-use hsaprof_trace::{read::Runs, write};
+use hsaprof_trace::read::Runs;
 
 use crate::{progress, terminal};
 
@@ -88,7 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let files = saved
             .iter()
             .map(|(path, format)| (*path, format(&comparison)));
-        write::texts(files, context)?;
+        hsaprof_export::texts(files, context)?;
         anyhow::Ok(comparison)
     })?;
     (comparison.warnings.iter()).for_each(|line| terminal::say(&on_one_line(line)));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hsaprof_trace::pivot::{self, Options};
+use hsaprof_compat::pivot::{self, Options};
 
 use crate::{progress, terminal};
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use comfy_table::{Cell, CellAlignment, Table, presets};
 use hsaprof_capture::names::on_one_line;
-use hsaprof_trace::query::{Query, Value, csv_line};
+use hsaprof_export::query::{Query, Value, csv_line};
 
 use crate::{args, progress, terminal};
 

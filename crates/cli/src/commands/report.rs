@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use hsaprof_analysis::diff::{self, Comparison, Run};
 use hsaprof_analysis::{Collector, Layout, caveats, report};
 use hsaprof_capture::names::on_one_line;
-use hsaprof_trace::{Context, write};
+use hsaprof_trace::Context;
 
 use crate::{args, progress, terminal};
 
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if is_printed {
             return anyhow::Ok((stats, html));
         }
-        write::texts([(&*args.output, html)], context)?;
+        hsaprof_export::texts([(&*args.output, html)], context)?;
         Ok((stats, String::new()))
     })?;
     terminal::print(html)?;

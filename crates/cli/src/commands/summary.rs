@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use hsaprof_analysis::{Collector, Layout, Stats, caveats, table};
 use hsaprof_capture::line::{Formatter, create_results_file};
 use hsaprof_capture::{Catalog, Dispatch, Process};
-use hsaprof_trace::pivot;
+use hsaprof_compat::pivot;
 use hsaprof_trace::read::{Capture, Inputs, Runs};
 
 use crate::args::{Format, Outputs};

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueEnum;
 use hsaprof_capture::names::on_one_line;
-use hsaprof_trace::tblextr::{self, Options};
+use hsaprof_compat::tblextr::{self, Options};
 
 use crate::{progress, terminal};
 

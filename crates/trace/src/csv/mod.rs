@@ -13,8 +13,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod text;
-pub(crate) mod write;
 
 pub(crate) use header::Header;
 pub(crate) use row::{Row, rounded_file};
 pub(crate) use table::Table;
+pub use text::needs_guard;

@@ -5,7 +5,8 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Table, write};
+use super::Table;
+use hsaprof_export::csv::field as write;
 
 type Rows = Vec<(u64, String, f64, u64)>;
 

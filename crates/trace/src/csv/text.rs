@@ -6,7 +6,7 @@ use super::split::Field;
 
 /// Whether `text` is written behind an apostrophe. Text that looks guarded already gets one more,
 /// so that removing one is always right.
-pub(super) fn needs_guard(text: &str) -> bool {
+pub fn needs_guard(text: &str) -> bool {
     (text.trim_start_matches('\'')).starts_with(['=', '+', '-', '@', '\t', '\r'])
 }
 

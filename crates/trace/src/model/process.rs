@@ -49,7 +49,7 @@ pub struct Process {
     pub allocations: Vec<Allocation>,
     pub gauges: Vec<Gauge>,
 
-    pub(crate) spelling: super::spelling::Spelling,
+    pub spelling: super::spelling::Spelling,
 }
 
 impl Process {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Spelling {
+pub struct Spelling {
     /// By index into `agents`: `2`, `Agent 2` or `GPU 0`.
     pub agents: BTreeMap<u32, String>,
     /// Whether every value was written as an integer.

@@ -97,7 +97,7 @@ impl Search<'_> {
                 Ok(Verdict::Trace(reader, key)) => {
                     let head = || Source::new(&path, &Context::default())?.head();
                     let is_output = planned.is_some_and(|planned| {
-                        head().is_ok_and(|head| planned.is_earlier_output(&path, &head))
+                        head().is_ok_and(|head| (planned.is_earlier_output)(&path, &head))
                     });
                     // In a directory of its own it is plainly no input. Elsewhere it may be one.
                     if !is_output || is_destination {

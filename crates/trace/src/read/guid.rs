@@ -27,7 +27,7 @@ pub(super) fn assign(processes: &mut [Process], context: &Context) {
 }
 
 /// A UUID of version 8, which is for those with a layout of their own.
-pub(crate) fn derive(identity: &impl Hash) -> String {
+pub fn derive(identity: &impl Hash) -> String {
     let half = |seed| {
         let mut hasher = FxHasher::with_seed(seed);
         identity.hash(&mut hasher);

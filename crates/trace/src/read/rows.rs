@@ -61,7 +61,7 @@ pub(super) fn each<const N: usize>(
 }
 
 /// Empty if there is no such table.
-pub(crate) fn column_names(database: &Database, table: &str) -> Result<Vec<String>> {
+pub fn column_names(database: &Database, table: &str) -> Result<Vec<String>> {
     let names = || {
         (database.prepare("SELECT name FROM pragma_table_info(?)")?)
             .query_map([table], |row| row.get(0))?

@@ -1,6 +1,6 @@
 //! The keys of an agent's JSON in rocpd, in the order of the CSV's columns.
 
-pub(crate) const TOPOLOGY: &str = "cpu_cores_count simd_count cpu_core_id_base simd_id_base \
+pub const TOPOLOGY: &str = "cpu_cores_count simd_count cpu_core_id_base simd_id_base \
     max_waves_per_simd lds_size_in_kb gds_size_in_kb num_gws wave_front_size num_xcc cu_count \
     array_count num_shader_banks simd_arrays_per_engine cu_per_simd_array simd_per_cu \
     max_slots_scratch_cu gfx_target_version vendor_id device_id location_id domain \
@@ -8,7 +8,7 @@ pub(crate) const TOPOLOGY: &str = "cpu_cores_count simd_count cpu_core_id_base s
     num_cp_queues max_engine_clk_ccompute max_engine_clk_fcompute";
 
 /// Those inside `capability`.
-pub(crate) const CAPABILITIES: &str = "HotPluggable HSAMMUPresent SharedWithGraphics \
+pub const CAPABILITIES: &str = "HotPluggable HSAMMUPresent SharedWithGraphics \
     QueueSizePowerOfTwo QueueSize32bit QueueIdleEvent VALimit WatchPointsSupported \
     WatchPointsTotalBits DoorbellType AQLQueueDoubleMap DebugTrapSupported \
     WaveLaunchTrapOverrideSupported WaveLaunchModeSupported PreciseMemoryOperationsSupported \
@@ -16,5 +16,5 @@ pub(crate) const CAPABILITIES: &str = "HotPluggable HSAMMUPresent SharedWithGrap
     SVMAPISupported CoherentHostAccess DebugSupportedFirmware PreciseALUOperationsSupported \
     PerQueueResetSupported";
 
-pub(crate) const LIMITS: &str = "cu_per_engine max_waves_per_cu workgroup_max_size family_id \
+pub const LIMITS: &str = "cu_per_engine max_waves_per_cu workgroup_max_size family_id \
     grid_max_size local_mem_size hive_id gpu_id";

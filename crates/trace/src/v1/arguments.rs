@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 /// Where the value of the argument `name` is.
-pub(crate) fn find(arguments: &str, name: &str) -> Option<Range<usize>> {
+pub fn find(arguments: &str, name: &str) -> Option<Range<usize>> {
     let bytes = arguments.as_bytes();
     // A kernel's name, which comes first, can hold anything.
     let from = kernel_range(arguments).map_or(0, |it| it.end);
@@ -18,12 +18,12 @@ pub(crate) fn find(arguments: &str, name: &str) -> Option<Range<usize>> {
 }
 
 /// The stream that the call acts on.
-pub(crate) fn stream(arguments: &str) -> Option<Range<usize>> {
+pub fn stream(arguments: &str) -> Option<Range<usize>> {
     find(arguments, "stream").or_else(|| find(arguments, "hStream"))
 }
 
 /// The name in a leading `kernel(...)`.
-pub(crate) fn kernel(arguments: &str) -> Option<&str> {
+pub fn kernel(arguments: &str) -> Option<&str> {
     Some(&arguments[kernel_range(arguments)?])
 }
 
@@ -34,7 +34,7 @@ fn kernel_range(arguments: &str) -> Option<Range<usize>> {
 }
 
 /// Whether the first argument is spelt `a(1)`, if there is one with a name.
-pub(crate) fn is_parenthesised(arguments: &str) -> Option<bool> {
+pub fn is_parenthesised(arguments: &str) -> Option<bool> {
     let list = arguments.strip_prefix('(')?;
     let end = list.find(['(', '='])?;
     super::grammar::is_word(&list[..end]).then(|| list[end..].starts_with('('))

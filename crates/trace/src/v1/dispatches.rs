@@ -14,7 +14,7 @@ const CELLS_PER_VALUE: usize = 64;
 const FREE_CELLS: usize = 1 << 22;
 
 /// Columns that describe the dispatch. All others are counters.
-pub(crate) const PROPERTIES: [&str; 17] = [
+pub const PROPERTIES: [&str; 17] = [
     "gpu-id",
     "queue-id",
     "queue-index",
@@ -35,11 +35,11 @@ pub(crate) const PROPERTIES: [&str; 17] = [
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Times {
+pub struct Times {
     /// 0 if the input lacks it.
-    pub(crate) submit_ns: u64,
-    pub(crate) span: Span,
-    pub(crate) complete_ns: u64,
+    pub submit_ns: u64,
+    pub span: Span,
+    pub complete_ns: u64,
 }
 
 impl From<Span> for Times {
@@ -52,9 +52,9 @@ impl From<Span> for Times {
 }
 
 impl Times {
-    pub(crate) const COLUMNS: [&str; 4] = ["DispatchNs", "BeginNs", "EndNs", "CompleteNs"];
+    pub const COLUMNS: [&str; 4] = ["DispatchNs", "BeginNs", "EndNs", "CompleteNs"];
 
-    pub(crate) fn values(self) -> [u64; 4] {
+    pub fn values(self) -> [u64; 4] {
         [
             self.submit_ns,
             self.span.start_ns,
@@ -65,19 +65,19 @@ impl Times {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Row {
-    pub(crate) index: u64,
-    pub(crate) name: Text,
-    pub(crate) pid: Option<u32>,
-    pub(crate) tid: u32,
-    pub(crate) gpu: u32,
-    pub(crate) times: Option<Times>,
+pub struct Row {
+    pub index: u64,
+    pub name: Text,
+    pub pid: Option<u32>,
+    pub tid: u32,
+    pub gpu: u32,
+    pub times: Option<Times>,
     /// How many earlier processes of the same pass had this pid, or like it had none.
-    pub(crate) generation: u32,
+    pub generation: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Cell<'a> {
+pub enum Cell<'a> {
     Missing,
     Integer(u64),
     Real(f64),
@@ -98,13 +98,13 @@ enum Stored {
 type ProcessKey = (u32, u32);
 
 #[derive(Default)]
-pub(crate) struct Dispatches {
+pub struct Dispatches {
     /// In the order of the input.
-    pub(crate) rows: Vec<Row>,
+    pub rows: Vec<Row>,
     /// Match the processes of different passes by their order, since each pass has new pids.
-    pub(crate) joins_by_order: bool,
+    pub joins_by_order: bool,
     /// How many dispatches of later passes have no counterpart in an earlier one.
-    pub(crate) unmatched: usize,
+    pub unmatched: usize,
     columns: IndexMap<Box<str>, Vec<Stored>, FxBuildHasher>,
     spellings: String,
     values: usize,
@@ -123,7 +123,7 @@ pub(crate) struct Dispatches {
 
 impl Dispatches {
     /// What follows is the same program run again.
-    pub(crate) fn begin_pass(&mut self) {
+    pub fn begin_pass(&mut self) {
         self.pass += 1;
         self.has_earlier_rows = !self.rows.is_empty();
         self.processes.clear();
@@ -131,7 +131,7 @@ impl Dispatches {
     }
 
     /// Returns its position, and whether no earlier pass had it.
-    pub(crate) fn add(&mut self, mut row: Row) -> (usize, bool) {
+    pub fn add(&mut self, mut row: Row) -> (usize, bool) {
         let mut key = self.process_key(&mut row, false);
         // Files are joined process by process, so a number that comes again starts the next one.
         if self.numbers.insert((key, row.index), self.pass) == Some(self.pass) {
@@ -167,7 +167,7 @@ impl Dispatches {
         }
     }
 
-    pub(crate) fn set(&mut self, row: usize, column: &str, value: Cell) -> Result<(), String> {
+    pub fn set(&mut self, row: usize, column: &str, value: Cell) -> Result<(), String> {
         let stored = match value {
             Cell::Missing => return Ok(()),
             Cell::Integer(value) => Stored::Integer(value),
@@ -194,11 +194,11 @@ impl Dispatches {
     }
 
     /// In order of first appearance.
-    pub(crate) fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
         self.columns.keys().map(|name| &**name)
     }
 
-    pub(crate) fn get(&self, row: usize, column: usize) -> Cell<'_> {
+    pub fn get(&self, row: usize, column: usize) -> Cell<'_> {
         match self.columns[column].get(row) {
             None | Some(Stored::Missing) => Cell::Missing,
             Some(&Stored::Integer(value)) => Cell::Integer(value),
@@ -208,7 +208,7 @@ impl Dispatches {
     }
 
     /// The positions of the rows, by process and then by number.
-    pub(crate) fn sorted(&self) -> Vec<usize> {
+    pub fn sorted(&self) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.rows.len()).collect();
         order.sort_by_key(|&row| (self.keys[row], self.rows[row].index));
         order
@@ -221,13 +221,13 @@ impl Dispatches {
 }
 
 impl<'a> Cell<'a> {
-    pub(crate) fn parse(text: &'a str) -> Self {
+    pub fn parse(text: &'a str) -> Self {
         let is_plain = text == "0" || !text.starts_with('0');
         (number(text).filter(|_| is_plain)).map_or(Self::Text(text), Self::Integer)
     }
 
     /// Decimal or hexadecimal.
-    pub(crate) fn integer(self) -> Option<u64> {
+    pub fn integer(self) -> Option<u64> {
         match self {
             Self::Missing | Self::Real(_) => None,
             Self::Integer(value) => Some(value),
@@ -238,7 +238,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    pub(crate) fn real(self) -> Option<f64> {
+    pub fn real(self) -> Option<f64> {
         match self {
             Self::Missing => None,
             Self::Integer(value) => Some(value as f64),

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-pub(crate) fn escape(name: &str) -> String {
+pub fn escape(name: &str) -> String {
     let mut line = String::with_capacity(name.len());
     for (at, character) in name.char_indices() {
         if character.is_control() {
@@ -17,7 +17,7 @@ pub(crate) fn escape(name: &str) -> String {
     line
 }
 
-pub(crate) fn unescape(line: &str) -> Cow<'_, str> {
+pub fn unescape(line: &str) -> Cow<'_, str> {
     if !line.contains('\\') {
         return line.into();
     }

@@ -2,7 +2,7 @@
 //! joins those into `<name>.txt`.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
+pub enum Kind {
     Results,
     Markers,
     HsaCalls,
@@ -22,7 +22,7 @@ const NAMES: [(Kind, &str); 6] = [
 
 impl Kind {
     /// What the file holds, and whether it is that of all processes.
-    pub(crate) fn of(file_name: &str) -> Option<(Self, bool)> {
+    pub fn of(file_name: &str) -> Option<(Self, bool)> {
         let file_name = file_name.strip_suffix(".gz").unwrap_or(file_name);
         NAMES.into_iter().find_map(|(kind, name)| {
             let prefix = file_name.strip_suffix(name)?;

@@ -8,7 +8,7 @@ use super::Times;
 use crate::Span;
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Line<'a> {
+pub enum Line<'a> {
     Dispatch(DispatchLine<'a>),
     /// A name, and a number as it is spelt.
     Counter(&'a str, &'a str),
@@ -23,46 +23,46 @@ pub(crate) enum Line<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct DispatchLine<'a> {
-    pub(crate) index: u64,
-    pub(crate) properties: Vec<(&'a str, &'a str)>,
-    pub(crate) name: &'a str,
-    pub(crate) times: Option<Times>,
+pub struct DispatchLine<'a> {
+    pub index: u64,
+    pub properties: Vec<(&'a str, &'a str)>,
+    pub name: &'a str,
+    pub times: Option<Times>,
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct CallLine<'a> {
-    pub(crate) span: Span,
-    pub(crate) pid: u32,
-    pub(crate) tid: u32,
-    pub(crate) name: &'a str,
+pub struct CallLine<'a> {
+    pub span: Span,
+    pub pid: u32,
+    pub tid: u32,
+    pub name: &'a str,
     /// From the opening parenthesis, with any ` = result`.
-    pub(crate) arguments: &'a str,
-    pub(crate) kernel: &'a str,
-    pub(crate) id: Option<u64>,
+    pub arguments: &'a str,
+    pub kernel: &'a str,
+    pub id: Option<u64>,
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct OperationLine<'a> {
-    pub(crate) span: Span,
-    pub(crate) device: u32,
-    pub(crate) queue: u64,
-    pub(crate) name: &'a str,
-    pub(crate) id: u64,
-    pub(crate) pid: Option<u32>,
+pub struct OperationLine<'a> {
+    pub span: Span,
+    pub device: u32,
+    pub queue: u64,
+    pub name: &'a str,
+    pub id: u64,
+    pub pid: Option<u32>,
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct MarkerLine<'a> {
-    pub(crate) time_ns: u64,
-    pub(crate) pid: u32,
-    pub(crate) tid: u32,
-    pub(crate) action: Action,
-    pub(crate) text: &'a str,
+pub struct MarkerLine<'a> {
+    pub time_ns: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub action: Action,
+    pub text: &'a str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Action {
+pub enum Action {
     Mark,
     Push,
     Pop,
@@ -70,7 +70,7 @@ pub(crate) enum Action {
     Stop(u64),
 }
 
-pub(crate) fn parse(line: &str) -> Line<'_> {
+pub fn parse(line: &str) -> Line<'_> {
     let line = line.trim_ascii();
     if let Some((time_ns, rest)) = number_until(line, ':')
         && let Some((end_ns, rest)) = number_until(rest, ' ')
@@ -105,7 +105,7 @@ pub(crate) fn parse(line: &str) -> Line<'_> {
 }
 
 /// Digits only: no sign and no blank.
-pub(crate) fn number<T: FromStr>(text: &str) -> Option<T> {
+pub fn number<T: FromStr>(text: &str) -> Option<T> {
     let starts_well = text.as_bytes().first()?.is_ascii_digit();
     starts_well.then(|| text.parse().ok())?
 }
@@ -117,12 +117,12 @@ fn number_until<T: FromStr>(text: &str, end: char) -> Option<(T, &str)> {
 }
 
 /// Splits `text:123`.
-pub(crate) fn last_number(text: &str) -> Option<(&str, u64)> {
+pub fn last_number(text: &str) -> Option<(&str, u64)> {
     let rest = text.trim_end_matches(|it: char| it.is_ascii_digit());
     Some((rest.strip_suffix(':')?, number(&text[rest.len()..])?))
 }
 
-pub(crate) fn is_word(text: &str) -> bool {
+pub fn is_word(text: &str) -> bool {
     !text.is_empty() && (text.bytes()).all(|it| it.is_ascii_alphanumeric() || it == b'_')
 }
 

@@ -7,20 +7,20 @@ use super::{Dispatches, Row, arguments, owners};
 use crate::{Span, Strings, Text};
 
 /// What AMD's tables call a barrier.
-pub(crate) const BARRIER: &str = "<barrier packet>";
+pub const BARRIER: &str = "<barrier packet>";
 
 /// A list is `None` if that kind of tracing was off. Records are in the order of the input.
 #[derive(Default)]
-pub(crate) struct Log {
-    pub(crate) strings: Strings,
-    pub(crate) dispatches: Dispatches,
-    pub(crate) hsa: Option<Vec<Call>>,
-    pub(crate) hip: Option<Vec<Call>>,
-    pub(crate) operations: Option<Vec<Operation>>,
-    pub(crate) copies: Option<Vec<AsyncCopy>>,
+pub struct Log {
+    pub strings: Strings,
+    pub dispatches: Dispatches,
+    pub hsa: Option<Vec<Call>>,
+    pub hip: Option<Vec<Call>>,
+    pub operations: Option<Vec<Operation>>,
+    pub copies: Option<Vec<AsyncCopy>>,
     /// In order of completion.
-    pub(crate) ranges: Option<Vec<Range>>,
-    pub(crate) is_simulated: bool,
+    pub ranges: Option<Vec<Range>>,
+    pub is_simulated: bool,
     pub(super) has_old_lines: bool,
     pub(super) has_new_lines: bool,
     /// By the handle's spelling.
@@ -30,38 +30,38 @@ pub(crate) struct Log {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Call {
-    pub(crate) span: Span,
-    pub(crate) pid: u32,
-    pub(crate) tid: u32,
-    pub(crate) name: Text,
-    pub(crate) arguments: Text,
-    pub(crate) kernel: Text,
+pub struct Call {
+    pub span: Span,
+    pub pid: u32,
+    pub tid: u32,
+    pub name: Text,
+    pub arguments: Text,
+    pub kernel: Text,
     /// Its correlation id, or else its position among the calls of its process, from 1.
-    pub(crate) id: u64,
-    pub(crate) has_id: bool,
+    pub id: u64,
+    pub has_id: bool,
     /// Streams are numbered from 1 in order of first appearance. 0 is none.
-    pub(crate) stream: u32,
+    pub stream: u32,
 }
 
 /// Work that HIP gave to a GPU.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Operation {
-    pub(crate) span: Span,
-    pub(crate) device: u32,
-    pub(crate) queue: u64,
-    pub(crate) name: Text,
-    pub(crate) id: u64,
-    pub(crate) pid: Option<u32>,
-    pub(crate) kind: OperationKind,
+pub struct Operation {
+    pub span: Span,
+    pub device: u32,
+    pub queue: u64,
+    pub name: Text,
+    pub id: u64,
+    pub pid: Option<u32>,
+    pub kind: OperationKind,
     /// The position of its call in `hip`.
-    pub(crate) owner: Option<usize>,
+    pub owner: Option<usize>,
     /// The text of the innermost pushed range around its call.
-    pub(crate) range: Text,
+    pub range: Text,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum OperationKind {
+pub enum OperationKind {
     Kernel,
     Copy,
     Barrier,
@@ -69,29 +69,29 @@ pub(crate) enum OperationKind {
 
 /// A copy that the HSA runtime made.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct AsyncCopy {
-    pub(crate) span: Span,
+pub struct AsyncCopy {
+    pub span: Span,
     /// From ROCm 5.3 its call's correlation id. Before, it counts the copying calls from 0.
-    pub(crate) id: u64,
-    pub(crate) pid: Option<u32>,
+    pub id: u64,
+    pub pid: Option<u32>,
     /// The position of its call in `hsa`.
-    pub(crate) owner: Option<usize>,
+    pub owner: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Range {
-    pub(crate) span: Span,
-    pub(crate) pid: u32,
+pub struct Range {
+    pub span: Span,
+    pub pid: u32,
     /// The thread that ended it.
-    pub(crate) tid: u32,
-    pub(crate) text: Text,
-    pub(crate) kind: RangeKind,
+    pub tid: u32,
+    pub text: Text,
+    pub kind: RangeKind,
     /// How many ranges had ended when it was pushed, or else when it ended.
-    pub(crate) index: usize,
+    pub index: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum RangeKind {
+pub enum RangeKind {
     Mark,
     Pushed,
     /// Started and stopped by id, from any thread.
@@ -100,51 +100,51 @@ pub(crate) enum RangeKind {
 
 impl Log {
     /// Whether it is in the dialect of ROCm 2.9.
-    pub(crate) fn is_old(&self) -> bool {
+    pub fn is_old(&self) -> bool {
         self.has_old_lines && !self.has_new_lines
     }
 
-    pub(crate) fn hsa(&self) -> &[Call] {
+    pub fn hsa(&self) -> &[Call] {
         self.hsa.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn hip(&self) -> &[Call] {
+    pub fn hip(&self) -> &[Call] {
         self.hip.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn operations(&self) -> &[Operation] {
+    pub fn operations(&self) -> &[Operation] {
         self.operations.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn copies(&self) -> &[AsyncCopy] {
+    pub fn copies(&self) -> &[AsyncCopy] {
         self.copies.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn ranges(&self) -> &[Range] {
+    pub fn ranges(&self) -> &[Range] {
         self.ranges.as_deref().unwrap_or_default()
     }
 
     /// The dispatches that tell when they were submitted, and that time.
-    pub(crate) fn submissions(&self) -> impl Iterator<Item = (&Row, u64)> {
+    pub fn submissions(&self) -> impl Iterator<Item = (&Row, u64)> {
         let timed = self.dispatches.rows.iter();
         (timed.filter_map(|row| Some((row, row.times?.submit_ns)))).filter(|(_, time)| *time != 0)
     }
 
-    pub(crate) fn call_of(&self, operation: &Operation) -> Option<&Call> {
+    pub fn call_of(&self, operation: &Operation) -> Option<&Call> {
         self.hip().get(operation.owner?)
     }
 
-    pub(crate) fn call_of_copy(&self, copy: &AsyncCopy) -> Option<&Call> {
+    pub fn call_of_copy(&self, copy: &AsyncCopy) -> Option<&Call> {
         self.hsa().get(copy.owner?)
     }
 
     /// The kernel that its call names, if any, and otherwise its own name.
-    pub(crate) fn name_of(&self, operation: &Operation) -> Text {
+    pub fn name_of(&self, operation: &Operation) -> Text {
         let kernel = self.call_of(operation).map(|call| call.kernel);
         kernel.filter(|it| !it.is_empty()).unwrap_or(operation.name)
     }
 
-    pub(crate) fn add_call(&mut self, line: &CallLine, is_hsa: bool) {
+    pub fn add_call(&mut self, line: &CallLine, is_hsa: bool) {
         let count = self.call_counts.entry((is_hsa, line.pid)).or_default();
         *count += 1;
         let id = line.id.filter(|&id| id != 0);
@@ -177,7 +177,7 @@ impl Log {
         self.hip.get_or_insert_default().push(call);
     }
 
-    pub(crate) fn add_operation(&mut self, line: &OperationLine) {
+    pub fn add_operation(&mut self, line: &OperationLine) {
         self.note_dialect(line.pid.is_none());
         self.operations.get_or_insert_default().push(Operation {
             span: line.span,
@@ -192,7 +192,7 @@ impl Log {
         });
     }
 
-    pub(crate) fn add_copy(&mut self, span: Span, id: u64, pid: Option<u32>) {
+    pub fn add_copy(&mut self, span: Span, id: u64, pid: Option<u32>) {
         self.note_dialect(pid.is_none());
         self.copies.get_or_insert_default().push(AsyncCopy {
             span,
@@ -203,7 +203,7 @@ impl Log {
     }
 
     /// Finds the call behind each operation and copy. Nothing may be added afterwards.
-    pub(crate) fn finish(mut self) -> Self {
+    pub fn finish(mut self) -> Self {
         self.dispatches.seal();
         owners::link(&mut self);
         self
@@ -244,7 +244,7 @@ fn kind_of(name: &str) -> OperationKind {
 
 impl Call {
     /// Whether it is one of the calls that are expected to put work on a GPU.
-    pub(crate) fn is_asynchronous(&self, strings: &Strings) -> bool {
+    pub fn is_asynchronous(&self, strings: &Strings) -> bool {
         const PARTS: [&str; 6] = [
             "WaitEvent",
             "hipStreamSynchronize",
@@ -258,7 +258,7 @@ impl Call {
             || PARTS.iter().any(|part| strings[self.name].contains(part))
     }
 
-    pub(crate) fn copies(&self, strings: &Strings) -> bool {
+    pub fn copies(&self, strings: &Strings) -> bool {
         let starts = ["hipMemcpy", "hipMemset", "hsa_amd_memory_async_copy"];
         starts.iter().any(|it| strings[self.name].starts_with(it))
     }

@@ -4,21 +4,21 @@
 //! model, and `tblextr` into AMD's tables, which keep details that the model has no use for: the
 //! spelling of each value, the order of lines, and barrier packets.
 
-pub(crate) mod arguments;
+pub mod arguments;
 mod dispatches;
-pub(crate) mod escapes;
+pub mod escapes;
 mod files;
-pub(crate) mod grammar;
+pub mod grammar;
 mod log;
 mod owners;
 mod parts;
 mod scan;
 
-pub(crate) use dispatches::{Cell, Dispatches, PROPERTIES, Row, Times};
-pub(crate) use files::Kind;
-pub(crate) use log::{AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, Range, RangeKind};
-pub(crate) use parts::{Selected, select};
-pub(crate) use scan::{SIMULATED, Scanner};
+pub use dispatches::{Cell, Dispatches, PROPERTIES, Row, Times};
+pub use files::Kind;
+pub use log::{AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, Range, RangeKind};
+pub use parts::{Selected, select};
+pub use scan::{SIMULATED, Scanner};
 
 /// Marks a database of ours whose run was simulated. A view leaves the tables as AMD has them.
-pub(crate) const SIMULATED_VIEW: &str = "simulated";
+pub const SIMULATED_VIEW: &str = "simulated";

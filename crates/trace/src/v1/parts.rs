@@ -11,8 +11,8 @@ use crate::source::Source;
 use crate::{Result, limits};
 
 /// A file to scan.
-pub(crate) struct Selected {
-    pub(crate) source: Source,
+pub struct Selected {
+    pub source: Source,
     /// Its lines that are read from another file.
     pub(super) repeats: FxHashSet<Vec<u8>>,
 }
@@ -27,7 +27,7 @@ impl From<Source> for Selected {
 }
 
 /// The files of one directory in the order to read them, less those that another one repeats.
-pub(crate) fn select(mut files: Vec<Source>) -> Result<Vec<Selected>> {
+pub fn select(mut files: Vec<Source>) -> Result<Vec<Selected>> {
     let kind = |file: &Source| Kind::of(&file.name());
     files.sort_by_cached_key(|file| (kind(file), file.name(), file.path().to_owned()));
     // A file and its gzipped copy.

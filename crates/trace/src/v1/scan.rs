@@ -11,13 +11,13 @@ use crate::error::InFile;
 use crate::{Context, Error, Place, Result, Span, limits};
 
 /// A line of our own, which AMD's programs pass over.
-pub(crate) const SIMULATED: &str = "# recorded on a simulated GPU";
+pub const SIMULATED: &str = "# recorded on a simulated GPU";
 /// How many lines a marker's text or a kernel's name may run over.
 const CONTINUATIONS: u64 = 256;
 
 #[derive(Default)]
-pub(crate) struct Scanner {
-    pub(crate) log: Log,
+pub struct Scanner {
+    pub log: Log,
     /// The open ranges, by pid and tid.
     pushed: FxHashMap<(u32, u32), Vec<Range>>,
     /// The same, by pid and range id.
@@ -47,7 +47,7 @@ struct FileState {
 
 impl Scanner {
     /// Returns whether the file is blank or has a record.
-    pub(crate) fn scan(&mut self, selected: &Selected, context: &Context) -> Result<bool> {
+    pub fn scan(&mut self, selected: &Selected, context: &Context) -> Result<bool> {
         let Selected { source, repeats } = selected;
         let path = source.path();
         let mut file = FileState {
@@ -112,7 +112,7 @@ impl Scanner {
         Ok(file.records > 0 || file.other_lines == 0)
     }
 
-    pub(crate) fn finish(self) -> Log {
+    pub fn finish(self) -> Log {
         self.log.finish()
     }
 

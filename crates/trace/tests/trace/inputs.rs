@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use flate2::{Compression, write::GzEncoder};
-use hsaprof_trace::write::{Format, Options, write};
+use hsaprof_export::{Format, Options, write};
 use hsaprof_trace::{Context, Process, read::read};
 use tempfile::TempDir;
 

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use hsaprof_trace::query::{Query, Value};
-use hsaprof_trace::write::Format;
+use hsaprof_export::Format;
+use hsaprof_export::query::{Query, Value};
 use hsaprof_trace::{Context, Process, Trace};
 use tempfile::TempDir;
 

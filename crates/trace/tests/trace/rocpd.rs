@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use hsaprof_trace::write::Format;
+use hsaprof_export::Format;
 use hsaprof_trace::{Context, Process, read::read};
 use proptest::prelude::*;
 use rusqlite::Connection;

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hsaprof_trace::{AllocationKind, AllocationLevel, Context, Process, Span, read, write};
+use hsaprof_export as write;
+use hsaprof_trace::{AllocationKind, AllocationLevel, Context, Process, Span, read};
 use proptest::prelude::*;
 use proptest::sample::Index;
 

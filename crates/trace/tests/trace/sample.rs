@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hsaprof_trace::write::{Format, Options, write};
+use hsaprof_export::{Format, Options, write};
 use hsaprof_trace::*;
 
 /// The model's types cannot be written as literals outside their crate.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use hsaprof_trace::write::{Format, Options, write};
+use hsaprof_export::{Format, Options, write};
 use hsaprof_trace::{Context, Gauge, Trace};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;

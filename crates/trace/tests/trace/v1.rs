@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hsaprof_trace::tblextr::{self, Layout, tblextr};
-use hsaprof_trace::write::{Format, Options, write};
+use hsaprof_compat::tblextr::{self, Layout, tblextr};
+use hsaprof_export::{Format, Options, write};
 use hsaprof_trace::{Context, Process, Result, Span, Trace};
 use proptest::prelude::*;
 

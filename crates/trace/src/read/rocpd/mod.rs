@@ -29,7 +29,7 @@ fn recognise(probe: &Probe) -> Option<Claim> {
 }
 
 /// A merged file has a set of tables for each file that went into it.
-pub(crate) fn suffixes(database: &Database) -> impl Iterator<Item = &str> {
+pub fn suffixes(database: &Database) -> impl Iterator<Item = &str> {
     (database.tables().iter()).filter_map(|table| table.strip_prefix(METADATA))
 }
 

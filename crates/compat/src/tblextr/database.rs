@@ -1,0 +1,66 @@
+//! Writes the tables into an SQLite database.
+
+use rusqlite::Connection;
+use rusqlite::types::{ToSql, ToSqlOutput};
+
+use super::table::{Report, Table, Value};
+use hsaprof_export::output::Output;
+use hsaprof_trace::InFile;
+use hsaprof_trace::v1::SIMULATED_VIEW;
+use hsaprof_trace::{Context, Error, Place, Result, sqlite};
+
+const TEXT_COLUMNS: [&str; 5] = ["Name", "KernelName", "args", "Data", "roctx-range"];
+
+pub(super) fn write(report: &Report, output: &Output, context: &Context) -> Result<()> {
+    let connection = hsaprof_export::output::create_database(output)?;
+    connection
+        .execute_batch("PRAGMA page_size = 32768")
+        .in_file(output.path())?;
+    for table in &report.tables {
+        let place = || Place::Table(table.name.into());
+        fill(&connection, table, context).map_err(|it| Error::at(output.path(), place(), it))?;
+    }
+    if report.is_simulated {
+        let note = format!("CREATE VIEW {SIMULATED_VIEW} AS SELECT 'simulated' AS GPU");
+        connection.execute_batch(&note).in_file(output.path())?;
+    }
+    connection.execute_batch("COMMIT").in_file(output.path())
+}
+
+fn fill(connection: &Connection, table: &Table, context: &Context) -> rusqlite::Result<()> {
+    let declare = |column: &&str| match TEXT_COLUMNS.contains(column) {
+        true => sqlite::quoted(column) + " TEXT",
+        false => sqlite::quoted(column) + " INTEGER",
+    };
+    let columns: Vec<_> = table.columns.iter().map(declare).collect();
+    let (name, slots) = (table.name, vec!["?"; columns.len()].join(","));
+    connection.execute(&format!("CREATE TABLE {name} ({})", columns.join(", ")), [])?;
+    let mut insert = connection.prepare(&format!("INSERT INTO {name} VALUES ({slots})"))?;
+    let mut values = Vec::new();
+    for row in table.rows(context) {
+        table.row(row, &mut values);
+        insert.execute(rusqlite::params_from_iter(&values))?;
+    }
+    Ok(())
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(match self {
+            Self::Null => rusqlite::types::Null.into(),
+            Self::Integer(value) => (*value).into(),
+            Self::Real(value) => (*value).into(),
+            Self::Text(text) => (**text).into(),
+            Self::Quoted(text) => ["\"", text, "\""].concat().into(),
+            Self::Escaped(text, start) => {
+                let (head, rest) = text.split_at(*start);
+                match memchr::memchr2(b'\\', b'"', rest.as_bytes()) {
+                    None => text.as_str().into(),
+                    Some(_) => [head, &rest.replace('\\', "\\\\").replace('"', "\\\"")]
+                        .concat()
+                        .into(),
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! The arrows of the 6.2 layout: from each call to the work that it caused, and from the last work
+//! on a stream to the call that waits for it.
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::{HIP, HSA, copy_track, dispatch_track, operation_track};
+use crate::tblextr::flows::{self, Flow, Group, Groups};
+use crate::tblextr::table::Track;
+use hsaprof_trace::Span;
+use hsaprof_trace::v1::{Call, Log, Operation};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Kind {
+    Dispatches { gpu: u32 },
+    AsyncCopies,
+    Waits,
+    Operations { lane: u64 },
+}
+
+/// By pid. Processes and groups are in order of first appearance.
+#[derive(Default)]
+struct Arrows(IndexMap<u32, Groups<Kind>>);
+
+pub(super) fn all(log: &Log, operations: &[&Operation]) -> Vec<(u64, Flow)> {
+    let mut arrows = Arrows::default();
+    if log.ranges.is_some() || log.hsa.is_some() || log.hip.is_some() {
+        arrows.add_dispatches(log);
+        arrows.add_copies(log);
+        arrows.add_waits(log, operations);
+        arrows.add_operations(log, operations);
+    }
+    flows::numbered(arrows.0.into_values())
+}
+
+impl Arrows {
+    fn group(&mut self, pid: u32, kind: Kind) -> &mut Group {
+        self.0.entry(pid).or_default().entry(kind).or_default()
+    }
+
+    fn add_dispatches(&mut self, log: &Log) {
+        for (row, submit_ns) in log.submissions() {
+            let start_us = row.times.unwrap_or_default().span.start_ns / 1000;
+            let (from, to) = (Track::new(HSA, row.tid), dispatch_track(row.gpu, row.tid));
+            let group = self.group(row.pid.unwrap_or(0), Kind::Dispatches { gpu: row.gpu });
+            (group.flows).push(Flow::new(from, submit_ns / 1000, to, start_us));
+        }
+    }
+
+    fn add_copies(&mut self, log: &Log) {
+        for call in log.hsa().iter().filter(|it| it.copies(&log.strings)) {
+            self.group(call.pid, Kind::AsyncCopies).candidates += 1;
+        }
+        let copies = log.copies().iter().filter_map(|it| Some((it.owner?, it)));
+        for (call, copy) in flows::last_of_each(copies) {
+            let call = &log.hsa()[call];
+            let flow = from_call(HSA, call, copy_track(log, copy), copy.span);
+            self.group(call.pid, Kind::AsyncCopies).flows.push(flow);
+        }
+    }
+
+    fn add_waits(&mut self, log: &Log, operations: &[&Operation]) {
+        let owned = operations.iter().filter_map(|&it| Some((it.owner?, it)));
+        let last_of_call: FxHashMap<_, _> = owned.collect();
+        let mut last_of_stream = FxHashMap::default();
+        for (position, call) in log.hip().iter().enumerate() {
+            let stream = (call.pid, call.stream);
+            if call.is_asynchronous(&log.strings) {
+                self.0.entry(call.pid).or_default();
+            }
+            if log.strings[call.name].starts_with("hipStreamSynchronize")
+                && let Some(last) = last_of_stream.get_mut(&stream)
+            {
+                let group = self.group(call.pid, Kind::Waits);
+                group.candidates += 1;
+                group.flows.extend(Option::take(last).map(|it: &Operation| {
+                    let end_us = it.span.start_ns / 1000 + it.span.duration_ns() / 1000;
+                    let to = Track::new(HIP, call.tid);
+                    Flow::new(
+                        operation_track(log, it),
+                        end_us,
+                        to,
+                        call.span.start_ns / 1000,
+                    )
+                }));
+            }
+            let last = last_of_stream.entry(stream).or_default();
+            *last = last_of_call.get(&position).copied().or(*last);
+        }
+    }
+
+    fn add_operations(&mut self, log: &Log, operations: &[&Operation]) {
+        let mut candidates = FxHashMap::<_, usize>::default();
+        for call in (log.hip().iter()).filter(|it| it.is_asynchronous(&log.strings)) {
+            *candidates.entry(call.pid).or_default() += 1;
+        }
+        let targets = operations.iter().filter_map(|&it| {
+            let (owner, pid, lane) = (it.owner?, it.pid?, operation_track(log, it).lane);
+            let group = self.group(pid, Kind::Operations { lane });
+            group.candidates = candidates.get(&pid).copied().unwrap_or(0);
+            Some(((owner, lane), it))
+        });
+        for ((call, lane), operation) in flows::last_of_each(targets) {
+            let call = &log.hip()[call];
+            let flow = from_call(HIP, call, operation_track(log, operation), operation.span);
+            self.group(call.pid, Kind::Operations { lane })
+                .flows
+                .push(flow);
+        }
+    }
+}
+
+/// It starts in the middle of the call.
+fn from_call(lane: u64, call: &Call, to: Track, target: Span) -> Flow {
+    let middle_us = call.span.start_ns / 1000 + call.span.duration_ns() / 2000;
+    Flow::new(
+        Track::new(lane, call.tid),
+        middle_us,
+        to,
+        target.start_ns / 1000,
+    )
+}
