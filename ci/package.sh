@@ -157,7 +157,7 @@ way_deb() {
     add_licences "$root/usr"
     gzip -9n "$root"/usr/share/man/man1/*
     mkdir -p "$root/DEBIAN" "$root/usr/share/doc/hsaprof"
-    cp -r README.md docs "$root/usr/share/doc/hsaprof"
+    cp -r README.md CHANGELOG.md CONTRIBUTING.md docs "$root/usr/share/doc/hsaprof"
     cat LICENSE-MIT LICENSE-APACHE >"$root/usr/share/doc/hsaprof/copyright"
     # The runtime is only suggested: Debian's could hide a newer one that AMD's installer put in /opt.
     cat >"$root/DEBIAN/control" <<END

@@ -1,5 +1,5 @@
 //! What the profiler costs per dispatch, beside no tool and a tool that only forwards packets.
-//! `docs/performance.md` gives the method and the figures.
+//! `docs/overhead.md` gives the method and the figures.
 //!
 //!     cargo bench -p hsaprof-test-apps --bench overhead -- [--runs N] [--v1 LIBRARY TOOL]
 //!         [--trace-lite LIBRARY]

@@ -1,4 +1,4 @@
-//! What is worth trying, and how much it could save. `docs/findings.md` has the rules.
+//! What is worth trying, and how much it could save. `docs/analysis.md` has the rules.
 //!
 //! `from_capture` and `from_process` reduce each process to a `Gpu` of bounded size for each GPU
 //! that it used. The `rules` see only those.

@@ -1,4 +1,4 @@
-//! One HTML file that needs nothing else. `docs/report.md` describes it.
+//! One HTML file that needs nothing else. `docs/analysis.md` describes it.
 //!
 //! The page is a fixed script that draws one JSON value, whose shape `page/data.d.ts` gives. The
 //! user's text is only ever in that value. Each part of it has a limit, and together they keep the

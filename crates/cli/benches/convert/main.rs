@@ -1,5 +1,5 @@
 //! Times `pivot`, `convert -f csv` and `tblextr` on generated inputs, beside the Python programs
-//! that they replace where their paths are given. See docs/converter-benchmark.md.
+//! that they replace where their paths are given. See docs/overhead.md.
 
 mod measure;
 mod workload;

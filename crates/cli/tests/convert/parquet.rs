@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::skip;
 
 const FIXTURE: &str = include_str!("../../../trace/tests/fixtures/rocprofv3-json/70_results.json");
-const MANUAL: &str = include_str!("../../../../docs/parquet.md");
+const MANUAL: &str = include_str!("../../../../docs/recipes.md");
 
 /// The rows of each query, or `None` without DuckDB.
 fn duckdb<const N: usize>(dataset: &Path, queries: [&str; N]) -> Option<[Value; N]> {

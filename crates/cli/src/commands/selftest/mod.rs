@@ -158,9 +158,9 @@ pub fn selftest(args: Selftest) -> Result<ExitCode> {
 mod tests {
     #[test]
     fn the_manual_has_every_check() {
-        let manual = include_str!("../../../../../docs/selftest.md");
+        let manual = include_str!("../../../../../docs/troubleshooting.md");
         for (name, ..) in super::CHECKS {
-            assert!(manual.contains(&format!("| `{name}` |")), "{name}");
+            assert!(manual.contains(&format!("`{name}`")), "{name}");
         }
     }
 }
