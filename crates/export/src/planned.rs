@@ -27,7 +27,7 @@ pub fn plan(formats: &[Format], options: &Options, context: &Context) {
             start: start.to_owned(),
             formats: formats.to_vec(),
         };
-        context.plan(hsaprof_trace::Planned {
+        context.plan(hsaprof_trace::PlannedOutputs {
             directory,
             is_earlier_output: Box::new(move |path, head| planned.is_earlier_output(path, head)),
         });

@@ -17,9 +17,10 @@
 
 #![forbid(unsafe_code)]
 
-mod context;
 mod csv;
-mod error;
+mod error {
+    pub use hsaprof_model::{Error, InFile, Place, Result};
+}
 pub mod limits;
 mod model;
 pub mod read;
@@ -29,7 +30,7 @@ pub mod sqlite;
 pub mod v1;
 pub mod window;
 
-pub use context::{Context, Planned, Progress};
 pub use csv::needs_guard;
 pub use error::{Error, InFile, Place, Result};
+pub use hsaprof_model::{Context, PlannedOutputs, Progress};
 pub use model::*;

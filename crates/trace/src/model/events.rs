@@ -2,31 +2,7 @@
 //!
 //! A call, and the dispatches and copies that it caused, share a `correlation_id`. 0 links nothing.
 
-use super::Text;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Span {
-    pub start_ns: u64,
-    pub end_ns: u64,
-}
-
-impl Span {
-    pub fn new(start_ns: u64, end_ns: u64) -> Self {
-        Self { start_ns, end_ns }
-    }
-
-    pub(crate) fn covering(self, other: Self) -> Self {
-        Self::new(
-            self.start_ns.min(other.start_ns),
-            self.end_ns.max(other.end_ns),
-        )
-    }
-
-    /// 0 if the input has it end before it starts.
-    pub fn duration_ns(self) -> u64 {
-        self.end_ns.saturating_sub(self.start_ns)
-    }
-}
+use super::{Span, Text};
 
 /// One run of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -115,94 +91,4 @@ impl Region {
             false => self.message,
         }
     }
-}
-
-/// A copy or fill of memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct MemoryCopy {
-    /// As the input has it, such as `MEMORY_COPY_HOST_TO_DEVICE` or `CopyHostToDevice`.
-    pub name: Text,
-    /// An index into `agents`.
-    pub source_agent: Option<u32>,
-    pub destination_agent: Option<u32>,
-    pub source_address: u64,
-    pub destination_address: u64,
-    pub bytes: Option<u64>,
-    pub queue_id: Option<u64>,
-    pub stream_id: Option<u64>,
-    pub thread_id: u32,
-    pub correlation_id: u64,
-    pub span: Span,
-}
-
-/// Memory being taken or given back.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Allocation {
-    pub kind: AllocationKind,
-    pub level: AllocationLevel,
-    /// An index into `agents`.
-    pub agent: Option<u32>,
-    pub address: u64,
-    pub bytes: u64,
-    /// Of scratch memory.
-    pub flags: Option<u32>,
-    pub queue_id: Option<u64>,
-    pub stream_id: Option<u64>,
-    pub thread_id: u32,
-    pub correlation_id: u64,
-    pub span: Span,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum AllocationKind {
-    #[default]
-    Allocate,
-    Free,
-    Reallocate,
-    Reclaim,
-}
-
-impl AllocationKind {
-    /// As rocpd spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Allocate => "ALLOC",
-            Self::Free => "FREE",
-            Self::Reallocate => "REALLOC",
-            Self::Reclaim => "RECLAIM",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum AllocationLevel {
-    #[default]
-    Real,
-    Virtual,
-    Scratch,
-}
-
-impl AllocationLevel {
-    /// As rocpd spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Real => "REAL",
-            Self::Virtual => "VIRTUAL",
-            Self::Scratch => "SCRATCH",
-        }
-    }
-}
-
-/// A reading that belongs to no dispatch, such as a clock rate. It holds until the next one.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Gauge {
-    /// Tells the series from all others of the process, such as `gpu 0 sclk`.
-    pub name: Text,
-    pub time_ns: u64,
-    pub value: f64,
 }

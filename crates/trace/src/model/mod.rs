@@ -5,19 +5,16 @@
 //! into the lists of their [`Process`]. Times are nanoseconds on the clock of the input. A number
 //! that the input lacks is 0, unless its type is an `Option`.
 
-mod catalog;
 mod events;
 mod process;
 mod spelling;
-mod strings;
 
-pub use catalog::{Agent, AgentIndex, AgentKind, CodeObject, Counter, Kernel};
-pub use events::{
-    Allocation, AllocationKind, AllocationLevel, CounterValue, Dispatch, Gauge, MemoryCopy, Region,
-    Span,
+pub use events::{CounterValue, Dispatch, Region};
+pub use hsaprof_model::{
+    Agent, AgentIndex, AgentKind, Allocation, AllocationKind, AllocationLevel, CodeObject, Counter,
+    Gauge, Kernel, MemoryCopy, Span, Strings, Text,
 };
 pub use process::Process;
-pub use strings::{Strings, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]

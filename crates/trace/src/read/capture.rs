@@ -282,5 +282,6 @@ fn agent((logical_index, record): (u32, &capture::Agent)) -> Agent {
         properties: known
             .chain([("domain".into(), json!(record.pci_domain))])
             .collect(),
+        ..Default::default()
     }
 }

@@ -142,6 +142,7 @@ fn agents(tables: &Tables, process: &mut Process, keys: &mut Keys) -> Result<()>
             vendor_name: text("vendor_name", vendor),
             model_name: model.text().into(),
             properties,
+            ..Default::default()
         });
         Ok(())
     })
@@ -215,6 +216,7 @@ fn kernels(tables: &Tables, process: &mut Process, keys: &mut Keys) -> Result<()
             arch_vgprs: arch_vgprs.optional()?,
             accum_vgprs: accum_vgprs.optional()?,
             wave_size: 0,
+            ..Default::default()
         });
         Ok(())
     })

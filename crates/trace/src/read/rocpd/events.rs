@@ -288,6 +288,7 @@ impl Events<'_> {
                 thread_id: self.thread(thread),
                 correlation_id: self.event(event).correlation_id,
                 span: start.until(end)?,
+                ..Default::default()
             });
             Ok(())
         })

@@ -117,6 +117,7 @@ impl<'a> Converter<'a> {
             vendor_name: agent.vendor_name,
             model_name: agent.model_name,
             properties: agent.properties,
+            ..Default::default()
         });
     }
 
@@ -287,6 +288,7 @@ impl<'a> Converter<'a> {
             thread_id: event.thread_id,
             correlation_id: event.correlation_id.internal,
             span: Span::new(event.start_timestamp, event.end_timestamp),
+            ..Default::default()
         };
         self.out.copies.push(copy);
         Ok(())

@@ -168,6 +168,7 @@ pub(super) fn read(table: Table, run: &mut Run, context: &Context) -> Result<()>
             vendor_name,
             model_name,
             properties,
+            ..Default::default()
         });
         Ok(())
     })

@@ -148,6 +148,7 @@ impl<'a> Run<'a> {
                 thread_id: call.map_or(0, |call| call.tid),
                 correlation_id: call.map_or(0, |call| call.id),
                 span: operation.span,
+                ..Default::default()
             };
             process.copies.push(copy);
         }

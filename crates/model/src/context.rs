@@ -14,16 +14,6 @@ use parking_lot::Mutex;
 
 use crate::error::{Error, Place, describe};
 
-/// The files that a conversion is going to write.
-pub struct Planned {
-    /// Without links.
-    pub directory: PathBuf,
-    /// Whether a file, with these first bytes, is what an earlier conversion wrote in their place.
-    pub is_earlier_output: Box<FileTest>,
-}
-
-type FileTest = dyn Fn(&Path, &[u8]) -> bool + Send + Sync;
-
 /// Clones share their state.
 #[derive(Clone, Default)]
 pub struct Context(Arc<Shared>);
@@ -33,11 +23,23 @@ struct Shared {
     warnings: Mutex<IndexSet<String>>,
     lost_data: AtomicBool,
     inputs: Mutex<BTreeSet<(u64, u64)>>,
-    planned: OnceLock<Planned>,
+    planned: OnceLock<PlannedOutputs>,
     stage: Mutex<&'static str>,
     done: AtomicU64,
     total: AtomicU64,
 }
+
+/// The files that a conversion is going to write. With them it can be repeated where its outputs
+/// land among its inputs, as with `-i .`.
+pub struct PlannedOutputs {
+    /// Without links.
+    pub directory: PathBuf,
+    /// Whether a file, given with its first bytes, has the name of an output and was itself made by
+    /// a conversion.
+    pub is_earlier_output: Box<FileTest>,
+}
+
+type FileTest = dyn Fn(&Path, &[u8]) -> bool + Send + Sync;
 
 /// How far the present stage of the work is.
 #[derive(Clone, Copy, Debug)]
@@ -114,15 +116,16 @@ impl Context {
         }
     }
 
-    pub fn plan(&self, outputs: Planned) {
+    pub fn plan(&self, outputs: PlannedOutputs) {
         let _ = self.0.planned.set(outputs);
     }
 
-    pub fn planned(&self) -> Option<&Planned> {
+    pub fn planned(&self) -> Option<&PlannedOutputs> {
         self.0.planned.get()
     }
 
     pub fn is_input(&self, path: &Path) -> bool {
-        fs::metadata(path).is_ok_and(|it| self.0.inputs.lock().contains(&(it.dev(), it.ino())))
+        fs::metadata(path)
+            .is_ok_and(|file| self.0.inputs.lock().contains(&(file.dev(), file.ino())))
     }
 }

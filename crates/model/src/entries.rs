@@ -1,12 +1,11 @@
-//! What events refer to: agents, code, and counters.
+//! What a catalog lists: agents, code, and counters.
 
 use serde_json::{Map, Value};
 
-use super::Text;
+use crate::Text;
 
 /// A CPU or GPU. An input that gives only one of the three numbers has it in all three.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Agent {
     pub kind: AgentKind,
     /// The driver's node id.
@@ -22,10 +21,11 @@ pub struct Agent {
     pub model_name: String,
     /// The rest, under the keys of rocprofv3's JSON, such as `cu_count`.
     pub properties: Map<String, Value>,
+    /// How the rows of a table name it: `2`, `Agent 2` or `GPU 0`. Empty for other inputs.
+    pub spelling: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum AgentKind {
     Cpu,
     #[default]
@@ -45,7 +45,6 @@ impl AgentKind {
 
 /// Which of its three numbers names an agent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum AgentIndex {
     Absolute,
     #[default]
@@ -76,7 +75,6 @@ impl Agent {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct CodeObject {
     pub id: u64,
     /// An index into `agents`.
@@ -88,12 +86,13 @@ pub struct CodeObject {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Kernel {
     /// The input's number for it. Not every input has one.
     pub id: u64,
     /// As the input shows it, which may be mangled or end in `.kd`.
     pub name: Text,
+    /// Demangled, and without any spelling of `.kd`. Kernels that share it count as one.
+    pub display_name: Text,
     /// The mangled symbol, where the input has it.
     pub symbol: Text,
     /// An index into `code_objects`.
@@ -114,7 +113,6 @@ pub struct Kernel {
 
 /// A hardware counter, or a metric derived from some.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Counter {
     pub name: String,
     pub description: String,

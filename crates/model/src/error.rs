@@ -9,7 +9,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Its text is one line, with control characters escaped.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("{}", describe(path, place, cause))]
     File {
@@ -24,7 +23,6 @@ pub enum Error {
 
 /// Where in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Place {
     Whole,
     /// From 1.

@@ -1,0 +1,209 @@
+//! Numbers as profilers write them, and as spreadsheets write them back.
+
+/// What the file uses as its decimal mark.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Decimal {
+    Known(u8),
+    /// No number has shown it yet, and the delimiter suggests this one.
+    Likely(u8),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Problem {
+    NotANumber,
+    NotWhole,
+    Rounded,
+    Ambiguous,
+}
+
+impl Problem {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::NotANumber => "is not a number",
+            Self::NotWhole => "is not a whole number from 0 to 2^64 - 1",
+            Self::Rounded => {
+                "was rounded, probably by a spreadsheet, and its digits are lost; use the \
+                 profiler's own file"
+            }
+            Self::Ambiguous => {
+                "may have a decimal mark or a thousands separator; save the file without \
+                 thousands separators"
+            }
+        }
+    }
+}
+
+/// Spreadsheets turn to exponents from here on. Below it, somebody meant a round number.
+const SHOWN_IN_FULL_BELOW: u64 = 100_000_000_000;
+
+impl Decimal {
+    pub fn suggested_by(delimiter: u8) -> Self {
+        Self::Likely(if delimiter == b';' { b',' } else { b'.' })
+    }
+
+    /// The mark that `field` proves, if it is a number that can be read in only one way.
+    pub fn shown_by(field: &[u8]) -> Option<Self> {
+        if !field.iter().any(|it| b".,".contains(it)) {
+            return None;
+        }
+        let fits = |mark| plain(field, mark).is_some_and(|text| text.parse::<f64>().is_ok());
+        match (fits(b'.'), fits(b',')) {
+            (true, false) => Some(Self::Known(b'.')),
+            (false, true) => Some(Self::Known(b',')),
+            _ => None,
+        }
+    }
+}
+
+/// `field` without thousands separators and with a decimal point, if `mark` is its decimal mark.
+fn plain(field: &[u8], mark: u8) -> Option<String> {
+    let text = String::from_utf8_lossy(field);
+    let (mark, other) = if mark == b'.' { ('.', ',') } else { (',', '.') };
+    let text = text.trim();
+    let (sign, text) = text.split_at(usize::from(text.starts_with(['-', '+'])));
+    let (whole, rest) = text.split_at(text.find([mark, 'e', 'E']).unwrap_or(text.len()));
+    let separators = [other, ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}'];
+    let groups: Vec<_> = whole.split(separators).collect();
+    if let [first, others @ ..] = &groups[..]
+        && !others.is_empty()
+        && (!(1..=3).contains(&first.len())
+            || first.starts_with('0')
+            || rest.contains(['e', 'E'])
+            || others.iter().any(|group| group.len() != 3))
+    {
+        return None;
+    }
+    Some([sign, &groups.concat(), &rest.replacen(mark, ".", 1)].concat())
+}
+
+/// Digits and nothing else.
+#[inline]
+pub(super) fn digits(field: &[u8]) -> Option<u64> {
+    if !(1..=19).contains(&field.len()) {
+        // Only so many can overflow.
+        return str::from_utf8(field).ok()?.parse().ok();
+    }
+    field.iter().try_fold(0, |value, byte| {
+        let digit = byte.wrapping_sub(b'0');
+        (digit < 10).then(|| value * 10 + u64::from(digit))
+    })
+}
+
+#[cold]
+pub(super) fn integer(field: &[u8], decimal: Decimal) -> Result<u64, Problem> {
+    if let Some(hex) = field.strip_prefix(b"0x").or(field.strip_prefix(b"0X")) {
+        let hex = String::from_utf8_lossy(hex);
+        return u64::from_str_radix(&hex, 16).map_err(|_| Problem::NotANumber);
+    }
+    let read = |mark| whole(&plain(field, mark).ok_or(Problem::NotANumber)?);
+    match (read(b'.'), read(b','), decimal) {
+        (Ok(point), Ok(comma), _) if point == comma => Ok(point),
+        (Ok(value), Ok(_), Decimal::Known(b'.')) | (Ok(_), Ok(value), Decimal::Known(_)) => {
+            Ok(value)
+        }
+        (Ok(_), Ok(_), _) => Err(Problem::Ambiguous),
+        (_, Ok(_), Decimal::Known(b'.') | Decimal::Likely(b'.')) if field.contains(&b'.') => {
+            Err(Problem::NotWhole)
+        }
+        (Ok(value), _, _) | (_, Ok(value), _) => Ok(value),
+        (Err(Problem::NotANumber), Err(problem), _) | (Err(problem), _, _) => Err(problem),
+    }
+}
+
+/// Exact, where a detour through `f64` would lose the last digits of a timestamp.
+fn whole(text: &str) -> Result<u64, Problem> {
+    text.parse::<f64>().map_err(|_| Problem::NotANumber)?;
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let exponent: i16 = exponent.parse().map_err(|_| Problem::NotWhole)?;
+    let all: u128 = ([before, after].concat().parse()).map_err(|_| Problem::NotWhole)?;
+    let shift = i64::from(exponent) - after.len() as i64;
+    let scale = u32::try_from(shift.abs()).ok();
+    let scale = (scale.and_then(|it| 10_u128.checked_pow(it))).ok_or(Problem::NotWhole)?;
+    let value = match shift {
+        1.. => all.checked_mul(scale),
+        _ => all.is_multiple_of(scale).then(|| all / scale),
+    };
+    match value.and_then(|value| u64::try_from(value).ok()) {
+        Some(SHOWN_IN_FULL_BELOW..) if shift > 0 => Err(Problem::Rounded),
+        value => value.ok_or(Problem::NotWhole),
+    }
+}
+
+#[inline]
+pub(super) fn real(field: &[u8], decimal: Decimal) -> Result<f64, Problem> {
+    let (Decimal::Known(mark) | Decimal::Likely(mark)) = decimal;
+    if mark == b'.'
+        && let Ok(value) = fast_float2::parse(field)
+    {
+        return Ok(value);
+    }
+    let read = |mark| plain(field, mark)?.parse::<f64>().ok();
+    let other = if mark == b'.' { b',' } else { b'.' };
+    match (read(mark), read(other)) {
+        (Some(a), Some(b)) if a.to_bits() != b.to_bits() => {
+            match decimal == Decimal::Known(mark) || field.contains(&mark) {
+                true => Ok(a),
+                false => Err(Problem::Ambiguous),
+            }
+        }
+        (a, b) => a.or(b).ok_or(Problem::NotANumber),
+    }
+}
+
+/// Whether this is how a spreadsheet shortens a long number. Profilers write a small `e`.
+pub(super) fn is_shortened(field: &[u8], value: f64) -> bool {
+    value.abs() >= SHOWN_IN_FULL_BELOW as f64 && field.contains(&b'E')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Decimal::{Known, Likely};
+    use super::Problem::*;
+    use super::*;
+
+    #[test]
+    fn whole_numbers_are_exact_or_refused() {
+        for (text, decimal, expected) in [
+            ("18446744073709551615", Likely(b'.'), Ok(u64::MAX)),
+            ("18446744073709551616", Likely(b'.'), Err(NotWhole)),
+            ("9007199254740993.0", Likely(b'.'), Ok((1 << 53) + 1)),
+            ("0x7fAB", Likely(b'.'), Ok(0x7fab)),
+            ("1,048,576", Likely(b'.'), Ok(1 << 20)),
+            ("1.048.576", Likely(b','), Ok(1 << 20)),
+            ("1\u{a0}024,00", Likely(b','), Ok(1024)),
+            ("1.024", Likely(b','), Ok(1024)),
+            ("1.024", Likely(b'.'), Err(NotWhole)),
+            ("1.000", Likely(b','), Err(Ambiguous)),
+            ("1.000", Known(b','), Ok(1000)),
+            ("1.024E+03", Likely(b'.'), Ok(1024)),
+            ("1E+06", Likely(b'.'), Ok(1_000_000)),
+            ("1.07E+15", Likely(b'.'), Err(Rounded)),
+            ("1,07E+15", Likely(b','), Err(Rounded)),
+            ("1.070000000000001E+15", Likely(b'.'), Ok(1070000000000001)),
+            ("-1", Likely(b'.'), Err(NotWhole)),
+            ("1.5", Likely(b'.'), Err(NotWhole)),
+            ("many", Likely(b'.'), Err(NotANumber)),
+        ] {
+            assert_eq!(integer(text.as_bytes(), decimal), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn reals_follow_the_decimal_mark() {
+        for (text, decimal, expected) in [
+            ("1.234", Likely(b'.'), Ok(1.234)),
+            ("1,234", Likely(b','), Ok(1.234)),
+            ("1,234", Likely(b'.'), Err(Ambiguous)),
+            ("1.234", Likely(b','), Err(Ambiguous)),
+            ("1.234", Known(b','), Ok(1234.0)),
+            ("0.234", Likely(b','), Ok(0.234)),
+            ("-1.234,5", Likely(b','), Ok(-1234.5)),
+            ("1,5e-05", Likely(b'.'), Ok(1.5e-5)),
+            ("inf", Likely(b','), Ok(f64::INFINITY)),
+            ("1,2,3", Likely(b'.'), Err(NotANumber)),
+        ] {
+            assert_eq!(real(text.as_bytes(), decimal), expected, "{text}");
+        }
+    }
+}

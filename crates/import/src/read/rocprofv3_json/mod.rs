@@ -1,0 +1,44 @@
+//! rocprofv3's `results.json`. It is streamed, and only the records are kept.
+
+mod convert;
+mod mend;
+mod schema;
+
+use std::io::BufReader;
+
+use memchr::memmem;
+use mend::Mended;
+
+use super::{Claim, Probe, Reader};
+use crate::source::Source;
+use crate::{Context, Error, Place, Process, Result};
+
+pub(super) const READER: Reader = Reader {
+    name: "rocprofv3 JSON",
+    recognise,
+    read,
+};
+
+fn recognise(probe: &Probe) -> Option<Claim> {
+    let is_object = probe.head.trim_ascii_start().starts_with(b"{");
+    let has_key = || memmem::find(probe.head, b"\"rocprofiler-sdk-tool\"").is_some();
+    (is_object && has_key()).then_some(Claim::Alone)
+}
+
+fn read(files: &[Source], context: &Context) -> Result<Vec<Process>> {
+    let mut processes = Vec::new();
+    for source in files {
+        let path = source.path();
+        let mut text = Mended::new(source.open()?);
+        let document: schema::Document = serde_json::from_reader(BufReader::new(&mut text))
+            .map_err(|cause| Error::file(path, cause))?;
+        if let Some(byte) = text.cut_at() {
+            let cause = "the file is cut off; the records before the cut were read";
+            context.warn_of_loss(path, Place::Byte(byte), cause);
+        }
+        for process in document.processes {
+            processes.push(convert::process(process, path, context)?);
+        }
+    }
+    Ok(processes)
+}

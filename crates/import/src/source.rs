@@ -1,0 +1,226 @@
+//! An input file, with what wraps its content taken off: gzip, a byte order mark, UTF-16.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flate2::read::MultiGzDecoder;
+use tempfile::TempPath;
+
+use crate::error::InFile;
+use crate::{Context, Error, Place, Result, limits};
+
+const BUFFER_BYTES: usize = 256 << 10;
+/// How much of a file is looked at to recognise it.
+pub const HEAD_BYTES: u64 = 256 << 10;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+pub type Stream = Box<dyn BufRead + Send>;
+
+#[derive(Clone)]
+pub struct Source {
+    path: PathBuf,
+    /// What came through a pipe.
+    spool: Option<Arc<TempPath>>,
+    bytes: u64,
+    is_gzip: bool,
+    context: Context,
+}
+
+impl Source {
+    /// From here on, no output can replace the file.
+    pub fn new(path: &Path, context: &Context) -> Result<Self> {
+        let cannot = |cause| Error::file(path, format!("cannot read: {cause}"));
+        let metadata = fs::metadata(path).map_err(cannot)?;
+        context.protect(&metadata);
+        let mut source = Self {
+            path: path.to_owned(),
+            spool: None,
+            bytes: metadata.len(),
+            is_gzip: false,
+            context: context.clone(),
+        };
+        if std::os::unix::fs::FileTypeExt::is_fifo(&metadata.file_type()) {
+            let (spool, bytes) = File::open(path).and_then(spool).map_err(cannot)?;
+            (source.spool, source.bytes) = (Some(spool), bytes);
+        } else if !metadata.is_file() {
+            return Err(Error::file(path, "not a regular file"));
+        }
+        let magic = File::open(source.on_disk()).and_then(|mut file| take(&mut file, 2));
+        source.is_gzip = magic.map_err(cannot)? == GZIP_MAGIC;
+        Ok(source)
+    }
+
+    /// As the user gave it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file's name, without any `.gz`.
+    pub fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_suffix(".gz").unwrap_or(&name).to_owned()
+    }
+
+    /// Counts bytes that a library read by itself towards the progress.
+    pub fn advance(&self, bytes: u64) {
+        self.context.advance(bytes);
+    }
+
+    /// The size on disk.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The content, for reading once from start to end. It counts towards the progress. A gzip
+    /// stream that is cut off just ends, with a warning.
+    pub fn open(&self) -> Result<Stream> {
+        let content = self.unzipped(&self.context).and_then(without_mark);
+        let content = content.in_file(&self.path)?;
+        Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, content)))
+    }
+
+    /// The start of the content.
+    pub fn head(&self) -> Result<Vec<u8>> {
+        let content = self.unzipped(&Context::default()).and_then(without_mark);
+        (content.and_then(|mut content| take(&mut content, HEAD_BYTES))).in_file(&self.path)
+    }
+
+    /// The same input as a file without gzip, for a library that needs one.
+    pub fn unpacked(&self) -> Result<Self> {
+        if !self.is_gzip {
+            return Ok(self.clone());
+        }
+        let unpacked = self.unzipped(&Context::default()).and_then(spool);
+        Ok(Self {
+            spool: Some(unpacked.in_file(&self.path)?.0),
+            is_gzip: false,
+            ..self.clone()
+        })
+    }
+
+    /// Where the bytes are, for as long as this lives.
+    pub fn on_disk(&self) -> &Path {
+        self.spool.as_ref().map_or(&self.path, |spool| spool)
+    }
+
+    fn unzipped(&self, context: &Context) -> io::Result<Box<dyn Read + Send>> {
+        let file = Counted(File::open(self.on_disk())?, context.clone());
+        Ok(match self.is_gzip {
+            false => Box::new(file),
+            true => Box::new(Gzip {
+                decoder: MultiGzDecoder::new(file),
+                expanded: 0,
+                limit: (self.bytes.saturating_mul(limits::EXPANSION))
+                    .max(limits::FREE_EXPANSION_BYTES),
+                path: self.path.clone(),
+                context: context.clone(),
+            }),
+        })
+    }
+}
+
+fn take(content: &mut impl Read, bytes: u64) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    content.take(bytes).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+fn spool(mut content: impl Read) -> io::Result<(Arc<TempPath>, u64)> {
+    let mut file = tempfile::NamedTempFile::with_prefix("hsaprof-")?;
+    let bytes = io::copy(&mut content, &mut file)?;
+    Ok((Arc::new(file.into_temp_path()), bytes))
+}
+
+fn without_mark(mut content: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
+    let start = take(&mut content, 3)?;
+    let (skip, unit): (_, Option<ByteOrder>) = match start[..] {
+        [0xef, 0xbb, 0xbf] => (3, None),
+        [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
+        [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
+        _ => (0, None),
+    };
+    let rest = Cursor::new(start[skip..].to_vec()).chain(content);
+    Ok(match unit {
+        None => Box::new(rest),
+        Some(unit) => Box::new(Utf16 {
+            bytes: rest,
+            unit,
+            text: Cursor::default(),
+        }),
+    })
+}
+
+struct Counted(File, Context);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (self.0.read(buffer)).inspect(|&count| self.1.advance(count as u64))
+    }
+}
+
+struct Gzip {
+    decoder: MultiGzDecoder<Counted>,
+    expanded: u64,
+    limit: u64,
+    path: PathBuf,
+    context: Context,
+}
+
+impl Read for Gzip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = match self.decoder.read(buffer) {
+            Ok(count) => count,
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                let cause = "the gzip stream is cut off; everything before was read";
+                (self.context).warn_of_loss(&self.path, Place::Byte(self.expanded), cause);
+                0
+            }
+            Err(error) => {
+                let at = self.expanded;
+                let cause = format!("gzip fails after {at} bytes of content: {error}");
+                return Err(io::Error::other(cause));
+            }
+        };
+        self.expanded += count as u64;
+        if self.expanded > self.limit {
+            return Err(io::Error::other(format!(
+                "expands to more than {} times its size; if that is right, gunzip it first",
+                limits::EXPANSION
+            )));
+        }
+        Ok(count)
+    }
+}
+
+type ByteOrder = fn([u8; 2]) -> u16;
+
+/// Gives UTF-8.
+struct Utf16<R> {
+    bytes: R,
+    unit: ByteOrder,
+    text: Cursor<String>,
+}
+
+impl<R: Read> Read for Utf16<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.text.fill_buf()?.is_empty() {
+            let mut units = self.units(8192)?;
+            let splits_a_pair = units.last().is_some_and(|it| (0xd800..0xdc00).contains(it));
+            if splits_a_pair {
+                units.extend(self.units(1)?);
+            }
+            self.text = Cursor::new(String::from_utf16_lossy(&units));
+        }
+        self.text.read(buffer)
+    }
+}
+
+impl<R: Read> Utf16<R> {
+    fn units(&mut self, count: u64) -> io::Result<Vec<u16>> {
+        let bytes = take(&mut self.bytes, 2 * count)?;
+        let (pairs, _) = bytes.as_chunks();
+        Ok(pairs.iter().copied().map(self.unit).collect())
+    }
+}

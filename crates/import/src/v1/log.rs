@@ -1,0 +1,265 @@
+//! The records of one run.
+
+use rustc_hash::FxHashMap;
+
+use super::grammar::{CallLine, OperationLine};
+use super::{Dispatches, Row, arguments, owners};
+use crate::{Span, Strings, Text};
+
+/// What AMD's tables call a barrier.
+pub const BARRIER: &str = "<barrier packet>";
+
+/// A list is `None` if that kind of tracing was off. Records are in the order of the input.
+#[derive(Default)]
+pub struct Log {
+    pub strings: Strings,
+    pub dispatches: Dispatches,
+    pub hsa: Option<Vec<Call>>,
+    pub hip: Option<Vec<Call>>,
+    pub operations: Option<Vec<Operation>>,
+    pub copies: Option<Vec<AsyncCopy>>,
+    /// In order of completion.
+    pub ranges: Option<Vec<Range>>,
+    pub is_simulated: bool,
+    pub(super) has_old_lines: bool,
+    pub(super) has_new_lines: bool,
+    /// By the handle's spelling.
+    streams: FxHashMap<Box<str>, u32>,
+    /// By whether they are HSA's, and by pid.
+    call_counts: FxHashMap<(bool, u32), u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub span: Span,
+    pub pid: u32,
+    pub tid: u32,
+    pub name: Text,
+    pub arguments: Text,
+    pub kernel: Text,
+    /// Its correlation id, or else its position among the calls of its process, from 1.
+    pub id: u64,
+    pub has_id: bool,
+    /// Streams are numbered from 1 in order of first appearance. 0 is none.
+    pub stream: u32,
+}
+
+/// Work that HIP gave to a GPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Operation {
+    pub span: Span,
+    pub device: u32,
+    pub queue: u64,
+    pub name: Text,
+    pub id: u64,
+    pub pid: Option<u32>,
+    pub kind: OperationKind,
+    /// The position of its call in `hip`.
+    pub owner: Option<usize>,
+    /// The text of the innermost pushed range around its call.
+    pub range: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperationKind {
+    Kernel,
+    Copy,
+    Barrier,
+}
+
+/// A copy that the HSA runtime made.
+#[derive(Clone, Copy, Debug)]
+pub struct AsyncCopy {
+    pub span: Span,
+    /// From ROCm 5.3 its call's correlation id. Before, it counts the copying calls from 0.
+    pub id: u64,
+    pub pid: Option<u32>,
+    /// The position of its call in `hsa`.
+    pub owner: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    pub span: Span,
+    pub pid: u32,
+    /// The thread that ended it.
+    pub tid: u32,
+    pub text: Text,
+    pub kind: RangeKind,
+    /// How many ranges had ended when it was pushed, or else when it ended.
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RangeKind {
+    Mark,
+    Pushed,
+    /// Started and stopped by id, from any thread.
+    Started,
+}
+
+impl Log {
+    /// Whether it is in the dialect of ROCm 2.9.
+    pub fn is_old(&self) -> bool {
+        self.has_old_lines && !self.has_new_lines
+    }
+
+    pub fn hsa(&self) -> &[Call] {
+        self.hsa.as_deref().unwrap_or_default()
+    }
+
+    pub fn hip(&self) -> &[Call] {
+        self.hip.as_deref().unwrap_or_default()
+    }
+
+    pub fn operations(&self) -> &[Operation] {
+        self.operations.as_deref().unwrap_or_default()
+    }
+
+    pub fn copies(&self) -> &[AsyncCopy] {
+        self.copies.as_deref().unwrap_or_default()
+    }
+
+    pub fn ranges(&self) -> &[Range] {
+        self.ranges.as_deref().unwrap_or_default()
+    }
+
+    /// The dispatches that tell when they were submitted, and that time.
+    pub fn submissions(&self) -> impl Iterator<Item = (&Row, u64)> {
+        let timed = self.dispatches.rows.iter();
+        (timed.filter_map(|row| Some((row, row.times?.submit_ns)))).filter(|(_, time)| *time != 0)
+    }
+
+    pub fn call_of(&self, operation: &Operation) -> Option<&Call> {
+        self.hip().get(operation.owner?)
+    }
+
+    pub fn call_of_copy(&self, copy: &AsyncCopy) -> Option<&Call> {
+        self.hsa().get(copy.owner?)
+    }
+
+    /// The kernel that its call names, if any, and otherwise its own name.
+    pub fn name_of(&self, operation: &Operation) -> Text {
+        let kernel = self.call_of(operation).map(|call| call.kernel);
+        kernel.filter(|it| !it.is_empty()).unwrap_or(operation.name)
+    }
+
+    pub fn add_call(&mut self, line: &CallLine, is_hsa: bool) {
+        let count = self.call_counts.entry((is_hsa, line.pid)).or_default();
+        *count += 1;
+        let id = line.id.filter(|&id| id != 0);
+        let mut call = Call {
+            span: line.span,
+            pid: line.pid,
+            tid: line.tid,
+            name: self.strings.intern(line.name),
+            arguments: self.strings.intern(line.arguments),
+            kernel: Text::default(),
+            id: id.unwrap_or(*count),
+            has_id: id.is_some(),
+            stream: 0,
+        };
+        self.has_new_lines |= line.id.is_some();
+        if is_hsa {
+            return self.hsa.get_or_insert_default().push(call);
+        }
+        // Marks keep the old spelling in later releases.
+        if line.name != "MARK"
+            && let Some(is_old) = arguments::is_parenthesised(line.arguments)
+        {
+            self.note_dialect(is_old);
+        }
+        let kernel = arguments::kernel(line.arguments).unwrap_or(line.kernel);
+        call.kernel = self.strings.intern(kernel);
+        if let Some(at) = arguments::stream(line.arguments) {
+            call.stream = self.stream_number(&line.arguments[at]);
+        }
+        self.hip.get_or_insert_default().push(call);
+    }
+
+    pub fn add_operation(&mut self, line: &OperationLine) {
+        self.note_dialect(line.pid.is_none());
+        self.operations.get_or_insert_default().push(Operation {
+            span: line.span,
+            device: line.device,
+            queue: line.queue,
+            name: self.strings.intern(line.name),
+            id: line.id,
+            pid: line.pid,
+            kind: kind_of(line.name),
+            owner: None,
+            range: Text::default(),
+        });
+    }
+
+    pub fn add_copy(&mut self, span: Span, id: u64, pid: Option<u32>) {
+        self.note_dialect(pid.is_none());
+        self.copies.get_or_insert_default().push(AsyncCopy {
+            span,
+            id,
+            pid,
+            owner: None,
+        });
+    }
+
+    /// Finds the call behind each operation and copy. Nothing may be added afterwards.
+    pub fn finish(mut self) -> Self {
+        self.dispatches.seal();
+        owners::link(&mut self);
+        self
+    }
+
+    pub(super) fn note_dialect(&mut self, is_old: bool) {
+        self.has_old_lines |= is_old;
+        self.has_new_lines |= !is_old;
+    }
+
+    fn stream_number(&mut self, handle: &str) -> u32 {
+        if handle.trim_matches(['(', ')']).eq_ignore_ascii_case("nil") {
+            return 0;
+        }
+        self.streams.get(handle).copied().unwrap_or_else(|| {
+            let number = self.streams.len() as u32 + 1;
+            self.streams.insert(handle.into(), number);
+            number
+        })
+    }
+}
+
+/// The name is that of a runtime command, or that of a kernel, which may well contain `Copy`.
+fn kind_of(name: &str) -> OperationKind {
+    let moves = |verb, objects: &[&str]| {
+        let object = name.strip_prefix(verb);
+        object.is_some_and(|object| objects.iter().any(|it| object.starts_with(it)))
+    };
+    let is_copy = moves("Copy", &["Host", "Device", "Buffer", "Image"])
+        || moves("Fill", &["Buffer", "Image"])
+        || name.starts_with("hcMemcpy");
+    match name {
+        "Marker" | "InternalMarker" | "hcCommandMarker" => OperationKind::Barrier,
+        _ if is_copy && name.bytes().all(|it| it.is_ascii_alphanumeric()) => OperationKind::Copy,
+        _ => OperationKind::Kernel,
+    }
+}
+
+impl Call {
+    /// Whether it is one of the calls that are expected to put work on a GPU.
+    pub fn is_asynchronous(&self, strings: &Strings) -> bool {
+        const PARTS: [&str; 6] = [
+            "WaitEvent",
+            "hipStreamSynchronize",
+            "hipDeviceSynchronize",
+            "hipStreamWaitValue",
+            "hipStreamWriteValue",
+            "hipGraphLaunch",
+        ];
+        !self.kernel.is_empty()
+            || self.copies(strings)
+            || PARTS.iter().any(|part| strings[self.name].contains(part))
+    }
+
+    pub fn copies(&self, strings: &Strings) -> bool {
+        let starts = ["hipMemcpy", "hipMemset", "hsa_amd_memory_async_copy"];
+        starts.iter().any(|it| strings[self.name].starts_with(it))
+    }
+}

@@ -1,0 +1,206 @@
+//! What consumes the stream, and the ways to combine consumers.
+
+use std::cmp::Reverse;
+
+use crate::{Catalog, Context, Ending, Outcome, Place, Record, Result, Sorter};
+
+/// About how many records a batch has. It is small enough to stay in the processor's cache.
+pub const BATCH_RECORDS: usize = 512;
+
+/// The crate's documentation gives the order of the calls. A pair of sinks is a sink, as is an
+/// `Option` of one or a `Vec` of boxed ones, so one reading can feed any number.
+pub trait Sink {
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    fn begin_process(&mut self, _catalog: &Catalog) -> Result<()> {
+        Ok(())
+    }
+
+    fn batch(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()>;
+
+    fn end_process(&mut self, _catalog: &Catalog, _outcome: &Outcome) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What a reader may save itself. A sink can still get what it does not need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Needs {
+    /// Regions other than markers, which are most of a system trace. On by default.
+    pub calls: bool,
+    /// The scope of each dispatch, for which a capture is read twice. Off by default.
+    pub scopes: bool,
+}
+
+impl Needs {
+    pub const EVERYTHING: Self = Self {
+        calls: true,
+        scopes: true,
+    };
+    pub const LEAST: Self = Self {
+        calls: false,
+        scopes: false,
+    };
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            calls: self.calls || other.calls,
+            scopes: self.scopes || other.scopes,
+        }
+    }
+}
+
+impl Default for Needs {
+    fn default() -> Self {
+        Self {
+            calls: true,
+            scopes: false,
+        }
+    }
+}
+
+/// Implements [`Sink`] for something that holds sinks, given how to list them for reading and for
+/// writing.
+macro_rules! sink_of_sinks {
+    ([$($generics:tt)*] $holder:ty, $this:ident => $shared:expr, $exclusive:expr) => {
+        impl<$($generics)*> Sink for $holder {
+            fn needs(&$this) -> Needs {
+                $shared.into_iter().map(|sink| sink.needs()).fold(Needs::LEAST, Needs::and)
+            }
+
+            fn begin_process(&mut $this, catalog: &Catalog) -> Result<()> {
+                $exclusive.into_iter().try_for_each(|sink| sink.begin_process(catalog))
+            }
+
+            fn batch(&mut $this, catalog: &Catalog, records: &[Record]) -> Result<()> {
+                $exclusive.into_iter().try_for_each(|sink| sink.batch(catalog, records))
+            }
+
+            fn end_process(&mut $this, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
+                $exclusive.into_iter().try_for_each(|sink| sink.end_process(catalog, outcome))
+            }
+        }
+    };
+}
+
+sink_of_sinks!([S: Sink + ?Sized] &mut S, self => [&**self], [&mut **self]);
+sink_of_sinks!([S: Sink + ?Sized] Box<S>, self => [&**self], [&mut **self]);
+sink_of_sinks!([S: Sink] Option<S>, self => self, self);
+sink_of_sinks!([S: Sink + ?Sized] Vec<Box<S>>, self => self, self);
+sink_of_sinks!([A: Sink, B: Sink] (A, B), self =>
+    [&self.0 as &dyn Sink, &self.1], [&mut self.0 as &mut dyn Sink, &mut self.1]);
+
+/// Turns each process's [caveats](Outcome::caveats) into warnings, for a command that has no words
+/// of its own for them.
+pub struct Warnings<'a>(pub &'a Context);
+
+impl Sink for Warnings<'_> {
+    fn needs(&self) -> Needs {
+        Needs::LEAST
+    }
+
+    fn batch(&mut self, _: &Catalog, _: &[Record]) -> Result<()> {
+        Ok(())
+    }
+
+    fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
+        let path = &catalog.process.source;
+        let has_lost = outcome.ending != Ending::Closed || outcome.is_damaged || outcome.lost() > 0;
+        for caveat in outcome.caveats() {
+            if has_lost {
+                self.0.warn_of_loss(path, Place::Whole, caveat);
+            } else {
+                self.0.warn(path, Place::Whole, caveat);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives a sink the records of each process by their start, and the longer first, so that a range
+/// precedes what it holds. Records without times come last. Ties keep the order of the input.
+///
+/// It writes every record to a temporary file and reads it back. A [`Sorter`] of only the fields
+/// that matter is several times faster.
+pub struct InTimeOrder<S> {
+    pub sink: S,
+    sorter: Sorter<(u64, Reverse<u64>), Record>,
+}
+
+impl<S> InTimeOrder<S> {
+    const MEMORY_BYTES: usize = 32 << 20;
+
+    pub fn new(sink: S) -> Self {
+        let sorter = Sorter::new(Self::MEMORY_BYTES);
+        Self { sink, sorter }
+    }
+}
+
+impl<S: Sink> Sink for InTimeOrder<S> {
+    fn needs(&self) -> Needs {
+        self.sink.needs()
+    }
+
+    fn begin_process(&mut self, catalog: &Catalog) -> Result<()> {
+        self.sink.begin_process(catalog)
+    }
+
+    fn batch(&mut self, _: &Catalog, records: &[Record]) -> Result<()> {
+        for record in records {
+            let times = record
+                .span()
+                .map(|span| (span.start_ns, Reverse(span.end_ns)));
+            self.sorter
+                .push(times.unwrap_or((u64::MAX, Reverse(0))), record)?;
+        }
+        Ok(())
+    }
+
+    fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
+        let sorter = std::mem::replace(&mut self.sorter, Sorter::new(Self::MEMORY_BYTES));
+        let mut batch = Vec::with_capacity(BATCH_RECORDS);
+        for entry in sorter.finish()?.iter()? {
+            batch.push(entry?.1);
+            if batch.len() == BATCH_RECORDS {
+                self.sink.batch(catalog, &batch)?;
+                batch.clear();
+            }
+        }
+        self.sink.batch(catalog, &batch)?;
+        self.sink.end_process(catalog, outcome)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Dispatch, Recording, Span};
+
+    #[test]
+    fn one_reading_feeds_a_sorted_sink_and_a_plain_one() {
+        let mut input = Recording::default();
+        let spans = [None, Some((5, 6)), Some((1, 2)), Some((1, 9))];
+        for (id, span) in (0..).zip(spans) {
+            let span = span.map(|(start, end)| Span::new(start, end));
+            input.push(Dispatch {
+                id,
+                span,
+                ..Dispatch::default()
+            });
+        }
+        let mut sinks = (
+            InTimeOrder::new(Vec::<Recording>::new()),
+            Vec::<Recording>::new(),
+        );
+        input.replay(&mut sinks).unwrap();
+
+        let sorted: Vec<u64> = sinks.0.sink[0]
+            .dispatches()
+            .map(|dispatch| dispatch.id)
+            .collect();
+        assert_eq!(sorted, [3, 2, 1, 0]);
+        assert_eq!(sinks.1, [input]);
+    }
+}
