@@ -4,7 +4,8 @@
 //! or a queue never vanishes under a running command.
 //!
 //! One sparse file stands for every device file, which leaves `mmap` to the real kernel. A buffer's
-//! offset in it is its GPU address, and the doorbell pages lie above all addresses.
+//! offset in it is its GPU address, and the doorbell pages and the buffers that have no address lie
+//! above all addresses.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -19,6 +20,7 @@ use crate::host_memory::HostMemory;
 use crate::memory::{ADDRESS_LIMIT, AddressSpace, PAGE_BYTES};
 use crate::os::{self, Errno};
 use crate::settings::Settings;
+use crate::vmem::{self, VirtualMemory};
 
 const FILE_BYTES: u64 = 2 * ADDRESS_LIMIT;
 const DOORBELL_PAGE_BYTES: u64 = 8192;
@@ -38,6 +40,16 @@ pub fn create_file() -> Result<File> {
 /// ROCm 5.2 takes the low 32 bits of a GPU's first doorbell offset for the place in the page.
 fn doorbell_page_offset(gpu: GpuIndex) -> u64 {
     ADDRESS_LIMIT + (u64::from(gpu.0) << 32)
+}
+
+/// Fails unless the range is whole pages of the address space.
+fn check_range(address: u64, size: u64) -> Result<(), Errno> {
+    let fits =
+        (1..ADDRESS_LIMIT).contains(&address) && (1..=ADDRESS_LIMIT - address).contains(&size);
+    if !fits || !(address | size).is_multiple_of(PAGE_BYTES) {
+        return Err(Errno::INVALID);
+    }
+    Ok(())
 }
 
 /// What a buffer is made of.
@@ -84,7 +96,8 @@ impl Hardware {
 pub struct Device {
     hardware: Hardware,
     file: Arc<File>,
-    /// The owner and size of each buffer in device memory, by address.
+    pub virtual_memory: VirtualMemory,
+    /// The owner and size of each buffer in device memory, by handle.
     vram_buffers: BTreeMap<u64, (GpuIndex, u64)>,
     vram_free: Vec<u64>,
     doorbell_pages: Vec<Arc<HostMemory>>,
@@ -107,6 +120,7 @@ impl Device {
         let counters = (0..settings.gpus).map(|gpu| Counters::new(settings.arch(GpuIndex(gpu))));
         Ok(Self {
             file,
+            virtual_memory: VirtualMemory::default(),
             vram_buffers: BTreeMap::new(),
             vram_free: vec![arch::VRAM_BYTES; settings.gpus as usize],
             doorbell_pages,
@@ -129,15 +143,8 @@ impl Device {
         backing: Backing,
         writable: bool,
     ) -> Result<(), Errno> {
-        let fits =
-            (1..ADDRESS_LIMIT).contains(&address) && (1..=ADDRESS_LIMIT - address).contains(&size);
-        if !fits || !(address | size).is_multiple_of(PAGE_BYTES) {
-            return Err(Errno::INVALID);
-        }
-        let in_vram = matches!(backing, Backing::Vram);
-        if in_vram && size > self.free_vram(gpu) {
-            return Err(Errno::NO_MEMORY);
-        }
+        check_range(address, size)?;
+        let in_vram = self.needs_vram(gpu, size, &backing)?;
         let host = match backing {
             Backing::Vram | Backing::System => {
                 Arc::new(HostMemory::map(&self.file, address, size)?)
@@ -147,19 +154,86 @@ impl Device {
         };
         self.hardware.memory.insert(address, host, writable)?;
         if in_vram {
-            self.vram_buffers.insert(address, (gpu, size));
-            self.vram_free[gpu.0 as usize] -= size;
+            self.take_vram(gpu, address, size);
         }
         Ok(())
     }
 
-    pub fn free(&mut self, address: u64) -> Result<(), Errno> {
-        // A doorbell page has other owners, and keeps its contents.
-        if let Some(host) = Arc::into_inner(self.hardware.memory.remove(address)?) {
+    /// Creates a buffer of the virtual memory API, and returns its handle.
+    pub fn allocate_without_address(
+        &mut self,
+        gpu: GpuIndex,
+        size: u64,
+        backing: Backing,
+    ) -> Result<u64, Errno> {
+        if size == 0 || !matches!(backing, Backing::Vram | Backing::System) {
+            return Err(Errno::INVALID);
+        }
+        let in_vram = self.needs_vram(gpu, size, &backing)?;
+        let handle = self.virtual_memory.allocate(size)?;
+        if in_vram {
+            self.take_vram(gpu, handle, size);
+        }
+        Ok(handle)
+    }
+
+    /// Fails if the buffer needs more device memory than is free.
+    fn needs_vram(&self, gpu: GpuIndex, size: u64, backing: &Backing) -> Result<bool, Errno> {
+        match backing {
+            Backing::Vram if size > self.free_vram(gpu) => Err(Errno::NO_MEMORY),
+            Backing::Vram => Ok(true),
+            _ => Ok(false),
+        }
+    }
+
+    fn take_vram(&mut self, gpu: GpuIndex, handle: u64, size: u64) {
+        self.vram_buffers.insert(handle, (gpu, size));
+        self.vram_free[gpu.0 as usize] -= size;
+    }
+
+    pub fn free(&mut self, handle: u64) -> Result<(), Errno> {
+        let host = if handle >= vmem::FIRST_HANDLE {
+            let size = self.virtual_memory.free(handle)?;
+            Some(HostMemory::map(&self.file, handle, size)?)
+        } else {
+            // A doorbell page has other owners, and keeps its contents.
+            Arc::into_inner(self.hardware.memory.remove(handle)?)
+        };
+        if let Some(host) = host {
             host.discard();
         }
-        if let Some((gpu, size)) = self.vram_buffers.remove(&address) {
+        if let Some((gpu, size)) = self.vram_buffers.remove(&handle) {
             self.vram_free[gpu.0 as usize] += size;
+        }
+        Ok(())
+    }
+
+    /// Lets the GPU that has imported a buffer reach a part of it at `address`. ROCr maps the same
+    /// part there for every GPU, so they share one entry of the address space.
+    pub fn map_import(
+        &mut self,
+        id: u32,
+        offset: u64,
+        size: u64,
+        address: u64,
+    ) -> Result<(), Errno> {
+        let import = self.virtual_memory.imported(id)?;
+        check_range(address, size)?;
+        if offset.saturating_add(size) > import.size {
+            return Err(Errno::INVALID);
+        }
+        if !self.hardware.memory.is_mapped(address) {
+            let host = HostMemory::map(&self.file, import.handle + offset, size)?;
+            self.hardware.memory.insert(address, Arc::new(host), true)?;
+        }
+        self.set_mapped(address, import.gpu, true)
+    }
+
+    /// Undoes [`Self::map_import`]. The buffer keeps its contents.
+    pub fn unmap_import(&mut self, id: u32, address: u64) -> Result<(), Errno> {
+        self.set_mapped(address, self.virtual_memory.imported(id)?.gpu, false)?;
+        if !self.hardware.memory.is_mapped(address) {
+            self.hardware.memory.remove(address)?;
         }
         Ok(())
     }

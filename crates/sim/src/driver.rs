@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::thread::JoinHandle;
 
@@ -42,6 +43,8 @@ pub struct Driver {
     file_identity: Option<(u64, u64)>,
     /// The GPU for which each descriptor was last opened. They are all the same file.
     opened: Mutex<BTreeMap<c_int, GpuIndex>>,
+    /// The descriptor that libdrm holds for each GPU.
+    libdrm_descriptors: Mutex<BTreeMap<u32, c_int>>,
     /// Held while waiting for `device`. A mutex is not fair, and without this the GPU thread would
     /// take the device again before a waiting ioctl had woken.
     turnstile: Mutex<()>,
@@ -61,6 +64,7 @@ impl Driver {
             device: Mutex::new(Device::new(settings.clone(), file.clone())?),
             settings,
             opened: Mutex::default(),
+            libdrm_descriptors: Mutex::default(),
             file,
             thread: OnceLock::new(),
         })
@@ -96,6 +100,37 @@ impl Driver {
         let mut opened = self.opened.lock().expect("a panic ends the process");
         opened.insert(file.as_raw_fd(), gpu);
         Ok(file)
+    }
+
+    /// The same device file of `gpu` each time, unless the program has closed it.
+    pub fn libdrm_descriptor(&self, gpu: GpuIndex) -> Result<c_int, Errno> {
+        let descriptors = self.libdrm_descriptors.lock();
+        let mut descriptors = descriptors.expect("a panic ends the process");
+        let fd = descriptors.entry(gpu.0).or_insert(-1);
+        if self.gpu_behind(*fd) != Some(gpu) {
+            *fd = self.open(gpu)?.into_raw_fd();
+        }
+        Ok(*fd)
+    }
+
+    /// A file that stands for a buffer of the virtual memory API, in this process only.
+    pub fn export(&self, handle: u64) -> Result<File, Errno> {
+        self.device().virtual_memory.size(handle)?;
+        let file = os::memory_file(c"hsaprof-sim-buffer")?;
+        let words = [self.pid.into(), handle].map(u64::to_ne_bytes);
+        file.write_all_at(words.as_flattened(), 0)?;
+        Ok(file)
+    }
+
+    /// The handle behind a descriptor from [`Self::export`].
+    pub fn exported(&self, fd: c_int) -> Result<u64, Errno> {
+        let mut words = [[0; 8]; 2];
+        os::read_start(fd, words.as_flattened_mut())?;
+        let [pid, handle] = words.map(u64::from_ne_bytes);
+        if pid != u64::from(self.pid) {
+            return Err(Errno::INVALID);
+        }
+        Ok(handle)
     }
 
     /// The GPU behind one of this driver's descriptors. A `dup` of one passes for the first GPU.

@@ -40,8 +40,18 @@ pub struct MemoryFault {
     pub read_only: bool,
 }
 
+/// An event that a thread waits for.
+pub struct Watch {
+    pub id: u32,
+    /// The age at which the thread last saw this signal event, or 0 if it does not keep track. An
+    /// event that has grown older counts as set, so that two threads cannot take each other's wake-up.
+    pub age: u64,
+}
+
 struct Event {
     kind: EventKind,
+    /// One more than the times that it has been set.
+    age: u64,
     fault: Option<MemoryFault>,
     auto_reset: bool,
     is_set: bool,
@@ -57,7 +67,12 @@ struct Waiter {
 }
 
 impl Event {
+    fn has_aged_since(&self, watch: &Watch) -> bool {
+        self.kind == EventKind::Signal && watch.age != 0 && watch.age != self.age
+    }
+
     fn set(&mut self) {
+        self.age += 1;
         self.is_set = !self.auto_reset || self.waiters.is_empty();
         for waiter in self.waiters.drain(..) {
             waiter.fired.fetch_add(1, Relaxed);
@@ -94,6 +109,7 @@ impl Events {
             .ok_or(Errno(libc::ENOSPC))?;
         events[id] = Some(Event {
             kind,
+            age: 1,
             fault: None,
             auto_reset,
             is_set: false,
@@ -145,21 +161,28 @@ impl Events {
     }
 
     /// Sleeps until one of the events is set, or `all` have been. Returns false if time ran out.
-    pub fn wait(&self, ids: &[u32], all: bool, timeout: Duration) -> Result<bool, Errno> {
+    /// It brings the ages up to date.
+    pub fn wait(&self, watches: &mut [Watch], all: bool, timeout: Duration) -> Result<bool, Errno> {
         let mut table = self.lock();
-        ids.iter().try_for_each(|&id| table.get(id).map(drop))?;
+        for watch in &*watches {
+            table.get(watch.id)?;
+        }
         let waiter = Arc::new(Waiter::default());
-        for &id in ids {
-            let event = table.get(id)?;
-            if event.is_set {
-                event.is_set = !event.auto_reset;
+        for watch in &*watches {
+            let event = table.get(watch.id)?;
+            if event.is_set || event.has_aged_since(watch) {
+                event.is_set &= !event.auto_reset;
                 waiter.fired.fetch_add(1, Relaxed);
             } else {
                 event.waiters.push(waiter.clone());
             }
         }
 
-        let needed = if all { ids.len() } else { ids.len().min(1) };
+        let needed = if all {
+            watches.len()
+        } else {
+            watches.len().min(1)
+        };
         let done = || waiter.fired.load(Relaxed) >= needed;
         let failed = || waiter.lost_an_event.load(Relaxed);
         let woken = waiter
@@ -167,8 +190,11 @@ impl Events {
             .wait_timeout_while(table, timeout, |_| !done() && !failed());
         let (mut table, _) = woken.expect("a panic ends the process");
 
-        for &id in ids {
-            if let Ok(event) = table.get(id) {
+        for watch in watches {
+            if let Ok(event) = table.get(watch.id) {
+                if done() && event.has_aged_since(watch) {
+                    watch.age = event.age;
+                }
                 event.waiters.retain(|other| !Arc::ptr_eq(other, &waiter));
             }
         }
@@ -187,7 +213,24 @@ mod tests {
     use super::*;
 
     fn poll(events: &Events, ids: &[u32], all: bool) -> bool {
-        events.wait(ids, all, Duration::ZERO).unwrap()
+        let mut watches: Vec<_> = ids.iter().map(|&id| Watch { id, age: 0 }).collect();
+        events.wait(&mut watches, all, Duration::ZERO).unwrap()
+    }
+
+    fn sleep(events: &Events, id: u32) -> Result<bool, Errno> {
+        events.wait(&mut [Watch { id, age: 0 }], false, Duration::MAX)
+    }
+
+    #[test]
+    fn a_thread_that_keeps_the_age_misses_no_interrupt() {
+        let events = Events::default();
+        let id = events.create(EventKind::Signal, true).unwrap();
+        let mut watches = [Watch { id, age: 1 }];
+        assert_eq!(events.wait(&mut watches, false, Duration::ZERO), Ok(false));
+        events.set(id).unwrap();
+        assert!(poll(&events, &[id], false));
+        assert_eq!(events.wait(&mut watches, false, Duration::ZERO), Ok(true));
+        assert_eq!(events.wait(&mut watches, false, Duration::ZERO), Ok(false));
     }
 
     fn await_waiters(events: &Events, id: u32, count: usize) {
@@ -223,7 +266,7 @@ mod tests {
         let id = events.create(EventKind::Signal, true).unwrap();
         thread::scope(|scope| {
             for _ in 0..2 {
-                scope.spawn(|| assert_eq!(events.wait(&[id], false, Duration::MAX), Ok(true)));
+                scope.spawn(|| assert_eq!(sleep(&events, id), Ok(true)));
             }
             await_waiters(&events, id, 2);
             events.set(id).unwrap();
@@ -236,12 +279,7 @@ mod tests {
         let events = Events::default();
         let id = events.create(EventKind::Signal, true).unwrap();
         thread::scope(|scope| {
-            scope.spawn(|| {
-                assert_eq!(
-                    events.wait(&[id], false, Duration::MAX),
-                    Err(Errno(libc::EIO))
-                )
-            });
+            scope.spawn(|| assert_eq!(sleep(&events, id), Err(Errno(libc::EIO))));
             await_waiters(&events, id, 1);
             events.destroy(id).unwrap();
         });

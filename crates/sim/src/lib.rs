@@ -30,3 +30,4 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod topology;
+mod vmem;

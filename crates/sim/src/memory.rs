@@ -89,6 +89,12 @@ impl AddressSpace {
         Ok(())
     }
 
+    /// Whether any GPU reaches the buffer that starts at `address`.
+    pub fn is_mapped(&self, address: u64) -> bool {
+        let buffer = self.buffers.get(&address);
+        buffer.is_some_and(|buffer| buffer.mapped_to.load(Relaxed) != 0)
+    }
+
     pub fn seen_by(&mut self, gpu: GpuIndex) -> GpuMemory<'_> {
         GpuMemory { space: self, gpu }
     }

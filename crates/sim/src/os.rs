@@ -79,6 +79,16 @@ pub fn file_identity(fd: c_int) -> Option<(u64, u64)> {
     Some((status.st_dev, status.st_ino))
 }
 
+/// Fills `bytes` from the start of the file behind a descriptor that is the program's.
+pub fn read_start(fd: c_int, bytes: &mut [u8]) -> Result<(), Errno> {
+    // SAFETY: `bytes` is writable, and has that length.
+    let count = unsafe { libc::pread(fd, bytes.as_mut_ptr().cast(), bytes.len(), 0) };
+    if count != bytes.len() as isize {
+        return Err(Errno::INVALID);
+    }
+    Ok(())
+}
+
 /// Whether `address` starts a page, and the `len` bytes from there are all mapped.
 pub fn is_mapped(address: u64, len: u64) -> bool {
     // SAFETY: with this flag the call only checks the range.

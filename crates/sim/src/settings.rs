@@ -22,6 +22,8 @@ pub struct Settings {
     pub no_exec: bool,
     /// `HSAPROF_SIM_KERNEL_NS`: the least duration of a program's kernel.
     pub kernel_ns: u64,
+    /// `HSAPROF_SIM_PCI_DOMAIN`: where the GPUs are. Processes that differ in it have different GPUs.
+    pub pci_domain: u16,
     pub faults: Faults,
 }
 
@@ -58,6 +60,7 @@ impl Default for Settings {
             archs: vec![Arch::GFX90A],
             no_exec: false,
             kernel_ns: 0,
+            pci_domain: 0,
             faults: Faults::default(),
         }
     }
@@ -86,6 +89,7 @@ impl Settings {
             archs,
             no_exec: variables.flag("NO_EXEC")?,
             kernel_ns: variables.number("KERNEL_NS", 0..=MAX_KERNEL_NS)?,
+            pci_domain: variables.number("PCI_DOMAIN", 0..=u16::MAX)?,
             faults: Faults {
                 stall: variables.text("STALL"),
                 memory_fault: variables.text("MEMORY_FAULT"),
@@ -205,6 +209,7 @@ mod tests {
             ("READ_LAG", "-1"),
             ("DRIFT_PPM", "100001"),
             ("OVERLAP", "1"),
+            ("PCI_DOMAIN", "65536"),
             ("KERNEL_NS", "-1"),
             ("KERNEL_NS", "18446744073709551615"),
         ];

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::arch::{self, Arch, GpuIndex};
 use crate::clock;
 use crate::device::{self, Backing, Device};
-use crate::events::{EventKind, Events};
+use crate::events::{EventKind, Events, Watch};
 use crate::gpu::{QueueKind, QueueLayout};
 use crate::host_memory::HostMemory;
 use crate::os::Errno;
@@ -213,7 +213,11 @@ fn a_completed_packet_frees_its_slot_and_raises_its_event() {
     bench.run();
     assert_eq!((bench.read(RING) as u16, bench.read(READ_INDEX)), (1, 1));
     assert_eq!(bench.signal(SIGNALS[0]), 0);
-    assert_eq!(bench.events.wait(&[event], false, Duration::ZERO), Ok(true));
+    let mut watches = [Watch { id: event, age: 0 }];
+    assert_eq!(
+        bench.events.wait(&mut watches, false, Duration::ZERO),
+        Ok(true)
+    );
     assert_eq!(
         bench.stamps(SIGNALS[0]),
         (0, 0),

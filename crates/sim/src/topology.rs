@@ -12,6 +12,8 @@ use crate::settings::Settings;
 
 /// KFD's directory in sysfs, and the link to it.
 const ROOTS: [&str; 2] = ["/sys/devices/virtual/kfd/kfd", "/sys/class/kfd/kfd"];
+/// The driver's module, where `rocminfo` looks before anything else.
+const MODULE: &str = "/sys/module/amdgpu";
 const KFD: &str = "/dev/kfd";
 const RENDER_NODE: &str = "/dev/dri/renderD";
 
@@ -29,6 +31,7 @@ pub enum Entry {
 pub fn covers(path: &[u8]) -> bool {
     path == KFD.as_bytes()
         || path.starts_with(RENDER_NODE.as_bytes())
+        || path.starts_with(MODULE.as_bytes())
         || ROOTS.iter().any(|root| path.starts_with(root.as_bytes()))
 }
 
@@ -39,14 +42,22 @@ pub fn look_up(path: &str, settings: &Settings) -> Option<Entry> {
     if let Some(gpu) = gpus(settings).find(is_device) {
         return Some(Entry::Device(gpu));
     }
+    if let Some(inside) = path.strip_prefix(MODULE) {
+        let state = ("/initstate".to_owned(), "live\n".to_owned());
+        return find(inside, BTreeMap::from([state]));
+    }
     let inside = ROOTS.iter().find_map(|root| path.strip_prefix(root))?;
+    find(inside, files(settings))
+}
+
+/// What is at the path `inside` of a tree that has these `files`.
+fn find(inside: &str, mut files: BTreeMap<String, String>) -> Option<Entry> {
     if !inside.is_empty() && !inside.starts_with('/') {
         return None;
     }
     let parts = inside.split('/').filter(|part| !matches!(*part, "" | "."));
     let path: String = parts.flat_map(|part| ["/", part]).collect();
 
-    let mut files = files(settings);
     if let Some(text) = files.remove(&path) {
         return Some(Entry::File(text));
     }
@@ -92,7 +103,11 @@ fn files(settings: &Settings) -> BTreeMap<String, String> {
         );
         add(node, "gpu_id", format!("{}\n", gpu.id()));
         add(node, "name", "simulated\n".to_owned());
-        add(node, "properties", gpu_properties(gpu, settings.arch(gpu)));
+        add(
+            node,
+            "properties",
+            gpu_properties(gpu, settings.arch(gpu), settings.pci_domain),
+        );
         add(
             node,
             "mem_banks/0/properties",
@@ -112,20 +127,24 @@ fn properties(values: &[(&str, u64)]) -> String {
         .collect()
 }
 
+/// The driver lists what only a GPU has for a CPU too, as 0.
 fn cpu_properties(gpus: u32) -> String {
-    properties(&[
+    const ZEROS: &str = "simd_count caches_count p2p_links_count cpu_core_id_base simd_id_base \
+        max_waves_per_simd lds_size_in_kb gds_size_in_kb num_gws wave_front_size array_count \
+        simd_arrays_per_engine cu_per_simd_array simd_per_cu max_slots_scratch_cu \
+        gfx_target_version vendor_id device_id location_id domain drm_render_minor hive_id \
+        num_sdma_engines num_sdma_xgmi_engines num_sdma_queues_per_engine num_cp_queues";
+    let mut values = vec![
         ("cpu_cores_count", os::processors()),
-        ("simd_count", 0),
         ("mem_banks_count", 1),
-        ("caches_count", 0),
         ("io_links_count", gpus.into()),
-        ("cpu_core_id_base", 0),
-        ("gfx_target_version", 0),
         ("max_engine_clk_ccompute", 3000),
-    ])
+    ];
+    values.extend(ZEROS.split(' ').map(|name| (name, 0)));
+    properties(&values)
 }
 
-fn gpu_properties(gpu: GpuIndex, arch: Arch) -> String {
+fn gpu_properties(gpu: GpuIndex, arch: Arch, pci_domain: u16) -> String {
     /// 64-bit AQL doorbells. The bit for shared virtual memory stays clear.
     const CAPABILITY: u64 = 0x2000;
     let cus_per_array = u64::from(4 / arch.xccs());
@@ -140,6 +159,7 @@ fn gpu_properties(gpu: GpuIndex, arch: Arch) -> String {
         ("mem_banks_count", 1),
         ("caches_count", 2),
         ("io_links_count", 1),
+        ("p2p_links_count", 0),
         ("cpu_core_id_base", 0),
         ("simd_id_base", simd_id_base(gpu)),
         ("max_waves_per_simd", waves_per_simd),
@@ -156,7 +176,7 @@ fn gpu_properties(gpu: GpuIndex, arch: Arch) -> String {
         ("vendor_id", 0x1002),
         ("device_id", arch.device_id.into()),
         ("location_id", u64::from(3 + gpu.0) << 8),
-        ("domain", 0),
+        ("domain", pci_domain.into()),
         ("drm_render_minor", gpu.render_minor().into()),
         ("hive_id", 0),
         ("num_sdma_engines", 2),
@@ -167,9 +187,11 @@ fn gpu_properties(gpu: GpuIndex, arch: Arch) -> String {
         ("local_mem_size", 0),
         ("fw_version", 78),
         ("capability", CAPABILITY),
+        ("debug_prop", 0),
         ("sdma_fw_version", 8),
         ("unique_id", 0x5100_0000_0000_0000 + u64::from(gpu.id())),
         ("num_xcc", arch.xccs().into()),
+        ("max_engine_clk_ccompute", 3000),
     ])
 }
 
@@ -203,9 +225,16 @@ fn cache(gpu: GpuIndex, level: u64, kib: u64) -> String {
 fn pcie_link(from: u32, to: u32) -> String {
     properties(&[
         ("type", 2),
+        ("version_major", 0),
+        ("version_minor", 0),
         ("node_from", from.into()),
         ("node_to", to.into()),
         ("weight", 20),
+        ("min_latency", 0),
+        ("max_latency", 0),
+        ("min_bandwidth", 0),
+        ("max_bandwidth", 0),
+        ("recommended_transfer_size", 0),
         ("flags", 1),
     ])
 }
@@ -239,6 +268,21 @@ mod tests {
         assert_eq!(with_two_gpus("/dev/dri/renderD130"), None);
     }
 
+    fn keys(below_nodes: &str) -> BTreeSet<String> {
+        let path = format!("{}/topology/nodes/{below_nodes}/properties", ROOTS[0]);
+        let Some(Entry::File(text)) = with_two_gpus(&path) else {
+            panic!("{path} is no file");
+        };
+        text.split_whitespace().step_by(2).map(Into::into).collect()
+    }
+
+    #[test]
+    fn nodes_and_links_have_the_keys_that_programs_count_on() {
+        let (cpu, gpu) = (keys("0"), keys("1"));
+        assert!(cpu.is_subset(&gpu) && cpu.contains("simd_id_base"));
+        assert!(keys("1/io_links/0").contains("version_major"));
+    }
+
     #[test]
     fn part_of_a_name_finds_nothing() {
         assert_eq!(with_two_gpus("/sys/class/kfd/kfd/topology/node"), None);
@@ -248,7 +292,7 @@ mod tests {
     #[test]
     fn the_counts_of_every_gpu_agree() {
         for arch in Arch::ALL {
-            let text = gpu_properties(GpuIndex(0), arch);
+            let text = gpu_properties(GpuIndex(0), arch, 0);
             let values: BTreeMap<_, _> = text
                 .lines()
                 .filter_map(|line| line.split_once(' '))

@@ -14,12 +14,17 @@ use crate::{Cause, Launch, Memory};
 const MAX_WORKGROUP_SIZE: u64 = 1024;
 const MAX_LDS_SIZE: u32 = 64 << 10;
 const MAX_PRIVATE_SIZE: u32 = 128 << 10;
+/// A kernel with preloaded arguments opens with code for firmware that cannot preload them.
+/// Firmware that can starts each wave after it.
+const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 
 /// What all waves of a dispatch have in common.
 #[derive(Default)]
 pub struct Kernel {
     pub launch: Launch,
     pub entry: u64,
+    /// Where waves begin.
+    start: u64,
     pub vector_registers: u16,
     pub accumulation_registers: u16,
     /// Bytes per workgroup, rounded up to the hardware's allocation unit.
@@ -62,9 +67,6 @@ impl Kernel {
             !bit(properties, 10),
             "the kernel was built for 32-wide waves",
         )?;
-        if field(properties, 16, 7) != 0 {
-            return Err(Cause::Unsupported("preloading of kernel arguments"));
-        }
 
         let registers = 8 * (field(rsrc1, 0, 6) as u16 + 1);
         self.vector_registers = registers.min(4 * (field(rsrc3, 0, 6) as u16 + 1));
@@ -79,11 +81,39 @@ impl Kernel {
                 | (field(rsrc1, 23, 1) * Mode::IEEE),
         );
         self.rsrc2 = rsrc2;
-        self.fill_user_registers(properties);
+        let used = self.fill_user_registers(properties);
+        self.preload_arguments(properties, used, memory)
+    }
+
+    /// Puts the arguments that the kernel asks for in the user registers from `first` on.
+    fn preload_arguments(
+        &mut self,
+        properties: u32,
+        first: usize,
+        memory: &mut dyn Memory,
+    ) -> Result<(), Cause> {
+        let (count, offset) = (field(properties, 16, 7), field(properties, 23, 9));
+        self.start = self.entry;
+        if count == 0 {
+            return Ok(());
+        }
+        self.start = self.entry.wrapping_add(PRELOAD_PROLOGUE_BYTES);
+        let registers = self.user_registers[first..]
+            .get_mut(..count as usize)
+            .ok_or(Cause::InvalidLaunch("more than 16 user registers"))?;
+        for (register, word) in registers.iter_mut().zip(u64::from(offset)..) {
+            let mut bytes = [0; 4];
+            memory.read(
+                self.launch.kernarg_address.wrapping_add(4 * word),
+                &mut bytes,
+            )?;
+            *register = u32::from_le_bytes(bytes);
+        }
         Ok(())
     }
 
-    fn fill_user_registers(&mut self, properties: u32) {
+    /// Returns how many it has filled.
+    fn fill_user_registers(&mut self, properties: u32) -> usize {
         let pair = |value: u64| [value as u32, (value >> 32) as u32];
         let launch = &self.launch;
         let candidates: [&[u32]; 7] = [
@@ -103,6 +133,7 @@ impl Kernel {
                 next += words.len();
             }
         }
+        next
     }
 
     /// Workgroups along each dimension.
@@ -124,7 +155,7 @@ impl Kernel {
     pub fn start_wave(&self, wave: &mut Wave, id: [u32; 3], size: [u32; 3], index: u32) {
         let work_items: u32 = size.iter().product();
         let first = index * LANES as u32;
-        wave.reset(self.entry, self.mode);
+        wave.reset(self.start, self.mode);
         wave.set(EXEC, low_bits((work_items - first).min(LANES as u32)));
         wave.scalars[..16].copy_from_slice(&self.user_registers);
 

@@ -44,7 +44,7 @@
 //!   descriptor does not ask for. Hardware would let a stray LDS, private or register access pass.
 //! - MFMA, images, formatted buffer accesses, loads straight into LDS, scalar atomics, and GDS
 //!   with its global barrier, which cooperative launches use.
-//! - Rounding modes other than to nearest, and preloading of kernel arguments.
+//! - Rounding modes other than to nearest.
 //! - A few opcodes meant for graphics, video or debuggers, such as `v_cubeid_f32`,
 //!   `v_qsad_pk_u16_u8`, `ds_append` and `s_sethalt`.
 //!

@@ -65,8 +65,9 @@ impl Blit {
             match (name, memory.load_u32(kernel_object + KERNARG_SIZE)?) {
                 ("copyBuffer", 104) => Self::Hip5Copy,
                 ("fillBufferAligned", 120) => Self::Hip5Fill,
-                ("copyBuffer", 304) => Self::Hip6Copy,
-                ("fillBufferAligned", 296) => Self::Hip6Fill,
+                // HIP 7's take no hidden arguments, and one more at the end that says nothing new.
+                ("copyBuffer", 304 | 48) => Self::Hip6Copy,
+                ("fillBufferAligned", 296 | 40) => Self::Hip6Fill,
                 ("copyBufferAligned", _) => Self::HipCopyAligned,
                 ("copyBufferRect", _) => Self::HipCopyRect,
                 ("copyBufferRectAligned", _) => Self::HipCopyRectAligned,
@@ -113,7 +114,7 @@ impl Blit {
                 let [source, target, bytes, tail, end] = arguments(memory, kernarg)?;
                 ensure!(
                     target + bytes == end + low(tail),
-                    "the arguments are not laid out as in HIP 6.3"
+                    "the arguments are not laid out as in HIP 6.3 and 7.2"
                 );
                 Transfer::copy(source, target, bytes)
             }

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
-use hsaprof_sim_isa::{BadAddress, Dispatch, Executed, Launch, Memory, Progress};
+use anyhow::{Context, Result, anyhow, bail};
+use hsaprof_sim_isa::{BadAddress, Cause, Dispatch, Executed, Fault, Launch, Memory, Progress};
 
 use super::blit::Blit;
 use super::error::{Code, refuse};
@@ -19,6 +19,8 @@ use crate::memory::GpuMemory;
 /// Instructions per slice: enough to hide the cost of a pass, too few to keep an ioctl waiting.
 const SLICE_INSTRUCTIONS: u64 = 1000;
 const HIP_KERNEL_PREFIX: &str = "__amd_rocclr_";
+const NO_EXEC_ADVICE: &str = "to time kernels without executing them, pass --sim-no-exec to \
+    `hsaprof run`, or --no-exec to `hsaprof sim`";
 
 /// What a kernel is, which decides how it runs.
 #[derive(Clone, Copy)]
@@ -171,13 +173,12 @@ impl Kernel {
             Kind::GwsInit => self.done_after(duration::assumed_ns(waves)),
             Kind::Program if settings.no_exec => self.done_after(duration::assumed_ns(waves)),
             Kind::Program if !gpu.arch.executes() => bail!(
-                "only gfx90a instructions are executed, and this GPU is a {}; pass --no-exec \
-                 (HSAPROF_SIM_NO_EXEC=1) to time kernels without executing them",
+                "only gfx90a instructions are executed, and this GPU is a {}; {NO_EXEC_ADVICE}",
                 gpu.arch.name
             ),
             Kind::Program | Kind::Hip => {
                 let mut dispatch = spares.0.pop().unwrap_or_default();
-                dispatch.restart(launch, &mut gpu.memory)?;
+                dispatch.restart(launch, &mut gpu.memory).map_err(explain)?;
                 Work::Instructions { dispatch, waves }
             }
         };
@@ -200,7 +201,7 @@ impl Kernel {
                     Ok(Progress::Finished) => {
                         Ok(Some(duration::executed_ns(dispatch.instructions(), *waves)))
                     }
-                    Err(fault) => Err(fault.into()),
+                    Err(fault) => Err(explain(fault)),
                 }
             }
             Work::Transfer(transfer) => match transfer.resume(&mut gpu.memory) {
@@ -265,6 +266,15 @@ impl Kernel {
             Work::Done { end_ns } => Some(end_ns),
             _ => None,
         }
+    }
+}
+
+/// Adds a way out to a fault that is the interpreter's limit, and not the kernel's mistake.
+#[cold]
+fn explain(fault: Fault) -> anyhow::Error {
+    match fault.cause {
+        Cause::UnknownInstruction | Cause::Unsupported(_) => anyhow!("{fault}; {NO_EXEC_ADVICE}"),
+        _ => fault.into(),
     }
 }
 

@@ -26,21 +26,16 @@ struct GpuInfo {
     rest: [u32; 85],
 }
 
-fn gpu_of(device: *mut c_void) -> GpuIndex {
+pub(super) fn gpu_of(device: *mut c_void) -> GpuIndex {
     GpuIndex((device.addr() as u32).wrapping_sub(1))
-}
-
-fn open_device(gpu: GpuIndex) -> c_int {
-    Driver::get_or_start()
-        .open(gpu)
-        .map_or_else(|errno| -errno.0, File::into_raw_fd)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn drmOpenRender(minor: c_int) -> c_int {
-    open_device(GpuIndex(
-        (minor as u32).wrapping_sub(GpuIndex(0).render_minor()),
-    ))
+    let gpu = GpuIndex((minor as u32).wrapping_sub(GpuIndex(0).render_minor()));
+    Driver::get_or_start()
+        .open(gpu)
+        .map_or_else(|errno| -errno.0, File::into_raw_fd)
 }
 
 #[unsafe(no_mangle)]
@@ -62,10 +57,12 @@ extern "C" fn amdgpu_device_deinitialize(_device: *mut c_void) -> c_int {
     0
 }
 
-/// ROCr closes the descriptor that it opened and keeps this one.
+/// ROCr closes the descriptor that it opened and keeps this one. It asks again for each mapping.
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_device_get_fd(device: *mut c_void) -> c_int {
-    open_device(gpu_of(device))
+    Driver::get_or_start()
+        .libdrm_descriptor(gpu_of(device))
+        .unwrap_or_else(|errno| -errno.0)
 }
 
 #[unsafe(no_mangle)]

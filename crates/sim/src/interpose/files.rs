@@ -2,7 +2,7 @@
 //! caller's thread. A simulated file is a real descriptor, so reading, mapping and closing it need no
 //! help.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::fs::File;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::FileExt;
@@ -108,22 +108,31 @@ fn lookalike(entry: &Entry) -> &'static CStr {
     }
 }
 
-/// Defines a function that only examines a path, by asking libc about a lookalike.
+/// The size that sysfs gives every file, whatever is in it.
+const FILE_SIZE: u16 = 4096;
+
+/// Defines a function that only examines a path, by asking libc about a lookalike. After `=>` comes
+/// the place where it reports the size, if it does.
 macro_rules! examine {
-    ($path:ident; $($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+    ($path:ident; $($name:ident($($argument:ident: $type:ty),*) $(=> $status:ident.$size:ident)?;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> c_int {
             // SAFETY: the caller owes libc a C string.
-            let $path = match unsafe { simulated($path) } {
-                None => $path,
-                Some(Ok(entry)) => lookalike(&entry).as_ptr(),
-                Some(Err(errno)) => return errno.report(-1),
+            let entry = match unsafe { simulated($path) }.transpose() {
+                Ok(entry) => entry,
+                Err(errno) => return errno.report(-1),
             };
-            match next!($name: unsafe extern "C" fn($($type),*) -> c_int) {
+            let $path = entry.as_ref().map_or($path, |entry| lookalike(entry).as_ptr());
+            let result = match next!($name: unsafe extern "C" fn($($type),*) -> c_int) {
                 // SAFETY: the caller's own arguments, or another C string for the path.
                 Some(next) => unsafe { next($($argument),*) },
                 None => MISSING.report(-1),
-            }
+            };
+            $(if let (0, Some(Entry::File(_))) = (result, entry) {
+                // SAFETY: libc has just filled this structure.
+                unsafe { (*$status).$size = FILE_SIZE.into() };
+            })?
+            result
         }
     )*};
 }
@@ -132,9 +141,10 @@ examine! {
     path;
     access(path: *const c_char, mode: c_int);
     faccessat(at: c_int, path: *const c_char, mode: c_int, flags: c_int);
-    stat(path: *const c_char, status: *mut c_void);
-    stat64(path: *const c_char, status: *mut c_void);
-    lstat(path: *const c_char, status: *mut c_void);
-    lstat64(path: *const c_char, status: *mut c_void);
-    statx(at: c_int, path: *const c_char, flags: c_int, mask: c_uint, status: *mut c_void);
+    stat(path: *const c_char, status: *mut libc::stat) => status.st_size;
+    stat64(path: *const c_char, status: *mut libc::stat64) => status.st_size;
+    lstat(path: *const c_char, status: *mut libc::stat) => status.st_size;
+    lstat64(path: *const c_char, status: *mut libc::stat64) => status.st_size;
+    statx(at: c_int, path: *const c_char, flags: c_int, mask: c_uint, status: *mut libc::statx)
+        => status.stx_size;
 }

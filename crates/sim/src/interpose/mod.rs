@@ -17,6 +17,7 @@ macro_rules! next {
     }};
 }
 
+mod buffers;
 mod directories;
 mod drm;
 mod files;
@@ -104,6 +105,8 @@ mod tests {
             "0\n"
         );
         assert!(Path::new("/dev/kfd").exists());
+        // As in sysfs, whatever the length of the text. JAX passes over empty files.
+        assert_eq!(cpu.path().join("gpu_id").metadata().unwrap().len(), 4096);
     }
 
     #[test]

@@ -27,6 +27,7 @@ pub const SET_CU_MASK: u8 = 0x1a;
 pub const ALLOC_QUEUE_GWS: u8 = 0x1e;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
+pub const EXPORT_DMABUF: u8 = 0x24;
 
 pub const QUEUE_TYPE_SDMA: u32 = 1;
 pub const QUEUE_TYPE_COMPUTE_AQL: u32 = 2;
@@ -112,9 +113,21 @@ pub struct WaitEvents {
 /// An element of [`WaitEvents::events_ptr`].
 #[repr(C)]
 pub struct EventData {
+    /// For a signal event, its first two words are the age that the caller last saw.
     pub memory_exception: MemoryException,
     pub extension_ptr: u64,
     pub event_id: u32,
+}
+
+impl EventData {
+    pub fn age(&self) -> u64 {
+        let [low, high, ..] = self.memory_exception.failure.map(u64::from);
+        low | high << 32
+    }
+
+    pub fn set_age(&mut self, age: u64) {
+        self.memory_exception.failure[..2].copy_from_slice(&[age as u32, (age >> 32) as u32]);
+    }
 }
 
 #[repr(C)]
@@ -172,4 +185,11 @@ pub struct MapMemory {
 pub struct AvailableMemory {
     pub available: u64,
     pub gpu_id: u32,
+}
+
+#[repr(C)]
+pub struct ExportDmabuf {
+    pub handle: u64,
+    pub flags: u32,
+    pub dmabuf_fd: i32,
 }

@@ -7,22 +7,24 @@
 mod args;
 
 use std::ffi::{c_ulong, c_void};
+use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
 use crate::arch::{GpuIndex, LDS_APERTURE, SCRATCH_APERTURE};
 use crate::clock;
 use crate::device::Backing;
 use crate::driver::Driver;
-use crate::events::EventKind;
+use crate::events::{EventKind, Watch};
 use crate::gpu::{QueueKind, QueueLayout};
 use crate::host_memory::HostMemory;
 use crate::memory::{ADDRESS_LIMIT, PAGE_BYTES};
 use crate::os::{self, Errno};
 
-/// Later versions promise event ages and the debugger interface, which the runtimes then rely on.
+/// The first version on which ROCr offers the virtual memory API. The debugger interface is also
+/// part of it, but ROCr leaves that alone because no GPU's firmware claims to support it.
 const VERSION: args::Version = args::Version {
     major: 1,
-    minor: 11,
+    minor: 15,
 };
 
 /// Whether a request is of KFD's type. Other drivers share it, so the descriptor decides.
@@ -72,6 +74,7 @@ impl Ioctl {
             args::MAP_MEMORY_TO_GPU => set_mapped(driver, self.args()?, true),
             args::UNMAP_MEMORY_FROM_GPU => set_mapped(driver, self.args()?, false),
             args::AVAILABLE_MEMORY => available_memory(driver, self.args()?),
+            args::EXPORT_DMABUF => export(driver, self.args()?),
 
             args::CREATE_QUEUE => create_queue(driver, self.args()?),
             args::DESTROY_QUEUE => driver.device().destroy_queue(*self.args()?),
@@ -170,11 +173,19 @@ fn allocate(driver: &Driver, args: &mut args::AllocMemory) -> Result<(), Errno> 
         _ => return Err(Errno::INVALID),
     };
     let writable = args.flags & args::MEMORY_WRITABLE != 0;
-    driver
-        .device()
-        .allocate(gpu, args.va_addr, size, backing, writable)?;
-    args.handle = args.va_addr;
-    args.mmap_offset = args.va_addr;
+    let mut device = driver.device();
+    args.handle = if args.va_addr == 0 {
+        device.allocate_without_address(gpu, size, backing)?
+    } else {
+        device.allocate(gpu, args.va_addr, size, backing, writable)?;
+        args.va_addr
+    };
+    args.mmap_offset = args.handle;
+    Ok(())
+}
+
+fn export(driver: &Driver, args: &mut args::ExportDmabuf) -> Result<(), Errno> {
+    args.dmabuf_fd = driver.export(args.handle)?.into_raw_fd();
     Ok(())
 }
 
@@ -244,13 +255,22 @@ fn create_event(driver: &Driver, args: &mut args::CreateEvent) -> Result<(), Err
 fn wait_events(driver: &Driver, args: &mut args::WaitEvents) -> Result<(), Errno> {
     // SAFETY: the ioctl defines this array.
     let events = unsafe { array::<args::EventData>(args.events_ptr, args.num_events) }?;
-    let ids: Vec<u32> = events.iter().map(|event| event.event_id).collect();
+    let mut watches: Vec<_> = events
+        .iter()
+        .map(|event| Watch {
+            id: event.event_id,
+            age: event.age(),
+        })
+        .collect();
     let timeout = match args.timeout_ms {
         u32::MAX => Duration::MAX,
         ms => Duration::from_millis(ms.into()),
     };
-    let outcome = driver.events.wait(&ids, args.wait_for_all != 0, timeout);
-    for event in events {
+    let outcome = driver
+        .events
+        .wait(&mut watches, args.wait_for_all != 0, timeout);
+    for (event, watch) in events.iter_mut().zip(watches) {
+        event.set_age(watch.age);
         if let Some(fault) = driver.events.fault(event.event_id) {
             event.memory_exception = args::MemoryException {
                 failure: [fault.not_present.into(), fault.read_only.into(), 0, 0],

@@ -23,6 +23,22 @@ fn optimised() -> Option<Gpu> {
 }
 
 #[test]
+fn preloaded_arguments_are_in_registers_and_their_prologue_is_skipped() {
+    let Some(llvm) = Llvm::find() else { return };
+    // The second and third argument follow the pointer to the arguments, in s[2:3] and s[4:5].
+    let source = ".text\n.p2align 8\nk:\ns_trap 2\n.p2align 8
+        v_mov_b32 v1, s4\nglobal_store_dword v0, v1, s[2:3]\ns_endpgm
+        .rodata\n.p2align 6\n.amdhsa_kernel k
+        .amdhsa_user_sgpr_kernarg_segment_ptr 1
+        .amdhsa_user_sgpr_kernarg_preload_offset 2\n.amdhsa_user_sgpr_kernarg_preload_length 4
+        .amdhsa_next_free_vgpr 8\n.amdhsa_accum_offset 8\n.amdhsa_next_free_sgpr 16
+        .end_amdhsa_kernel\n";
+    let mut gpu = Gpu::load(&llvm.assemble(source));
+    gpu.run("k", 1, 1, &[7, DATA, 42]).unwrap();
+    assert_eq!(gpu.words(DATA, 1), [42]);
+}
+
+#[test]
 fn each_work_item_of_a_ragged_grid_runs_once() {
     for_each_build(|gpu| {
         let launch = gpu.prepare("coordinates", [13, 7, 9], [5, 4, 6], &[DATA]);

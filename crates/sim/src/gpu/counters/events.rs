@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn the_numbers_are_those_of_amds_definitions() {
         let Ok(text) = std::fs::read_to_string(DEFINITIONS) else {
-            assert!(std::env::var("HSAPROF_NO_SKIP").as_deref() != Ok("1"));
+            assert!(std::env::var("HSAPROF_NEED_SHARED").as_deref() != Ok("1"));
             return eprintln!("SKIPPED: no {DEFINITIONS}");
         };
         // From gfx942 on, the memory interface is called EA0.
