@@ -2,6 +2,9 @@
 # The set-up that the scripts here share. They source it from the repository's root.
 
 target_dir=${CARGO_TARGET_DIR:-target}
+# What the scripts install for themselves. No other program sees it.
+# shellcheck disable=SC2034 # The scripts that source this file read it.
+dev_cache=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev
 missing_packages=()
 
 step() { printf '\n== %s\n' "$*"; }
@@ -78,6 +81,36 @@ need_rocm() {
         # This package brings the HSA runtime, HIP, their headers and the device libraries.
         need hipcc hipcc
     fi
+}
+
+need_python() {
+    python3 -c 'import ensurepip' &>/dev/null || missing_packages+=(python3-venv)
+}
+
+# Sets HSAPROF_PYTHON to a Python that has ci/requirements.txt, in a private virtual environment.
+install_python_packages() {
+    [[ -z ${HSAPROF_PYTHON:-} ]] || return 0
+    local venv=$dev_cache/python
+    # The copy of the list is made last, so an interrupted installation is done again.
+    if ! cmp -s ci/requirements.txt "$venv/requirements.txt" || [[ ! -x $venv/bin/python ]]; then
+        step "Installing ci/requirements.txt into $venv"
+        python3 -m venv --clear "$venv"
+        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r ci/requirements.txt
+        cp ci/requirements.txt "$venv/"
+    fi
+    export HSAPROF_PYTHON=$venv/bin/python
+}
+
+# has_rocm_root 7|6 WHAT: sets up that root and prints its version, or else skips WHAT.
+has_rocm_root() {
+    local version status=0
+    version=$(ci/rocm-root.sh "$1") || status=$?
+    case $status in
+    0) echo "Debian's $version is in $dev_cache/root-$1" ;;
+    77) skip "$2" "this machine cannot have a root for ROCm $1" ;;
+    *) die "the root for ROCm $1 could not be set up" ;;
+    esac
+    return "$status"
 }
 
 # Sets `hsaprof` to the command, which is built unless HSAPROF_BIN names it.

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # What takes too long for CI: ten million dispatches, then a thousand runs of the hazard programs.
+# They run on the installed ROCm, and on ROCm 7.
 #
 #   ci/soak.sh [DISPATCHES [RUNS]]
 #
-#   HSAPROF_ROCM_63   a prefix that holds ROCm 6.3.3, which then gets half of the runs
+#   HSAPROF_ROCM_63   a prefix that holds ROCm 6.3.3, which then gets its share of the runs
 #   HSAPROF_BIN       the hsaprof to test, with `hazard` beside it, instead of a release build
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -55,11 +56,20 @@ hazards=(
 # count KEY: a number at the top level of `stats --json`.
 count() { sed -n "s/^  \"$1\": \([0-9]*\),\$/\1/p" "$scratch/stats.json"; }
 
-# profile ARGUMENTS…: runs a hazard on the runtime that $libraries leads to.
+# on_runtime COMMAND…: runs it on the ROCm that $runtime names.
+on_runtime() {
+    case $runtime in
+    installed) "$@" ;;
+    6.3) LD_LIBRARY_PATH=$HSAPROF_ROCM_63/lib "$@" ;;
+    7) ci/rocm-root.sh 7 "$@" ;;
+    esac
+}
+
+# profile ARGUMENTS…: runs a hazard on that runtime, with any library that $preload names.
 profile() {
     rm -rf "$scratch/out"
     local status=0
-    LD_LIBRARY_PATH=$libraries timeout --kill-after=5 "$patience" \
+    on_runtime timeout --kill-after=5 "$time_limit" env ${preload:+"LD_PRELOAD=$preload"} \
         "$hsaprof" run --sim-gpus 4 -d "$scratch/out" -- "$hazard" "$@" \
         >"$scratch/stdout" 2>"$scratch/stderr" || status=$?
     "$hsaprof" stats --json "$scratch/out" >"$scratch/stats.json" 2>/dev/null || true
@@ -68,15 +78,15 @@ profile() {
 
 # Sets the peak memory in KiB of the program, early and at its end, and of the launcher.
 flood() {
-    LD_PRELOAD=$scratch/peak_memory.so profile soak "$1" || die "$(cat "$scratch/stderr")"
+    preload=$scratch/peak_memory.so profile soak "$1" || die "$(cat "$scratch/stderr")"
     [[ "$(count seen) $(count dispatches)" == "$1 $1" ]] || die "$(cat "$scratch/stderr")"
     { read -r early && read -r late; } <"$scratch/stdout"
     launcher=$(awk '/^VmHWM:/ { peak = $2 } END { print peak }' "$scratch/stderr")
 }
 
 soak() {
-    local patience=1800 early late launcher small_launcher plain start
-    plain=$(LD_LIBRARY_PATH=$libraries "$hsaprof" sim --gpus 4 -- "$hazard" soak 800000 | tail -1)
+    local time_limit=1800 early late launcher small_launcher plain start
+    plain=$(on_runtime "$hsaprof" sim --gpus 4 -- "$hazard" soak 800000 | tail -1)
     flood 800000
     small_launcher=$launcher start=$SECONDS
     flood "$dispatches"
@@ -90,9 +100,9 @@ soak() {
 }
 
 repeat_hazards() {
-    local patience=60 failures=0 dropped=0 run status seen recorded words found
+    local time_limit=60 failures=0 dropped=0 run status seen recorded words found
     for ((run = 0; run < runs; run++)); do
-        libraries=${runtimes[run / ${#hazards[@]} % ${#runtimes[@]}]}
+        runtime=${runtimes[run / ${#hazards[@]} % ${#runtimes[@]}]}
         read -r status seen recorded words <<<"${hazards[run % ${#hazards[@]}]}"
         found=0
         # shellcheck disable=SC2086 # They are several arguments.
@@ -103,7 +113,7 @@ repeat_hazards() {
             ($recorded != - && $(count dispatches) != "$recorded") ||
             ($seen != - && $(count missing) != 0) ||
             ($seen != - && $words != direct* && $(count dropped) != 0) ]]; then
-            echo "run $run, hazard $words, on ${libraries:-the installed ROCm}: status $found"
+            echo "run $run, hazard $words, on ROCm ($runtime): status $found"
             cat "$scratch/stderr"
             failures=$((failures + 1))
         fi
@@ -118,15 +128,16 @@ install_missing_packages
     cargo build --release --locked -p hsaprof -p hsaprof-test-apps --bin hsaprof --bin hazard
 hsaprof=${HSAPROF_BIN:-$target_dir/release/hsaprof}
 hazard=$(dirname "$hsaprof")/hazard
-runtimes=("${LD_LIBRARY_PATH:-}" ${HSAPROF_ROCM_63:+"$HSAPROF_ROCM_63/lib"})
+runtimes=(installed ${HSAPROF_ROCM_63:+6.3})
+if has_rocm_root 7 "the soak on ROCm 7"; then runtimes+=(7); fi
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 gcc -shared -fPIC test-apps/c/peak_memory.c -o "$scratch/peak_memory.so"
 ulimit -c 0
 
-for libraries in "${runtimes[@]}"; do
-    step "$dispatches dispatches on ${libraries:-the installed ROCm}"
+for runtime in "${runtimes[@]}"; do
+    step "$dispatches dispatches on ROCm ($runtime)"
     soak
 done
 step "$runs runs of the hazard programs"

@@ -4,7 +4,8 @@
 #   HSAPROF_ROCM_63       a prefix that holds ROCm 6.3.3, instead of the one that micromamba makes here
 #   HSAPROF_PYTHON        a Python that has ci/requirements.txt, instead of the one that is made here
 #   HSAPROF_NODE_MODULES  a node_modules that has ci/package.json, instead of the one made here
-#   HSAPROF_NO_SKIP       1 turns whatever would be skipped into a failure
+#   HSAPROF_NO_SKIP       1 turns whatever would be skipped into a failure, but for the next
+#   HSAPROF_NEED_SHARED   1 fails the tests that read ../shared where it is absent, instead of skipping them
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/setup.sh
@@ -19,7 +20,7 @@ need_tools() {
     need mpicc libopenmpi-dev
     need npm npm
     need chromium chromium
-    python3 -c 'import ensurepip' &>/dev/null || missing_packages+=(python3-venv)
+    need_python
     need clang-19 clang-19
     need ld.lld-19 lld-19
     need llvm-objdump-19 llvm-19
@@ -44,7 +45,7 @@ has_rocm_63() {
 # Sets HSAPROF_ROCM_63 to the tests' second runtime, if it can be had. That is a private prefix,
 # which no other program sees.
 install_rocm_63() {
-    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/rocm-6.3.3
+    local prefix=$dev_cache/rocm-6.3.3
     if [[ -n ${HSAPROF_ROCM_63:-} ]]; then
         has_rocm_63 "$HSAPROF_ROCM_63" ||
             die "HSAPROF_ROCM_63 is $HSAPROF_ROCM_63, which lacks ROCm 6.3's ROCr or HIP"
@@ -64,24 +65,10 @@ install_rocm_63() {
     export HSAPROF_ROCM_63=$prefix
 }
 
-# Sets HSAPROF_PYTHON to a Python that has ci/requirements.txt, in a private virtual environment.
-install_python_packages() {
-    [[ -z ${HSAPROF_PYTHON:-} ]] || return 0
-    local venv=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/python
-    # The copy of the list is made last, so an interrupted installation is done again.
-    if ! cmp -s ci/requirements.txt "$venv/requirements.txt" || [[ ! -x $venv/bin/python ]]; then
-        step "Installing ci/requirements.txt into $venv"
-        python3 -m venv --clear "$venv"
-        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r ci/requirements.txt
-        cp ci/requirements.txt "$venv/"
-    fi
-    export HSAPROF_PYTHON=$venv/bin/python
-}
-
 # Sets HSAPROF_NODE_MODULES to a private directory that has the packages of ci/package.json.
 install_node_packages() {
     [[ -z ${HSAPROF_NODE_MODULES:-} ]] || return 0
-    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/node
+    local prefix=$dev_cache/node
     # The copy of the lock is made last, so an interrupted installation is done again.
     if ! cmp -s ci/package-lock.json "$prefix/node_modules/installed.json"; then
         step "Installing ci/package.json into $prefix"
@@ -120,7 +107,7 @@ check_scripts() {
 check_workflows() {
     "$HSAPROF_PYTHON" -m check_jsonschema --quiet --builtin-schema vendor.gitlab-ci \
         --data-transform gitlab-ci ci/templates/gitlab-ci.yml
-    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/hsaprof-dev/actionlint
+    local prefix=$dev_cache/actionlint
     local PATH=$PATH:$prefix/bin
     if ! have actionlint; then
         if ! have micromamba; then
@@ -162,6 +149,7 @@ need_tools
 install_missing_packages
 install_rust_components
 install_rocm_63
+has_rocm_root 7 "the tests on ROCm 7" || true
 install_python_packages
 install_node_packages
 
@@ -190,8 +178,7 @@ cargo clippy --workspace --profile ci --all-targets --all-features --locked -- -
 step "Tests"
 # The command that cargo builds for the tests also serves the end-to-end tests and the demo.
 HSAPROF_BIN=$(realpath --canonicalize-missing "$target_dir/ci/hsaprof")
-# The embedded libraries are still optimised, but no longer on one core.
-export CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+# Its embedded libraries are release builds, exactly as they are shipped.
 # `cargo test` makes no shared library. With these targets, the two builds share everything else.
 cargo build --workspace --lib --tests --profile ci --locked
 HSAPROF_DEBUG_LIBRARY=$(realpath --canonicalize-missing "$target_dir/ci/libhsaprof.so")

@@ -7,7 +7,8 @@ use hsaprof_capture::{EXTENSION, State};
 
 use crate::harness::*;
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn a_capture_describes_its_runtime_agents_code_and_dispatches(bed: &Bed) {
     let profile = Profile::take(bed, bed.profile(&["--sim-gpus", "2"], HAZARD).arg("fields"));
     let [pid, _, _, object, node, _, _] = profile.rows()[0];

@@ -177,7 +177,8 @@ fn a_profile_is_checked_when_it_is_created(bed: &Bed) {
     assert_passes(&mut rule(bed, "profiles", "refusals"));
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn profiles_say_when_the_library_is_not_a_tool(bed: &Bed) {
     let mut command = rule(bed, "profiles", "not_loaded");
     if bed.rocm.release() >= (5, 3) {

@@ -48,7 +48,8 @@ fn report(command: &mut Command, status: i32) -> Value {
     report
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn the_simulated_gpu_is_healthy_and_says_what_it_is(bed: &Bed) {
     let report = report(&mut bed.hsaprof(&SIMULATED), 0);
     let (major, minor) = bed.rocm.release();

@@ -10,18 +10,15 @@ fn assert_passes(bed: &Bed, name: &str, libraries: &[&str]) -> Stats {
 
 /// Whether the installed ROCm has a library's headers. If not, the test is skipped.
 fn has(library: &str) -> bool {
-    let found = Rocm::Installed
-        .root()
-        .join("include")
-        .join(library)
-        .exists();
+    let found = Rocm::Installed.file("include").join(library).exists();
     if !found {
         skip(&format!("the installed ROCm lacks {library}"));
     }
     found
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_demos_kernels_are_counted_under_their_demangled_names(bed: &Bed) {
     let mut calls = assert_passes(bed, "demo", &[]).calls;
     calls.retain(|(name, _)| !name.starts_with("__amd_rocclr"));
@@ -68,14 +65,16 @@ fn every_instruction_family_computes_the_right_result(bed: &Bed) {
     assert!(assert_passes(bed, "families", &[]).dispatches > 0);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn rocrand_generates_the_published_numbers(bed: &Bed) {
     if has("rocrand") {
         assert!(assert_passes(bed, "rocrand_philox", &["-lrocrand"]).calls_of("rocrand") > 0);
     }
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed)]
 fn rocprim_sums_and_scans(bed: &Bed) {
     if has("rocprim") {
         let stats = assert_passes(bed, "rocprim_scan", &[]);
@@ -86,7 +85,8 @@ fn rocprim_sums_and_scans(bed: &Bed) {
     }
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_replayed_graph_has_a_record_per_node_and_replay(bed: &Bed) {
     assert_eq!(
         assert_passes(bed, "graph", &[]).calls_of("node(int*)"),

@@ -20,7 +20,8 @@ fn split(stdout: &str) -> (Vec<&str>, Vec<&str>) {
         .partition(|line| line.starts_with("Iteration"))
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn twenty_iterations_print_two_hundred_handler_lines(bed: &Bed) {
     let settings = [
         ("ROCP_HSA_INTERCEPT", "2"),
@@ -75,7 +76,8 @@ fn the_library_is_found_in_a_quoted_list(bed: &Bed) {
     assert_eq!(split(&output.stdout).1.len(), 2);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_gpu_can_be_chosen(bed: &Bed) {
     let output = test(bed, &["--gpus", "3"])
         .args(["--gpu", "2"])

@@ -32,17 +32,20 @@ fn assert_unseen(bed: &Bed, name: &str, kernels: u64, packets: u64, cause: &str)
     bed.hsaprof(&["stats", "out"]).run().says(&[&count, cause]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn compute_queues_from_descriptors_are_recorded_and_keep_their_settings(bed: &Bed) {
     assert_recorded(bed, "descriptors", 203);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn counted_queues_are_recorded_and_outlive_their_release(bed: &Bed) {
     assert_recorded(bed, "counted", 50);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn extended_dispatches_are_recorded_with_their_grid_in_work_items(bed: &Bed) {
     assert_recorded(bed, "extended", 10);
     hsaprof_capture::read(&Profile::files(bed, EXTENSION)[0], |_, it| {
@@ -52,7 +55,8 @@ fn extended_dispatches_are_recorded_with_their_grid_in_work_items(bed: &Bed) {
     .unwrap();
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn unknown_vendor_packets_pass_unchanged_and_are_counted(bed: &Bed) {
     assert_unseen(bed, "unknown-packets", 1, 7, "vendor packets");
     std::fs::remove_dir_all(bed.path("out")).unwrap();
@@ -60,12 +64,14 @@ fn unknown_vendor_packets_pass_unchanged_and_are_counted(bed: &Bed) {
     assert_eq!(Stats::read(bed).json["unseen_packets"], 7);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn packets_in_a_queue_from_an_unknown_source_are_counted(bed: &Bed) {
     assert_unseen(bed, "unknown-queue", 2, 5, "could not be intercepted");
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_hardware_doorbell_is_kept_from_hip_and_given_to_others_with_a_warning(bed: &Bed) {
     let mut command = scenario(bed, "doorbell");
     assert_eq!(command.run().success().stdout, "1\n");
@@ -75,7 +81,8 @@ fn the_hardware_doorbell_is_kept_from_hip_and_given_to_others_with_a_warning(bed
 }
 
 /// The collector is stuck behind the runtime's lock, which the exiting thread holds.
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn exit_handlers_can_destroy_queues_above_an_interrupted_doorbell(bed: &Bed) {
     scenario(bed, "exit-under-lock").run().exits_with(7);
     assert_eq!(Stats::read(bed).json["seen"], 60);

@@ -18,22 +18,26 @@ fn assert_three_lines(bed: &Bed, variables: &[&str]) {
     assert_eq!(Line::all(&command.run().success().stdout).len(), 3);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn hsa_tools_lib_alone_prints_a_line_per_kernel(bed: &Bed) {
     assert_three_lines(bed, &["HSA_TOOLS_LIB"]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn ld_preload_alone_prints_a_line_per_kernel(bed: &Bed) {
     assert_three_lines(bed, &["LD_PRELOAD"]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn both_variables_together_print_each_line_once(bed: &Bed) {
     assert_three_lines(bed, &["HSA_TOOLS_LIB", "LD_PRELOAD"]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_preloaded_library_with_a_space_in_its_path_is_loaded(bed: &Bed) {
     // LD_PRELOAD cannot hold a space, but it can hold a name to search for.
     let directory = bed.path("my tools");
@@ -49,7 +53,8 @@ fn a_preloaded_library_with_a_space_in_its_path_is_loaded(bed: &Bed) {
     assert_eq!(Line::all(&command.run().success().stdout).len(), 3);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_preload_survives_a_program_that_overwrites_hsa_tools_lib(bed: &Bed) {
     let mut command = bed.sim(&[], "env");
     command
@@ -71,7 +76,8 @@ fn the_preload_survives_a_program_that_overwrites_hsa_tools_lib(bed: &Bed) {
     );
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn run_survives_a_program_that_overwrites_hsa_tools_lib(bed: &Bed) {
     let program = bed.hip_program("overwrite_tools_lib", &[]);
     let profile = Profile::take(bed, &mut bed.profile(&[], program));
@@ -79,7 +85,8 @@ fn run_survives_a_program_that_overwrites_hsa_tools_lib(bed: &Bed) {
     assert_eq!(profile.stdout, "HSA_TOOLS_ROCPROFILER_V1_TOOLS=1\n");
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn an_unknown_table_major_is_refused_and_the_program_runs_unprofiled(bed: &Bed) {
     let shim = bed.c_program("future_table", &["-shared", "-fPIC"]);
     for table in ["root", "core", "amd"] {

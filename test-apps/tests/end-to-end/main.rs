@@ -1,6 +1,6 @@
 //! End-to-end tests: the built `hsaprof`, and real programs on AMD's real runtimes, over the
-//! simulated GPU. Each test runs as `<name>::installed`, on the machine's ROCm, and as
-//! `<name>::rocm_6_3`.
+//! simulated GPU. Most tests run as `<name>::installed`, on the machine's ROCm, and as
+//! `<name>::rocm_7`. Those that depend on the runtime's release also run as `<name>::rocm_6_3`.
 //!
 //! | Variable | Meaning |
 //! |---|---|

@@ -2,13 +2,15 @@
 
 use crate::harness::*;
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn every_life_of_the_runtime_goes_into_one_capture(bed: &Bed) {
     let profile = Profile::take(bed, &mut bed.profile_hazard(&["reinit"]));
     assert_eq!(profile.stats.calls, [("Step".to_owned(), 30)]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn the_bare_library_counts_on_after_a_second_hsa_init(bed: &Bed) {
     let stdout = bed.bare_hazard(&["reinit"]).run().success().stdout;
     assert_eq!(Line::all(&stdout).len(), 30);
@@ -86,7 +88,8 @@ fn the_launcher_does_not_wait_for_a_grandchild(bed: &Bed) {
     assert_eq!(profile.lines.len(), 3);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn the_library_leaks_no_signal_for_the_runtime_to_warn_of(bed: &Bed) {
     for hazard in ["fields", "queue-churn", "reinit"] {
         let stderr = bed.bare_hazard(&[hazard]).run().success().stderr;

@@ -137,7 +137,8 @@ fn queues_can_come_and_go_while_another_thread_submits(bed: &Bed) {
     assert_eq!(kernels, [&[20; 100][..], &[10_000]].concat());
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn kernels_on_the_cooperative_queue_are_recorded(bed: &Bed) {
     assert_eq!(count(bed, &["cooperative"]), 2000);
 }
@@ -178,9 +179,11 @@ fn eight_threads_can_load_code_and_dispatch_at_once(bed: &Bed) {
     assert_names(bed, 8);
 }
 
-#[apply(on_both_runtimes)]
+/// Older runtimes hand over one packet at a time.
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
 fn a_runtime_that_hands_over_batches_gets_none_longer_than_256(bed: &Bed) {
-    let shim = bed.c_program("batch_tool", &["-shared", "-fPIC"]);
+    let shim = bed.c_program("longest_batch", &["-shared", "-fPIC"]);
     let tools = format!("{} {}", shim.display(), library().display());
     for (hazard, lines, longest) in [("batches", 20_000, "256"), ("barrier-batches", 0, "28")] {
         let mut command = bed.bare_hazard(&[hazard]);

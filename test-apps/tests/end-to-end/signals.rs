@@ -46,7 +46,8 @@ fn a_signal_reused_on_a_barrier_forgets_the_kernels_times(bed: &Bed) {
     assert_times(bed, "reused-on-barrier", 1, 1);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn hip_events_span_their_kernel(bed: &Bed) {
     // Long enough that no accident of scheduling can stand in for it.
     let duration = 200_000_000;
@@ -59,8 +60,8 @@ fn hip_events_span_their_kernel(bed: &Bed) {
         attached.min(surrounded) > duration - TOLERANCE,
         "{attached} and {surrounded} ns"
     );
-    // HIP 5.2 reads long even with no profiler.
-    if bed.rocm.release() >= (6, 0) {
+    // HIP 5.2 and 7.2 read long even with no profiler.
+    if bed.rocm.release().0 == 6 {
         assert!(attached < duration + TOLERANCE, "{attached} ns");
     }
 }

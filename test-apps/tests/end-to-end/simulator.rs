@@ -33,7 +33,8 @@ fn an_unknown_instruction_stops_with_the_kernel_and_the_place(bed: &Bed) {
         .args(["die", "undefined-instruction"])
         .run()
         .fails();
-    output.says(&["Undefined", "unknown instruction at offset 0x0", "FFFFFFFF"]);
+    let place = ["Undefined", "unknown instruction at offset 0x0", "FFFFFFFF"];
+    output.says(&place).says(&["--sim-no-exec"]);
 }
 
 #[apply(on_both_runtimes)]
@@ -79,7 +80,8 @@ fn no_exec_times_kernels_without_executing_them(bed: &Bed) {
     assert!(stats.json["kernels"][0]["min_ns"].as_u64().unwrap() > 0);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn every_built_in_code_object_loads_on_its_gpu(bed: &Bed) {
     let old = ["gfx906", "gfx908", "gfx90a", "gfx1030"];
     let new = [
@@ -98,6 +100,42 @@ fn every_built_in_code_object_loads_on_its_gpu(bed: &Bed) {
             .run()
             .exits_with(1)
             .says(&["convolution is wrong"]);
+    }
+}
+
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
+fn hip_copies_and_fills_on_every_architecture(bed: &Bed) {
+    let program = bed.hip_program("transfers", &[]);
+    let mut architectures = vec!["gfx90a", "gfx908", "gfx1030"];
+    if bed.rocm.release() >= (6, 3) {
+        architectures.extend(["gfx942", "gfx1100", "gfx1201"]);
+    }
+    if bed.rocm.release() >= (7, 0) {
+        architectures.push("gfx950");
+    }
+    for arch in architectures {
+        let output = bed.sim(&["--arch", arch], &program).run().success();
+        assert_eq!(output.stdout, "PASS\n", "{arch}");
+    }
+}
+
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
+fn hip_has_its_memory_pools_and_virtual_memory(bed: &Bed) {
+    let program = bed.hip_program("virtual_memory", &[]);
+    let profile = Profile::take(bed, &mut bed.profile(&["--sim-gpus", "2"], program));
+    assert_eq!(profile.stdout, "PASS\n");
+    assert_eq!(profile.stats.calls_of("add(int*, int)"), 24);
+}
+
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
+fn rocminfo_lists_the_gpus(bed: &Bed) {
+    let output = bed.sim(&["--arch", "gfx90a,gfx942"], "rocminfo").run();
+    let listing = output.success().stdout;
+    for text in ["ROCk module is loaded", "--gfx90a", "--gfx942"] {
+        assert!(listing.contains(text), "{listing}");
     }
 }
 
@@ -190,7 +228,8 @@ fn counters_are_sampled_by_stop_only_without_the_read_api(bed: &Bed) {
     }
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn counters_without_execution_have_waves_and_cycles(bed: &Bed) {
     let counts = |arch| {
         let mut command = count(bed, arch, "alone", &["SQ:4", "SQ:26", "GRBM:2"]);
@@ -222,7 +261,8 @@ fn counters_that_cannot_work_say_why(bed: &Bed) {
     output.says(&[AQLPROFILE, "/no/such.so"]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_kernel_that_spills_waits_for_scratch_from_the_runtime(bed: &Bed) {
     let tool = bed.c_program("scratch_tool", &["-shared", "-fPIC"]);
     let mut command = bed.sim(&[], bed.hip_program("spill", &[]));
@@ -232,10 +272,13 @@ fn a_kernel_that_spills_waits_for_scratch_from_the_runtime(bed: &Bed) {
         // 1 and 2 are the start and end of an allocation, and 3 and 4 of its release.
         let lines = output.stderr.lines();
         let kinds = lines.filter_map(|line| line.strip_prefix("scratch event "));
-        assert_eq!(
-            kinds.collect::<String>(),
+        let expected = if bed.rocm.release() < (7, 0) {
             ["12", "12", "1234", "1234", "12"].concat()
-        );
+        } else {
+            // It reports the release of what a larger allocation replaces, and goes on lending.
+            ["12", "1342", "134234", "1234", "1234"].concat()
+        };
+        assert_eq!(kinds.collect::<String>(), expected);
     }
 }
 

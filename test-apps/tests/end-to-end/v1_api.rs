@@ -24,7 +24,8 @@ fn assert_rule(bed: &Bed, rule: &str) {
     assert_eq!(run_rule(bed, rule, "2"), "PASS\n");
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_callback_describes_its_dispatch_and_the_handler_follows_the_kernel(bed: &Bed) {
     // The second GPU is the driver's node 2.
     let agent_index = if bed.rocm.release() < (5, 4) { 1 } else { 2 };

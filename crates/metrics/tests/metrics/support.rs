@@ -6,12 +6,12 @@ use hsaprof_metrics::{Definitions, Dictionary, Error, Event, Gpu, Pass, Sources}
 pub const SDK: &str = "counter-defs/sdk-2025-08/source/share/rocprofiler-sdk/counter_defs.yaml";
 pub const V1: &str = "counter-defs/v1-2025-08/test/tool/metrics.xml";
 
-/// A path under `../shared/data`. Without it a test skips, unless `HSAPROF_NO_SKIP=1`.
+/// A path under `../shared/data`. Without it a test skips, unless `HSAPROF_NEED_SHARED=1`.
 pub fn shared(relative: &str) -> Option<PathBuf> {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
     let path = data.join(relative).canonicalize().ok();
     if path.is_none() {
-        let is_required = std::env::var_os("HSAPROF_NO_SKIP").is_some_and(|value| value == "1");
+        let is_required = std::env::var("HSAPROF_NEED_SHARED").as_deref() == Ok("1");
         assert!(!is_required, "../shared/data/{relative} is absent");
         // The test harness hides what `eprintln!` prints.
         let _ = writeln!(

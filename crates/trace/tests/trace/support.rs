@@ -1,5 +1,5 @@
 //! What tests need from outside the repository. Where it is absent they skip, with a notice,
-//! unless `HSAPROF_NO_SKIP=1`.
+//! unless `HSAPROF_NO_SKIP=1`, or for `../shared`, `HSAPROF_NEED_SHARED=1`.
 
 use std::env;
 use std::io::Write;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 pub fn shared(relative: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
     let path = path.join(relative).canonicalize().ok();
-    path.or_else(|| skip(&format!("../shared/{relative}")))
+    path.or_else(|| skip_unless("HSAPROF_NEED_SHARED", &format!("../shared/{relative}")))
 }
 
 /// A program on the `PATH`.
@@ -20,7 +20,11 @@ pub fn tool(name: &str) -> Option<PathBuf> {
 }
 
 pub fn skip<T>(what: &str) -> Option<T> {
-    let is_required = env::var_os("HSAPROF_NO_SKIP").is_some_and(|value| value == "1");
+    skip_unless("HSAPROF_NO_SKIP", what)
+}
+
+fn skip_unless<T>(variable: &str, what: &str) -> Option<T> {
+    let is_required = env::var_os(variable).is_some_and(|value| value == "1");
     assert!(!is_required, "{what} is absent");
     // The test harness hides what `eprintln!` prints.
     let _ = writeln!(std::io::stderr(), "skipped: {what} is absent");

@@ -50,8 +50,11 @@ impl Bed {
         if !rocm.exists() {
             return skip(&format!(
                 "no ROCm in {}; ci/test.sh installs it",
-                rocm.root().display()
+                rocm.file("").display()
             ));
+        }
+        if rocm == Rocm::V7 && !allows_namespaces("--mount") {
+            return;
         }
         let bed = Self {
             rocm,
@@ -126,8 +129,9 @@ impl Bed {
         outer
     }
 
-    pub fn hip_program(&self, name: &str, libraries: &[&str]) -> PathBuf {
-        programs::hip(self.rocm, name, libraries)
+    /// `hip/<name>.hip` for gfx90a. `options` are libraries, and any further `--offload-arch=`.
+    pub fn hip_program(&self, name: &str, options: &[&str]) -> PathBuf {
+        programs::hip(self.rocm, name, options)
     }
 
     pub fn c_program(&self, name: &str, options: &[&str]) -> PathBuf {

@@ -18,26 +18,39 @@ pub use programs::{
 };
 pub use rocm::Rocm;
 
-/// Turns a function of a [`Bed`] into one test per runtime.
-macro_rules! on_both_runtimes {
-    ($(#[$attribute:meta])* fn $name:ident($bed:ident: $type:ty) $body:block) => {
+/// Turns a function of a [`Bed`] into a test on each runtime that it names. The list comes right
+/// after `#[apply(on_runtimes)]`, as in `#[runtimes(installed, rocm_6_3, rocm_7)]`.
+macro_rules! on_runtimes {
+    (@rocm installed) => { $crate::harness::Rocm::Installed };
+    (@rocm rocm_6_3) => { $crate::harness::Rocm::V6_3 };
+    (@rocm rocm_7) => { $crate::harness::Rocm::V7 };
+    (
+        $(#[doc = $doc:literal])*
+        #[runtimes($($runtime:ident),+)]
+        $(#[$attribute:meta])*
+        fn $name:ident($bed:ident: $type:ty) $body:block
+    ) => {
+        $(#[doc = $doc])*
         $(#[$attribute])*
         fn $name($bed: $type) $body
 
         mod $name {
-            use $crate::harness::{Bed, Rocm};
-
-            #[test]
-            fn installed() {
-                Bed::test(Rocm::Installed, super::$name);
-            }
-
-            #[test]
-            fn rocm_6_3() {
-                Bed::test(Rocm::V6_3, super::$name);
-            }
+            $(
+                #[test]
+                fn $runtime() {
+                    let rocm = $crate::harness::on_runtimes!(@rocm $runtime);
+                    $crate::harness::Bed::test(rocm, super::$name);
+                }
+            )+
         }
     };
 }
 
-pub(crate) use on_both_runtimes;
+/// [`on_runtimes`] for both ends of the supported range, which is enough for most tests.
+macro_rules! on_both_runtimes {
+    ($($function:tt)*) => {
+        $crate::harness::on_runtimes! { #[runtimes(installed, rocm_7)] $($function)* }
+    };
+}
+
+pub(crate) use {on_both_runtimes, on_runtimes};

@@ -1,12 +1,13 @@
-//! Finds or builds the programs under test, each once per test process.
+//! Finds or builds the programs under test. What it builds is kept for later runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{env, fs};
 
-use super::rocm::hipcc;
 use super::{Rocm, Run};
 
 pub const HAZARD: &str = env!("CARGO_BIN_EXE_hazard");
@@ -82,63 +83,78 @@ pub fn dummy_code() -> PathBuf {
     repository().join("kernels/objects/gfx90a_DummyKernel.hsaco")
 }
 
-/// `hip/<name>.hip`, compiled by the installed hipcc and linked with the HIP of `rocm`.
-pub(super) fn hip(rocm: Rocm, name: &str, libraries: &[&str]) -> PathBuf {
-    let object = build(format!("{name}.o"), || {
-        let mut compiler = hipcc();
-        compiler.args(["-O2", "-std=c++17", "-fPIC", "--offload-arch=gfx90a", "-c"]);
-        compiler.arg(repository().join(format!("test-apps/hip/{name}.hip")));
-        compiler
-    });
-    build(format!("{name}-{rocm:?}"), || {
-        let mut linker = Command::new("g++");
-        linker.arg(object).args(libraries);
-        for root in [rocm.root(), Rocm::Installed.root()] {
-            linker.arg("-L").arg(root.join("lib"));
-        }
-        // 6.3 brings a newer C++ library than the linker's.
-        linker.args(["-lamdhip64", "-Wl,--allow-shlib-undefined"]);
-        linker
-    })
+/// `hip/<name>.hip`, linked with the HIP of `rocm`.
+pub(super) fn hip(rocm: Rocm, name: &str, options: &[&str]) -> PathBuf {
+    let source = repository().join(format!("test-apps/hip/{name}.hip"));
+    let (architectures, libraries): (Vec<&str>, Vec<&str>) = options
+        .iter()
+        .partition(|option| option.starts_with("--offload-arch"));
+    let mut compiler = rocm.hipcc();
+    compiler.args(["-O2", "-std=c++17", "-fPIC", "--offload-arch=gfx90a", "-c"]);
+    compiler.args(architectures).arg(&source);
+    let object = build(rocm.compiled_by(), &format!("{name}.o"), &source, compiler);
+
+    let mut linker = rocm.command("g++");
+    linker.arg(object).args(libraries);
+    for root in [rocm.root(), rocm.compiled_by().root()] {
+        linker.arg("-L").arg(root.join("lib"));
+    }
+    // 6.3 brings a newer C++ library than the linker's.
+    linker.args(["-lamdhip64", "-Wl,--allow-shlib-undefined"]);
+    build(rocm, name, &source, linker)
 }
 
 /// `c/<name>.c`, built against the headers of `rocm` and of `hsaprof lib-dir`.
 pub(super) fn c(rocm: Rocm, name: &str, options: &[&str]) -> PathBuf {
-    build(format!("{name}-{rocm:?}"), || {
-        let mut compiler = Command::new("gcc");
-        compiler.args(["-O1", "-Wall", "-Werror", "-Wl,--allow-shlib-undefined"]);
-        compiler
-            .arg("-I")
-            .arg(lib_dir().join("include"))
-            .arg("-L")
-            .arg(lib_dir());
-        compiler
-            .args(["-Xlinker", "-rpath", "-Xlinker"])
-            .arg(lib_dir());
+    let source = repository().join(format!("test-apps/c/{name}.c"));
+    let mut compiler = rocm.command("gcc");
+    compiler.args(["-O1", "-std=gnu17", "-Wall", "-Werror"]);
+    compiler.arg("-Wl,--allow-shlib-undefined");
+    compiler.arg("-I").arg(lib_dir().join("include"));
+    compiler.arg("-L").arg(lib_dir());
+    compiler.args(["-Xlinker", "-rpath", "-Xlinker"]);
+    compiler.arg(lib_dir());
+    // Naming the system's own directory would put it before the compiler's.
+    if rocm.root() != Path::new("/usr") {
         compiler.arg("-isystem").arg(rocm.root().join("include"));
-        compiler.arg("-L").arg(rocm.root().join("lib"));
-        compiler
-            .arg(repository().join(format!("test-apps/c/{name}.c")))
-            .args(options);
-        compiler
-    })
+    }
+    compiler.arg("-L").arg(rocm.root().join("lib"));
+    compiler.arg(&source).args(options);
+    build(rocm, name, &source, compiler)
 }
 
-fn build(name: String, command: impl FnOnce() -> Command) -> PathBuf {
-    static BUILDS: Mutex<BTreeMap<String, Arc<OnceLock<()>>>> = Mutex::new(BTreeMap::new());
-    let path = Path::new(BUILD_DIR).join(&name);
-    let once = BUILDS
-        .lock()
-        .unwrap()
-        .entry(name.clone())
-        .or_default()
-        .clone();
+/// Runs `compiler`, unless this or an earlier test process has done so with the same inputs.
+fn build(rocm: Rocm, name: &str, source: &Path, mut compiler: Command) -> PathBuf {
+    static BUILDS: Mutex<BTreeMap<PathBuf, Arc<OnceLock<()>>>> = Mutex::new(BTreeMap::new());
+    let directory = format!("{BUILD_DIR}/{:016x}", fingerprint(rocm, source, &compiler));
+    let path = Path::new(&directory).join(name);
+    let mut builds = BUILDS.lock().unwrap();
+    let once = builds.entry(path.clone()).or_default().clone();
+    drop(builds);
     once.get_or_init(|| {
-        // Another test process may be running the file, so it is replaced in one step.
-        let fresh = path.with_file_name(format!("{}-{name}", std::process::id()));
-        fs::create_dir_all(BUILD_DIR).unwrap();
-        command().arg("-o").arg(&fresh).run().success();
-        fs::rename(fresh, &path).unwrap();
+        if !path.exists() {
+            // Another test process may be looking for the file, so it appears in one step.
+            let fresh = path.with_file_name(format!("{}-{name}", std::process::id()));
+            fs::create_dir_all(directory).unwrap();
+            compiler.arg("-o").arg(&fresh).run().success();
+            fs::rename(fresh, &path).unwrap();
+        }
     });
     path
+}
+
+/// Changes with the command, the source, the headers beside it, and the installation of ROCm.
+fn fingerprint(rocm: Rocm, source: &Path, compiler: &Command) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let installed = rocm.file("include/hsa/hsa.h").metadata().unwrap().ctime();
+    (rocm, installed, format!("{compiler:?}")).hash(&mut hasher);
+    let neighbours = fs::read_dir(source.parent().unwrap()).unwrap();
+    let inputs: BTreeSet<_> = neighbours
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path == source || path.extension() == Some("h".as_ref()))
+        .collect();
+    for input in inputs {
+        fs::read(input).unwrap().hash(&mut hasher);
+    }
+    hasher.finish()
 }

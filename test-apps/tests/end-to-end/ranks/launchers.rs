@@ -122,7 +122,8 @@ fn stuck_rank(bed: &Bed, rank: u32) -> Job {
     job
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn no_launcher_waits_for_a_running_rank_and_the_last_names_one_that_was_killed(bed: &Bed) {
     let (killed, last) = (stuck_rank(bed, 1), stuck_rank(bed, 2));
     let first = rank_of(bed, &[], TORCHRUN, 0).run().success();

@@ -63,7 +63,8 @@ fn assert_sixteen_ranks(bed: &Bed, output: Output) {
     assert!(table.contains("Time per rank, of ranks 0-15"), "{table}");
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed)]
 fn one_launcher_around_mpirun_gives_one_summary_with_the_spread(bed: &Bed) {
     let Some(program) = mpi_program(bed) else {
         return;
@@ -73,7 +74,8 @@ fn one_launcher_around_mpirun_gives_one_summary_with_the_spread(bed: &Bed) {
     assert_sixteen_ranks(bed, command.arg(program).arg(dummy_code()).run());
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed)]
 fn sixteen_launchers_under_mpirun_give_one_summary_with_the_spread(bed: &Bed) {
     let Some(program) = mpi_program(bed) else {
         return;
@@ -82,7 +84,8 @@ fn sixteen_launchers_under_mpirun_give_one_summary_with_the_spread(bed: &Bed) {
     assert_sixteen_ranks(bed, mpirun(bed, "16", command.arg(dummy_code())).run());
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed)]
 fn a_rank_that_fails_still_ends_its_job(bed: &Bed) {
     let Some(program) = mpi_program(bed) else {
         return;

@@ -10,7 +10,8 @@ use crate::harness::*;
 const NO_CAUSE: &str = "outside any traced HIP call";
 
 /// It also has the stream callbacks at which HIP 5.2 would hang.
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn every_kernel_copy_and_allocation_is_linked_to_its_call(bed: &Bed) {
     let output = timeline(bed, &["--sys-trace"]).run().success();
     assert_eq!(output.stdout, "PASS\n");
@@ -62,7 +63,8 @@ fn every_kernel_copy_and_allocation_is_linked_to_its_call(bed: &Bed) {
     assert_eq!(by("hipFree"), [(Operation::Free, 1 << 20)]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_domain_that_is_off_leaves_no_record(bed: &Bed) {
     let options = [
         "--runtime-trace",
@@ -85,7 +87,8 @@ fn a_domain_that_is_off_leaves_no_record(bed: &Bed) {
     assert!((traced.allocations.iter()).all(|it| it.memory() == MemoryKind::Scratch));
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn twenty_thousand_launches_with_no_wait_each_have_their_own_call(bed: &Bed) {
     let mut command = bed.profile(&["--sys-trace"], bed.hip_program("launch_loop", &[]));
     command.arg("20000").env(KERNEL_NS, "20000").run().success();
@@ -95,7 +98,8 @@ fn twenty_thousand_launches_with_no_wait_each_have_their_own_call(bed: &Bed) {
     assert_eq!(traced.calls_of("hipLaunchKernel"), 20_001);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn scratch_is_traced_where_the_runtime_tells_of_it(bed: &Bed) {
     let program = bed.hip_program("spill", &[]);
     let output = bed
@@ -145,7 +149,8 @@ fn soname(bed: &Bed) -> String {
 
 const LINKED: &str = "DummyKernel from hipModuleLaunchKernel";
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_hip_that_is_opened_after_hsa_has_started_is_traced(bed: &Bed) {
     open_hip(bed, &soname(bed)).run().success();
     let traced = Traced::read(bed);
@@ -154,7 +159,8 @@ fn a_hip_that_is_opened_after_hsa_has_started_is_traced(bed: &Bed) {
     assert_eq!(traced.calls_of("hipRuntimeGetVersion"), 0);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn losing_the_callback_to_another_profiler_is_reported(bed: &Bed) {
     let mut command = open_hip_with(bed, &["--hip-trace"], &soname(bed));
     let output = command.arg("evict").run().success();
@@ -168,7 +174,8 @@ fn losing_the_callback_to_another_profiler_is_reported(bed: &Bed) {
     output.says(&[NO_CAUSE, "another profiler"]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_compilers_calls_alone_leave_hsas_links_and_give_no_warning(bed: &Bed) {
     for options in [
         &["--hip-compiler-trace"][..],
@@ -183,7 +190,8 @@ fn the_compilers_calls_alone_leave_hsas_links_and_give_no_warning(bed: &Bed) {
     }
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_hip_that_is_only_loaded_leaves_hsas_links(bed: &Bed) {
     let mut command = bed.profile(&["--sys-trace"], SUBMIT_LOOP);
     command
@@ -198,7 +206,8 @@ fn a_hip_that_is_only_loaded_leaves_hsas_links(bed: &Bed) {
     assert_eq!(linked.count(), 3, "{launches:?}");
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn an_unknown_hip_is_not_written_to_and_still_gives_links(bed: &Bed) {
     let future = bed.c_program("future_hip", &["-shared", "-fPIC", "-lhsa-runtime64"]);
     std::fs::copy(future, bed.path("libamdhip64.so")).unwrap();

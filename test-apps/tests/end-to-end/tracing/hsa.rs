@@ -22,7 +22,8 @@ fn a_kernel_is_linked_to_the_call_that_reserved_its_packet(bed: &Bed) {
     assert_eq!(counts.map(|name| traced.calls_of(name)), [1, 2, 1]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn each_copy_has_its_own_times_however_its_signal_is_used(bed: &Bed) {
     let program = bed.c_program("copies", &["-lhsa-runtime64"]);
     let options = [

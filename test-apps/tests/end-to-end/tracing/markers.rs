@@ -146,7 +146,8 @@ fn a_pause_in_mid_kernel_leaves_that_kernel_its_counters(bed: &Bed) {
     assert_eq!(*counted, stats.dispatches);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn no_thread_outlasts_the_runtime(bed: &Bed) {
     let program = bed.c_program("last_threads", &["-lhsa-runtime64"]);
     let mut command = bed.profile(&["-P", "1:1:0"], program);

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::{Traced, timeline};
 use crate::harness::*;
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn perfetto_has_an_arrow_from_its_call_to_each_kernel_and_copy(bed: &Bed) {
     let Some(python) = std::env::var_os("HSAPROF_PYTHON") else {
         return skip("HSAPROF_PYTHON is not set");
@@ -59,7 +60,8 @@ fn perfetto_has_an_arrow_from_its_call_to_each_kernel_and_copy(bed: &Bed) {
     assert_eq!(answers, [json!([]), arrows, markers, json!(["helper"])]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3)]
 fn with_counters_one_run_fills_all_of_rocpds_csv_files(bed: &Bed) {
     timeline(bed, &["--sys-trace", "--pmc", "SQ_WAVES", "-f", "csv"])
         .run()
