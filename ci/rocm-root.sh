@@ -11,6 +11,7 @@
 #
 # The status is 77 where no root can be had: that takes Debian, and the right to mount.
 set -euo pipefail
+# shellcheck source=ci/setup.sh
 source "$(dirname "$0")/setup.sh"
 
 packages=(g++ hipcc libamdhip64-dev libhsa-runtime-dev libroctx-dev python3 rocminfo)

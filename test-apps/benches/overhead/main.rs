@@ -67,6 +67,7 @@ fn measure(bed: &Bed) {
     let peer = match bed.rocm {
         Rocm::Installed => options.v1.as_ref().map(Tool::V1),
         Rocm::V6_3 => options.trace_lite.as_deref().map(Tool::TraceLite),
+        Rocm::V7 => None,
     };
     let all = Vec::from_iter(ours.into_iter().chain(peer));
     let (major, minor) = bed.rocm.release();
