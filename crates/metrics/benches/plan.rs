@@ -20,7 +20,9 @@ fn median_ms<T>(work: impl Fn() -> Result<T, Error>) -> Result<(T, f64), Error> 
 }
 
 fn main() -> Result<(), Error> {
-    let mut arguments = std::env::args().skip(1).filter(|it| !it.starts_with("--"));
+    let mut arguments = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with("--"));
     let sources = Sources {
         definitions: arguments.next().map(Into::into),
         ..Sources::default()
@@ -32,8 +34,10 @@ fn main() -> Result<(), Error> {
         dictionary.entries().count()
     );
 
-    let names: Vec<&str> = (dictionary.entries().filter(|it| !it.is_hardware()))
-        .map(|it| it.name.as_str())
+    let names: Vec<&str> = dictionary
+        .entries()
+        .filter(|entry| !entry.is_hardware())
+        .map(|entry| entry.name.as_str())
         .filter(|name| plan_for_all(&[&dictionary], &[name]).is_ok())
         .take(METRICS)
         .collect();

@@ -22,7 +22,7 @@ enum Family {
 }
 
 /// Each block, its slots, and its instances by [`Family`].
-const BLOCKS: [(&str, u32, [u32; 6]); 13] = [
+const BLOCKS: [(&str, u32, [u32; 6]); 19] = [
     ("SQ", 8, [1, 1, 1, 1, 1, 1]),
     ("GRBM", 2, [1, 1, 1, 1, 1, 1]),
     ("CPC", 2, [1, 1, 1, 1, 1, 1]),
@@ -36,6 +36,12 @@ const BLOCKS: [(&str, u32, [u32; 6]); 13] = [
     ("TCA", 4, [2, 32, 32, 0, 0, 0]),
     ("GL1C", 4, [0, 0, 0, 8, 4, 4]),
     ("GL2C", 4, [0, 0, 0, 32, 32, 16]),
+    ("GL1A", 4, [0, 0, 0, 8, 4, 1]),
+    ("GL2A", 4, [0, 0, 0, 32, 32, 4]),
+    ("GCEA", 2, [16, 32, 32, 16, 16, 18]),
+    ("SQG", 8, [0, 0, 0, 0, 0, 1]),
+    ("CHA", 4, [0, 0, 0, 0, 0, 1]),
+    ("CHC", 4, [0, 0, 0, 0, 0, 2]),
 ];
 
 impl Gpu {
@@ -47,16 +53,20 @@ impl Gpu {
             (_, "94" | "95", 3) => Family::Gfx942,
             (_, "10", 4) => Family::Gfx10,
             (_, "11", 4) => Family::Gfx11,
-            (_, "12", 4) => Family::Gfx12,
+            // gfx1250 has other blocks and other events.
+            ("1200" | "1201", ..) => Family::Gfx12,
             _ => return None,
         })
     }
 
     /// The limits of a block as the open aqlprofile gives them, for planning without it.
     pub fn block_limits(&self, block: &str) -> Option<BlockLimits> {
-        let &(_, slots, instances) = BLOCKS.iter().find(|it| it.0 == block)?;
+        let &(_, slots, instances) = BLOCKS.iter().find(|&&(name, _, _)| name == block)?;
         let instances = match (self.architecture(), block) {
             ("gfx1201", "GL2C") => 32,
+            ("gfx1201", "GCEA") => 36,
+            ("gfx1201", "CHC") => 4,
+            (name, "GL2A" | "GL2C") if name.starts_with("gfx115") => 4,
             _ => instances[self.family()? as usize],
         };
         (instances > 0).then_some(BlockLimits { slots, instances })
@@ -78,8 +88,8 @@ impl Gpu {
             ("SQ", Some(Gfx11 | Gfx12)) | ("TA" | "TD" | "TCP", Some(Gfx12)) => {
                 &[Xcc, Engine, Array, Wgp]
             }
-            ("GL1C", _) | ("TCP", Some(Gfx11)) => &[Xcc, Engine, Array],
-            ("SQ" | "TA" | "TD" | "TCP" | "SPI", _) => &[Xcc, Engine],
+            ("GL1A" | "GL1C", _) | ("TCP", Some(Gfx11)) => &[Xcc, Engine, Array],
+            ("SQ" | "SQG" | "TA" | "TD" | "TCP" | "SPI", _) => &[Xcc, Engine],
             _ => &[Xcc],
         })
     }

@@ -73,7 +73,9 @@ impl Dictionary {
         let entry = self.entries[position].clone();
         if let Some(start) = users.iter().position(|&user| user == position) {
             let cycle = users[start..].iter().chain([&position]);
-            let names: Vec<_> = cycle.map(|&it| self.entries[it].name.as_str()).collect();
+            let names: Vec<_> = cycle
+                .map(|&user| self.entries[user].name.as_str())
+                .collect();
             return Err(entry.error(format!("it depends on itself: {}", names.join(" -> "))));
         }
         let too_deep = || entry.error(format!("formulas are nested more than {MAX_DEPTH} deep"));
@@ -114,22 +116,27 @@ impl Dictionary {
 
     /// Those that can be collected: the GPU's own first, then the global ones.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        (self.entries.iter().zip(&self.states))
+        self.entries
+            .iter()
+            .zip(&self.states)
             .filter(|(_, state)| matches!(state, State::Usable(_)))
             .map(|(entry, _)| &**entry)
     }
 
     /// The metrics whose formulas need something that this GPU does not have, with the reason.
     pub fn unusable(&self) -> impl Iterator<Item = (&Entry, &Error)> {
-        (self.entries.iter().zip(&self.states)).filter_map(|(entry, state)| match state {
-            State::Unusable(error) => Some((&**entry, error)),
-            _ => None,
-        })
+        self.entries
+            .iter()
+            .zip(&self.states)
+            .filter_map(|(entry, state)| match state {
+                State::Unusable(error) => Some((&**entry, error)),
+                _ => None,
+            })
     }
 
     /// How many constants, such as `CU_NUM`, can be named besides the entries.
     pub fn constant_count(&self) -> usize {
-        (CONSTANTS.iter().filter(|name| !self.defines(name))).count()
+        CONSTANTS.iter().filter(|name| !self.defines(name)).count()
     }
 
     pub(crate) fn defines(&self, name: &str) -> bool {
@@ -141,9 +148,10 @@ impl Dictionary {
         let Some(&position) = self.positions.get(name) else {
             let (name, nearest) = (name.to_owned(), self.nearest(name));
             let gpu = self.gpu.name.clone();
-            return Err(match self.definitions.knows(&name) {
-                true => Error::NotOnGpu { name, gpu, nearest },
-                false => Error::UnknownName { name, nearest },
+            return Err(if self.definitions.knows(&name) {
+                Error::NotOnGpu { name, gpu, nearest }
+            } else {
+                Error::UnknownName { name, nearest }
             });
         };
         match &self.states[position] {
@@ -158,7 +166,8 @@ impl Dictionary {
             letters.map(|c| c.to_ascii_lowercase()).collect()
         };
         let wanted = plain(name);
-        let mut near: Vec<_> = (self.entries())
+        let mut near: Vec<_> = self
+            .entries()
             .filter_map(|entry| {
                 let other = plain(&entry.name);
                 let distance = strsim::osa_distance(&wanted, &other);
@@ -167,10 +176,11 @@ impl Dictionary {
             })
             .collect();
         near.sort();
-        let best = near.first().map_or(0, |it| it.0);
-        (near.iter().take(3))
-            .filter(|it| it.0 <= best + 1)
-            .map(|it| it.1.clone())
+        let best = near.first().map_or(0, |&(distance, _)| distance);
+        near.iter()
+            .take(3)
+            .filter(|&&(distance, _)| distance <= best + 1)
+            .map(|&(_, name)| name.clone())
             .collect()
     }
 }

@@ -27,7 +27,7 @@ impl Dimension {
     ];
 
     pub fn named(name: &str) -> Option<Self> {
-        Some(Self::NAMES.iter().find(|it| it.1 == name)?.0)
+        Some(Self::NAMES.iter().find(|pair| pair.1 == name)?.0)
     }
 
     pub fn name(self) -> &'static str {
@@ -43,7 +43,11 @@ impl Dimensions {
     pub const ALL: Self = Self(0x7f);
 
     pub fn of(dimensions: &[Dimension]) -> Self {
-        Self(dimensions.iter().fold(0, |set, &it| set | 1 << it as u8))
+        Self(
+            dimensions
+                .iter()
+                .fold(0, |set, &dimension| set | 1 << dimension as u8),
+        )
     }
 
     pub fn has(self, dimension: Dimension) -> bool {

@@ -46,7 +46,8 @@ impl Entry {
     /// The names in its formula, each once, in the order in which they appear.
     pub fn inputs(&self) -> Vec<&str> {
         let mut seen = std::collections::HashSet::new();
-        (self.formula.names())
+        self.formula
+            .names()
             .filter(|name| seen.insert(*name))
             .collect()
     }

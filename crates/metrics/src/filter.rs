@@ -44,9 +44,9 @@ impl Selection {
             } else {
                 last.parse().ok()?
             };
-            Some((first.parse().ok()?, last)).filter(|it| it.0 <= it.1 && it.1 > 0)
+            Some((first.parse().ok()?, last)).filter(|&(first, last)| first <= last && last > 0)
         };
-        (text.split(|c: char| c.is_whitespace() || "[],".contains(c)))
+        text.split(|c: char| c.is_whitespace() || "[],".contains(c))
             .filter(|word| !word.is_empty())
             .map(|word| {
                 range(word).ok_or_else(|| {
@@ -94,15 +94,23 @@ impl Filter {
 
     pub fn takes_kernel(&self, demangled_name: &str) -> bool {
         let (name, parts) = (demangled_name, &self.selection.kernels);
-        self.include.as_ref().is_none_or(|it| it.is_match(name))
-            && !self.exclude.as_ref().is_some_and(|it| it.is_match(name))
+        self.include
+            .as_ref()
+            .is_none_or(|regex| regex.is_match(name))
+            && !self
+                .exclude
+                .as_ref()
+                .is_some_and(|regex| regex.is_match(name))
             && (parts.is_empty() || parts.iter().any(|part| name.contains(part)))
     }
 
     /// `dispatch_id` counts from 0 in the process, and `occurrence` from 1 for each kernel name.
     pub fn takes_dispatch(&self, dispatch_id: u64, gpu_index: u32, occurrence: u64) -> bool {
         let within = |ranges: &[(u64, u64)], number| {
-            ranges.is_empty() || ranges.iter().any(|it| (it.0..=it.1).contains(&number))
+            ranges.is_empty()
+                || ranges
+                    .iter()
+                    .any(|&(first, last)| (first..=last).contains(&number))
         };
         let selection = &self.selection;
         within(&selection.dispatches, dispatch_id)

@@ -122,9 +122,10 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, symbol: char) -> Parsed {
-        match self.take(symbol) {
-            true => Ok(()),
-            false => Err(self.expected(&format!("'{symbol}'"))),
+        if self.take(symbol) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("'{symbol}'")))
         }
     }
 
@@ -167,7 +168,8 @@ impl<'a> Parser<'a> {
 
     fn chain(&mut self, operators: [(char, Operator); 2], term: fn(&mut Self) -> Parsed) -> Parsed {
         term(self)?;
-        while let Some((_, operator)) = operators.into_iter().find(|it| self.take(it.0)) {
+        while let Some((_, operator)) = operators.into_iter().find(|&(symbol, _)| self.take(symbol))
+        {
             term(self)?;
             self.steps.push(Step::Apply(operator));
         }
@@ -186,8 +188,12 @@ impl<'a> Parser<'a> {
             self.steps.push(Step::Number(0.0));
             self.factor()?;
             self.steps.push(Step::Apply(Operator::Subtract));
-        } else if (self.rest.trim_start()).starts_with(|c: char| c.is_ascii_digit() || c == '.') {
-            let finite = |word: &str| word.parse().ok().filter(|it: &f64| it.is_finite());
+        } else if self
+            .rest
+            .trim_start()
+            .starts_with(|c: char| c.is_ascii_digit() || c == '.')
+        {
+            let finite = |word: &str| word.parse().ok().filter(|number: &f64| number.is_finite());
             let number = self.word("a number", finite)?;
             self.steps.push(Step::Number(number));
         } else {
@@ -227,9 +233,10 @@ impl<'a> Parser<'a> {
             "reduce" => {
                 self.samples()?;
                 let fold = self.word("sum, avr, min or max", fold_named)?;
-                let dimensions = match self.take(',') {
-                    true => Dimensions::of(&self.list(Self::dimension)?),
-                    false => Dimensions::ALL,
+                let dimensions = if self.take(',') {
+                    Dimensions::of(&self.list(Self::dimension)?)
+                } else {
+                    Dimensions::ALL
                 };
                 self.steps.push(Step::Reduce(fold, dimensions));
             }
@@ -269,4 +276,12 @@ impl<'a> Parser<'a> {
         }
         Ok(())
     }
+}
+
+/// `NAME[i]` as its name and part.
+pub(crate) fn split_instance(text: &str) -> Option<(&str, Part)> {
+    let Some((name, rest)) = text.split_once('[') else {
+        return Some((text, Part::Whole));
+    };
+    Some((name, Part::Instance(rest.strip_suffix(']')?.parse().ok()?)))
 }

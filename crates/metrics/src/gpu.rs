@@ -61,11 +61,11 @@ impl Gpu {
     fn read_node(&mut self, nodes: &Path, domain: u32, location_id: u32) {
         for node in (0..)
             .map(|id| nodes.join(id.to_string()))
-            .take_while(|it| it.exists())
+            .take_while(|node| node.exists())
         {
             let mut found = Self::default();
             found.read_properties(&node.join("properties"));
-            let number = |name| found.properties.get(name).map_or(0, |&it| it as u32);
+            let number = |name| found.properties.get(name).map_or(0, |&value| value as u32);
             if number("simd_count") > 0
                 && (number("domain"), number("location_id")) == (domain, location_id)
             {

@@ -121,10 +121,13 @@ impl Pass {
         }
         for node in &mut nodes {
             if let Node::Counter { events, .. } = node {
-                events.iter_mut().for_each(|it| *it = positions[*it]);
+                events
+                    .iter_mut()
+                    .for_each(|event| *event = positions[*event]);
             }
         }
-        let results = (outputs.iter())
+        let results = outputs
+            .iter()
             .map(|output| match output.entry.formula.language {
                 Language::Sdk => output.node,
                 Language::V1 => {
@@ -135,7 +138,10 @@ impl Pass {
             .collect();
         let (engines, arrays) = gpu.engines_and_arrays();
         Self {
-            events: (order.iter().map(|&it| slots.all[it].event.clone())).collect(),
+            events: order
+                .iter()
+                .map(|&slot| slots.all[slot].event.clone())
+                .collect(),
             outputs: outputs.into_iter().map(|output| output.entry).collect(),
             nodes,
             results,
@@ -194,25 +200,35 @@ impl Pass {
                     indices,
                     kept,
                 } => result.extend(
-                    (inputs[*input].iter())
-                        .filter(|it| indices.contains(&it.at[*along as usize].into()))
-                        .map(|it| Element::new(kept.project(it.at), it.value)),
+                    inputs[*input]
+                        .iter()
+                        .filter(|element| indices.contains(&element.at[*along as usize].into()))
+                        .map(|element| Element::new(kept.project(element.at), element.value)),
                 ),
                 Node::ZeroIfUndefined(input) => {
-                    result.extend(inputs[*input].iter().map(|it| {
-                        Element::new(it.at, if it.value.is_nan() { 0.0 } else { it.value })
+                    result.extend(inputs[*input].iter().map(|element| {
+                        Element::new(
+                            element.at,
+                            if element.value.is_nan() {
+                                0.0
+                            } else {
+                                element.value
+                            },
+                        )
                     }))
                 }
             }
         }
         for (value, &node) in out.iter_mut().zip(&self.results) {
-            *value = (samples.by_node[node].iter()).fold(0.0, |sum, it| sum + it.value);
+            *value = samples.by_node[node]
+                .iter()
+                .fold(0.0, |sum, element| sum + element.value);
         }
     }
 
     /// Within an XCC, aqlprofile counts through engines, their arrays, and their WGPs.
     fn load(&self, event: usize, samples: &[Sample], along: Dimensions, out: &mut Vec<Element>) {
-        let in_xcc = samples.iter().take_while(|it| it.xcc == 0).count() as u32;
+        let in_xcc = samples.iter().take_while(|sample| sample.xcc == 0).count() as u32;
         let extent = |dimension, extent: u32| {
             if along.has(dimension) {
                 extent.max(1)
@@ -259,8 +275,15 @@ fn combine(
     };
     out.extend(wide.iter().enumerate().map(|(position, element)| {
         let at = along.project(element.at);
-        let partner = (narrow.get(position).into_iter().chain(narrow)).find(|it| it.at == at);
-        let (a, b) = (element.value, partner.map_or(f64::NAN, |it| it.value));
+        let partner = narrow
+            .get(position)
+            .into_iter()
+            .chain(narrow)
+            .find(|other| other.at == at);
+        let (a, b) = (
+            element.value,
+            partner.map_or(f64::NAN, |partner| partner.value),
+        );
         Element::new(
             element.at,
             if left_leads { apply(a, b) } else { apply(b, a) },
@@ -271,7 +294,7 @@ fn combine(
 fn reduce(input: &[Element], fold: Fold, kept: Dimensions, out: &mut Vec<Element>) {
     for element in input {
         let at = kept.project(element.at);
-        let Some(folded) = out.iter_mut().rfind(|it| it.at == at) else {
+        let Some(folded) = out.iter_mut().rfind(|folded| folded.at == at) else {
             out.push(Element::new(at, element.value));
             continue;
         };
@@ -284,7 +307,7 @@ fn reduce(input: &[Element], fold: Fold, kept: Dimensions, out: &mut Vec<Element
     }
     if fold == Fold::Mean {
         out.iter_mut()
-            .for_each(|it| it.value /= f64::from(it.count));
+            .for_each(|element| element.value /= f64::from(element.count));
     }
     if out.is_empty() {
         out.push(Element::new(Coordinates::default(), 0.0));

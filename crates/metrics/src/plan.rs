@@ -34,7 +34,7 @@ impl Dictionary {
             }
         }
         let spelled = wanted.iter().enumerate().map(|(position, &(name, level))| {
-            let is_alone = || wanted.iter().filter(|it| it.0 == name).count() == 1;
+            let is_alone = || wanted.iter().filter(|&&(other, _)| other == name).count() == 1;
             match level {
                 Some(level) if wanted[position - 1].0 != level || !is_alone() => {
                     format!("{name}@{level}")
@@ -48,7 +48,8 @@ impl Dictionary {
 
 /// Passes that fit every one of these GPUs, by [`crate::Gpu::block_limits`].
 pub fn plan_for_all(gpus: &[&Dictionary], names: &[&str]) -> Result<Vec<Vec<String>>, Error> {
-    let limits: Vec<_> = (gpus.iter())
+    let limits: Vec<_> = gpus
+        .iter()
         .map(|dictionary| |block: &str| dictionary.gpu().block_limits(block))
         .collect();
     let gpus = gpus.iter().zip(&limits);
@@ -106,12 +107,13 @@ fn plan(gpus: &[(&Dictionary, Limits)], names: &[&str]) -> Result<Vec<Vec<String
     passes.iter_mut().for_each(|items| items.sort_unstable());
     passes.sort();
     let names_of = |&item: &usize| &names[problem.items[item].names.clone()];
-    Ok((passes.iter())
+    Ok(passes
+        .iter()
         .map(|items| {
             items
                 .iter()
                 .flat_map(names_of)
-                .map(|&it| it.into())
+                .map(|&name| name.into())
                 .collect()
         })
         .collect())
@@ -122,7 +124,10 @@ impl Problem {
     fn add_slots(&mut self, slots: &Slots) -> usize {
         let first = self.instances.len();
         let mut instances = HashMap::new();
-        let accumulators: Vec<(usize, &Slot)> = (slots.all.iter().enumerate())
+        let accumulators: Vec<(usize, &Slot)> = slots
+            .all
+            .iter()
+            .enumerate()
             .filter(|(_, slot)| slot.level.is_some())
             .collect();
         for (position, slot) in slots.all.iter().enumerate() {
@@ -132,17 +137,24 @@ impl Problem {
                 self.capacities.len() - 1
             });
             self.instances.push(instance);
-            let clashes = (accumulators.iter())
-                .filter(|it| slot.level.is_some() && it.0 != position && slot.clashes_with(it.1));
-            self.clashes.push(clashes.map(|it| first + it.0).collect());
+            let clashes = accumulators.iter().filter(|&&(index, other)| {
+                slot.level.is_some() && index != position && slot.clashes_with(other)
+            });
+            self.clashes
+                .push(clashes.map(|&(index, _)| first + index).collect());
         }
         first
     }
 
     fn lower_bound(&self) -> usize {
         let mut used = vec![0_u32; self.capacities.len()];
-        self.instances.iter().for_each(|&it| used[it] += 1);
-        let passes = (used.iter().zip(&self.capacities)).map(|(used, room)| used.div_ceil(*room));
+        self.instances
+            .iter()
+            .for_each(|&instance| used[instance] += 1);
+        let passes = used
+            .iter()
+            .zip(&self.capacities)
+            .map(|(used, room)| used.div_ceil(*room));
         passes.max().unwrap_or(1) as usize
     }
 
@@ -157,7 +169,9 @@ impl Problem {
             taken += usize::from(fits);
             fits
         });
-        (new().take(taken)).for_each(|&slot| bin.free[self.instances[slot]] += 1);
+        new()
+            .take(taken)
+            .for_each(|&slot| bin.free[self.instances[slot]] += 1);
         *effort += 1 + taken;
         fits.then_some(taken)
     }
@@ -167,10 +181,12 @@ impl Problem {
         let mut bins: Vec<Bin> = Vec::new();
         for &position in order {
             let item = &self.items[position];
-            let best = (bins.iter_mut().enumerate())
+            let best = bins
+                .iter_mut()
+                .enumerate()
                 .filter_map(|(number, bin)| Some((self.cost(item, bin, effort)?, number)))
                 .min();
-            let number = best.map_or(bins.len(), |it| it.1);
+            let number = best.map_or(bins.len(), |(_, number)| number);
             if best.is_none() {
                 bins.push(Bin {
                     items: Vec::new(),
@@ -230,7 +246,9 @@ impl Problem {
 
 /// A linear congruential generator: a request always gets the same plan.
 fn next(state: &mut u64) -> usize {
-    *state = (state.wrapping_mul(6_364_136_223_846_793_005)).wrapping_add(1);
+    *state = state
+        .wrapping_mul(6_364_136_223_846_793_005)
+        .wrapping_add(1);
     (*state >> 33) as usize
 }
 

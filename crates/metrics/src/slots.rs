@@ -52,9 +52,14 @@ impl Slots {
             }
         }
         let accumulators = slots.filter(|slot| slot.level.is_some());
-        let clashes =
-            |a: &Slot| (accumulators.clone()).any(|b| !std::ptr::eq(a, b) && a.clashes_with(b));
-        (accumulators.clone().any(clashes))
+        let clashes = |a: &Slot| {
+            accumulators
+                .clone()
+                .any(|b| !std::ptr::eq(a, b) && a.clashes_with(b))
+        };
+        accumulators
+            .clone()
+            .any(clashes)
             .then(|| "a pass pairs each accumulator with one level only".into())
     }
 

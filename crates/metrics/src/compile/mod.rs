@@ -5,7 +5,7 @@ mod steps;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::dimension::{Dimension, Dimensions};
-use crate::formula::{Language, Part, Resolution};
+use crate::formula::{Language, Part, Resolution, split_instance};
 use crate::pass::Node;
 use crate::slots::{Slot, Slots};
 use crate::{Dictionary, Entry, Error, Event, Limits, Pass};
@@ -67,14 +67,6 @@ impl Dictionary {
     }
 }
 
-/// `NAME[i]` as its name and part.
-fn split_instance(text: &str) -> Option<(&str, Part)> {
-    let Some((name, rest)) = text.split_once('[') else {
-        return Some((text, Part::Whole));
-    };
-    Some((name, Part::Instance(rest.strip_suffix(']')?.parse().ok()?)))
-}
-
 impl<'a> Compiler<'a> {
     pub fn new(dictionary: &'a Dictionary, limits: Limits<'a>) -> Self {
         Self {
@@ -91,10 +83,14 @@ impl<'a> Compiler<'a> {
 
     pub fn outputs(&mut self, names: &[&str]) -> Result<Vec<Output>, Error> {
         let mut seen = HashSet::new();
-        (names.iter())
-            .map(|&name| match seen.insert(name) {
-                true => self.output(name),
-                false => Err(Error::Repeated { name: name.into() }),
+        names
+            .iter()
+            .map(|&name| {
+                if seen.insert(name) {
+                    self.output(name)
+                } else {
+                    Err(Error::Repeated { name: name.into() })
+                }
             })
             .collect()
     }
@@ -102,7 +98,7 @@ impl<'a> Compiler<'a> {
     pub fn output(&mut self, text: &str) -> Result<Output, Error> {
         let (name, level) = text
             .split_once('@')
-            .map_or((text, None), |it| (it.0, Some(it.1)));
+            .map_or((text, None), |(name, level)| (name, Some(level)));
         let (mut entry, part) = self.resolve(name)?;
         if let Some(level) = level {
             self.previous = Some(self.resolve(level)?.0);
@@ -131,15 +127,19 @@ impl<'a> Compiler<'a> {
     }
 
     fn resolve(&self, text: &str) -> Result<(Entry, Part), Error> {
+        if self.dictionary.defines(text) {
+            return Ok((self.dictionary.entry(text)?.clone(), Part::Whole));
+        }
         let malformed = || Error::Unusable {
             name: text.into(),
             cause: "expected NAME, NAME[instance], BLOCK:event or BLOCK[instance]:event".into(),
         };
         let (name, event) = text
             .split_once(':')
-            .map_or((text, None), |it| (it.0, Some(it.1)));
-        let (name, part) =
-            (split_instance(name).filter(|it| !it.0.is_empty())).ok_or_else(malformed)?;
+            .map_or((text, None), |(name, event)| (name, Some(event)));
+        let (name, part) = split_instance(name)
+            .filter(|(name, _)| !name.is_empty())
+            .ok_or_else(malformed)?;
         let entry = match (event, self.constant(name)) {
             (Some(event), _) => Entry {
                 description: format!("Event {event} of block {name}."),
@@ -155,7 +155,10 @@ impl<'a> Compiler<'a> {
     }
 
     fn constant(&self, name: &str) -> Option<f64> {
-        (self.dictionary.gpu().constant(name)).filter(|_| !self.dictionary.defines(name))
+        self.dictionary
+            .gpu()
+            .constant(name)
+            .filter(|_| !self.dictionary.defines(name))
     }
 
     fn is_accumulator(&self, entry: &Entry) -> bool {
@@ -188,7 +191,10 @@ impl<'a> Compiler<'a> {
             if entry.block != "SQ" || self.is_accumulator(entry) {
                 return Err(unusable("only counters of block SQ can be accumulated"));
             }
-            let event = (self.dictionary.gpu().accumulator(resolution))
+            let event = self
+                .dictionary
+                .gpu()
+                .accumulator(resolution)
                 .ok_or_else(|| unusable("no high-resolution accumulator is known for this GPU"))?;
             let name = ["SQ_ACCUM_PREV_HIRES", "SQ_ACCUM_PREV"][usize::from(event == 1)];
             return self.counter(
@@ -198,7 +204,7 @@ impl<'a> Compiler<'a> {
             );
         } else if self.is_accumulator(entry) {
             self.follows |= before.is_none();
-            let level = (before.or(self.previous.as_ref()).cloned()).ok_or_else(|| {
+            let level = before.or(self.previous.as_ref()).cloned().ok_or_else(|| {
                 unusable(
                     "it sums a level counter, such as SQ_LEVEL_WAVES: name that right before it",
                 )
@@ -227,7 +233,8 @@ impl<'a> Compiler<'a> {
             name: entry.name.clone(),
             cause,
         };
-        let limits = ((self.limits)(block).filter(|it| it.instances > 0))
+        let limits = (self.limits)(block)
+            .filter(|limits| limits.instances > 0)
             .ok_or_else(|| unusable(format!("no block {block} is known on {}", gpu.name)))?;
         let instances = match part {
             Part::Instance(instance) if instance >= limits.instances => {

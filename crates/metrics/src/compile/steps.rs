@@ -32,19 +32,19 @@ impl Compiler<'_> {
                 },
                 Step::Apply(operator) => {
                     let (right, left) = (pop(&mut stack), pop(&mut stack));
-                    let wider = broadcast(left, right).map_err(|it| metric.error(it.into()))?;
+                    let wider =
+                        broadcast(left, right).map_err(|cause| metric.error(cause.into()))?;
                     let node = Node::Apply {
                         operator: *operator,
                         language,
-                        operands: [left, right].map(|it| (it.node, it.dimensions)),
+                        operands: [left, right].map(|value| (value.node, value.dimensions)),
                     };
                     self.push(node, wider.dimensions, wider.instances)
                 }
                 Step::Reduce(fold, folded) => self.reduce(pop(&mut stack), *fold, *folded),
-                Step::Select(dimension, indices) => {
-                    (self.select(pop(&mut stack), *dimension, indices))
-                        .map_err(|cause| metric.error(cause))?
-                }
+                Step::Select(dimension, indices) => self
+                    .select(pop(&mut stack), *dimension, indices)
+                    .map_err(|cause| metric.error(cause))?,
             };
             stack.push(value);
         }

@@ -19,7 +19,7 @@ const COLUMNS: [&[&str]; 8] = [
 ];
 
 fn rows<const N: usize>(text: &str) -> impl Iterator<Item = [&str; N]> {
-    (text.lines())
+    text.lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .map(|line| {
             let mut cells = line.split('|').map(str::trim);
@@ -65,7 +65,12 @@ pub(super) fn table() -> Table {
         for column in &mut columns {
             let has = |name: &str| column.iter().any(|entry| entry.name == name);
             let is_constant = |name| crate::gpu::CONSTANTS.contains(&name);
-            if !has(name) && (metric.formula.names()).all(|it| has(it) || is_constant(it)) {
+            if !has(name)
+                && metric
+                    .formula
+                    .names()
+                    .all(|input| has(input) || is_constant(input))
+            {
                 column.push(metric.clone());
             }
         }

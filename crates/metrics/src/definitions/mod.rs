@@ -19,10 +19,12 @@ const EXTRA_DEFS: &str = "HSAPROF_EXTRA_DEFS";
 /// In place of a path: the built-in table alone.
 const BUILT_IN: &str = "built-in";
 /// Under a ROCm root, the best first.
-const INSTALLED: [&str; 5] = [
+const INSTALLED: [&str; 7] = [
+    "share/rocprofiler-sdk/config.yaml",
     "share/rocprofiler-sdk/counter_defs.yaml",
     "lib/rocprofiler/metrics.xml",
     "rocprofiler/lib/metrics.xml",
+    "config.yaml",
     "counter_defs.yaml",
     "metrics.xml",
 ];
@@ -63,16 +65,48 @@ struct Tables {
     extra: Vec<(PathBuf, Table)>,
 }
 
+/// ROCm 7.14 and later may be one level down, in a directory such as `core-10.0`. The newest counts.
 fn installed(root: &Path) -> Option<PathBuf> {
-    (INSTALLED.iter().map(|name| root.join(name))).find(|file| file.is_file())
+    let find = |root: &Path| {
+        INSTALLED
+            .iter()
+            .map(|name| root.join(name))
+            .find(|file| file.is_file())
+    };
+    let versioned = |entry: std::fs::DirEntry| {
+        let name = entry.file_name();
+        let numbers = name.to_str()?.strip_prefix("core-")?.split('.');
+        let version: Vec<u32> = numbers
+            .map(|number| number.parse().ok())
+            .collect::<Option<_>>()?;
+        Some((version, find(&entry.path())?))
+    };
+    find(root).or_else(|| {
+        Some(
+            root.read_dir()
+                .ok()?
+                .flatten()
+                .filter_map(versioned)
+                .max()?
+                .1,
+        )
+    })
+}
+
+/// AMD's files of 2025 leave the reads of 256 bytes out of `FETCH_SIZE` on these GPUs.
+fn undercounts_reads(entry: &Entry, gpu: &Gpu) -> bool {
+    entry.name == "FETCH_SIZE"
+        && ["gfx1200", "gfx1201"].contains(&gpu.architecture())
+        && !entry.expression.contains("256B")
 }
 
 fn read(path: &Path) -> Result<(PathBuf, Table), Error> {
     let file = File::read(path)?;
     let mut table = Table::default();
-    match file.is_xml() {
-        true => xml::read(&file, &mut table)?,
-        false => yaml::read(&file, &mut table)?,
+    if file.is_xml() {
+        xml::read(&file, &mut table)?
+    } else {
+        yaml::read(&file, &mut table)?
     }
     if table.names().next().is_none() {
         return Err(file.error(0, "it defines no counter and no metric"));
@@ -82,12 +116,19 @@ fn read(path: &Path) -> Result<(PathBuf, Table), Error> {
 
 impl Definitions {
     pub fn load(sources: &Sources) -> Result<Self, Error> {
-        let root = (sources.rocm_root.as_deref()).filter(|root| installed(root).is_some());
-        let choice = (sources.definitions.as_deref().or(root)).unwrap_or(BUILT_IN.as_ref());
+        let root = sources
+            .rocm_root
+            .as_deref()
+            .filter(|root| installed(root).is_some());
+        let choice = sources
+            .definitions
+            .as_deref()
+            .or(root)
+            .unwrap_or(BUILT_IN.as_ref());
         let (main, with_built_in) = if choice.as_os_str() == BUILT_IN {
             (None, true)
         } else if choice.is_dir() {
-            let cause = "this directory has no counter_defs.yaml or metrics.xml where ROCm does";
+            let cause = "this directory has no config.yaml, counter_defs.yaml or metrics.xml where ROCm does";
             let file = installed(choice).ok_or_else(|| Place::new(&choice.into(), 0).error(cause));
             (Some(read(&file?)?), true)
         } else {
@@ -97,7 +138,11 @@ impl Definitions {
             choice: choice.into(),
             main,
             built_in: with_built_in.then(built_in::table),
-            extra: (sources.extra.iter().map(|path| read(path))).collect::<Result<_, _>>()?,
+            extra: sources
+                .extra
+                .iter()
+                .map(|path| read(path))
+                .collect::<Result<_, _>>()?,
         })))
     }
 
@@ -122,15 +167,20 @@ impl Definitions {
     /// The sources in words, such as "metrics.xml and the built-in table".
     pub fn describe(&self) -> String {
         let files = self.0.extra.iter().chain(&self.0.main);
-        let mut sources: Vec<_> = files.map(|it| it.0.display().to_string()).collect();
-        sources.extend((self.0.built_in.is_some()).then(|| "the built-in table".into()));
+        let mut sources: Vec<_> = files.map(|(path, _)| path.display().to_string()).collect();
+        sources.extend(
+            self.0
+                .built_in
+                .is_some()
+                .then(|| "the built-in table".into()),
+        );
         sources.join(" and ")
     }
 
     /// From the one that wins to the one that gives way.
     fn tables(&self) -> impl Iterator<Item = &Table> {
         let files = self.0.extra.iter().rev().chain(&self.0.main);
-        files.map(|it| &it.1).chain(&self.0.built_in)
+        files.map(|(_, table)| table).chain(&self.0.built_in)
     }
 
     /// Those that have definitions, in order.
@@ -142,7 +192,9 @@ impl Definitions {
     }
 
     pub(crate) fn knows(&self, name: &str) -> bool {
-        self.tables().flat_map(Table::names).any(|it| it == name)
+        self.tables()
+            .flat_map(Table::names)
+            .any(|known| known == name)
     }
 
     pub fn for_gpu(&self, gpu: &Gpu) -> Result<Dictionary, Error> {
@@ -153,7 +205,9 @@ impl Definitions {
             is_known |= own.is_some();
             // The global formulas of a ROCm release are not meant for GPUs that it does not know.
             if own.is_some() || rank < self.0.extra.len() || self.0.built_in.is_none() {
-                entries.extend(own.unwrap_or_default().iter().chain(table.global()));
+                let gives_way = rank >= self.0.extra.len() && self.0.built_in.is_some();
+                let all = own.unwrap_or_default().iter().chain(table.global());
+                entries.extend(all.filter(|entry| !(gives_way && undercounts_reads(entry, gpu))));
             }
         }
         if !is_known && !entries.iter().any(|entry| entry.is_hardware()) {

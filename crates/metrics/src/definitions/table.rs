@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::error::quote;
-use crate::formula::{Language, is_name_character};
+use crate::formula::{Language, is_name_character, split_instance};
 use crate::syntax::File;
 use crate::{Entry, Error};
 
@@ -28,7 +28,9 @@ impl Table {
         if let Some(&position) = scope.positions.get(&entry.name) {
             return Some(&scope.entries[position]);
         }
-        (scope.positions).insert(entry.name.clone(), scope.entries.len());
+        scope
+            .positions
+            .insert(entry.name.clone(), scope.entries.len());
         scope.entries.push(entry.clone());
         None
     }
@@ -62,19 +64,25 @@ impl Table {
         self.scope(architecture).or_else(|| {
             let (family, model) =
                 architecture.split_at_checked(architecture.len().checked_sub(2)?)?;
-            // `gfx9` holds the event numbers of Vega. On CDNA they count other things.
+            // `gfx9` holds the event numbers of Vega. On CDNA they count other things, as those
+            // of `gfx12` do on gfx1250.
             let is_cdna = family == "gfx9" && (model >= "10" || ["08", "0a"].contains(&model));
-            self.scope(family).filter(|_| !is_cdna)
+            let is_gfx125 = family == "gfx12" && model >= "50";
+            self.scope(family).filter(|_| !is_cdna && !is_gfx125)
         })
     }
 
     pub fn architectures(&self) -> impl Iterator<Item = &str> {
-        (self.scopes.keys().map(String::as_str))
+        self.scopes
+            .keys()
+            .map(String::as_str)
             .filter(|name| name.starts_with("gfx") && name.len() >= 6 && !name.contains('_'))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        (self.scopes.values()).flat_map(|scope| scope.entries.iter().map(|it| it.name.as_str()))
+        self.scopes
+            .values()
+            .flat_map(|scope| scope.entries.iter().map(|entry| entry.name.as_str()))
     }
 }
 
@@ -92,9 +100,11 @@ pub(super) struct Fields<'a> {
 impl Fields<'_> {
     pub fn entry(&self, file: &File, language: Language) -> Result<Arc<Entry>, Error> {
         let name = self.name.trim();
+        // rocprof-compute defines a name such as `TCC_HIT[3]` for each channel.
+        let stem = split_instance(name).map_or(name, |(stem, _)| stem);
         let entry = match (self.block.trim(), self.event.trim(), self.expression.trim()) {
             _ if name.is_empty() => Err("a definition has no name".into()),
-            _ if !name.chars().all(is_name_character) => Err(format!(
+            _ if !stem.chars().all(is_name_character) => Err(format!(
                 "the name {} must consist of letters, digits and '_'",
                 quote(name)
             )),
@@ -104,7 +114,8 @@ impl Fields<'_> {
             ("", "", text) => Entry::derived(name, text, language),
             ("", _, "") => Err(format!("{name} has an event but no block")),
             (_, "", "") => Err(format!("{name} has a block but no event")),
-            (block, event, "") => (event.strip_prefix("0x"))
+            (block, event, "") => event
+                .strip_prefix("0x")
                 .map_or_else(|| event.parse(), |hex| u32::from_str_radix(hex, 16))
                 .map(|event| Entry::hardware(name, block, event))
                 .map_err(|_| format!("the event of {name} is not a number: {}", quote(event))),

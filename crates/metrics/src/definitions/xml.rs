@@ -27,7 +27,7 @@ fn read_once(
     open: &mut Vec<PathBuf>,
     done: &mut Vec<PathBuf>,
 ) -> Result<(), Error> {
-    let identity = |file: &File| (file.path.canonicalize()).unwrap_or(file.path.to_path_buf());
+    let identity = |file: &File| file.path.canonicalize().unwrap_or(file.path.to_path_buf());
     if done.contains(&identity(file)) {
         return Ok(());
     }
@@ -50,20 +50,29 @@ fn read_once(
 fn read_scope(file: &File, scope: &str, all: &[Element], table: &mut Table) -> Result<(), Error> {
     for element in all {
         if element.tag == "metric" {
-            let value = |name| element.attribute(name).map_or("", |it| &it.value);
+            let value = |name| {
+                element
+                    .attribute(name)
+                    .map_or("", |attribute| &attribute.value)
+            };
             let fields = Fields {
                 name: value("name"),
                 description: value("descr"),
                 block: value("block"),
                 event: value("event"),
                 expression: value("expr"),
-                line: element.attribute("expr").map_or(element.line, |it| it.line),
+                line: element
+                    .attribute("expr")
+                    .map_or(element.line, |formula| formula.line),
             };
             table.define(scope, &fields.entry(file, Language::V1)?)?;
             continue;
         }
         read_scope(file, &element.tag, &element.children, table)?;
-        if let Some(base) = (element.attribute("base")).filter(|it| it.value != element.tag) {
+        if let Some(base) = element
+            .attribute("base")
+            .filter(|base| base.value != element.tag)
+        {
             let cause = format!("the base {} is not defined before this line", base.value);
             let inherited = table.scope(&base.value).map(<[_]>::to_vec);
             for entry in inherited.ok_or_else(|| file.error(base.line, cause))? {

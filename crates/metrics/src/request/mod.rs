@@ -30,7 +30,8 @@ pub struct Group {
 
 /// Commas and blanks both separate. Spreadsheets add quotes and semicolons.
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    (text.split(|c: char| c.is_whitespace() || ",;\"".contains(c))).filter(|word| !word.is_empty())
+    text.split(|c: char| c.is_whitespace() || ",;\"".contains(c))
+        .filter(|word| !word.is_empty())
 }
 
 impl Request {
@@ -38,18 +39,25 @@ impl Request {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let file = File::read(path)?;
         let has_jobs = |line: &str| line.starts_with("jobs") || line.starts_with('{');
-        if file.is_xml() {
+        let mut request = if file.is_xml() {
             v1::read_xml(&file)
         } else if file.content().any(has_jobs) || file.has_extension(&["yaml", "yml", "json"]) {
             jobs::read(&file)
         } else {
             v1::read_text(&file)
+        }?;
+        if file.has_replacements {
+            request.note(file.place(0), "bytes that are not UTF-8 were replaced");
         }
+        Ok(request)
     }
 
     /// Adds the names of a command line.
     pub fn add_names(&mut self, names: &[String]) -> Result<(), Error> {
-        let names = names.iter().flat_map(|it| words(it)).map(|it| (it, None));
+        let names = names
+            .iter()
+            .flat_map(|list| words(list))
+            .map(|name| (name, None));
         self.add(names, &Selection::default())
     }
 
@@ -71,7 +79,7 @@ impl Request {
                 (name, selection.gpus) = (plain, vec![device]);
             }
             let known =
-                (first..self.groups.len()).find(|&it| self.groups[it].selection == selection);
+                (first..self.groups.len()).find(|&group| self.groups[group].selection == selection);
             let position = known.unwrap_or(self.groups.len());
             if known.is_none() {
                 self.groups.push(Group {

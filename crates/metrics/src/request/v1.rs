@@ -18,7 +18,11 @@ fn range(text: &str) -> Option<Vec<(u64, u64)>> {
     let first: u64 = first.trim().parse().ok()?;
     let last = match end.trim() {
         "" => u64::MAX,
-        end => (end.parse().ok().filter(|&end: &u64| end >= first)?).saturating_sub(1),
+        end => end
+            .parse()
+            .ok()
+            .filter(|&end: &u64| end >= first)?
+            .saturating_sub(1),
     };
     Some(vec![(first, last.max(first))])
 }
@@ -47,7 +51,10 @@ fn finish(
     selection: &Selection,
 ) -> Result<Request, Error> {
     for (list, place) in lists {
-        request.add(words(list).map(|it| (it, Some(place.clone()))), selection)?;
+        request.add(
+            words(list).map(|name| (name, Some(place.clone()))),
+            selection,
+        )?;
     }
     Ok(request)
 }

@@ -18,6 +18,8 @@ pub(crate) struct File {
     pub path: Arc<Path>,
     /// Its lines end in `\n`.
     pub text: String,
+    /// Some bytes were not text, and became U+FFFD.
+    pub has_replacements: bool,
 }
 
 impl File {
@@ -31,22 +33,16 @@ impl File {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(whole.error("it is larger than 16 MiB"));
         }
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-            let units = bytes.as_chunks().0.iter().copied().map(unit);
-            String::from_utf16_lossy(&units.collect::<Vec<_>>())
-        };
-        let mut text = match &bytes[..] {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-        };
+        let (text, _, has_replacements) = encoding_rs::UTF_8.decode(&bytes);
         if text.contains('\0') {
             return Err(whole.error("it is not a text file"));
         }
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n").replace('\r', "\n");
-        }
-        Ok(Self { path, text })
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self {
+            path,
+            text,
+            has_replacements,
+        })
     }
 
     pub fn place(&self, line: usize) -> Place {
@@ -59,12 +55,17 @@ impl File {
 
     /// The lines that are neither blank nor a comment, without their indentation.
     pub fn content(&self) -> impl Iterator<Item = &str> {
-        (self.text.lines().map(str::trim)).filter(|line| !line.is_empty() && !line.starts_with('#'))
+        self.text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
     }
 
     pub fn has_extension(&self, extensions: &[&str]) -> bool {
         let own = self.path.extension().unwrap_or_default();
-        extensions.iter().any(|it| own.eq_ignore_ascii_case(it))
+        extensions
+            .iter()
+            .any(|extension| own.eq_ignore_ascii_case(extension))
     }
 
     pub fn is_xml(&self) -> bool {

@@ -19,7 +19,9 @@ pub(crate) struct Attribute {
 
 impl Element {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
-        self.attributes.iter().find(|it| it.name == name)
+        self.attributes
+            .iter()
+            .find(|attribute| attribute.name == name)
     }
 }
 
@@ -62,7 +64,10 @@ impl<'a> Parser<'a> {
         loop {
             self.until(|c| !c.is_whitespace());
             let comments = [("#", "\n"), ("<!--", "-->"), ("<?", "?>")];
-            let Some((_, end)) = comments.iter().find(|it| self.rest.starts_with(it.0)) else {
+            let Some((_, end)) = comments
+                .iter()
+                .find(|(start, _)| self.rest.starts_with(start))
+            else {
                 return;
             };
             match self.rest.find(end) {
@@ -83,14 +88,20 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&self, what: &str) -> Error {
-        let found = (self.rest.lines().next()).map_or("the end of the file".into(), quote);
-        (self.file).error(self.line, format!("expected {what}, found {found}"))
+        let found = self
+            .rest
+            .lines()
+            .next()
+            .map_or("the end of the file".into(), quote);
+        self.file
+            .error(self.line, format!("expected {what}, found {found}"))
     }
 
     fn expect(&mut self, symbol: &str) -> Result<(), Error> {
-        match self.take(symbol) {
-            true => Ok(()),
-            false => Err(self.expected(&format!("'{symbol}'"))),
+        if self.take(symbol) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("'{symbol}'")))
         }
     }
 
@@ -166,7 +177,7 @@ impl<'a> Parser<'a> {
                 self.advance(at + 1);
                 return Ok(value);
             } else if character == '\\' {
-                value.extend(characters.next().map(|it| it.1));
+                value.extend(characters.next().map(|(_, character)| character));
             } else {
                 value.push(character);
             }

@@ -15,7 +15,7 @@ fn broken_definitions() {
         .map(|n| format!("<metric name=M{} expr=M{n} />", n + 1))
         .collect();
     let laughs: String = (0..30)
-        .map(|n| format!("a{}: &a{0} [*a{n}, *a{n}]\n", n + 1))
+        .map(|n| format!(" a{}: &a{0} [*a{n}, *a{n}]\n", n + 1))
         .collect();
     let cases = [
         (
@@ -79,19 +79,19 @@ fn broken_definitions() {
             ":3: in the formula of A: expected an operator",
         ),
         ("A: 1\nB: [\n".into(), "extra:"),
-        (
-            "A: {}\nA: {}".into(),
-            ":2: the key \"A\" is already on line 1",
-        ),
+        ("A: {}\nA: {}".into(), ":2: duplicate mapping key `A`"),
         ("\nA: {}".into(), ":2: \"A\" has no `architectures`"),
         (
             "rocprofiler-sdk:\n  counters-schema-version: 2".into(),
             ":2: counters-schema-version is \"2\"",
         ),
-        ("- ".repeat(100_000), ":1: it is nested more than 32 deep"),
         (
-            format!("a0: &a0 x\n{laughs}"),
-            "it has more than 2000000 values",
+            format!("A:\n  unknown:\n    {}", "- ".repeat(100_000)),
+            ":3: it is nested more than 32 deep",
+        ),
+        (
+            format!("rocprofiler-sdk:\n a0: &a0 x\n{laughs}"),
+            "it has too many values",
         ),
         (String::new(), "extra: it defines no counter and no metric"),
         ("\0\u{1}".into(), "extra: it is not a text file"),
@@ -135,9 +135,9 @@ fn broken_requests() {
         ),
         (
             "jobs:\n- pmc: {a: b}",
-            "input:2: pmc must be a single value",
+            "input:2: invalid type: map, expected a single value or a list",
         ),
-        ("jobs:\n- 3", "input:2: a job must have keys and values"),
+        ("jobs:\n- 3", "input:2: expected mapping"),
         (
             "jobs:\n- pmc: A\n  kernel_include_regex: '('",
             "input:3: \"(\" is not a regular expression",
@@ -171,7 +171,7 @@ proptest! {
             *index.get_mut(&mut text) = replacement;
         }
         let text = text.concat();
-        let value = with_extra("gfx90a", &text).and_then(|it| compile(&it, &["A"]));
+        let value = with_extra("gfx90a", &text).and_then(|dictionary| compile(&dictionary, &["A"]));
         prop_assert!(value.map_or(true, |pass| evaluate(&pass, arbitrary)[0].is_finite()));
         prop_assert!(request(&text).err().is_none_or(|error| error.to_string().contains("input")));
     }

@@ -41,13 +41,13 @@ fn every_real_file_loads_and_every_formula_is_evaluated() {
             // Some formulas are too large for any pass, so the slots are not limited here.
             let limits = |block: &str| {
                 let known = dictionary.gpu().block_limits(block);
-                let instances = known.map_or(16, |it| it.instances);
+                let instances = known.map_or(16, |limits| limits.instances);
                 Some(hsaprof_metrics::BlockLimits {
                     slots: 99,
                     instances,
                 })
             };
-            for entry in dictionary.entries().filter(|it| !it.is_hardware()) {
+            for entry in dictionary.entries().filter(|entry| !entry.is_hardware()) {
                 // The level is for formulas that leave it to the user.
                 let pass = dictionary.compile(&["SQ:5", &entry.name], &limits);
                 let pass = pass.unwrap_or_else(|error| panic!("{file:?} {architecture}: {error}"));
@@ -59,17 +59,17 @@ fn every_real_file_loads_and_every_formula_is_evaluated() {
             unusable.extend(
                 dictionary
                     .unusable()
-                    .map(|it| (it.0.place.clone(), it.1.to_string())),
+                    .map(|(entry, error)| (entry.place.clone(), error.to_string())),
             );
         }
         never.extend(
             unusable
                 .into_iter()
-                .filter(|it| !usable.contains(&it.0))
-                .map(|it| it.1),
+                .filter(|(place, _)| !usable.contains(place))
+                .map(|(_, error)| error),
         );
     }
-    never.retain(|it| !it.contains("KERNEL_DURATION: this is rocprofv2's placeholder"));
+    never.retain(|error| !error.contains("KERNEL_DURATION: this is rocprofv2's placeholder"));
     never.sort();
     never.dedup();
     assert!(evaluated > 5000, "{evaluated}");
@@ -78,7 +78,7 @@ fn every_real_file_loads_and_every_formula_is_evaluated() {
     assert!(
         never
             .iter()
-            .all(|it| it.contains("xml:402: FP64_ACTIVE: it needs TOTAL_64_OPS"))
+            .all(|error| error.contains("xml:402: FP64_ACTIVE: it needs TOTAL_64_OPS"))
     );
 }
 

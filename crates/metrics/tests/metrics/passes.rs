@@ -5,7 +5,11 @@ use crate::support::*;
 
 fn events(dictionary: &Dictionary, names: &[&str]) -> String {
     let pass = compile(dictionary, names).unwrap();
-    let names: Vec<_> = pass.events().iter().map(|it| it.name.as_str()).collect();
+    let names: Vec<_> = pass
+        .events()
+        .iter()
+        .map(|event| event.name.as_str())
+        .collect();
     names.join(" ")
 }
 
@@ -38,7 +42,7 @@ fn names_become_events_in_order_and_once() {
     assert_eq!(pass.events().len(), 32);
     assert_eq!(pass.outputs()[1].name, "TCC_HIT[3]");
     assert_eq!(
-        evaluate(&pass, |it| vec![vec![it.instance.into()]]),
+        evaluate(&pass, |event| vec![vec![event.instance.into()]]),
         [496.0, 3.0]
     );
 }
@@ -139,12 +143,17 @@ fn a_plan_fits_every_kind_of_gpu() {
 fn every_metric_of_a_real_file_is_planned_near_the_bound() {
     let Some(file) = shared(SDK) else { return };
     let dictionary = load(&file).unwrap().for_gpu(&gpu("gfx90a")).unwrap();
-    let names: Vec<_> = (dictionary.entries().map(|it| it.name.as_str()))
+    let names: Vec<_> = dictionary
+        .entries()
+        .map(|entry| entry.name.as_str())
         .filter(|name| compile(&dictionary, &[name]).is_ok())
         .collect();
     assert!(names.len() > 460);
     let most = |block: &str| {
-        let counters = dictionary.entries().filter(|it| it.block == block).count();
+        let counters = dictionary
+            .entries()
+            .filter(|entry| entry.block == block)
+            .count();
         counters.div_ceil(dictionary.gpu().block_limits(block).unwrap().slots as usize)
     };
     let bound = ["SQ", "TCC", "TCP", "TA"]
@@ -189,7 +198,7 @@ proptest! {
             let terms: Vec<_> = events.iter().map(|n| format!("C{n}")).collect();
             text += &format!("<metric name={name} expr={} />", terms.join("+"));
         }
-        let needs: Vec<u32> = metrics.iter().map(|it| it.iter().fold(0, |set, n| set | 1 << n)).collect();
+        let needs: Vec<u32> = metrics.iter().map(|inputs| inputs.iter().fold(0, |set, n| set | 1 << n)).collect();
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         let passes = plan(&with_extra("gfx90a", text).unwrap(), &names);
         prop_assert_eq!(passes.len(), fewest(&needs, &mut Vec::new()));

@@ -19,7 +19,10 @@ fn rows(file: &Path) -> Vec<Row> {
             .filter_map(|(name, cell)| Some((name.into(), cell.parse().ok()?)))
             .collect()
     };
-    reader.records().map(|it| row(it.unwrap())).collect()
+    reader
+        .records()
+        .map(|record| row(record.unwrap()))
+        .collect()
 }
 
 /// From the column of each counter's total, which goes to its first instance.
@@ -104,8 +107,8 @@ fn metrics_match_those_that_rocprof_derived() {
         let files = files_under(&runs.join(directory));
         for row in files
             .iter()
-            .filter(|it| it.extension().unwrap() == "csv")
-            .flat_map(|it| rows(it))
+            .filter(|file| file.extension().unwrap() == "csv")
+            .flat_map(|file| rows(file))
         {
             let value = from_totals(&dictionary, name, &row);
             assert!(

@@ -29,7 +29,7 @@ fn every_real_request_is_understood() {
     files.extend(
         vcopy
             .into_iter()
-            .filter(|it| it.extension().unwrap() == "txt"),
+            .filter(|file| file.extension().unwrap() == "txt"),
     );
     let (mut names, mut unknown) = (0, Vec::new());
     for file in &files {
@@ -38,7 +38,7 @@ fn every_real_request_is_understood() {
             _ if path.contains("gfx950") => "gfx950",
             _ if ["gfx942", "MI300", "ua_pmc"]
                 .iter()
-                .any(|it| path.contains(it)) =>
+                .any(|word| path.contains(word)) =>
             {
                 "gfx942"
             }
@@ -109,7 +109,11 @@ fn jobs_have_their_own_filters() {
                 kernel_exclude_regex: ^mul\n  kernel_iteration_range: [1, [3-4]]\n\
                 - {<<: *first, pmc: C, kernel_exclude_regex: '', hip_trace: true, sys_trace: false}";
     let read = request(yaml).unwrap();
-    let names: Vec<_> = read.groups.iter().map(|it| it.names.join(" ")).collect();
+    let names: Vec<_> = read
+        .groups
+        .iter()
+        .map(|group| group.names.join(" "))
+        .collect();
     assert_eq!(names, ["A", "B", "C"]);
     assert_eq!(read.groups[1].selection.gpus, [1]);
     assert_eq!(read.groups[2].selection.include, ".*_kernel");
@@ -121,7 +125,7 @@ fn jobs_have_their_own_filters() {
         assert!(filter.takes_kernel("add_kernel(int)"));
         assert!(!filter.takes_kernel("mul_kernel(int)") && !filter.takes_kernel("add"));
         let taken: Vec<_> = (1..7)
-            .filter(|&it| filter.takes_dispatch(0, 0, it))
+            .filter(|&iteration| filter.takes_dispatch(0, 0, iteration))
             .collect();
         assert_eq!(taken, [1, 3, 4]);
     }

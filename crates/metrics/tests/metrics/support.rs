@@ -23,7 +23,10 @@ pub fn shared(relative: &str) -> Option<PathBuf> {
 }
 
 pub fn files_under(directory: &Path) -> Vec<PathBuf> {
-    let paths = directory.read_dir().unwrap().map(|it| it.unwrap().path());
+    let paths = directory
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = paths
         .flat_map(|path| {
             if path.is_dir() {
