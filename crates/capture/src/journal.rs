@@ -21,7 +21,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
 use crate::decode::{Item, decode, process_in};
-use crate::files::check_private;
+use crate::files::{check_private, user_directories, user_directory};
 use crate::{Counts, Dispatch, Process, Record, env};
 
 /// Ends with the version of the layout. A journal is read only by a release with the same one.
@@ -58,20 +58,25 @@ impl Context {
     pub const FINISHED: u64 = 2;
 }
 
-/// Where this user's journals may be, best first. Memory comes before disk, because writeback
-/// would make the program's threads fault on the mapping again and again.
+/// Best first. Memory comes before disk, because writeback would make the program's threads fault
+/// on the mapping again and again.
+const PARENTS: [&str; 2] = ["/dev/shm", "/tmp"];
+
+fn chosen_directory() -> Option<Vec<PathBuf>> {
+    let chosen = std::env::var_os(env::JOURNAL_DIR).filter(|name| !name.is_empty())?;
+    Some(std::path::absolute(chosen).into_iter().collect())
+}
+
+/// Where this user's next journal may go, best first.
 pub fn directories() -> Vec<PathBuf> {
-    if let Some(chosen) = std::env::var_os(env::JOURNAL_DIR).filter(|name| !name.is_empty()) {
-        return std::path::absolute(chosen).into_iter().collect();
-    }
-    let name = format!("hsaprof-{}", rustix::process::geteuid().as_raw());
-    let parents = [Path::new("/dev/shm"), Path::new("/tmp")];
-    parents.map(|parent| parent.join(&name)).into()
+    chosen_directory().unwrap_or_else(|| PARENTS.map(Path::new).map(user_directory).into())
 }
 
 /// The journals of this user on this host.
 pub(crate) fn list() -> Vec<PathBuf> {
-    (directories().into_iter())
+    chosen_directory()
+        .unwrap_or_else(|| PARENTS.map(Path::new).map(user_directories).concat())
+        .into_iter()
         .filter(|directory| check_private(directory).is_ok())
         .filter_map(|directory| directory.read_dir().ok())
         .flat_map(|entries| entries.flatten().map(|entry| entry.path()))

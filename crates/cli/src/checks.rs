@@ -70,10 +70,13 @@ impl Check {
             ..
         } = &self.outcome;
         let fix = fix.iter().map(|fix| format!("fix: {fix}"));
-        let lines = (detail.lines().map(String::from).chain(fix))
+        let lines = detail
+            .lines()
+            .map(String::from)
+            .chain(fix)
             .map(|line| hsaprof_capture::names::on_one_line(&line));
         let status = format!("{status:?}").to_uppercase();
-        let lines = Vec::from_iter(lines).join("\n     ");
+        let lines = lines.collect::<Vec<_>>().join("\n     ");
         format!("{status} {}: {lines}\n", self.name)
     }
 }
@@ -81,8 +84,9 @@ impl Check {
 /// `word`, safe to paste into a shell.
 pub fn quoted(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+:".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }

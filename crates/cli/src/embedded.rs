@@ -7,7 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use hsaprof_capture::files::create_private_directory;
+use hsaprof_capture::files::{check_private, create_private_directory, user_directory};
 use rustix::fs::StatVfsMountFlags;
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -77,36 +77,65 @@ impl Unpacked {
     }
 }
 
-/// The home directory comes before `/tmp` because the other hosts of a job can usually see it.
-fn caches() -> impl Iterator<Item = PathBuf> {
+/// The home directory comes before `/tmp` because the other hosts of a job can usually see it. A
+/// cache that another user could rename and replace comes last.
+fn caches() -> Vec<PathBuf> {
     let absolute = |name| {
-        std::env::var_os(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
+        let path = PathBuf::from(std::env::var_os(name)?);
+        path.is_absolute().then_some(path)
     };
-    let user = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    let name = format!("hsaprof-{}", rustix::process::geteuid().as_raw());
-    let temporary = absolute("TMPDIR")
-        .into_iter()
-        .chain(["/tmp".into(), "/var/tmp".into()]);
-    (user.map(|user| user.join("hsaprof")).into_iter())
-        .chain(temporary.map(move |tmp| tmp.join(&name)))
+    let home = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let temporary = [
+        absolute("TMPDIR"),
+        Some("/tmp".into()),
+        Some("/var/tmp".into()),
+    ];
+    let mut caches: Vec<_> = home.map(|home| home.join("hsaprof")).into_iter().collect();
+    caches.extend(
+        temporary
+            .iter()
+            .flatten()
+            .map(|parent| user_directory(parent)),
+    );
+    caches.sort_by_cached_key(|cache| cache.ancestors().skip(1).any(lets_others_rename));
+    caches
+}
+
+fn lets_others_rename(directory: &Path) -> bool {
+    let mode = fs::metadata(directory).map_or(0, |found| found.permissions().mode());
+    mode & 0o022 != 0 && mode & libc::S_ISVTX == 0
 }
 
 fn unpack(cache: &Path) -> io::Result<PathBuf> {
-    if (cache.as_os_str().as_bytes().iter()).any(|byte| b" :$".contains(byte)) {
+    if cache
+        .as_os_str()
+        .as_bytes()
+        .iter()
+        .any(|byte| b" :$".contains(byte))
+    {
         return Err(io::Error::other(
             "LD_PRELOAD cannot name a path with a space, `:` or `$`",
         ));
     }
     create_private_directory(cache)?;
-    if (rustix::fs::statvfs(cache)?.f_flag).contains(StatVfsMountFlags::NOEXEC) {
+    if rustix::fs::statvfs(cache)?
+        .f_flag
+        .contains(StatVfsMountFlags::NOEXEC)
+    {
         return Err(io::Error::other("it is mounted noexec"));
     }
     let directory = cache.join(HASH);
     for &(name, bytes) in FILES {
         let path = directory.join(name);
-        if !fs::metadata(&path).is_ok_and(|found| found.len() == bytes.len() as u64) {
+        for parent in path
+            .ancestors()
+            .skip(1)
+            .take_while(|&parent| parent != cache)
+        {
+            create_private_directory(parent)?;
+        }
+        let is_whole = fs::metadata(&path).is_ok_and(|found| found.len() == bytes.len() as u64);
+        if !is_whole || check_private(&path).is_err() {
             write_atomically(
                 &path,
                 bytes,
@@ -126,7 +155,6 @@ fn unpack(cache: &Path) -> io::Result<PathBuf> {
 
 fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent)?;
     // It is closed before it gets its name: a file that is open for writing cannot be executed.
     let temporary = tempfile::NamedTempFile::new_in(parent)?.into_temp_path();
     fs::write(&temporary, bytes)?;

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::time::SystemTime;
 
 use anyhow::anyhow;
 use hsaprof_capture::env;
@@ -30,6 +31,11 @@ pub fn use_simulator(command: &mut Command, files: &Unpacked, simulator: &Simula
     );
 }
 
+pub fn new_run_id() -> String {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    format!("{:x}-{}", now.as_nanos(), std::process::id())
+}
+
 /// Both ways of loading are set up, since a program or a job launcher may drop either variable.
 pub fn use_profiler(command: &mut Command, files: &Unpacked, directory: &Path, run_id: &str) {
     let library = files.library();
@@ -51,7 +57,7 @@ fn preload(command: &mut Command, library: &Path) {
 }
 
 /// Adds `item` to a list with colons, unless it is there.
-fn append(command: &mut Command, name: &str, item: &OsStr) {
+pub fn append(command: &mut Command, name: &str, item: &OsStr) {
     let mut list = variable(command, name).unwrap_or_default();
     if !(list.as_bytes().split(|&byte| byte == b':')).any(|other| other == item.as_bytes()) {
         list.push(if list.is_empty() { "" } else { ":" });

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::os::try_to_load;
 
@@ -29,11 +29,30 @@ pub fn gpu_problem() -> Option<String> {
     })
 }
 
+/// `ROCM_PATH`, or else the ROCm of AMD's wheels in the active Python environment, or `/opt/rocm`.
+pub fn rocm_root() -> PathBuf {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let from_wheels = || {
+        let path = variable("PATH")?;
+        let bin = std::env::split_paths(&path).find(|bin| bin.join("python3").exists())?;
+        rocm_of_wheels(bin.parent()?)
+    };
+    let named = variable("ROCM_PATH").map(PathBuf::from);
+    named.or_else(from_wheels).unwrap_or("/opt/rocm".into())
+}
+
+fn rocm_of_wheels(environment: &Path) -> Option<PathBuf> {
+    let pythons = environment.join("lib").read_dir().ok()?.flatten();
+    pythons
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("python"))
+        .map(|entry| entry.path().join("site-packages/_rocm_sdk_core"))
+        .find(|root| root.is_dir())
+}
+
 /// A program can bring a runtime of its own, as PyTorch does, so this only explains a failure.
 pub fn runtime_problem() -> Option<String> {
     let error = try_to_load(RUNTIME.as_ref()).err()?;
-    let root = std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
-    let lib = Path::new(&root).join("lib");
+    let lib = rocm_root().join("lib");
     // Programs built with that ROCm usually find it through their run path.
     try_to_load(&lib.join(RUNTIME)).err()?;
     Some(format!(

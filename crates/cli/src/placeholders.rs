@@ -1,16 +1,21 @@
 //! The placeholders that rocprofv3 expands in output paths, such as `%hostname%` and `{pid}`.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
+use std::path::{Path, PathBuf};
 
-use hsaprof_capture::Job;
+use hsaprof_capture::{Job, Process};
 use rustix::process;
 
 /// What placeholders stand for.
+#[derive(Default)]
 pub struct Surroundings {
     environment: BTreeMap<String, String>,
     /// The program first.
     arguments: Vec<String>,
+    /// Values that are not those of this process.
+    overrides: BTreeMap<&'static str, String>,
 }
 
 /// In rocprofv3's order, for where no launcher describes a whole job.
@@ -32,13 +37,36 @@ const SIZES: [&str; 5] = [
 
 impl Surroundings {
     pub fn here() -> Self {
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        Self::of_program(&std::env::args_os().collect::<Vec<_>>())
+    }
+
+    /// For a program that this process starts.
+    pub fn of_program(words: &[OsString]) -> Self {
+        let text = |text: &OsString| text.to_string_lossy().into_owned();
+        let variables = std::env::vars_os().map(|(name, value)| (text(&name), text(&value)));
         Self {
-            environment: std::env::vars_os()
-                .map(|(name, it)| (text(name), text(it)))
-                .collect(),
-            arguments: std::env::args_os().map(text).collect(),
+            environment: variables.collect(),
+            arguments: words.iter().map(text).collect(),
+            overrides: BTreeMap::new(),
         }
+    }
+
+    /// With the values of a profiled process. Without one, those placeholders expand to themselves.
+    pub fn with_process(mut self, process: Option<&Process>) -> Self {
+        let keys = ["hostname", "pid", "ppid", "rank", "size", "nid"];
+        let values = match process {
+            None => keys.map(|key| format!("%{key}%")),
+            Some(process) => [
+                process.hostname.clone(),
+                process.pid.to_string(),
+                process.parent_pid.to_string(),
+                process.rank.unwrap_or(0).to_string(),
+                process.job_size.max(1).to_string(),
+                process.rank.unwrap_or(process.pid).to_string(),
+            ],
+        };
+        self.overrides = keys.into_iter().zip(values).collect();
+        self
     }
 
     fn job(&self) -> Option<Job> {
@@ -47,11 +75,15 @@ impl Surroundings {
 
     /// The job comes first: under mpirun in a batch script, Slurm's rank is the same for all.
     fn rank(&self) -> Option<u32> {
-        (self.job().map(|job| job.rank)).or_else(|| self.number(&RANKS))
+        self.job()
+            .map(|job| job.rank)
+            .or_else(|| self.number(&RANKS))
     }
 
     fn size(&self) -> Option<u32> {
-        (self.job().map(|job| job.size)).or_else(|| self.number(&SIZES))
+        self.job()
+            .map(|job| job.size)
+            .or_else(|| self.number(&SIZES))
     }
 
     fn number(&self, names: &[&str]) -> Option<u32> {
@@ -65,11 +97,14 @@ impl Surroundings {
     }
 
     fn value(&self, key: &str) -> Option<String> {
+        if let Some(value) = self.overrides.get(key) {
+            return Some(value.clone());
+        }
         let (program, rest) = self.arguments.split_first()?;
         let tag = program.rsplit('/').next().unwrap_or(program);
         let joined = |first: &[&str]| {
             let words = first.iter().copied().chain(rest.iter().map(String::as_str));
-            as_one_name(&Vec::from_iter(words).join("_"))
+            as_one_name(&words.collect::<Vec<_>>().join("_"))
         };
         let pid = |pid| process::Pid::as_raw(pid).to_string();
         let now = |format| chrono::Local::now().format(format).to_string();
@@ -139,6 +174,24 @@ pub fn expand(mut text: &str, surroundings: &Surroundings) -> String {
     expanded
 }
 
+/// A path that is not UTF-8 stays as it is.
+pub fn expand_path(path: &Path, surroundings: &Surroundings) -> PathBuf {
+    path.to_str()
+        .map_or_else(|| path.into(), |text| expand(text, surroundings).into())
+}
+
+/// The directories of `path` in front of its first placeholder.
+pub fn fixed_part(path: &Path) -> PathBuf {
+    let surroundings = Surroundings::here();
+    let is_fixed = |name: &&std::ffi::OsStr| expand_path(name.as_ref(), &surroundings) == *name;
+    let fixed: PathBuf = path.iter().take_while(is_fixed).collect();
+    if fixed.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        fixed
+    }
+}
+
 fn as_one_name(text: &str) -> String {
     text.replace([' ', '\t', '/'], "_")
 }
@@ -160,8 +213,11 @@ mod tests {
             ("OMPI_COMM_WORLD_SIZE", "4"),
         ];
         let surroundings = Surroundings {
-            environment: variables.map(|(name, it)| (name.into(), it.into())).into(),
+            environment: variables
+                .map(|(name, value)| (name.into(), value.into()))
+                .into(),
             arguments: vec!["tool".into()],
+            ..Surroundings::default()
         };
         assert_eq!(expand("%r-of-%s", &surroundings), "2-of-4");
     }
@@ -170,8 +226,11 @@ mod tests {
     fn each_spelling_expands_and_other_text_stays() {
         let variables = [("SLURM_PROCID", "3"), ("PMI_SIZE", "8"), ("RUN", "a b/c")];
         let surroundings = Surroundings {
-            environment: variables.map(|(name, it)| (name.into(), it.into())).into(),
+            environment: variables
+                .map(|(name, value)| (name.into(), value.into()))
+                .into(),
             arguments: ["/bin/tool", "-i", "x/y"].map(String::from).into(),
+            ..Surroundings::default()
         };
         let pid = std::process::id();
         for (text, expected) in [

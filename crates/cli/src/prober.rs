@@ -69,8 +69,10 @@ impl Prober {
             }
         }
         if let Ok(list) = std::env::var("LD_PRELOAD") {
-            let others = (list.split([':', ' '])).filter(|library| !machine::is_profiler(library));
-            command.env("LD_PRELOAD", Vec::from_iter(others).join(":"));
+            let others = list
+                .split([':', ' '])
+                .filter(|library| !machine::is_profiler(library));
+            command.env("LD_PRELOAD", others.collect::<Vec<_>>().join(":"));
         }
         if self.sim {
             launch::use_simulator(&mut command, &self.files, &Simulator::default());
@@ -81,8 +83,8 @@ impl Prober {
     /// A task of `probe`, which gives up waiting in time to say what for.
     pub fn probe(&self, task: &str) -> Command {
         let mut command = self.command(self.files.probe());
-        let patience = (self.time_limit / 4).as_millis().to_string();
-        command.args([task, "--patience-ms", &patience]);
+        let timeout = (self.time_limit / 4).as_millis().to_string();
+        command.args([task, "--timeout-ms", &timeout]);
         command
     }
 
@@ -96,7 +98,10 @@ impl Prober {
             String::from_utf8_lossy(&bytes).into_owned()
         });
         let failure = ending.err().map(|ending| {
-            let mut said = Vec::from_iter(stderr.lines().filter(|line| !line.trim().is_empty()));
+            let mut said: Vec<_> = stderr
+                .lines()
+                .filter(|line| !line.trim().is_empty())
+                .collect();
             if said.len() > 2 * QUOTED_LINES {
                 said.splice(QUOTED_LINES..said.len() - QUOTED_LINES, ["..."]);
             }
@@ -114,7 +119,8 @@ impl Prober {
     /// The error is `None` where the program has reported a failure itself.
     fn ending(&self, command: &mut Command, out: &Path, err: &Path) -> Result<(), Option<String>> {
         let broken = |error| Some(format!("the test program cannot be run: {error}"));
-        let mut child = (command.stdin(Stdio::null()))
+        let mut child = command
+            .stdin(Stdio::null())
             .stdout(File::create(out).map_err(broken)?)
             .stderr(File::create(err).map_err(broken)?)
             .spawn()
@@ -144,7 +150,9 @@ impl Output {
 
     /// The values of the lines `name value`.
     pub fn facts<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        (self.stdout.lines()).filter_map(move |line| line.strip_prefix(name)?.strip_prefix(' '))
+        self.stdout
+            .lines()
+            .filter_map(move |line| line.strip_prefix(name)?.strip_prefix(' '))
     }
 
     pub fn fact<'a>(&'a self, name: &'a str) -> Option<&'a str> {
@@ -152,7 +160,11 @@ impl Output {
     }
 
     pub fn measured(&self) -> BTreeMap<String, u64> {
-        let pairs = self.facts("measured").filter_map(|it| it.split_once(' '));
-        (pairs.filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))).collect()
+        let pairs = self
+            .facts("measured")
+            .filter_map(|fact| fact.split_once(' '));
+        pairs
+            .filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))
+            .collect()
     }
 }

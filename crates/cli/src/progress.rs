@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::terminal::say;
 
 /// Work that is over sooner shows nothing.
-const PATIENCE: Duration = Duration::from_millis(500);
+const DELAY: Duration = Duration::from_millis(500);
 const REDRAW: Duration = Duration::from_millis(100);
 
 /// Runs `work`, which should print nothing, and then prints the warnings that it left.
@@ -29,7 +29,7 @@ pub fn watch<T>(work: impl FnOnce(&Context) -> T) -> T {
 
 fn draw(context: &Context, ended: &Receiver<()>) {
     let goes_on = |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
-    if !goes_on(PATIENCE) {
+    if !goes_on(DELAY) {
         return;
     }
     let bar = ProgressBar::no_length();

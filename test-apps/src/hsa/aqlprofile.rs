@@ -15,6 +15,7 @@ use super::{Gpu, Runtime};
 type Table = hsa_ven_amd_aqlprofile_1_00_pfn_t;
 
 const NAME: &str = "libhsa-amd-aqlprofile64.so";
+const VERSIONED_NAME: &str = "libhsa-amd-aqlprofile64.so.1";
 /// The ten functions that every release fills in.
 const TABLE_BYTES: usize = offset_of!(Table, hsa_ven_amd_aqlprofile_iterate_event_ids);
 
@@ -45,6 +46,22 @@ impl Runtime {
 }
 
 impl AqlProfile {
+    /// The file under the only name that Debian and AMD's wheels give it, which ROCr up to 7.2 does
+    /// not try. It is looked for where the profiler looks.
+    pub fn versioned_path() -> Result<Option<PathBuf>> {
+        let beside = runtime_library_path()?.with_file_name(VERSIONED_NAME);
+        if beside.exists() {
+            return Ok(Some(beside));
+        }
+        // SAFETY: it is AMD's library, which the runtime would load in the same way.
+        let Ok(library) = (unsafe { libloading::Library::new(VERSIONED_NAME) }) else {
+            return Ok(None);
+        };
+        // SAFETY: only its address is used.
+        let start = unsafe { library.get::<*const c_void>(b"hsa_ven_amd_aqlprofile_start") }?;
+        Ok(library_of(*start))
+    }
+
     pub fn path(&self) -> Result<PathBuf> {
         let start = self.0.hsa_ven_amd_aqlprofile_start;
         let path = start.and_then(|start| library_of(start as *const c_void));

@@ -127,3 +127,16 @@ fn aqlprofile_may_be_missing_or_too_old_but_not_broken(bed: &Bed) {
         expect(&bare, "aqlprofile", "warn", "finds no");
     }
 }
+
+#[test]
+fn aqlprofile_is_found_under_its_name_with_a_version() {
+    Bed::test(Rocm::V7, |bed| {
+        let report = report(&mut as_if_real(bed, &["doctor", "--json"]), 0);
+        expect(
+            &report,
+            "aqlprofile",
+            "pass",
+            "libhsa-amd-aqlprofile64.so.1",
+        );
+    });
+}

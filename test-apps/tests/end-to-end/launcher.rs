@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
@@ -173,5 +174,113 @@ fn a_file_size_limit_is_explained_if_it_stops_the_launcher_and_reaches_the_progr
             "ulimit -c 0; ulimit -f 1; exec head -c 4096 /dev/zero >big",
         ]);
         command.run().dies_of(libc::SIGXFSZ);
+    });
+}
+
+#[test]
+fn a_newer_run_that_never_reaches_the_gpu_does_not_pass_for_the_earlier_one() {
+    Bed::test(Rocm::Installed, |bed| {
+        let good_run = || {
+            bed.profile(&[], SUBMIT_LOOP)
+                .args(["1", "1"])
+                .run()
+                .success()
+        };
+        let stats = || bed.hsaprof(&["stats", "out"]).run();
+        good_run();
+        let earlier = Profile::files(bed, ".hsaprof").remove(0);
+        // The second kills its launcher, as a job's time limit would.
+        for script in ["exit 1", "kill -KILL $PPID"] {
+            bed.profile(&[], "sh").args(["-c", script]).run().fails();
+            stats()
+                .exits_with(2)
+                .says(&["the newest run recorded nothing"]);
+            let mut diff = bed.hsaprof(&["diff", "--new", "out", "--base"]);
+            diff.arg(&earlier)
+                .run()
+                .exits_with(2)
+                .says(&["recorded nothing"]);
+            bed.hsaprof(&["stats", "--all-runs", "out"]).run().success();
+            good_run();
+            stats().success();
+        }
+        assert!(!bed.path("out/.hsaprof-empty-run").exists());
+    });
+}
+
+#[test]
+fn lines_from_the_simulator_are_read_back_as_simulated() {
+    Bed::test(Rocm::Installed, |bed| {
+        bed.profile(&[], SUBMIT_LOOP)
+            .args(["1", "1"])
+            .run()
+            .success();
+        let mut stats = bed.hsaprof(&["stats", "--json"]);
+        let stats = stats
+            .args(Profile::files(bed, "_results.txt"))
+            .run()
+            .success();
+        assert!(
+            stats.stdout.contains(r#""simulated": true"#),
+            "{}",
+            stats.stdout
+        );
+    });
+}
+
+#[test]
+fn a_cache_that_the_group_can_change_is_not_used() {
+    Bed::test(Rocm::Installed, |bed| {
+        let set_mode =
+            |path: &Path, mode| fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
+        set_mode(&bed.path("."), 0o700);
+        let lib_dir = || {
+            let mut command = bed.hsaprof(&["lib-dir"]);
+            command
+                .env("XDG_CACHE_HOME", bed.path("cache"))
+                .env("TMPDIR", bed.path("tmp"));
+            PathBuf::from(command.run().success().stdout.trim_end())
+        };
+        let usual = lib_dir();
+        assert!(usual.starts_with(bed.path("cache")));
+        for directory in [
+            usual.join("internal"),
+            bed.path("cache/hsaprof"),
+            bed.path("cache"),
+        ] {
+            set_mode(&directory, 0o770);
+            assert!(lib_dir().starts_with(bed.path("tmp")), "{directory:?}");
+            set_mode(&directory, 0o700);
+        }
+        // A file that others could have changed is unpacked again.
+        let library = usual.join("libhsaprof.so");
+        let real = fs::read(&library).unwrap();
+        fs::write(&library, vec![0; real.len()]).unwrap();
+        set_mode(&library, 0o775);
+        assert_eq!(lib_dir(), usual);
+        assert!(fs::read(&library).unwrap() == real);
+    });
+}
+
+#[test]
+fn a_killed_run_keeps_its_kernels_where_others_hold_the_journals_usual_place() {
+    if !allows_namespaces("-rm") {
+        return;
+    }
+    Bed::test(Rocm::Installed, |bed| {
+        let script = r#"mount -t tmpfs none /dev/shm && mkdir -m 777 /dev/shm/hsaprof-0 &&
+                        { "$@"; cd /dev/shm; find hsaprof-*; }"#;
+        let command = bed.profile_hazard(&["die", "sigkill"]);
+        let mut command = bed.through("unshare", &["-rm", "sh", "-c", script, "sh"], &command);
+        let output = command
+            .env_remove("HSAPROF_JOURNAL_DIR")
+            .run()
+            .says(&["WaitForHost"]);
+        // The launcher found the journal, and removed it.
+        assert!(
+            output.stdout.ends_with("hsaprof-0\nhsaprof-0.1\n"),
+            "{}",
+            output.stdout
+        );
     });
 }

@@ -31,6 +31,7 @@ mod passes;
 mod processes;
 mod queues;
 mod ranks;
+mod rocprofv3;
 mod selftest;
 mod signals;
 mod simulator;

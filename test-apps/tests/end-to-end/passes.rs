@@ -1,6 +1,9 @@
 //! `hsaprof run` with counters: the plan, the passes, and their join.
 
 use std::fs;
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -51,7 +54,7 @@ fn column(bed: &Bed, name: &str) -> Vec<String> {
         panic!("expected one file of counters: {:?}", bed.files("out"));
     };
     let text = fs::read_to_string(file).unwrap();
-    let mut rows = text.lines().map(|line| Vec::from_iter(line.split(',')));
+    let mut rows = text.lines().map(|line| line.split(',').collect::<Vec<_>>());
     let position = rows.next().unwrap().iter().position(|it| *it == name);
     rows.map(|row| row[position.unwrap()].into()).collect()
 }
@@ -59,7 +62,7 @@ fn column(bed: &Bed, name: &str) -> Vec<String> {
 #[apply(on_both_runtimes)]
 fn more_counters_than_a_pass_holds_come_back_as_one_run(bed: &Bed) {
     let names = "--pmc SQ_WAVES VALUInsts L2CacheHit FETCH_SIZE WRITE_SIZE VALUUtilization";
-    let options = Vec::from_iter(names.split(' '));
+    let options: Vec<_> = names.split(' ').collect();
     let output = profile(bed, &options, bed.hip_program("demo", &[]))
         .run()
         .success();
@@ -94,7 +97,7 @@ fn more_counters_than_a_pass_holds_come_back_as_one_run(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn work_that_differs_between_passes_is_reported_and_not_joined(bed: &Bed) {
     let mut command = script(bed, &TWO_PASSES, r#""$0" $((6 - 2 * HSAPROF_PASS)) 1"#);
-    (command.run().success()).says(&[
+    command.run().success().says(&[
         "pass 2 do not match pass 1",
         "2 missing (DummyKernel)",
         "3 that cannot be told",
@@ -118,7 +121,7 @@ fn ranks_are_joined_whatever_order_they_start_in(bed: &Bed) {
 fn filters_choose_what_is_counted_but_not_what_is_timed(bed: &Bed) {
     let options = "--pmc SQ_WAVES --kernel-include-regex ^(blur|paint|hist) \
                    --kernel-exclude-regex gram --kernel-iteration-range [1,[3-4]]";
-    let options = Vec::from_iter(options.split(' '));
+    let options: Vec<_> = options.split(' ').collect();
     profile(bed, &options, bed.hip_program("demo", &[]))
         .run()
         .success();
@@ -131,7 +134,10 @@ fn filters_choose_what_is_counted_but_not_what_is_timed(bed: &Bed) {
     assert_eq!(stats.calls_of("blur"), 3);
 
     let options = ["--pmc", "SQ_WAVES", "--kernel-include-regex", "nothing"];
-    (script(bed, &options, r#""$0" 1 1"#).run().success()).says(&["the filters took none"]);
+    script(bed, &options, r#""$0" 1 1"#)
+        .run()
+        .success()
+        .says(&["the filters took none"]);
 }
 
 #[apply(on_both_runtimes)]
@@ -171,8 +177,11 @@ fn bad_names_are_refused_before_the_program_starts(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn of_two_kinds_of_gpu_only_the_visible_one_must_have_a_name(bed: &Bed) {
     let options = "--sim-gpus 2 --sim-arch gfx906,gfx90a --pmc SQ_INSTS_BRANCH SQ_INSTS";
-    let mut command = script(bed, &Vec::from_iter(options.split(' ')), r#""$0" 0 1"#);
-    (command.run().exits_with(2)).says(&["gfx906 has no SQ_INSTS_BRANCH", "ROCR_VISIBLE_DEVICES"]);
+    let mut command = script(bed, &options.split(' ').collect::<Vec<_>>(), r#""$0" 0 1"#);
+    command
+        .run()
+        .exits_with(2)
+        .says(&["gfx906 has no SQ_INSTS_BRANCH", "ROCR_VISIBLE_DEVICES"]);
     let output = command.env("ROCR_VISIBLE_DEVICES", "1").run().success();
     output.says(&["one pass on gfx90a"]);
     // The kernel is nothing but `s_endpgm`.
@@ -188,8 +197,18 @@ fn a_hidden_gpu_has_no_number(bed: &Bed) {
     .unwrap();
     let mut command = script(bed, &["--sim-gpus", "2", "-i", "input"], r#""$0" 0 1"#);
     let output = command.env("ROCR_VISIBLE_DEVICES", "1").run().success();
-    output.says(&["there is no GPU 1: GRBM_COUNT", "1 counter in one pass"]);
+    output.says(&["GPU 1 is not visible: GRBM_COUNT", "1 counter in one pass"]);
     assert_eq!(column(bed, "SQ_WAVES"), ["1.0"]);
+}
+
+#[test]
+fn a_request_for_a_gpu_that_hip_hides_names_the_visible_one() {
+    Bed::test(Rocm::Installed, |bed| {
+        fs::write(bed.path("input"), "pmc: SQ_WAVES\ngpu: 0").unwrap();
+        let mut command = script(bed, &["--sim-gpus", "4", "-i", "input"], "true");
+        let output = command.env("HIP_VISIBLE_DEVICES", "2").run().exits_with(2);
+        output.says(&["GPU 0 is not visible", "the visible GPU is number 2"]);
+    });
 }
 
 #[apply(on_both_runtimes)]
@@ -253,8 +272,37 @@ fn every_pass_starts_with_the_same_input_and_signal_settings(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn a_first_pass_that_cannot_count_is_the_last(bed: &Bed) {
     let options = "--sim-arch gfx1030 --sim-no-exec --pmc GRBM:0 GRBM:2 GRBM:3";
-    let mut command = profile(bed, &Vec::from_iter(options.split(' ')), HAZARD);
+    let mut command = profile(bed, &options.split(' ').collect::<Vec<_>>(), HAZARD);
     let output = command.args(["waves", "few"]).run().success();
     output.says(&["could set up no counter", "no counters for gfx1030"]);
     assert_eq!(Profile::files(bed, ".hsaprof").len(), 1);
+}
+
+#[test]
+fn every_pass_gets_the_same_input_from_a_pipe_and_what_none_reads_stays_there() {
+    Bed::test(Rocm::Installed, |bed| {
+        let stdout = |pipeline: &str, program: &str| {
+            let command = script(bed, &TWO_PASSES, program);
+            bed.through("bash", &["-c", pipeline, "bash"], &command)
+                .run()
+                .success()
+                .stdout
+        };
+        let sum = stdout("seq 200000 | cksum", "");
+        assert_eq!(stdout(r#"seq 200000 | "$@""#, "cksum"), sum.repeat(2));
+        assert_eq!(stdout(r#"yes | "$@""#, "head -n 1"), "y\ny\n");
+        // The second pass reads further than the first, and the third line is for `cat`.
+        let program = "for n in $(seq $HSAPROF_PASS); do read line; echo $line; done";
+        assert_eq!(
+            stdout(r#"seq 3 | { "$@"; echo rest; cat; }"#, program),
+            "1\n1\n2\nrest\n3\n"
+        );
+
+        // A socket, which is never closed.
+        let (mut ours, theirs) = UnixStream::pair().unwrap();
+        ours.write_all(b"a\n").unwrap();
+        let mut command = script(bed, &TWO_PASSES, "read line; echo $line");
+        let output = command.stdin(OwnedFd::from(theirs)).output().unwrap();
+        assert_eq!(output.stdout, b"a\na\n");
+    });
 }

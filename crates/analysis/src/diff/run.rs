@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::hash::BuildHasher;
 use std::path::Path;
 
+use hsaprof_capture::files::EMPTY_RUN_FILE;
 use hsaprof_capture::names::{display_name, on_one_line};
 use hsaprof_trace::read::{Inputs, Runs};
 use hsaprof_trace::{Agent, Context, Dispatch, Process, Span, Trace};
@@ -74,6 +75,10 @@ impl Run {
         let mut all = Vec::new();
         for input in inputs {
             let name = input.as_ref().display().to_string();
+            if runs == Runs::Newest && input.as_ref().join(EMPTY_RUN_FILE).exists() {
+                // This fails if the newest run recorded nothing, which no job below would show.
+                Inputs::open(&[input], runs, &Context::default())?;
+            }
             let opened = Inputs::open(&[input], Runs::All, context)?;
             opened.warn_of_several_runs(&[input], context);
             let jobs = opened.into_jobs();

@@ -6,18 +6,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::ArgAction;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
-use clap::{ArgAction, ValueEnum};
 use hsaprof_capture::Job;
 use hsaprof_export::{self as write, Options};
 use hsaprof_trace::window::{Bound, Window};
-use hsaprof_trace::{AgentIndex, Context, Trace, read};
+use hsaprof_trace::{Context, Trace};
 
-use crate::args::{self, Format};
+use crate::args::{self, Format, Numbering};
 use crate::placeholders::{self, Surroundings};
 use crate::{progress, terminal};
 
-const DEFAULT_PREFIX: &str = "out";
+pub const DEFAULT_PREFIX: &str = "out";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,21 +80,8 @@ pub struct Args {
     automerge_limit: Option<u32>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Numbering {
-    /// "Agent N", by the driver's node id
-    Absolute,
-    /// "Agent N", by position among all agents
-    Relative,
-    /// "GPU N" or "CPU N"
-    TypeRelative,
-}
-
 fn expand(path: OsString) -> PathBuf {
-    match path.to_str() {
-        Some(text) => placeholders::expand(text, &Surroundings::here()).into(),
-        None => path.into(),
-    }
+    placeholders::expand_path(path.as_ref(), &Surroundings::here())
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -106,11 +93,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     options.directory = args.output_path;
     options.prefix = placeholders::expand(&args.output_file, &Surroundings::here());
     options.kernel_rename = args.kernel_rename;
-    options.agent_index = match args.agent_index_value {
-        Numbering::Absolute => AgentIndex::Absolute,
-        Numbering::Relative => AgentIndex::Relative,
-        Numbering::TypeRelative => AgentIndex::TypeRelative,
-    };
+    options.agent_index = args.agent_index_value.into();
 
     let (files, bounds, is_simulated) = progress::watch(|context| {
         write::plan(&writers(&args.output_format), &options, context);
@@ -142,30 +125,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// What `hsaprof run -f` adds, but for lines, which it streams. Runs and ranks can share a
-/// directory: files are named after the run's first capture, and Parquet joins one dataset.
-pub fn captures(captures: &[PathBuf], outputs: &args::Outputs) -> Result<()> {
-    let formats = (outputs.formats.iter()).filter(|&&format| format != Format::Lines);
-    let (shared, own): (Vec<_>, Vec<_>) = formats.partition(|&&format| format == Format::Parquet);
-    let Some(first) = captures.first().filter(|_| shared.len() + own.len() > 0) else {
-        return Ok(());
-    };
-    let stem = first.file_stem().unwrap_or_default().to_string_lossy();
-    progress::watch(|context| {
-        let mut trace = read::read(captures, context)?;
-        // The summary has given these.
-        context.take_warnings();
-        for (formats, prefix) in [(own, &*stem), (shared, DEFAULT_PREFIX)] {
-            let mut options = Options::default();
-            (options.directory, options.prefix) = (outputs.directory.clone(), prefix.into());
-            options.kernel_rename = outputs.kernel_rename;
-            export(&mut trace, None, &formats, &options, context)?;
-        }
-        Ok(())
-    })
-}
-
-fn export(
+pub fn export(
     trace: &mut Trace,
     rank: Option<u32>,
     formats: &[Format],

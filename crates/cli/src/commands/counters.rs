@@ -48,8 +48,9 @@ pub fn counters(args: Counters) -> Result<ExitCode> {
 fn look_up(setting: &Setting, pattern: &str) -> Result<String> {
     let mut texts = Vec::new();
     for dictionary in &setting.dictionaries {
-        let mut found: Vec<&Entry> = (dictionary.entries())
-            .filter(|it| matches(&it.name, pattern) || matches(&it.description, pattern))
+        let mut found: Vec<&Entry> = dictionary
+            .entries()
+            .filter(|entry| matches(&entry.name, pattern) || matches(&entry.description, pattern))
             .collect();
         found.sort_by_key(|entry| (entry.is_hardware(), &entry.name));
         match (dictionary.entry(pattern), &found[..]) {
@@ -58,7 +59,10 @@ fn look_up(setting: &Setting, pattern: &str) -> Result<String> {
             _ => texts.push(list(setting, dictionary, &found)),
         }
         if let (count @ 1.., "") = (dictionary.unusable().count(), pattern) {
-            let first = dictionary.unusable().map(|it| it.1.to_string()).next();
+            let first = dictionary
+                .unusable()
+                .map(|(_, error)| error.to_string())
+                .next();
             say(&format!(
                 "metrics left out: {count}, such as {}",
                 first.unwrap_or_default()
@@ -74,18 +78,20 @@ fn look_up(setting: &Setting, pattern: &str) -> Result<String> {
 fn matches(text: &str, pattern: &str) -> bool {
     let (text, pattern) = (text.to_lowercase(), pattern.to_lowercase());
     let mut parts = pattern.split('*');
-    (parts.try_fold(text.as_str(), |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    parts
+        .try_fold(text.as_str(), |rest, part| Some(rest.split_once(part)?.1))
+        .is_some()
 }
 
 fn list(setting: &Setting, dictionary: &Dictionary, entries: &[&Entry]) -> String {
-    let hardware = entries.iter().filter(|it| it.is_hardware()).count();
+    let hardware = entries.iter().filter(|entry| entry.is_hardware()).count();
     let mut text = format!(
         "{}, from {}. Metrics: {}, hardware counters: {hardware}\n",
         dictionary.gpu().name,
         setting.definitions.describe(),
         entries.len() - hardware
     );
-    let longest = entries.iter().map(|it| it.name.len()).max();
+    let longest = entries.iter().map(|entry| entry.name.len()).max();
     let width = longest.unwrap_or(0).min(NAME_WIDTH);
     let columns = terminal::width(std::io::stdout()).unwrap_or(usize::MAX);
     for entry in entries {
@@ -99,13 +105,14 @@ fn list(setting: &Setting, dictionary: &Dictionary, entries: &[&Entry]) -> Strin
             let _ = write!(line, " [{}]", entry.unit);
         }
         let line = on_one_line(line.trim_end());
-        match line.chars().count() > columns {
-            true => text.extend(
+        if line.chars().count() > columns {
+            text.extend(
                 line.chars()
                     .take(columns.saturating_sub(3))
                     .chain("...".chars()),
-            ),
-            false => text += &line,
+            )
+        } else {
+            text += &line
         }
         text.push('\n');
     }
@@ -114,15 +121,20 @@ fn list(setting: &Setting, dictionary: &Dictionary, entries: &[&Entry]) -> Strin
 
 fn explain(dictionary: &Dictionary, entry: &Entry, similar: &[&Entry]) -> String {
     let mut text = format!("{} on {}\n", entry.name, dictionary.gpu().name);
-    let source = (entry.place.as_ref()).map_or("the built-in table".into(), |it| it.to_string());
-    let others = (similar.iter().map(|it| it.name.as_str()))
+    let source = entry
+        .place
+        .as_ref()
+        .map_or("the built-in table".into(), |place| place.to_string());
+    let others = similar
+        .iter()
+        .map(|other| other.name.as_str())
         .filter(|name| *name != entry.name && matches(name, &entry.name));
     for (label, value) in [
         ("Meaning", entry.description.clone()),
         ("Unit", entry.unit.clone()),
         ("Source", source),
         ("Needs", needs(dictionary, entry)),
-        ("See also", Vec::from_iter(others).join(" ")),
+        ("See also", others.collect::<Vec<_>>().join(" ")),
     ] {
         if !value.is_empty() {
             let _ = writeln!(text, "  {label:9} {}", on_one_line(&value));
@@ -141,7 +153,7 @@ fn needs(dictionary: &Dictionary, entry: &Entry) -> String {
         Err(error) => return error.to_string(),
     };
     let mut used = BTreeMap::<_, u32>::new();
-    for event in pass.events().iter().filter(|it| it.instance == 0) {
+    for event in pass.events().iter().filter(|event| event.instance == 0) {
         *used.entry(&event.block).or_default() += 1;
     }
     let share = |(block, used): (&String, u32)| {
@@ -150,7 +162,10 @@ fn needs(dictionary: &Dictionary, entry: &Entry) -> String {
             limits(block)?.slots
         ))
     };
-    Vec::from_iter(used.into_iter().filter_map(share)).join(", ")
+    used.into_iter()
+        .filter_map(share)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// A line for `name`, and for all that it is made of and that is not yet `shown`.

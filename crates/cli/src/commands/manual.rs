@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use clap::Command;
 use clap::builder::Resettable;
-use clap::{Command, CommandFactory};
 use clap_mangen::roff::{Roff, roman};
 
-use crate::args::Args;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -27,28 +26,30 @@ pub struct Man {
     output_directory: Option<PathBuf>,
 }
 
-pub fn completions(args: Completions) -> Result<ExitCode> {
+pub fn completions(args: Completions, mut root: Command) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Args::command(), "hsaprof", &mut script);
+    clap_complete::generate(args.shell, &mut root, "hsaprof", &mut script);
     terminal::print(script)?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn man(args: Man) -> Result<ExitCode> {
-    let mut root = Args::command().disable_help_subcommand(true);
+pub fn man(args: Man, root: Command) -> Result<ExitCode> {
+    let mut root = root.disable_help_subcommand(true);
     root.build();
     if let Some(directory) = &args.output_directory {
         for command in root.get_subcommands().chain([&root]) {
             let name = command.get_display_name().unwrap_or(command.get_name());
             let (path, page) = (directory.join(format!("{name}.1")), page(command)?);
-            (fs::create_dir_all(directory).and_then(|()| fs::write(&path, page)))
+            fs::create_dir_all(directory)
+                .and_then(|()| fs::write(&path, page))
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         return Ok(ExitCode::SUCCESS);
     }
     let command = match &args.command {
         None => &root,
-        Some(name) => (root.find_subcommand(name))
+        Some(name) => root
+            .find_subcommand(name)
             .with_context(|| format!("there is no command {name:?}; see hsaprof --help"))?,
     };
     terminal::print(page(command)?)?;
@@ -73,26 +74,33 @@ fn page(command: &Command) -> Result<Vec<u8>> {
 fn examples(command: &Command) -> Vec<String> {
     let text = command.get_after_help().map(ToString::to_string);
     let lines = text.iter().flat_map(|text| text.lines());
-    (lines.filter_map(|line| Some(line.strip_prefix("  ")?.into()))).collect()
+    lines
+        .filter_map(|line| Some(line.strip_prefix("  ")?.into()))
+        .collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
+    use clap::{CommandFactory, Parser};
 
     use super::*;
+    use crate::commands::Cli;
 
     /// The words from `hsaprof` up to where the shell takes over again.
     fn words(example: &str) -> Vec<String> {
-        let inner = (example.split_once("$(")).and_then(|it| it.1.split_once(')'));
-        let words = shlex::split(inner.map_or(example, |it| it.0)).unwrap();
+        let inner = example
+            .split_once("$(")
+            .and_then(|(_, rest)| rest.split_once(')'));
+        let words = shlex::split(inner.map_or(example, |(inner, _)| inner)).unwrap();
         let words = words.into_iter().skip_while(|word| word != "hsaprof");
-        (words.take_while(|word| !matches!(word.as_str(), ">" | "|"))).collect()
+        words
+            .take_while(|word| !matches!(word.as_str(), ">" | "|"))
+            .collect()
     }
 
     #[test]
     fn every_command_has_examples_in_its_help_and_they_parse() {
-        let root = Args::command();
+        let root = Cli::command();
         root.clone().debug_assert();
         for command in root.get_subcommands().chain([&root]) {
             let (name, examples) = (command.get_name(), examples(command));
@@ -102,7 +110,7 @@ mod tests {
                 let words = words(&example);
                 assert!(help.contains(&example), "{example}");
                 assert!(name == "hsaprof" || words[1] == name, "{example}");
-                if let Err(error) = Args::try_parse_from(words) {
+                if let Err(error) = Cli::try_parse_from(words) {
                     panic!("{example}\n{error}");
                 }
             }

@@ -30,10 +30,29 @@ impl Visible {
     /// The command that sets a power level at which it can count, if it needs one.
     pub fn power_fix(&self) -> Option<String> {
         let name = &self.gpu.name;
-        let file = (self.power_level.as_ref())
+        let file = self
+            .power_level
+            .as_ref()
             .filter(|_| name.starts_with("gfx11") || name.starts_with("gfx12"))?;
         (fs::read_to_string(file).ok()?.trim() == "auto")
             .then(|| format!("echo profile_standard | sudo tee {}", file.display()))
+    }
+
+    /// AMD's `config.yaml` has this limit for the command processor of the MI300 series.
+    pub fn firmware_warning(&self) -> Option<String> {
+        const LEAST: f64 = 186.0;
+        let name = &self.gpu.name;
+        let version = *self.gpu.properties.get("fw_version")?;
+        // 0 is a version that the driver does not know.
+        let is_affected = ["gfx940", "gfx941", "gfx942"].contains(&name.as_str())
+            && (1.0..LEAST).contains(&version);
+        is_affected.then(|| {
+            format!(
+                "GPU {} ({name}) has command processor firmware {version}. AMD warns that versions \
+                 below {LEAST} can reset the GPU or cause page faults",
+                self.index.unwrap_or(0)
+            )
+        })
     }
 
     pub fn power_warning(&self) -> Option<String> {
@@ -49,7 +68,7 @@ impl Visible {
 
 pub fn simulated(simulator: &Simulator, variable: Variable) -> Vec<Visible> {
     let kinds = simulator.arch.split(',').cycle().map(Visible::assumed);
-    let all = Vec::from_iter(kinds.take(simulator.gpus.into()));
+    let all: Vec<_> = kinds.take(simulator.gpus.into()).collect();
     // Only the simulator knows its UUIDs.
     if variable("ROCR_VISIBLE_DEVICES").is_some_and(|list| list.contains("GPU-")) {
         return all;
@@ -78,7 +97,12 @@ pub fn installed(root: &Path, variable: Variable) -> Vec<Visible> {
 fn describe(root: &Path, file: &Path, text: &str, variable: Variable) -> Option<Visible> {
     let value = |key| {
         let mut pairs = text.lines().filter_map(|line| line.split_once(' '));
-        pairs.find(|it| it.0 == key)?.1.trim().parse::<u64>().ok()
+        pairs
+            .find(|&(name, _)| name == key)?
+            .1
+            .trim()
+            .parse::<u64>()
+            .ok()
     };
     let version = value("gfx_target_version").filter(|&version| version > 0)?;
     let render = format!("renderD{}", value("drm_render_minor")?);
@@ -137,7 +161,10 @@ fn choose(all: &[Visible], list: &str) -> Vec<Visible> {
             _ => break,
         }
     }
-    chosen.into_iter().map(|it| all[it].clone()).collect()
+    chosen
+        .into_iter()
+        .map(|position| all[position].clone())
+        .collect()
 }
 
 #[cfg(test)]
@@ -179,9 +206,11 @@ pub(super) mod tests {
     fn variables_hide_and_reorder_gpus() {
         let root = machine(&[90_010, 90_402, 120_001]);
         let seen = |variables: &[(&str, &str)]| {
-            let variable = |name: &str| Some(variables.iter().find(|it| it.0 == name)?.1.into());
+            let variable =
+                |name: &str| Some(variables.iter().find(|pair| pair.0 == name)?.1.into());
             let gpus = installed(root.path(), &variable).into_iter();
-            Vec::from_iter(gpus.map(|it| format!("{}:{}", it.index.unwrap(), it.gpu.name)))
+            gpus.map(|visible| format!("{}:{}", visible.index.unwrap(), visible.gpu.name))
+                .collect::<Vec<_>>()
                 .join(" ")
         };
         let (rocr, hip) = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES");

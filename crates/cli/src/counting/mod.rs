@@ -69,8 +69,7 @@ impl Options {
     }
 
     pub fn definitions(&self) -> Result<Definitions> {
-        let root = std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
-        let mut sources = Sources::from_environment(Some(root.into()));
+        let mut sources = Sources::from_environment(Some(crate::machine::rocm_root()));
         sources.definitions = self.defs.clone().or(sources.definitions);
         sources.extra.extend(self.extra_counters.iter().cloned());
         Ok(Definitions::load(&sources)?)
@@ -78,7 +77,10 @@ impl Options {
 
     /// Says on stderr what has no effect. A filter on the command line replaces the file's.
     pub fn request(&self) -> Result<Request> {
-        let mut request = (self.input.as_deref()).map_or(Ok(Request::default()), Request::read)?;
+        let mut request = self
+            .input
+            .as_deref()
+            .map_or(Ok(Request::default()), Request::read)?;
         request.notes.iter().for_each(|note| say(note));
         let from_file = request.groups.len();
         request.add_names(&self.pmc)?;
@@ -87,9 +89,13 @@ impl Options {
         }
         let iterations = Selection::parse_iterations(&self.kernel_iteration_range.join(","))
             .context("--kernel-iteration-range")?;
-        for selection in request.groups.iter_mut().map(|it| &mut it.selection) {
-            (self.kernel_include_regex.iter()).for_each(|it| selection.include = it.clone());
-            (self.kernel_exclude_regex.iter()).for_each(|it| selection.exclude = it.clone());
+        for selection in request.groups.iter_mut().map(|group| &mut group.selection) {
+            self.kernel_include_regex
+                .iter()
+                .for_each(|regex| selection.include = regex.clone());
+            self.kernel_exclude_regex
+                .iter()
+                .for_each(|regex| selection.exclude = regex.clone());
             if !iterations.is_empty() {
                 selection.iterations = iterations.clone();
             }
@@ -102,7 +108,7 @@ impl Options {
         let definitions = self.definitions()?;
         let variable = |name: &str| std::env::var(name).ok();
         let gpus = match (&self.arch, simulator) {
-            (Some(arch), Some(simulator)) if simulator.arch.split(',').all(|it| it != arch) => {
+            (Some(arch), Some(simulator)) if simulator.arch.split(',').all(|name| name != arch) => {
                 bail!("--arch does not choose the simulated GPU; use --sim-arch {arch}")
             }
             (_, Some(simulator)) => gpus::simulated(simulator, &variable),
@@ -117,7 +123,10 @@ impl Setting {
     fn new(definitions: Definitions, gpus: Vec<Visible>) -> Result<Self> {
         let (mut dictionaries, mut unknown) = (Vec::new(), Vec::new());
         for (position, Visible { gpu, .. }) in gpus.iter().enumerate() {
-            if gpus[..position].iter().all(|it| it.gpu.name != gpu.name) {
+            if gpus[..position]
+                .iter()
+                .all(|earlier| earlier.gpu.name != gpu.name)
+            {
                 match definitions.for_gpu(gpu) {
                     Err(error @ Error::UnknownGpu { .. }) => unknown.push(error),
                     result => dictionaries.push(result?),
@@ -136,7 +145,9 @@ impl Setting {
                 ),
             }
         }
-        (unknown.iter()).for_each(|error| say(&format!("{error}, so it is left out")));
+        unknown
+            .iter()
+            .for_each(|error| say(&format!("{error}, so it is left out")));
         Ok(Self {
             definitions,
             dictionaries,

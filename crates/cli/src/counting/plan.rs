@@ -34,17 +34,37 @@ impl Plan {
             }
         }
         for selection in selections {
-            let groups = (request.groups.iter()).filter(|it| it.selection == *selection);
-            let lists: Vec<&[String]> = groups.clone().map(|it| &it.names[..]).collect();
+            let groups = request
+                .groups
+                .iter()
+                .filter(|group| group.selection == *selection);
+            let lists: Vec<&[String]> = groups.clone().map(|group| &group.names[..]).collect();
             let is_taken = |index| selection.gpus.is_empty() || selection.gpus.contains(&index);
-            let gpus = (setting.gpus.iter()).filter(|it| it.index.is_none_or(is_taken));
-            let dictionaries: Vec<&Dictionary> = (setting.dictionaries.iter())
-                .filter(|dictionary| gpus.clone().any(|it| it.gpu.name == dictionary.gpu().name))
+            let gpus = setting
+                .gpus
+                .iter()
+                .filter(|visible| visible.index.is_none_or(is_taken));
+            let dictionaries: Vec<&Dictionary> = setting
+                .dictionaries
+                .iter()
+                .filter(|dictionary| {
+                    gpus.clone()
+                        .any(|visible| visible.gpu.name == dictionary.gpu().name)
+                })
                 .collect();
             let Some(first) = dictionaries.first() else {
                 let (names, gpus) = (lists.concat().join(" "), list(&selection.gpus));
+                let is_visible = setting
+                    .gpus
+                    .iter()
+                    .any(|gpu| gpu.index.is_none_or(is_taken));
+                let cause = if is_visible {
+                    "has no counters"
+                } else {
+                    "is not visible"
+                };
                 say(&on_one_line(&format!(
-                    "left out, as there is no GPU {gpus}: {names}"
+                    "left out, as GPU {gpus} {cause}: {names}"
                 )));
                 continue;
             };
@@ -57,15 +77,26 @@ impl Plan {
                     names,
                     selection: selection.clone(),
                 }));
-                let is_counted =
-                    |it: &&Visible| dictionaries.iter().any(|d| d.gpu().name == it.gpu.name);
+                let is_counted = |visible: &&Visible| {
+                    dictionaries
+                        .iter()
+                        .any(|d| d.gpu().name == visible.gpu.name)
+                };
                 plan.gpus.extend(gpus.filter(is_counted).cloned());
             }
         }
         if !refusals.is_empty() {
             bail!("{}", refusal(refusals, setting));
         } else if plan.passes.is_empty() && !request.groups.is_empty() {
-            bail!("nothing is left to collect; GPUs are numbered from 0 among the visible ones");
+            let numbers: Vec<u32> = setting.gpus.iter().filter_map(|gpu| gpu.index).collect();
+            let visible = match &numbers[..] {
+                [number] => format!("the visible GPU is number {number}"),
+                _ => format!("the visible GPUs are numbers {}", list(&numbers)),
+            };
+            bail!(
+                "nothing is left to collect: {visible}. ROCR_VISIBLE_DEVICES renumbers GPUs, and \
+                 HIP_VISIBLE_DEVICES does not"
+            );
         }
         plan.gpus.sort_by_key(|gpu| gpu.index);
         plan.gpus.dedup_by_key(|gpu| gpu.index);
@@ -73,7 +104,10 @@ impl Plan {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.gpus.iter().filter_map(Visible::power_warning)
+        self.gpus
+            .iter()
+            .flat_map(|gpu| [gpu.firmware_warning(), gpu.power_warning()])
+            .flatten()
     }
 }
 
@@ -114,19 +148,26 @@ fn refusal(mut lines: Vec<String>, setting: &Setting) -> String {
 }
 
 fn list(items: &[impl ToString]) -> String {
-    Vec::from_iter(items.iter().map(ToString::to_string)).join(",")
+    items
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 /// Empty if it takes every dispatch.
 fn describe(selection: &Selection) -> String {
     let ranges = |ranges: &[(u64, u64)]| {
-        list(&Vec::from_iter(ranges.iter().map(
-            |&(first, last)| match last {
-                u64::MAX => format!("{first}-"),
-                _ if first == last => first.to_string(),
-                _ => format!("{first}-{last}"),
-            },
-        )))
+        list(
+            &ranges
+                .iter()
+                .map(|&(first, last)| match last {
+                    u64::MAX => format!("{first}-"),
+                    _ if first == last => first.to_string(),
+                    _ => format!("{first}-{last}"),
+                })
+                .collect::<Vec<_>>(),
+        )
     };
     let parts = [
         ("kernels matching", selection.include.clone()),
@@ -136,16 +177,23 @@ fn describe(selection: &Selection) -> String {
         ("dispatches", ranges(&selection.dispatches)),
         ("GPU", list(&selection.gpus)),
     ];
-    let parts = parts.iter().filter(|it| !it.1.is_empty());
-    Vec::from_iter(parts.map(|(label, value)| format!("{label} {value}"))).join("; ")
+    let parts = parts.iter().filter(|(_, value)| !value.is_empty());
+    parts
+        .map(|(label, value)| format!("{label} {value}"))
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut gpus: Vec<&str> = self.gpus.iter().map(|it| it.gpu.name.as_str()).collect();
+        let mut gpus: Vec<&str> = self
+            .gpus
+            .iter()
+            .map(|visible| visible.gpu.name.as_str())
+            .collect();
         gpus.sort_unstable();
         gpus.dedup();
-        match self.passes.iter().map(|it| it.names.len()).sum() {
+        match self.passes.iter().map(|pass| pass.names.len()).sum() {
             0 => return write!(f, "no counters are asked for"),
             1_usize => write!(f, "1 counter")?,
             names => write!(f, "{names} counters")?,

@@ -61,9 +61,10 @@ static BEFORE_MAIN: extern "C" fn() = {
 
 fn restore_ignored() -> io::Result<()> {
     for (signal, is_callers_choice) in &IGNORED {
-        let action = match is_callers_choice.load(Relaxed) {
-            true => libc::SIG_IGN,
-            false => libc::SIG_DFL,
+        let action = if is_callers_choice.load(Relaxed) {
+            libc::SIG_IGN
+        } else {
+            libc::SIG_DFL
         };
         // SAFETY: no handler is involved.
         unsafe { libc::signal(*signal, action) };
@@ -88,7 +89,8 @@ fn note(signal: c_int) {
     TOLD_TO_STOP.fetch_or(ENDING.contains(&signal), Relaxed);
 }
 
-/// Waits for the program, and not for its descendants. Call it while there is only one thread.
+/// Waits for the program, and not for its descendants. Any other thread must block all
+/// signals: see [`with_signals_blocked`].
 pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
     let watched = set_of(forwarded().chain([libc::SIGCHLD]));
     // Those that came after an earlier pass are not for this one.
@@ -149,6 +151,18 @@ pub fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
     }
 }
 
+/// A thread that `work` starts inherits the mask, so it never takes a signal that is meant for the
+/// program.
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let (all, mut before) = (set_of(forwarded().chain([libc::SIGCHLD])), set_of([]));
+    // SAFETY: the sets are valid.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before) };
+    let result = work();
+    // SAFETY: the set is valid.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
+    result
+}
+
 fn discard_pending(signals: &sigset_t) {
     // SAFETY: zeroes are a time-out of nothing, and the set is valid.
     while let signal @ 1.. = unsafe { libc::sigtimedwait(signals, ptr::null_mut(), &mem::zeroed()) }
@@ -163,7 +177,9 @@ fn unblock_for_summary(watched: &sigset_t, callers_mask: &sigset_t) {
     discard_pending(watched);
     // SAFETY: the sets are valid, and no handler is involved.
     unsafe {
-        let open = (ENDING.into_iter()).filter(|&it| libc::sigismember(callers_mask, it) == 0);
+        let open = ENDING
+            .into_iter()
+            .filter(|&signal| libc::sigismember(callers_mask, signal) == 0);
         libc::sigprocmask(libc::SIG_UNBLOCK, &set_of(open), ptr::null_mut());
     }
 }

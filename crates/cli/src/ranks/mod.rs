@@ -2,27 +2,27 @@
 //! gives the summary. None waits for a rank that is running: that could hold up the job's own
 //! handling of a failure.
 
-mod roll;
+mod registry;
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use clap::ValueEnum;
 use hsaprof_analysis::{name_other_ranks, name_ranks};
 use hsaprof_capture::{Job, recover_run};
-use roll::Roll;
+use registry::Registry;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::args::{self, Format, Outputs};
-use crate::commands::new_run_id;
+use crate::launch::new_run_id;
 use crate::os;
 use crate::terminal::say;
 
 /// How long after the first rank's start the last to end waits for ranks that have not started.
-const PATIENCE: Duration = Duration::from_secs(10);
-const PATIENCE_MS: &str = "HSAPROF_RANK_PATIENCE_MS";
-const KERNEL_RENAME: &str = "kernel-rename";
+const START_TIMEOUT: Duration = Duration::from_secs(10);
+const START_TIMEOUT_VARIABLE: &str = "HSAPROF_RANK_PATIENCE_MS";
 
 /// The job that started this launcher, if it has other ranks.
 pub fn job() -> Option<Job> {
@@ -37,35 +37,34 @@ pub fn say_for_all(message: &str) {
 }
 
 /// This launcher's place among those of its job.
-pub struct Seat {
+pub struct RankSlot {
     pub run_id: String,
     job: Job,
-    roll: Roll,
+    registry: Registry,
 }
 
-pub enum Turn {
-    /// With what to say of the ranks that it lacks.
+/// What is left for a launcher to do once its program has ended.
+pub enum Role {
+    /// With warnings about the ranks that the summary lacks.
     Summarise(Vec<String>),
     /// The summary was given without this rank.
     Late(u32),
     Leave,
 }
 
-impl Seat {
-    /// `None` if this launcher is on its own.
-    pub fn take(directory: &Path, args: &args::Run) -> Option<Self> {
+impl RankSlot {
+    /// `None` if this launcher is on its own. Whoever gives the summary can read `options`.
+    pub fn take(directory: &Path, program: &OsStr, options: &impl Serialize) -> Option<Self> {
         let job = job()?;
         let join = || {
-            let roll = Roll::join(directory, job, &args.program.words[0], &new_run_id())?;
-            let outputs = args.outputs();
-            for format in &outputs.formats {
-                roll.wish_for(&name(format))?;
-            }
-            if outputs.kernel_rename {
-                roll.wish_for(KERNEL_RENAME)?;
-            }
-            let run_id = roll.run_id()?;
-            io::Result::Ok(Self { run_id, job, roll })
+            let registry = Registry::join(directory, job, program, &new_run_id())?;
+            registry.write_options(&serde_json::to_vec(options)?)?;
+            let run_id = registry.run_id()?;
+            io::Result::Ok(Self {
+                run_id,
+                job,
+                registry,
+            })
         };
         let explain = |error: &io::Error| {
             let (rank, directory) = (job.rank, directory.display());
@@ -80,59 +79,61 @@ impl Seat {
         self.job.rank
     }
 
-    /// Adds whatever any rank asked for.
-    pub fn add_wishes(&self, outputs: &mut Outputs) {
-        for format in Format::value_variants() {
-            if self.roll.is_wished_for(&name(format)) && !outputs.formats.contains(format) {
-                outputs.formats.push(*format);
-            }
-        }
-        outputs.kernel_rename |= self.roll.is_wished_for(KERNEL_RENAME);
+    /// Those of each rank that has joined. A launcher that was killed at once may have left none.
+    pub fn options_of_ranks<T: DeserializeOwned>(&self) -> Vec<(u32, T)> {
+        let joined = self.registry.states().map(|states| states.joined);
+        let read = |rank| {
+            let bytes = self.registry.read_options(rank).ok()?;
+            Some((rank, serde_json::from_slice(&bytes).ok()?))
+        };
+        joined.into_iter().flatten().filter_map(read).collect()
     }
 
     /// Once the program has ended, and its captures are whole.
-    pub fn leave(&self, status: ExitStatus, directory: &Path) -> Turn {
+    pub fn leave(&self, status: ExitStatus, directory: &Path) -> Role {
         let (rank, directory) = (self.job.rank, directory.display());
-        let turn = self.decide(status).unwrap_or_else(|error| {
+        let role = self.decide(status).unwrap_or_else(|error| {
             let text = format!("rank {rank} cannot tell whether the others have ended: {error}");
-            Turn::Summarise(vec![text])
+            Role::Summarise(vec![text])
         });
-        if matches!(turn, Turn::Leave) && !status.success() && !os::was_told_to_stop() {
+        if matches!(role, Role::Leave) && !status.success() && !os::was_told_to_stop() {
             say(&format!(
                 "rank {rank} failed ({status}). If the job is ended before its summary, see: hsaprof stats {directory}"
             ));
         }
-        turn
+        role
     }
 
-    fn decide(&self, status: ExitStatus) -> io::Result<Turn> {
+    fn decide(&self, status: ExitStatus) -> io::Result<Role> {
         // Nobody summarises while a rank that it knows of is running.
-        let is_late = self.roll.is_closed();
-        self.roll.sign_off()?;
+        let is_late = self.registry.is_closed();
+        self.registry.mark_ended()?;
         if is_late {
-            return Ok(Turn::Late(self.job.rank));
+            return Ok(Role::Late(self.job.rank));
         }
-        let patience = (std::env::var(PATIENCE_MS).ok())
+        let timeout = std::env::var(START_TIMEOUT_VARIABLE)
+            .ok()
             .and_then(|text| text.parse().ok())
-            .map_or(PATIENCE, Duration::from_millis);
-        let patience = match status.success() && !os::was_told_to_stop() {
-            true => patience.saturating_sub(self.roll.age()),
-            false => Duration::ZERO,
+            .map_or(START_TIMEOUT, Duration::from_millis);
+        let timeout = if status.success() && !os::was_told_to_stop() {
+            timeout.saturating_sub(self.registry.age())
+        } else {
+            Duration::ZERO
         };
         let start = Instant::now();
         let all = loop {
-            let all = self.roll.call()?;
+            let all = self.registry.states()?;
             let is_running = |rank| !all.ended.contains(rank) && !all.killed.contains(rank);
-            if self.roll.is_closed() || all.joined.iter().any(is_running) {
-                return Ok(Turn::Leave);
+            if self.registry.is_closed() || all.joined.iter().any(is_running) {
+                return Ok(Role::Leave);
             }
-            if all.joined.len() >= self.job.size as usize || start.elapsed() >= patience {
+            if all.joined.len() >= self.job.size as usize || start.elapsed() >= timeout {
                 break all;
             }
             std::thread::sleep(Duration::from_millis(50));
         };
-        if !self.roll.claim_summary()? {
-            return Ok(Turn::Leave);
+        if !self.registry.claim_summary()? {
+            return Ok(Role::Leave);
         }
 
         let mut lines = Vec::new();
@@ -148,10 +149,6 @@ impl Seat {
                  `hsaprof run`, or given a directory that this host does not share"
             ));
         }
-        Ok(Turn::Summarise(lines))
+        Ok(Role::Summarise(lines))
     }
-}
-
-fn name(format: &Format) -> String {
-    (format.to_possible_value()).map_or_else(String::new, |value| value.get_name().into())
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use hsaprof_capture::files::has_newer_empty_run;
 use hsaprof_capture::names::on_one_line;
 use indexmap::IndexMap;
 
@@ -31,7 +32,7 @@ pub(super) fn choose(groups: Vec<Group>, runs: Runs, context: &Context) -> Resul
         }
         let mut captures = results.into_iter().collect::<Result<Vec<_>>>()?;
         if let (Some(directory), Runs::Newest) = (directory, runs) {
-            keep_newest_run(&mut captures, &directory, context);
+            keep_newest_run(&mut captures, &directory, context)?;
         }
         all.extend(captures);
     }
@@ -39,10 +40,18 @@ pub(super) fn choose(groups: Vec<Group>, runs: Runs, context: &Context) -> Resul
 }
 
 /// A file that does not say its run is kept.
-fn keep_newest_run(captures: &mut Vec<Capture>, directory: &Path, context: &Context) {
+fn keep_newest_run(captures: &mut Vec<Capture>, directory: &Path, context: &Context) -> Result<()> {
     let processes = || captures.iter().filter_map(|it| it.process.as_ref());
     let runs = BTreeSet::from_iter(processes().map(|process| &process.run_id)).len();
     let newest = processes().max_by_key(|process| process.start_unix_ns);
+    let mut parents = captures
+        .iter()
+        .filter_map(|capture| capture.path().parent());
+    if newest.is_some_and(|newest| parents.any(|parent| has_newer_empty_run(parent, newest))) {
+        let cause =
+            "the newest run recorded nothing; name the files of an earlier one, or use --all-runs";
+        return Err(crate::Error::file(directory, cause));
+    }
     let newest = newest.map(|process| process.run_id.clone());
     captures
         .retain(|it| (it.process.as_ref()).is_none_or(|it| Some(&it.run_id) == newest.as_ref()));
@@ -52,6 +61,7 @@ fn keep_newest_run(captures: &mut Vec<Capture>, directory: &Path, context: &Cont
             directory.display()
         )));
     }
+    Ok(())
 }
 
 /// Oldest first. The last is empty if there are no captures.

@@ -31,7 +31,7 @@ pub struct Bench {
     pub empty: Packet,
     pub nap: Packet,
     hold: Kernel<'static>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 pub fn keep<T>(value: T) -> &'static T {
@@ -59,7 +59,7 @@ impl Bench {
             empty: Packet::dispatch(code.kernel("Empty")?),
             nap: Packet::dispatch(code.kernel("Nap")?).arguments(arguments.address()),
             hold: code.kernel("Hold")?,
-            patience: options.patience,
+            timeout: options.timeout,
         })
     }
 
@@ -91,12 +91,12 @@ impl Bench {
         (0..count).map(|_| self.signal()).collect()
     }
 
-    pub fn happens_within(&self, patience: Duration, mut is_so: impl FnMut() -> bool) -> bool {
+    pub fn happens_within(&self, timeout: Duration, mut is_so: impl FnMut() -> bool) -> bool {
         let start = Instant::now();
         while !is_so() {
             match start.elapsed() {
                 // This thread may have been off its CPU since it last looked.
-                waited if waited > patience => return is_so(),
+                waited if waited > timeout => return is_so(),
                 waited if waited > SPIN => thread::sleep(Duration::from_micros(20)),
                 _ => std::hint::spin_loop(),
             }
@@ -105,11 +105,11 @@ impl Bench {
     }
 
     pub fn happens(&self, is_so: impl FnMut() -> bool) -> bool {
-        self.happens_within(self.patience, is_so)
+        self.happens_within(self.timeout, is_so)
     }
 
     pub fn wait_for(&self, what: &str, is_so: impl FnMut() -> bool) -> Result<()> {
-        ensure!(self.happens(is_so), "waited {:?} for {what}", self.patience);
+        ensure!(self.happens(is_so), "waited {:?} for {what}", self.timeout);
         Ok(())
     }
 
@@ -119,7 +119,7 @@ impl Bench {
         ensure!(
             self.happens(|| memory.value() != 1),
             "waited {:?} for the signal of {owner} to fall",
-            self.patience
+            self.timeout
         );
         let value = memory.value();
         ensure!(value == 0, "the signal of {owner} went from 1 to {value}");

@@ -1,7 +1,7 @@
 //! What is installed. Each fact is printed as soon as it is known, in case the next step crashes.
 
 use anyhow::Result;
-use hsaprof_test_apps::hsa::{Runtime, runtime_library_path};
+use hsaprof_test_apps::hsa::{AqlProfile, Runtime, runtime_library_path};
 
 use crate::bench::Bench;
 
@@ -18,6 +18,9 @@ pub fn runtime() -> Result<()> {
 pub fn aqlprofile() -> Result<()> {
     let runtime = Runtime::init()?;
     let Some(aqlprofile) = runtime.aqlprofile()? else {
+        if let Some(path) = AqlProfile::versioned_path()? {
+            println!("versioned_library {}", path.display());
+        }
         return Ok(());
     };
     println!("library {}", aqlprofile.path()?.display());

@@ -28,7 +28,7 @@ struct Options {
     /// Multiplies the number of rounds.
     effort: u32,
     /// For anything that the GPU must do.
-    patience: Duration,
+    timeout: Duration,
 }
 
 fn main() {
@@ -44,7 +44,7 @@ fn parse() -> Result<(String, Options)> {
         gpu: 0,
         kernels: None,
         effort: 1,
-        patience: Duration::from_secs(15),
+        timeout: Duration::from_secs(15),
     };
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
@@ -53,8 +53,8 @@ fn parse() -> Result<(String, Options)> {
             Long("gpu") => options.gpu = parser.value()?.parse()?,
             Long("kernels") => options.kernels = Some(parser.value()?.into()),
             Long("effort") => options.effort = parser.value()?.parse()?,
-            Long("patience-ms") => {
-                options.patience = Duration::from_millis(parser.value()?.parse()?);
+            Long("timeout-ms") => {
+                options.timeout = Duration::from_millis(parser.value()?.parse()?);
             }
             _ => bail!(argument.unexpected()),
         }

@@ -29,7 +29,12 @@ fn nodes(root: &Path) -> Vec<Node> {
         let text = read(&entry.path(), "properties")?;
         let value = |key| {
             let mut pairs = text.lines().filter_map(|line| line.split_once(' '));
-            pairs.find(|it| it.0 == key)?.1.trim().parse::<u64>().ok()
+            pairs
+                .find(|&(name, _)| name == key)?
+                .1
+                .trim()
+                .parse::<u64>()
+                .ok()
         };
         value("simd_count").filter(|&count| count > 0)?;
         Some(Node {
@@ -37,14 +42,22 @@ fn nodes(root: &Path) -> Vec<Node> {
             firmware: value("fw_version"),
         })
     };
-    let mut nodes = Vec::from_iter(all.into_iter().flatten().flatten().filter_map(describe));
+    let mut nodes: Vec<_> = all
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(describe)
+        .collect();
     nodes.sort_by(|a, b| a.device.cmp(&b.device));
     nodes
 }
 
 /// Of the driver and of the firmware.
 pub fn versions(root: &Path) -> (Option<String>, Vec<u64>) {
-    let firmware = BTreeSet::from_iter(nodes(root).iter().filter_map(|node| node.firmware));
+    let firmware: BTreeSet<_> = nodes(root)
+        .iter()
+        .filter_map(|node| node.firmware)
+        .collect();
     let driver = read(root, "sys/module/amdgpu/version");
     (driver, firmware.into_iter().collect())
 }
@@ -100,7 +113,10 @@ pub fn permissions(root: &Path) -> Outcome {
     if let Some(outcome) = refusal("dev/kfd") {
         return outcome;
     }
-    let mut refusals = Vec::from_iter(nodes.iter().filter_map(|node| refusal(&node.device)));
+    let mut refusals: Vec<_> = nodes
+        .iter()
+        .filter_map(|node| refusal(&node.device))
+        .collect();
     match nodes.len() - refusals.len() {
         0 => refusals.swap_remove(0),
         open => Status::Pass.saying(format!(
@@ -126,7 +142,9 @@ fn explain(root: &Path, device: &str, error: &io::Error) -> Outcome {
         (Some(libc::ENOENT | libc::EPERM), _) => format!("{CONTAINER}  # or srun --gpus 1"),
         _ => LOG.into(),
     };
-    (Status::Fail.saying(format!("this user cannot open /{device}: {error}"))).fixed_by(fix)
+    Status::Fail
+        .saying(format!("this user cannot open /{device}: {error}"))
+        .fixed_by(fix)
 }
 
 fn group_name(root: &Path, id: u32) -> Option<String> {
@@ -137,12 +155,29 @@ fn group_name(root: &Path, id: u32) -> Option<String> {
     })
 }
 
+pub fn firmware(root: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Outcome {
+    let gpus = counting::installed(root, variable);
+    let warnings: Vec<_> = gpus
+        .iter()
+        .filter_map(counting::Visible::firmware_warning)
+        .collect();
+    if gpus.is_empty() {
+        Status::Skip.saying("no GPU is visible")
+    } else if warnings.is_empty() {
+        Status::Pass.saying("no GPU has firmware that AMD warns of")
+    } else {
+        let fix = "sudo apt install --only-upgrade amdgpu-dkms-firmware  # then reboot";
+        Status::Warn.saying(warnings.join("\n")).fixed_by(fix)
+    }
+}
+
 pub fn power(root: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Outcome {
     let gpus = counting::installed(root, variable);
-    let (names, fixes): (Vec<_>, Vec<_>) = (gpus.iter())
-        .filter_map(|it| {
-            let name = format!("GPU {} ({})", it.index.unwrap_or(0), it.gpu.name);
-            Some((name, it.power_fix()?))
+    let (names, fixes): (Vec<_>, Vec<_>) = gpus
+        .iter()
+        .filter_map(|gpu| {
+            let name = format!("GPU {} ({})", gpu.index.unwrap_or(0), gpu.gpu.name);
+            Some((name, gpu.power_fix()?))
         })
         .unzip();
     if gpus.is_empty() {

@@ -60,13 +60,17 @@ pub struct Gpu {
 }
 
 pub fn doctor(args: Doctor) -> Result<ExitCode> {
-    let found = examine(&Prober::new(&args.prober)?, |check| match args.json {
-        true => Ok(()),
-        false => terminal::print(check.text()),
+    let found = examine(&Prober::new(&args.prober)?, |check| {
+        if args.json {
+            Ok(())
+        } else {
+            terminal::print(check.text())
+        }
     })?;
-    terminal::print(match args.json {
-        true => serde_json::to_string_pretty(&found)? + "\n",
-        false => format!("\n{}\n", found.verdict()),
+    terminal::print(if args.json {
+        serde_json::to_string_pretty(&found)? + "\n"
+    } else {
+        format!("\n{}\n", found.verdict())
     })?;
     Ok(u8::from(!found.ok).into())
 }
@@ -81,9 +85,12 @@ pub fn examine(prober: &Prober, show: impl Fn(&Check) -> Result<()>) -> Result<E
         let check = check(&mut found).named(name);
         show(&check).map(|()| found.checks.push(check))
     };
-    let if_real = |check: &dyn Fn() -> Outcome| match prober.sim {
-        true => Status::Skip.saying("the simulated GPU has no need of it"),
-        false => check(),
+    let if_real = |check: &dyn Fn() -> Outcome| {
+        if prober.sim {
+            Status::Skip.saying("the simulated GPU has no need of it")
+        } else {
+            check()
+        }
     };
 
     add("driver", &|found| {
@@ -100,27 +107,36 @@ pub fn examine(prober: &Prober, show: impl Fn(&Check) -> Result<()>) -> Result<E
     add("definitions", &|found| {
         definitions(counting::Options::default().definitions(), &found.gpus)
     })?;
+    add("firmware", &|_| {
+        if_real(&|| devices::firmware(root, variable))
+    })?;
     add("power", &|_| if_real(&|| devices::power(root, variable)))?;
 
     found.ok = !found.checks.iter().any(Check::has_failed);
-    found.simulated =
-        prober.sim || (found.gpus.iter()).any(|gpu| gpu.product.starts_with("Simulated"));
+    found.simulated = prober.sim
+        || found
+            .gpus
+            .iter()
+            .any(|gpu| gpu.product.starts_with("Simulated"));
     Ok(found)
 }
 
 impl Examination {
     /// The first failure among the checks with these names.
     pub fn failure_of(&self, names: &[&str]) -> Option<&Check> {
-        (self.checks.iter()).find(|check| names.contains(&check.name) && check.has_failed())
+        self.checks
+            .iter()
+            .find(|check| names.contains(&check.name) && check.has_failed())
     }
 
     fn verdict(&self) -> String {
-        let counting = ["aqlprofile", "definitions", "power"];
+        let counting = ["aqlprofile", "definitions", "firmware", "power"];
         let is_fine = |check: &Check| matches!(check.outcome.status, Status::Pass | Status::Skip);
         let mut faulty = self.checks.iter().filter(|check| !is_fine(check));
-        let subject = match self.simulated {
-            true => "On the simulated GPU, hsaprof",
-            false => "On this machine, hsaprof",
+        let subject = if self.simulated {
+            "On the simulated GPU, hsaprof"
+        } else {
+            "On this machine, hsaprof"
         };
         let timing = ["driver", "permissions", "runtime", "tables", "tools"];
         let ability = if self.failure_of(&timing).is_some() {
@@ -136,7 +152,8 @@ impl Examination {
 
 fn definitions(loaded: Result<Definitions>, gpus: &[Gpu]) -> Outcome {
     let broken = |cause: String| {
-        (Status::Fail.saying(cause))
+        Status::Fail
+            .saying(cause)
             .fixed_by("unset HSAPROF_EXTRA_DEFS; export HSAPROF_DEFS=built-in")
     };
     let definitions = match loaded {
@@ -148,10 +165,9 @@ fn definitions(loaded: Result<Definitions>, gpus: &[Gpu]) -> Outcome {
         match definitions.for_gpu(&hsaprof_metrics::Gpu::for_planning(architecture)) {
             Ok(names) => counts.push(format!("{} for {architecture}", names.entries().count())),
             Err(error @ Error::UnknownGpu { .. }) => {
-                return (Status::Warn.saying(format!("{error}; a ROCm that knows it has some")))
-                    .fixed_by(
-                        "export HSAPROF_DEFS=/opt/rocm/share/rocprofiler-sdk/counter_defs.yaml",
-                    );
+                return Status::Warn
+                    .saying(format!("{error}; a ROCm that knows it has some"))
+                    .fixed_by("export HSAPROF_DEFS=/opt/rocm-VERSION");
             }
             Err(error) => return broken(error.to_string()),
         }
@@ -159,9 +175,10 @@ fn definitions(loaded: Result<Definitions>, gpus: &[Gpu]) -> Outcome {
     counts.sort();
     counts.dedup();
     let source = definitions.describe();
-    Status::Pass.saying(match counts.is_empty() {
-        true => format!("{source}, for {}", definitions.architectures().join(", ")),
-        false => format!("{source}, with counters and metrics: {}", counts.join(", ")),
+    Status::Pass.saying(if counts.is_empty() {
+        format!("{source}, for {}", definitions.architectures().join(", "))
+    } else {
+        format!("{source}, with counters and metrics: {}", counts.join(", "))
     })
 }
 

@@ -7,10 +7,10 @@ use hsaprof_capture::{env, read_process, recover_run};
 use super::devices::LOG;
 use super::{Examination, Gpu};
 use crate::checks::{Outcome, Status, quoted};
-use crate::commands::run::new_run_id;
-use crate::launch;
-use crate::prober::Prober;
+use crate::prober::{Output, Prober};
+use crate::{launch, machine};
 
+const AQLPROFILE: &str = "libhsa-amd-aqlprofile64.so";
 const NOT_STARTED: &str = "the runtime did not start";
 const OTHER_ROCM: &str = "export LD_LIBRARY_PATH=/opt/rocm-VERSION/lib";
 
@@ -22,19 +22,22 @@ pub fn start(prober: &Prober, found: &mut Examination) -> Outcome {
         (Some(library), Some(cause)) => (library, cause),
         (None, cause) => {
             let cause = cause.as_deref().unwrap_or("it printed nothing");
-            let fix = match cause.contains("libhsa-runtime64.so.1: cannot open") {
-                true => {
-                    "sudo apt install libhsa-runtime64-1  # or export ROCM_PATH=/opt/rocm-VERSION"
-                }
-                false => OTHER_ROCM,
+            let fix = if cause.contains("libhsa-runtime64.so.1: cannot open") {
+                "sudo apt install libhsa-runtime64-1  # or export ROCM_PATH=/opt/rocm-VERSION"
+            } else {
+                OTHER_ROCM
             };
-            return (Status::Fail.saying(format!("loading the runtime: {cause}"))).fixed_by(fix);
+            return Status::Fail
+                .saying(format!("loading the runtime: {cause}"))
+                .fixed_by(fix);
         }
         (Some(library), None) => {
             found.gpus = output.facts("gpu").filter_map(gpu).collect();
-            let names =
-                (found.gpus.iter()).map(|it| format!("{} ({})", it.product, it.architecture));
-            let names = Vec::from_iter(names).join(", ");
+            let names = found
+                .gpus
+                .iter()
+                .map(|gpu| format!("{} ({})", gpu.product, gpu.architecture));
+            let names = names.collect::<Vec<_>>().join(", ");
             return Status::Pass.saying(format!("{library} starts, and finds {names}"));
         }
     };
@@ -48,7 +51,9 @@ pub fn start(prober: &Prober, found: &mut Examination) -> Outcome {
         Some(name) => format!("unset {name}"),
         None => format!("{OTHER_ROCM}  # one that is newer than the GPU"),
     };
-    (Status::Fail.saying(format!("starting {library}: {cause}"))).fixed_by(fix)
+    Status::Fail
+        .saying(format!("starting {library}: {cause}"))
+        .fixed_by(fix)
 }
 
 fn gpu(fact: &str) -> Option<Gpu> {
@@ -79,7 +84,7 @@ pub fn tables(prober: &Prober, found: &mut Examination) -> Outcome {
     };
     found.versions.tables = Some(tables.into());
 
-    let (directory, run_id) = (prober.scratch().join("doctor"), new_run_id());
+    let (directory, run_id) = (prober.scratch().join("doctor"), launch::new_run_id());
     let mut command = prober.probe("runtime");
     launch::use_profiler(&mut command, &prober.files, &directory, &run_id);
     let failure = prober.run(&mut command).failure;
@@ -100,35 +105,62 @@ fn rocm_of_capture(directory: &Path) -> Option<String> {
     Some(read_process(&capture).ok()??.rocm_version)
 }
 
+/// The profiler also takes the library under its name with a version. The probe asks the runtime,
+/// which needs a link to it.
+fn probe_aqlprofile(prober: &Prober) -> Output {
+    let output = prober.run(&mut prober.probe("aqlprofile"));
+    let link = |library| std::os::unix::fs::symlink(library, prober.scratch().join(AQLPROFILE));
+    if output
+        .fact("versioned_library")
+        .is_none_or(|library| link(library).is_err())
+    {
+        return output;
+    }
+    let mut command = prober.probe("aqlprofile");
+    launch::append(
+        &mut command,
+        "LD_LIBRARY_PATH",
+        prober.scratch().as_os_str(),
+    );
+    prober.run(&mut command)
+}
+
 pub fn aqlprofile(prober: &Prober, found: &mut Examination) -> Outcome {
     if found.gpus.is_empty() {
         return Status::Skip.saying(NOT_STARTED);
     }
-    let install = "sudo apt install hsa-amd-aqlprofile  # from AMD's repository";
-    let output = prober.run(&mut prober.probe("aqlprofile"));
+    let install =
+        "sudo apt install hsa-amd-aqlprofile  # from AMD; Debian's is libhsa-amd-aqlprofile64-1";
+    let output = probe_aqlprofile(prober);
     found.versions.aqlprofile_library = output.fact("library").map(String::from);
     if let Some(cause) = &output.failure {
         let fix = install.replace("install", "install --reinstall");
-        return (Status::Fail.saying(format!("loading it: {cause}"))).fixed_by(fix);
+        return Status::Fail
+            .saying(format!("loading it: {cause}"))
+            .fixed_by(fix);
     }
     let Some(library) = output.fact("library") else {
-        let detail = "the runtime finds no libhsa-amd-aqlprofile64.so, which counters need";
-        (found.gpus.iter_mut()).for_each(|gpu| gpu.lacks_counters = Some(detail.into()));
-        let lib =
-            Path::new(&std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into())).join("lib");
-        return (Status::Warn.saying(detail)).fixed_by(
-            match lib.join("libhsa-amd-aqlprofile64.so").exists() {
-                true => format!(
-                    "export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
-                    quoted(&lib.to_string_lossy())
-                ),
-                false => install.into(),
-            },
-        );
+        let detail =
+            format!("the loader finds no {AQLPROFILE} or {AQLPROFILE}.1, which counters need");
+        for gpu in &mut found.gpus {
+            gpu.lacks_counters = Some(detail.clone());
+        }
+        let lib = machine::rocm_root().join("lib");
+        let is_installed = |ending| lib.join(format!("{AQLPROFILE}{ending}")).exists();
+        let fix = if is_installed("") || is_installed(".1") {
+            let lib = quoted(&lib.to_string_lossy());
+            format!("export LD_LIBRARY_PATH={lib}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}")
+        } else {
+            install.into()
+        };
+        return Status::Warn.saying(detail).fixed_by(fix);
     };
     let mut outcome = Status::Pass.saying(format!("{library} loads, and knows every GPU"));
     for gpu in &mut found.gpus {
-        if output.facts("unknown_gpu").any(|it| it == gpu.architecture) {
+        if output
+            .facts("unknown_gpu")
+            .any(|name| name == gpu.architecture)
+        {
             let detail = format!("{library} has no counters for {}", gpu.architecture);
             let fix = format!("{OTHER_ROCM}  # one that is newer than the GPU");
             outcome = Status::Warn.saying(&detail).fixed_by(fix);

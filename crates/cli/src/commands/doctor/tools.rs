@@ -17,7 +17,7 @@ pub fn others(root: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Outcome
     let from_variables = variables.map(|name| (name, variable(name).unwrap_or_default()));
     let text = std::fs::read_to_string(root.join(PRELOAD_FILE)).unwrap_or_default();
     let lines = text.lines().filter_map(|line| line.split('#').next());
-    let from_file = (PRELOAD_FILE, Vec::from_iter(lines).join(" "));
+    let from_file = (PRELOAD_FILE, lines.collect::<Vec<_>>().join(" "));
 
     let (mut status, mut findings, mut fixes) = (Status::Warn, Vec::new(), Vec::new());
     for (place, list) in from_variables.into_iter().chain([from_file]) {
@@ -25,8 +25,13 @@ pub fn others(root: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Outcome
         let list = list.replace("\\ ", "_");
         let paths = list.split([':', ' ', '\t', '"']);
         let foreign = paths.filter(|path| !path.is_empty() && !is_ours(path));
-        let tools = Vec::from_iter(foreign.filter(|path| !is_preload || is_profiler(path)));
-        let files = Vec::from_iter(tools.iter().filter_map(|path| path.rsplit('/').next()));
+        let tools: Vec<_> = foreign
+            .filter(|path| !is_preload || is_profiler(path))
+            .collect();
+        let files: Vec<_> = tools
+            .iter()
+            .filter_map(|path| path.rsplit('/').next())
+            .collect();
         if files.is_empty() {
             continue;
         }
@@ -47,15 +52,20 @@ pub fn others(root: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Outcome
         Status::Fail => "Two profilers rewrite each other's packets, and share the GPU's counters",
         _ => "Such a tool is loaded beside hsaprof, and can change the times",
     };
-    (status.saying(format!("{}. {effect}", findings.join("; ")))).fixed_by(fixes.join("; "))
+    status
+        .saying(format!("{}. {effect}", findings.join("; ")))
+        .fixed_by(fixes.join("; "))
 }
 
 /// Also under the name of AMD's library, which `hsaprof lib-dir` has as a link.
 fn is_ours(path: &str) -> bool {
     let searched = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let file = match path.contains('/') {
-        true => Some(path.into()),
-        false => (std::env::split_paths(&searched).map(|it| it.join(path))).find(|it| it.exists()),
+    let file = if path.contains('/') {
+        Some(path.into())
+    } else {
+        std::env::split_paths(&searched)
+            .map(|directory| directory.join(path))
+            .find(|file| file.exists())
     };
     let real = file.and_then(|file| file.canonicalize().ok());
     real.unwrap_or(path.into()).ends_with("libhsaprof.so")
@@ -69,7 +79,7 @@ mod tests {
     fn a_profiler_fails_and_another_tool_warns() {
         let root = tempfile::tempdir().unwrap();
         let check = |name: &str, value: &str| {
-            let outcome = others(root.path(), &|it| (it == name).then(|| value.into()));
+            let outcome = others(root.path(), &|asked| (asked == name).then(|| value.into()));
             assert!(!outcome.detail.contains("private"), "{outcome:?}");
             (outcome.status, outcome.fix.unwrap_or_default())
         };

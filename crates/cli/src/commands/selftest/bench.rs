@@ -10,7 +10,6 @@ use hsaprof_capture::{Catalog, Dispatch, State, recover_run};
 use super::Selftest;
 use crate::checks::{Outcome, Status};
 use crate::commands::doctor::{Examination, Gpu};
-use crate::commands::run::new_run_id;
 use crate::launch;
 use crate::prober::{Output, Prober};
 
@@ -39,7 +38,10 @@ pub fn outcome(output: &Output) -> Outcome {
 impl Bench<'_> {
     /// Whether anything else can be tried.
     pub fn machine(&self) -> Result<Outcome> {
-        if let Some(check) = (self.doctor).failure_of(&["driver", "permissions", "runtime"]) {
+        if let Some(check) = self
+            .doctor
+            .failure_of(&["driver", "permissions", "runtime"])
+        {
             bail!("the check `{}` of hsaprof doctor fails", check.name);
         }
         let output = self.run(self.probe("kernels")).succeeded()?;
@@ -48,7 +50,10 @@ impl Bench<'_> {
     }
 
     pub fn gpu(&self) -> Result<&Gpu> {
-        (self.doctor.gpus.get(self.args.gpu)).context("the runtime has no such GPU")
+        self.doctor
+            .gpus
+            .get(self.args.gpu)
+            .context("the runtime has no such GPU")
     }
 
     /// Races show only on hardware, so it gets ten times the rounds.
@@ -82,7 +87,7 @@ impl Bench<'_> {
         visit: impl FnMut(&Catalog, &Dispatch),
     ) -> Result<(Output, Catalog)> {
         let directory = tempfile::tempdir_in(self.prober.scratch())?;
-        let run_id = new_run_id();
+        let run_id = launch::new_run_id();
         launch::use_profiler(&mut command, &self.prober.files, directory.path(), &run_id);
         let output = self.run(command);
         // A program that was killed leaves a journal.
@@ -95,7 +100,7 @@ impl Bench<'_> {
         let launched = output.measured().get("kernels").copied();
         let (recorded, launched) = (capture.finished, launched.unwrap_or(capture.seen));
         let said = [&capture.catalog.notices[..], &capture.warnings].concat();
-        let said = String::from_iter(said.iter().map(|text| format!("\n{text}")));
+        let said: String = said.iter().map(|text| format!("\n{text}")).collect();
         ensure!(
             recorded == launched && capture.seen == launched,
             "{recorded} of {launched} dispatches were recorded{said}"

@@ -64,15 +64,21 @@ pub fn cycles(bench: &Bench, _: &str) -> Result<Outcome> {
 /// aqlprofile reads as many instances as the largest GPU of the family has.
 pub fn instances(bench: &Bench, _: &str) -> Result<Outcome> {
     let units = f64::from(bench.gpu()?.compute_units);
-    count(bench, "waves", &["TA_TA_BUSY", "GRBM_COUNT"], &[], |it| {
-        let (busy, cycles) = (it.values[0], it.values[1]);
-        // The two blocks are not sampled at the same moment.
-        ensure!(
-            busy > 0.0 && busy <= 2.0 * units * cycles,
-            "TA_TA_BUSY adds up to {busy}, for {units} compute units and {cycles} cycles"
-        );
-        Ok("TA_TA_BUSY over all instances was above 0, and within what the compute units allow")
-    })
+    count(
+        bench,
+        "waves",
+        &["TA_TA_BUSY", "GRBM_COUNT"],
+        &[],
+        |counted| {
+            let (busy, cycles) = (counted.values[0], counted.values[1]);
+            // The two blocks are not sampled at the same moment.
+            ensure!(
+                busy > 0.0 && busy <= 2.0 * units * cycles,
+                "TA_TA_BUSY adds up to {busy}, for {units} compute units and {cycles} cycles"
+            );
+            Ok("TA_TA_BUSY over all instances was above 0, and within what the compute units allow")
+        },
+    )
 }
 
 pub fn levels(bench: &Bench, _: &str) -> Result<Outcome> {
@@ -108,10 +114,11 @@ fn count(
         _ => return Ok(Status::Skip.saying("aqlprofile does not load")),
     }
     let definitions = counting::Options::default().definitions()?;
-    let defined =
-        (definitions.for_gpu(&Gpu::for_planning(&bench.gpu()?.architecture))).and_then(|it| {
+    let defined = definitions
+        .for_gpu(&Gpu::for_planning(&bench.gpu()?.architecture))
+        .and_then(|dictionary| {
             let mut parts = names.iter().flat_map(|name| name.split('@'));
-            parts.try_for_each(|name| it.entry(name).map(drop))
+            parts.try_for_each(|name| dictionary.entry(name).map(drop))
         });
     if let Err(error) = defined {
         return Ok(Status::Skip.saying(error.to_string()));
@@ -134,21 +141,25 @@ fn count(
         }));
     })?;
     let all = verdicts.len();
-    let verdicts = Vec::from_iter(verdicts.into_iter().flatten());
+    let verdicts: Vec<_> = verdicts.into_iter().flatten().collect();
     ensure!(
         verdicts.len() == all && all > 0,
         "{} of {all} dispatches were counted\n{}",
         verdicts.len(),
         catalog.notices.join("\n")
     );
-    let wrong = verdicts.iter().filter(|it| it.is_err()).count();
+    let wrong = verdicts.iter().filter(|verdict| verdict.is_err()).count();
     Ok(match Result::<Vec<_>>::from_iter(verdicts) {
         Ok(held) => Status::Pass.saying(format!("in {all} dispatches, {}", held[0])),
         Err(first) => {
             let detail = format!("{wrong} of {all} dispatches are wrong. In the first, {first}");
-            let power = bench.doctor.checks.iter().find(|it| it.name == "power");
+            let power = bench
+                .doctor
+                .checks
+                .iter()
+                .find(|check| check.name == "power");
             Outcome {
-                fix: power.and_then(|it| it.outcome.fix.clone()),
+                fix: power.and_then(|check| check.outcome.fix.clone()),
                 ..Status::Fail.saying(detail)
             }
         }

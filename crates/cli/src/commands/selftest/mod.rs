@@ -83,16 +83,19 @@ const CHECKS: &[(&str, Run, &str)] = &[
 const TIMES: [&str; 2] = ["gpu-cost", "overhead"];
 
 fn names() -> PossibleValuesParser {
-    let values = CHECKS.iter().map(|it| PossibleValue::new(it.0).help(it.2));
+    let values = CHECKS
+        .iter()
+        .map(|&(name, _, help)| PossibleValue::new(name).help(help));
     PossibleValuesParser::new(values)
 }
 
 pub fn selftest(args: Selftest) -> Result<ExitCode> {
     let files = Files::prepare(&args)?;
     let prober = Prober::new(&args.prober)?;
-    let title = match prober.sim {
-        true => "hsaprof selftest on the simulated GPU".to_string(),
-        false => format!("hsaprof selftest on GPU {}", args.gpu),
+    let title = if prober.sim {
+        "hsaprof selftest on the simulated GPU".to_string()
+    } else {
+        format!("hsaprof selftest on GPU {}", args.gpu)
     };
     terminal::print(format!("{title}\n"))?;
     let doctor = examine(&prober, |check| match check.outcome.status {
@@ -116,27 +119,30 @@ pub fn selftest(args: Selftest) -> Result<ExitCode> {
         terminal::print(timed.check.text()).map(|()| timed)
     };
     let mut results = vec![run("machine", |bench, _| bench.machine())?];
-    let is_chosen = |name: &str| args.checks.is_empty() || args.checks.iter().any(|it| it == name);
-    for &(name, check, _) in CHECKS.iter().filter(|it| is_chosen(it.0)) {
-        results.push(match results[0].check.has_failed() {
-            true => Timed::new(
+    let is_chosen =
+        |name: &str| args.checks.is_empty() || args.checks.iter().any(|chosen| chosen == name);
+    for &(name, check, _) in CHECKS.iter().filter(|(name, _, _)| is_chosen(name)) {
+        results.push(if results[0].check.has_failed() {
+            Timed::new(
                 Status::Skip.saying("no kernel can run").named(name),
                 Default::default(),
-            ),
-            false => run(name, check)?,
+            )
+        } else {
+            run(name, check)?
         });
     }
 
     let count = |status| {
-        (results
+        results
             .iter()
-            .filter(|it| it.check.outcome.status == status))
-        .count()
+            .filter(|result| result.check.outcome.status == status)
+            .count()
     };
     let [passed, failed, skipped] = [Status::Pass, Status::Fail, Status::Skip].map(count);
-    let place = match doctor.simulated {
-        true => ", on the simulated GPU",
-        false => "",
+    let place = if doctor.simulated {
+        ", on the simulated GPU"
+    } else {
+        ""
     };
     terminal::print(format!(
         "\n{passed} passed, {failed} failed, {skipped} skipped{place}\n"

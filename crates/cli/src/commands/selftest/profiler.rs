@@ -27,7 +27,12 @@ pub fn intercept(bench: &Bench, _: &str) -> Result<Outcome> {
     let library = bench.prober.files.library();
     command.env(env::TOOLS_LIB, env::with_tool(None, library.as_os_str()));
     let stdout = bench.run(command).succeeded()?.stdout;
-    let lines = |start| (stdout.lines().filter(|line| line.starts_with(start))).count();
+    let lines = |start| {
+        stdout
+            .lines()
+            .filter(|line| line.starts_with(start))
+            .count()
+    };
     let (iterations, handled) = (lines("Iteration "), lines("kernel-object("));
     let expected = ITERATIONS / 2 * KERNELS.len() * DISPATCHES_PER_KERNEL;
     ensure!(
@@ -49,7 +54,10 @@ pub fn capture(bench: &Bench, _: &str) -> Result<Outcome> {
     };
     let (mut found, mut shifted) = ([0; KERNELS.len()], 0);
     let (_, catalog) = bench.profile(intercept_test(bench, iterations), |catalog, dispatch| {
-        let symbol = (catalog.kernels.get(&dispatch.kernel_id)).map_or(&[][..], |it| &it.symbol);
+        let symbol = catalog
+            .kernels
+            .get(&dispatch.kernel_id)
+            .map_or(&[][..], |kernel| &kernel.symbol);
         for (count, name) in found.iter_mut().zip(KERNELS) {
             *count += usize::from(symbol.starts_with(name.as_bytes()));
         }
@@ -103,10 +111,13 @@ pub fn overhead(bench: &Bench, _: &str) -> Result<Outcome> {
             }
         }
     }
-    let medians = BTreeMap::from_iter(runs.into_iter().map(|(name, mut all)| {
-        all.sort();
-        (name, all[all.len() / 2])
-    }));
+    let medians: BTreeMap<_, _> = runs
+        .into_iter()
+        .map(|(name, mut all)| {
+            all.sort();
+            (name, all[all.len() / 2])
+        })
+        .collect();
     let [launch, round_trip] = ["launch_ns", "round_trip_ns"].map(|name| {
         let [bare, profiled] = ["bare", "profiled"].map(|side| medians[&format!("{side}_{name}")]);
         format!("{bare} ns without the profiler and {profiled} with it")

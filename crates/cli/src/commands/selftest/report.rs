@@ -52,9 +52,10 @@ impl Files {
             anyhow::Ok(path.clone())
         };
         // A simulated run must not replace the results from a GPU.
-        let default = match args.prober.sim {
-            true => "hsaprof-selftest-sim.json",
-            false => "hsaprof-selftest.json",
+        let default = if args.prober.sim {
+            "hsaprof-selftest-sim.json"
+        } else {
+            "hsaprof-selftest.json"
         };
         let report = match &args.output {
             Some(path) => Some(check(path)?),
@@ -78,7 +79,7 @@ impl Files {
         let mut report = json!({
             "format": 1,
             "date": chrono::Utc::now().format("%F").to_string(),
-            "ok": !results.iter().any(|it| it.check.has_failed()),
+            "ok": !results.iter().any(|result| result.check.has_failed()),
             "simulated": bench.doctor.simulated,
             "gpu": bench.args.gpu,
             "checks": results,
@@ -128,7 +129,7 @@ impl Private {
             for path in [path, real]
                 .iter()
                 .flatten()
-                .filter(|it| it.parent().is_some())
+                .filter(|path| path.parent().is_some())
             {
                 parts.push((path.join("").to_string_lossy().into(), stand_in));
             }
@@ -147,7 +148,7 @@ impl Private {
     }
 
     fn hide(&self, text: &str) -> String {
-        (self.0.iter()).fold(text.into(), |text, (part, stand_in)| {
+        self.0.iter().fold(text.into(), |text, (part, stand_in)| {
             text.replace(part, stand_in)
         })
     }
@@ -155,8 +156,8 @@ impl Private {
     fn hide_in(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.hide(text),
-            Value::Array(items) => items.iter_mut().for_each(|it| self.hide_in(it)),
-            Value::Object(members) => members.values_mut().for_each(|it| self.hide_in(it)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.hide_in(member)),
             _ => {}
         }
     }

@@ -117,3 +117,20 @@ fn a_radeon_at_power_level_auto_is_a_warning() {
     write(root, level, "profile_standard\n");
     assert_gives(power(root, &|_| None), Status::Pass, "no GPU needs", "");
 }
+
+#[test]
+fn an_mi300_with_firmware_below_186_is_a_warning() {
+    let machine = working_machine(&[90_010, 90_402]);
+    let root = machine.path();
+    let set_firmware = |node: u32, version: u32| {
+        let file = format!("sys/class/kfd/kfd/topology/nodes/{node}/properties");
+        let text = read(root, &file).unwrap();
+        write(root, &file, &format!("{text}\nfw_version {version}\n"));
+    };
+    set_firmware(1, 78);
+    set_firmware(2, 185);
+    let detail = "GPU 1 (gfx942) has command processor firmware 185";
+    assert_gives(firmware(root, &|_| None), Status::Warn, detail, "sudo apt");
+    set_firmware(2, 186);
+    assert_gives(firmware(root, &|_| None), Status::Pass, "no GPU has", "");
+}

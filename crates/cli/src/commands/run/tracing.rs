@@ -3,58 +3,55 @@
 use std::process::Command;
 
 use anyhow::{Result, anyhow};
-use clap::builder::BoolishValueParser;
-use clap::{ArgAction, ValueEnum};
+use clap::ValueEnum;
 use hsaprof_capture::tracing::{Domain, Period, Settings};
 
+use super::options::SWITCH;
 use crate::embedded::Unpacked;
 
-/// Declares switches that may have a value, as rocprofv3's do: `--hip-trace` or `--hip-trace=off`.
-macro_rules! options {
-    ($($(#[$attribute:meta])* $switch:ident,)+ ; $($rest:tt)*) => {
-        #[derive(clap::Args)]
-        #[command(next_help_heading = "Tracing")]
-        pub struct Tracing {
-            $(
-                $(#[$attribute])*
-                #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1)]
-                #[arg(require_equals = true, default_missing_value = "true")]
-                #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-                $switch: Option<bool>,
-            )+
-            $($rest)*
-        }
-    };
-}
-
-options! {
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tracing")]
+pub struct Tracing {
     /// Trace everything: --runtime-trace, --hip-trace and --hsa-trace
-    #[arg(short)]
-    sys_trace,
+    #[arg(short, long, value_name = SWITCH)]
+    sys_trace: Option<bool>,
     /// Trace HIP's runtime calls, copies, allocations, scratch and markers
-    #[arg(short)]
-    runtime_trace,
+    #[arg(short, long, value_name = SWITCH)]
+    runtime_trace: Option<bool>,
+    /// Accepted for rocprofv3's sake: kernels are always traced
+    #[arg(long, value_name = SWITCH)]
+    kernel_trace: Option<bool>,
     /// Trace HIP calls: the next two
-    hip_trace,
+    #[arg(long, value_name = SWITCH)]
+    hip_trace: Option<bool>,
     /// Trace the HIP calls that programs write
-    hip_runtime_trace,
+    #[arg(long, value_name = SWITCH)]
+    hip_runtime_trace: Option<bool>,
     /// Trace the HIP calls that the compiler makes of <<<>>>
-    hip_compiler_trace,
+    #[arg(long, value_name = SWITCH)]
+    hip_compiler_trace: Option<bool>,
     /// Trace HSA calls
-    hsa_trace,
+    #[arg(long, value_name = SWITCH, aliases = ["hsa-core-trace", "hsa-amd-trace"])]
+    #[arg(overrides_with = "hsa_trace")]
+    hsa_trace: Option<bool>,
     /// Trace copies, with their times on the GPU
-    memory_copy_trace,
+    #[arg(long, value_name = SWITCH)]
+    memory_copy_trace: Option<bool>,
     /// Trace allocations and frees
-    memory_allocation_trace,
+    #[arg(long, value_name = SWITCH)]
+    memory_allocation_trace: Option<bool>,
     /// Trace the scratch memory that queues are given
-    scratch_memory_trace,
+    #[arg(long, value_name = SWITCH)]
+    scratch_memory_trace: Option<bool>,
     /// Trace ROCTx marks and ranges
-    marker_trace,
+    #[arg(long, value_name = SWITCH)]
+    marker_trace: Option<bool>,
     /// Name each dispatch after the ROCTx range around its launch; implies --marker-trace
-    kernel_rename,
+    #[arg(long, value_name = SWITCH)]
+    kernel_rename: Option<bool>,
     /// Collect only between roctxProfilerResume and roctxProfilerPause
-    selected_regions,
-    ;
+    #[arg(long, value_name = SWITCH)]
+    selected_regions: Option<bool>,
     /// Wait for DELAY, collect for LENGTH, and do both REPEATS times, or for ever if that is 0
     #[arg(short = 'P', long, value_name = "DELAY:LENGTH:REPEATS", num_args = 1..)]
     collection_period: Vec<String>,
@@ -110,10 +107,14 @@ impl Tracing {
             Unit::Usec => 1_000,
             Unit::Nsec => 1,
         };
-        let periods = (self.collection_period.iter()).map(|text| Period::parse(text, unit_ns));
+        let periods = self
+            .collection_period
+            .iter()
+            .map(|text| Period::parse(text, unit_ns));
         let periods = periods.collect::<Result<_, _>>();
         Ok(Settings {
-            domains: (domains.into_iter())
+            domains: domains
+                .into_iter()
                 .filter_map(|(domain, is_on)| is_on?.then_some(domain))
                 .collect(),
             selected_regions: self.selected_regions == Some(true),
@@ -124,9 +125,10 @@ impl Tracing {
 
 pub fn use_settings(command: &mut Command, files: &Unpacked, settings: &Settings) {
     for (name, value) in settings.variables() {
-        match value.is_empty() {
-            true => command.env_remove(name),
-            false => command.env(name, value),
+        if value.is_empty() {
+            command.env_remove(name)
+        } else {
+            command.env(name, value)
         };
     }
     // For a program that opens ROCTx by name, or links it where none is installed. Even at the

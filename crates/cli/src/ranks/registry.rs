@@ -7,7 +7,7 @@
 //! | `<rank>@<host>` | Its launcher holds a lock on this for as long as it lives |
 //! | `<rank>.ended` | Its program has ended, and its captures are whole |
 //! | `program.<hash>` | A rank runs the program with this name |
-//! | `wish.<name>` | A rank asks for this of the summary, such as a format |
+//! | `<rank>.options` | Holds what that rank asks of the summary and of the files |
 //! | `summary` | A launcher has taken on the summary, so the run is closed |
 //!
 //! Jobs' ids repeat, so `n` counts the runs that had the same one.
@@ -27,24 +27,24 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 /// A launcher that starts this long after the first belongs to another run.
 const JOINING_TIME: Duration = Duration::from_secs(10 * 60);
 
-pub struct Roll {
+pub struct Registry {
     directory: PathBuf,
     rank: u32,
     /// How long after the first launcher this one came, and when.
-    arrival: (Duration, Instant),
-    /// Closing it drops the lock.
-    _life: Option<File>,
+    joined_at: (Duration, Instant),
+    /// Tells the others that this launcher lives. Closing it drops the lock.
+    _lock: Option<File>,
 }
 
 #[derive(Default)]
-pub struct Attendance {
+pub struct RankStates {
     pub joined: BTreeSet<u32>,
     pub ended: BTreeSet<u32>,
     /// Only those of this host.
     pub killed: BTreeSet<u32>,
 }
 
-impl Roll {
+impl Registry {
     /// Joins the oldest run of this job that still lacks our rank, or else starts one with `new_id`.
     pub fn join(output: &Path, job: Job, program: &OsStr, new_id: &str) -> io::Result<Self> {
         let program = BuildHasherDefault::<DefaultHasher>::new().hash_one(program);
@@ -54,24 +54,27 @@ impl Roll {
         // By the file server's clock, which may be far from ours.
         let now = tempfile::tempfile_in(&parent)?.metadata()?.modified()?;
         for n in 0u32.. {
-            let mut roll = Self {
+            let mut registry = Self {
                 directory: parent.join(format!("{:016x}-{n}", job.identity)),
                 rank: job.rank,
-                arrival: (Duration::ZERO, Instant::now()),
-                _life: None,
+                joined_at: (Duration::ZERO, Instant::now()),
+                _lock: None,
             };
-            if !roll.directory.exists() {
-                roll.create(&parent, new_id)?;
+            if !registry.directory.exists() {
+                registry.create(&parent, new_id)?;
             }
-            let created = fs::metadata(roll.path("run"))?.modified()?;
-            roll.arrival.0 = now.duration_since(created).unwrap_or_default();
+            let created = fs::metadata(registry.path("run"))?.modified()?;
+            registry.joined_at.0 = now.duration_since(created).unwrap_or_default();
             let claim = job.rank.to_string();
             // A run that is closed takes only a rank that is surely its own.
-            let is_ours = job.is_unique && roll.path(&program).exists();
-            if !roll.path(&claim).exists() && roll.admits(is_ours)? && roll.claim(&claim)? {
-                roll.claim(&program)?;
-                roll._life = roll.show_life().ok();
-                return Ok(roll);
+            let is_ours = job.is_unique && registry.path(&program).exists();
+            if !registry.path(&claim).exists()
+                && registry.admits(is_ours)?
+                && registry.claim(&claim)?
+            {
+                registry.claim(&program)?;
+                registry._lock = registry.take_lock().ok();
+                return Ok(registry);
             }
         }
         Err(io::Error::other("too many runs"))
@@ -96,12 +99,12 @@ impl Roll {
         if self.is_closed() {
             return Ok(even_if_closed);
         }
-        let all = self.call()?;
+        let all = self.states()?;
         // The last to end stays for those that are late, unless it is interrupted.
-        let is_deserted = !all.joined.is_empty()
+        let is_abandoned = !all.joined.is_empty()
             && all.joined.iter().all(|&rank| self.is_gone(rank))
-            && self.call()?.joined == all.joined;
-        Ok(all.killed.is_empty() && !is_deserted)
+            && self.states()?.joined == all.joined;
+        Ok(all.killed.is_empty() && !is_abandoned)
     }
 
     /// False for a launcher on another host, since locks may not reach that far.
@@ -113,7 +116,7 @@ impl Roll {
     }
 
     /// The file gets its name only once it is locked.
-    fn show_life(&self) -> io::Result<File> {
+    fn take_lock(&self) -> io::Result<File> {
         let fresh = self.path(&format!("{}.new", self.rank));
         let file = File::create(&fresh)?;
         fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive)?;
@@ -127,10 +130,10 @@ impl Roll {
 
     /// Since the first rank joined.
     pub fn age(&self) -> Duration {
-        self.arrival.0 + self.arrival.1.elapsed()
+        self.joined_at.0 + self.joined_at.1.elapsed()
     }
 
-    pub fn sign_off(&self) -> io::Result<()> {
+    pub fn mark_ended(&self) -> io::Result<()> {
         self.claim(&format!("{}.ended", self.rank)).map(drop)
     }
 
@@ -143,33 +146,34 @@ impl Roll {
         self.path("summary").exists()
     }
 
-    pub fn wish_for(&self, name: &str) -> io::Result<()> {
-        self.claim(&format!("wish.{name}")).map(drop)
+    pub fn write_options(&self, options: &[u8]) -> io::Result<()> {
+        fs::write(self.path(&format!("{}.options", self.rank)), options)
     }
 
-    pub fn is_wished_for(&self, name: &str) -> bool {
-        self.path(&format!("wish.{name}")).exists()
+    pub fn read_options(&self, rank: u32) -> io::Result<Vec<u8>> {
+        fs::read(self.path(&format!("{rank}.options")))
     }
 
-    pub fn call(&self) -> io::Result<Attendance> {
-        let (mut attendance, mut local) = (Attendance::default(), Vec::new());
+    pub fn states(&self) -> io::Result<RankStates> {
+        let (mut states, mut local) = (RankStates::default(), Vec::new());
         let on_this_host = format!("@{}", host());
         for entry in fs::read_dir(&self.directory)? {
             let name = entry?.file_name().to_string_lossy().into_owned();
             let rank = |ending| name.strip_suffix(ending)?.parse::<u32>().ok();
-            attendance.joined.extend(rank(""));
-            attendance.ended.extend(rank(".ended"));
+            states.joined.extend(rank(""));
+            states.ended.extend(rank(".ended"));
             local.extend(rank(&on_this_host));
         }
-        local.retain(|&rank| !attendance.ended.contains(&rank) && self.is_gone(rank));
+        local.retain(|&rank| !states.ended.contains(&rank) && self.is_gone(rank));
         for rank in local {
             // It may have ended in order since the listing.
-            match self.path(&format!("{rank}.ended")).exists() {
-                true => attendance.ended.insert(rank),
-                false => attendance.killed.insert(rank),
+            if self.path(&format!("{rank}.ended")).exists() {
+                states.ended.insert(rank)
+            } else {
+                states.killed.insert(rank)
             };
         }
-        Ok(attendance)
+        Ok(states)
     }
 
     fn claim(&self, name: &str) -> io::Result<bool> {

@@ -1,29 +1,44 @@
 //! `hsaprof run`. Once the program has started, nothing that goes wrong here changes the exit status.
 
+mod files;
+mod options;
+mod outputs;
+mod passes;
+mod results;
+pub mod rocprofv3;
+mod stdin;
+mod tracing;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use hsaprof_capture::{env, recover_run};
+pub use options::Args;
+use outputs::Outputs;
+use passes::Passes;
+use results::FinishedRun;
 
-use super::passes::Passes;
-use super::summary;
 use crate::embedded::Unpacked;
-use crate::ranks::{Seat, Turn};
+use crate::ranks::{RankSlot, Role};
 use crate::terminal::say;
-use crate::{args, launch, machine, os, tracing};
+use crate::{launch, machine, os, placeholders};
 
-pub fn run(args: args::Run) -> Result<ExitCode> {
+pub fn run(args: Args) -> Result<ExitCode> {
     let simulator = args.simulator();
     let passes = Passes::prepare(&args.counters, simulator.as_ref())?;
     let settings = args.tracing.settings()?;
     let files = Unpacked::get()?;
-    let directory = prepare_directory(&args.output_directory)?;
-    let seat = Seat::take(&directory, &args);
-    let run_id = (seat.as_ref()).map_or_else(new_run_id, |seat| seat.run_id.clone());
+    let mut outputs = Outputs::new(&args);
+    let directory = prepare_directory(outputs.own_directory())?;
+    // Placeholders can give each rank a directory of its own.
+    let common_directory = placeholders::fixed_part(&args.output_directory);
+    let slot = RankSlot::take(&common_directory, &args.program.words[0], &outputs);
+    let run_id = slot
+        .as_ref()
+        .map_or_else(launch::new_run_id, |slot| slot.run_id.clone());
     let command = || {
         let mut command = launch::command(&args.program);
         if let Some(simulator) = &simulator {
@@ -31,8 +46,12 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
         }
         launch::use_profiler(&mut command, &files, &directory, &run_id);
         tracing::use_settings(&mut command, &files, &settings);
-        command.envs((args.max_size).map(|bytes| (env::MAX_SIZE, bytes.to_string())));
-        command.envs((seat.as_ref()).map(|seat| (env::LAUNCHER_RANK, seat.rank().to_string())));
+        if let Some(bytes) = args.max_size {
+            command.env(env::MAX_SIZE, bytes.to_string());
+        }
+        if let Some(slot) = &slot {
+            command.env(env::LAUNCHER_RANK, slot.rank().to_string());
+        }
         command
     };
     // It runs all the same: it may start its work on other hosts, or do without a GPU.
@@ -41,9 +60,16 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
         say(problem);
     }
 
+    // Before the launch, since a job's time limit may kill this process too.
+    if let Err(error) = hsaprof_capture::files::mark_empty_run(&directory, &run_id) {
+        say(&format!(
+            "cannot note this run in {}: {error}",
+            directory.display()
+        ));
+    }
     let status = match passes.run(command, &directory, &run_id) {
         // The other ranks must still learn that this one has ended.
-        Err(error) if seat.is_some() => {
+        Err(error) if slot.is_some() => {
             say(&format!("{error:#}"));
             launch::not_started()
         }
@@ -54,30 +80,32 @@ pub fn run(args: args::Run) -> Result<ExitCode> {
             "cannot complete a capture, so its journal is kept: {error}"
         ));
     }
-    let mut outputs = args.outputs();
-    let turn = seat.map_or(Turn::Summarise(Vec::new()), |seat| {
-        let turn = seat.leave(status, &outputs.directory);
-        if !matches!(turn, Turn::Leave) {
-            seat.add_wishes(&mut outputs);
+    let role = match &slot {
+        Some(slot) => slot.leave(status, &common_directory),
+        None => Role::Summarise(Vec::new()),
+    };
+    if let Some(slot) = slot.filter(|_| !matches!(role, Role::Leave)) {
+        for (rank, theirs) in slot.options_of_ranks() {
+            outputs.merge(rank, theirs);
         }
-        turn
-    });
-    let run = summary::Run {
+    }
+    let run = FinishedRun {
         outputs: &outputs,
+        common_directory: &common_directory,
         id: &run_id,
         status,
         lacks_gpu: gpu_problem.is_some(),
         has_counters: passes.count() > 0,
     };
-    let (result, absences) = match turn {
-        Turn::Summarise(absences) => (summary::finish(&run), absences),
-        Turn::Late(rank) => (summary::finish_late(&run, rank), Vec::new()),
-        Turn::Leave => (Ok(()), Vec::new()),
+    let (result, warnings) = match role {
+        Role::Summarise(warnings) => (run.summarise(), warnings),
+        Role::Late(rank) => (run.export_late_rank(rank), Vec::new()),
+        Role::Leave => (Ok(()), Vec::new()),
     };
     if let Err(error) = result {
         say(&format!("{error:#}"));
     }
-    absences.iter().for_each(|line| say(line));
+    warnings.iter().for_each(|warning| say(warning));
     Ok(os::end_like(status))
 }
 
@@ -93,9 +121,4 @@ fn prepare_directory(directory: &Path) -> Result<PathBuf> {
         let directory = directory.display();
         anyhow!("cannot write to the directory {directory}: {error}; choose another with -d DIR")
     })
-}
-
-pub fn new_run_id() -> String {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    format!("{:x}-{}", now.as_nanos(), std::process::id())
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use hsaprof_capture::env;
 use indicatif::HumanDuration;
-use rustix::fs::{SeekFrom, seek};
 
+use super::stdin::RepeatedInput;
 use crate::args::Simulator;
 use crate::counting::{Options, Pass, Plan};
 use crate::ranks::{self, say_for_all};
@@ -38,7 +38,10 @@ impl Passes {
             }
             // The program may ask for counters itself.
             let named = options.names_definitions().then(|| options.definitions());
-            let definitions = named.transpose()?.map(|it| it.environment()).transpose()?;
+            let definitions = named
+                .transpose()?
+                .map(|loaded| loaded.environment())
+                .transpose()?;
             return Ok(Self {
                 definitions: definitions.into_iter().flatten().collect(),
                 ..Self::default()
@@ -77,8 +80,16 @@ impl Passes {
         run_id: &str,
     ) -> Result<ExitStatus> {
         let (count, start) = (self.count(), Instant::now());
-        let input = seek(std::io::stdin(), SeekFrom::Current(0));
-        let mut status = self.run_one(command(), 1, self.plan.passes.first(), Duration::ZERO)?;
+        let no_input = "cannot give every pass the same standard input";
+        let mut input = RepeatedInput::Untouched;
+        if count > 1 {
+            input = RepeatedInput::of_stdin(directory).context(no_input)?;
+        }
+        let mut run_pass = |number, pass, left| {
+            let run = |command| self.run_one(command, number, pass, left);
+            input.supply(command(), run).context(no_input)?
+        };
+        let mut status = run_pass(1, self.plan.passes.first(), Duration::ZERO)?;
         for (done, pass) in (0..).zip(&self.plan.passes).skip(1) {
             if !status.success() || os::was_told_to_stop() {
                 let how = if status.success() {
@@ -97,10 +108,8 @@ impl Passes {
                 ));
                 break;
             }
-            // Input from a file is there for every pass.
-            let _ = input.and_then(|offset| seek(std::io::stdin(), SeekFrom::Start(offset)));
             let left = start.elapsed() / done * (count as u32 - done);
-            match self.run_one(command(), done + 1, Some(pass), left) {
+            match run_pass(done + 1, Some(pass), left) {
                 Ok(next) => status = next,
                 Err(error) => {
                     say(&format!("pass {} of {count}: {error:#}", done + 1));
@@ -126,12 +135,13 @@ impl Passes {
         }
         if let count @ 2.. = self.count() {
             command.env(env::PASS, number.to_string());
-            say_for_all(&match left < LONG {
-                true => format!("pass {number} of {count}"),
-                false => format!(
+            say_for_all(&if left < LONG {
+                format!("pass {number} of {count}")
+            } else {
+                format!(
                     "pass {number} of {count}, about {} left",
                     HumanDuration(left)
-                ),
+                )
             });
         }
         os::run_to_end(&mut command).map_err(|error| launch::explain_failure(&command, error))
@@ -141,11 +151,15 @@ impl Passes {
 /// Whether the run's captures have GPU queues, but no counters for any of them.
 fn cannot_count(directory: &Path, run_id: &str) -> bool {
     let found = inputs::search(directory, &mut Vec::new()).unwrap_or_default();
-    let ours =
-        (found.iter()).filter(|it| it.process.as_ref().is_some_and(|it| it.run_id == run_id));
-    let captures = ours.filter_map(|it| hsaprof_capture::read(&it.path, |_, _| {}).ok());
+    let ours = found.iter().filter(|file| {
+        file.process
+            .as_ref()
+            .is_some_and(|process| process.run_id == run_id)
+    });
+    let captures = ours.filter_map(|file| hsaprof_capture::read(&file.path, |_, _| {}).ok());
     let mut with_queues = captures
-        .filter(|it| !it.catalog.queues.is_empty())
+        .filter(|capture| !capture.catalog.queues.is_empty())
         .peekable();
-    with_queues.peek().is_some() && with_queues.all(|it| it.catalog.counter_sets.is_empty())
+    with_queues.peek().is_some()
+        && with_queues.all(|capture| capture.catalog.counter_sets.is_empty())
 }
