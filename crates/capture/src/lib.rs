@@ -21,7 +21,6 @@
 
 mod catalog;
 mod chunk;
-mod decimal;
 mod decode;
 mod dispatch;
 mod encode;

@@ -4,56 +4,146 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::{Catalog, Dispatch, Kernel, decimal, names};
+use crate::{Catalog, Dispatch, Kernel, names};
 
-/// Writes the lines of one process. A kernel's launches are mostly alike, so the middle of its last
-/// line is kept.
+/// The line of one kernel. Its launches are mostly alike, so the middle of its last line is kept.
+#[derive(Clone)]
+pub struct KernelLine {
+    registers: String,
+    object_and_name: String,
+    launch: Option<Launch>,
+    /// The text of that launch before and after its index in the queue.
+    head: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+pub struct Registers {
+    pub arch_vgprs: u32,
+    pub accum_vgprs: u32,
+    pub sgprs: u32,
+    pub wave_size: u32,
+}
+
+/// What a line says of a dispatch, but for its kernel, its indices and its times.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Launch {
+    pub gpu_id: u32,
+    pub queue_id: u64,
+    pub pid: u32,
+    pub thread_id: u32,
+    pub grid_items: u64,
+    pub workgroup_items: u64,
+    pub lds_size: u32,
+    pub scratch_size: u32,
+    pub signal: u64,
+}
+
+impl KernelLine {
+    /// `name` must have no line break.
+    pub fn new(name: &str, kernel_object: u64, registers: Registers) -> Self {
+        Self {
+            registers: format!(
+                "arch_vgpr({}), accum_vgpr({}), sgpr({}), wave_size({})",
+                registers.arch_vgprs, registers.accum_vgprs, registers.sgprs, registers.wave_size
+            ),
+            object_and_name: format!("obj({kernel_object:#x}), kernel-name(\"{name}\")"),
+            launch: None,
+            head: Vec::new(),
+            tail: Vec::new(),
+        }
+    }
+
+    /// It holds for the lines that follow.
+    pub fn set_launch(&mut self, launch: Launch) {
+        if self.launch.replace(launch) == Some(launch) {
+            return;
+        }
+        let out = &mut self.head;
+        out.clear();
+        number(b"], gpu-id(", launch.gpu_id, out);
+        number(b"), queue-id(", launch.queue_id, out);
+        out.extend_from_slice(b"), queue-index(");
+
+        let out = &mut self.tail;
+        out.clear();
+        number(b"), pid(", launch.pid, out);
+        number(b"), tid(", launch.thread_id, out);
+        number(b"), grd(", launch.grid_items, out);
+        number(b"), wgr(", launch.workgroup_items, out);
+        number(
+            b"), lds(",
+            u64::from(launch.lds_size).next_multiple_of(512),
+            out,
+        );
+        number(b"), scr(", launch.scratch_size, out);
+        out.extend_from_slice(b"), ");
+        out.extend_from_slice(self.registers.as_bytes());
+        out.extend_from_slice(b", sig(0x");
+        hexadecimal(launch.signal, out);
+        out.extend_from_slice(b"), ");
+        out.extend_from_slice(self.object_and_name.as_bytes());
+    }
+
+    /// Appends a line. `times` are those of submission, start, end and completion.
+    #[inline]
+    pub fn write(&self, id: u64, queue_index: u64, times: Option<[u64; 4]>, out: &mut Vec<u8>) {
+        number(b"dispatch[", id, out);
+        out.extend_from_slice(&self.head);
+        number(b"", queue_index, out);
+        out.extend_from_slice(&self.tail);
+        if let Some([submit_ns, begin_ns, end_ns, complete_ns]) = times {
+            number(b", time(", submit_ns, out);
+            number(b",", begin_ns, out);
+            number(b",", end_ns, out);
+            number(b",", complete_ns, out);
+            out.push(b')');
+        }
+        out.push(b'\n');
+    }
+}
+
+/// Writes the lines of a process's own records.
 #[derive(Default)]
 pub struct Formatter {
     /// Indexed by kernel id, modulo [`CACHED_KERNELS`].
-    kernels: Vec<Option<KernelText>>,
+    kernels: Vec<Option<CachedKernel>>,
 }
 
 /// Bounds the memory of a process that compiles kernels for ever.
 const CACHED_KERNELS: usize = 8192;
 
 #[derive(Clone)]
-struct KernelText {
+struct CachedKernel {
     id: u32,
-    registers: String,
-    object_and_name: String,
-    /// The last dispatch without its indices and times, and the text before and after its index
-    /// in the queue.
-    launch: Option<Dispatch>,
-    head: Vec<u8>,
-    tail: Vec<u8>,
+    line: KernelLine,
+    /// The last dispatch without its indices and times. Comparing it saves looking up its queue.
+    last: Option<Dispatch>,
 }
 
 impl Formatter {
     /// Appends one line, and one for each counter. That of an unfinished dispatch has no `time(...)`.
     pub fn write(&mut self, catalog: &Catalog, dispatch: &Dispatch, out: &mut Vec<u8>) {
-        let text = self.kernel_text(catalog, dispatch.kernel_id);
-        let launch = Dispatch {
+        let kernel = self.kernel(catalog, dispatch.kernel_id);
+        let timeless = Dispatch {
             id: 0,
             queue_index: 0,
             submit_ns: 0,
             ..dispatch.unfinished()
         };
-        if text.launch != Some(launch) {
-            text.describe(catalog, launch);
+        if kernel.last != Some(timeless) {
+            kernel.last = Some(timeless);
+            kernel.line.set_launch(launch(catalog, dispatch));
         }
-        number(b"dispatch[", dispatch.id, out);
-        out.extend_from_slice(&text.head);
-        decimal::put(dispatch.queue_index, out);
-        out.extend_from_slice(&text.tail);
-        if dispatch.duration_ns().is_some() {
-            number(b", time(", dispatch.submit_ns, out);
-            number(b",", dispatch.begin_ns, out);
-            number(b",", dispatch.end_ns, out);
-            number(b",", dispatch.complete_ns, out);
-            out.push(b')');
-        }
-        out.push(b'\n');
+        let times = [
+            dispatch.submit_ns,
+            dispatch.begin_ns,
+            dispatch.end_ns,
+            dispatch.complete_ns,
+        ];
+        let times = dispatch.duration_ns().map(|_| times);
+        kernel
+            .line
+            .write(dispatch.id, dispatch.queue_index, times, out);
         if let Some((set, values)) = catalog.counters_of(dispatch) {
             for (counter, value) in set.counters.iter().zip(values) {
                 let name = names::on_one_line(&counter.name);
@@ -63,72 +153,57 @@ impl Formatter {
         }
     }
 
-    fn kernel_text(&mut self, catalog: &Catalog, id: u32) -> &mut KernelText {
+    fn kernel(&mut self, catalog: &Catalog, id: u32) -> &mut CachedKernel {
         let index = id as usize % CACHED_KERNELS;
         if self.kernels.len() <= index {
             self.kernels.resize(index + 1, None);
         }
         let entry = &mut self.kernels[index];
-        entry.take_if(|text| text.id != id);
-        entry.get_or_insert_with(|| KernelText::new(id, catalog.kernels.get(&id)))
+        entry.take_if(|kernel| kernel.id != id);
+        entry.get_or_insert_with(|| CachedKernel {
+            id,
+            line: kernel_line(catalog.kernels.get(&id)),
+            last: None,
+        })
     }
 }
 
-impl KernelText {
-    fn new(id: u32, kernel: Option<&Kernel>) -> Self {
-        let lost = Kernel {
-            symbol: names::LOST.into(),
-            ..Kernel::default()
-        };
-        let kernel = kernel.unwrap_or(&lost);
-        let name = names::on_one_line(&names::v1_name(&kernel.symbol));
-        Self {
-            id,
-            registers: format!(
-                "arch_vgpr({}), accum_vgpr({}), sgpr({}), wave_size({})",
-                kernel.arch_vgprs, kernel.accum_vgprs, kernel.sgprs, kernel.wave_size
-            ),
-            object_and_name: format!("obj({:#x}), kernel-name(\"{name}\")", kernel.kernel_object),
-            launch: None,
-            head: Vec::new(),
-            tail: Vec::new(),
-        }
-    }
+fn kernel_line(kernel: Option<&Kernel>) -> KernelLine {
+    let lost = Kernel {
+        symbol: names::LOST.into(),
+        ..Kernel::default()
+    };
+    let kernel = kernel.unwrap_or(&lost);
+    let name = names::on_one_line(&names::v1_name(&kernel.symbol));
+    let registers = Registers {
+        arch_vgprs: kernel.arch_vgprs,
+        accum_vgprs: kernel.accum_vgprs,
+        sgprs: kernel.sgprs,
+        wave_size: kernel.wave_size,
+    };
+    KernelLine::new(&name, kernel.kernel_object, registers)
+}
 
-    fn describe(&mut self, catalog: &Catalog, launch: Dispatch) {
-        let queue = catalog.queues.get(&launch.queue_id);
-        let lds = u64::from(launch.group_segment_size).next_multiple_of(512);
-        let grid = (launch.grid_size.iter()).fold(1u64, |all, &n| all.saturating_mul(n.into()));
-        let workgroup: u64 = launch.workgroup_size.map(u64::from).iter().product();
-        self.launch = Some(launch);
-
-        let out = &mut self.head;
-        out.clear();
-        number(b"], gpu-id(", queue.map_or(0, |queue| queue.node_id), out);
-        number(b"), queue-id(", launch.queue_id, out);
-        out.extend_from_slice(b"), queue-index(");
-
-        let out = &mut self.tail;
-        out.clear();
-        number(b"), pid(", catalog.process.pid, out);
-        number(b"), tid(", launch.thread_id, out);
-        number(b"), grd(", grid, out);
-        number(b"), wgr(", workgroup, out);
-        number(b"), lds(", lds, out);
-        number(b"), scr(", launch.private_segment_size, out);
-        out.extend_from_slice(b"), ");
-        out.extend_from_slice(self.registers.as_bytes());
-        out.extend_from_slice(b", sig(0x");
-        hexadecimal(launch.signal, out);
-        out.extend_from_slice(b"), ");
-        out.extend_from_slice(self.object_and_name.as_bytes());
+fn launch(catalog: &Catalog, dispatch: &Dispatch) -> Launch {
+    let queue = catalog.queues.get(&dispatch.queue_id);
+    let grid = dispatch.grid_size.map(u64::from);
+    Launch {
+        gpu_id: queue.map_or(0, |queue| queue.node_id),
+        queue_id: dispatch.queue_id.into(),
+        pid: catalog.process.pid,
+        thread_id: dispatch.thread_id,
+        grid_items: grid.into_iter().fold(1, u64::saturating_mul),
+        workgroup_items: dispatch.workgroup_size.map(u64::from).iter().product(),
+        lds_size: dispatch.group_segment_size,
+        scratch_size: dispatch.private_segment_size,
+        signal: dispatch.signal,
     }
 }
 
 #[inline(always)]
-fn number<const N: usize>(label: &[u8; N], value: impl Into<u64>, out: &mut Vec<u8>) {
+fn number<const N: usize>(label: &[u8; N], value: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(label);
-    decimal::put(value.into(), out);
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
 fn hexadecimal(value: u64, out: &mut Vec<u8>) {

@@ -128,6 +128,16 @@ impl Runs {
         }
     }
 
+    /// The inputs, ready to be streamed.
+    pub fn inputs(
+        &self,
+        paths: &[PathBuf],
+        context: &Context,
+    ) -> hsaprof_model::Result<hsaprof_import::Inputs> {
+        use hsaprof_import::Runs::{All, Newest};
+        hsaprof_import::Inputs::open(paths, if self.all_runs { All } else { Newest }, context)
+    }
+
     pub fn open(&self, inputs: &[PathBuf], context: &Context) -> hsaprof_trace::Result<Inputs> {
         Inputs::open(inputs, self.choice(), context)
             .inspect(|it| it.warn_of_several_runs(inputs, context))

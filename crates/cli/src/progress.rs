@@ -15,6 +15,7 @@ const REDRAW: Duration = Duration::from_millis(100);
 
 /// Runs `work`, which should print nothing, and then prints the warnings that it left.
 pub fn watch<T>(work: impl FnOnce(&Context) -> T) -> T {
+    crate::os::remove_outputs_on_signal();
     let context = &Context::default();
     let result = std::thread::scope(|scope| {
         let (_working, ended) = channel();

@@ -1,28 +1,48 @@
-//! Writes a trace in other formats. Each format is one module with a `write` function.
+//! Writes the record stream in other formats, and answers SQL over it.
+//!
+//! Each format is a [`Sink`] that holds a bounded amount in memory. An [`Export`] feeds any number
+//! of them from one reading, and gives their files their names together at the end.
+//!
+//! ```
+//! use hsaprof_export::{Export, Format, Options};
+//! use hsaprof_model::{Context, Recording};
+//!
+//! let directory = tempfile::tempdir()?;
+//! let options = Options { directory: directory.path().into(), ..Options::default() };
+//! let context = Context::default();
+//! let mut export = Export::new(1, &context);
+//! export.add(Format::Rocpd, &options)?;
+//! Recording::default().replay(&mut export)?;
+//! assert!(export.finish()?[0].ends_with("results.db"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-mod chrome;
+#![forbid(unsafe_code)]
+
 pub mod csv;
+mod ids;
 pub mod json;
 mod lines;
+mod options;
 pub mod output;
 mod parquet;
-mod perfetto;
 mod planned;
 pub mod query;
 mod rocpd;
+mod tally;
 mod timeline;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use hsaprof_model::{Catalog, Context, InFile, Needs, Outcome, Record, Result, Sink};
+pub use options::Options;
+use output::Output;
 pub use planned::plan;
-
-use crate::output::Output;
-use hsaprof_trace::InFile;
-use hsaprof_trace::{AgentIndex, Context, Dispatch, Process, Result, Text, Trace};
+use tally::Tally;
+use timeline::{Chrome, Perfetto, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// The files of rocpd's CSV export.
     Csv,
@@ -34,49 +54,91 @@ pub enum Format {
     Lines,
 }
 
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    pub directory: PathBuf,
-    /// Starts the name of each file.
-    pub prefix: String,
-    pub agent_index: AgentIndex,
-    /// Name each dispatch after the marker range around its launch, where it has one.
-    pub kernel_rename: bool,
+/// A sink that makes files.
+trait Writer: Sink {
+    /// The files, still under their hidden names.
+    fn finish(self: Box<Self>) -> Result<Vec<Output>>;
 }
 
-impl Options {
-    /// `<directory>/<prefix>_<name>`.
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
-        let is_bare = self.prefix.is_empty() || self.prefix.ends_with('/');
-        let joint = if is_bare { "" } else { "_" };
-        self.directory.join(format!("{}{joint}{name}", self.prefix))
+/// One conversion. Dropping it without [`Export::finish`] leaves no file.
+pub struct Export<'a> {
+    processes: usize,
+    context: &'a Context,
+    formats: Vec<(Format, &'a Options)>,
+    writers: Vec<Box<dyn Writer + 'a>>,
+    tally: Tally,
+}
+
+impl<'a> Export<'a> {
+    /// `processes` is how many the stream has, on which the names of some files depend.
+    pub fn new(processes: usize, context: &'a Context) -> Self {
+        Self {
+            processes,
+            context,
+            formats: Vec::new(),
+            writers: Vec::new(),
+            tally: Tally::default(),
+        }
     }
 
-    /// The name to write for a dispatch.
-    pub(crate) fn name_of(&self, process: &Process, dispatch: &Dispatch) -> Text {
-        match self.kernel_rename && !dispatch.label.is_empty() {
-            true => dispatch.label,
-            false => process.kernel(dispatch).name,
+    /// A format that was added before is passed over.
+    pub fn add(&mut self, format: Format, options: &'a Options) -> Result<()> {
+        if self.formats.iter().any(|(added, _)| *added == format) {
+            return Ok(());
         }
+        let context = self.context;
+        self.formats.push((format, options));
+        self.writers.push(match format {
+            Format::Csv => Box::new(csv::Csv::new(options, context)),
+            Format::Rocpd => Box::new(rocpd::Rocpd::new(self.processes, options, context)),
+            Format::Perfetto => Box::new(Timeline::<Perfetto>::new(options, context)?),
+            Format::ChromeJson => Box::new(Timeline::<Chrome>::new(options, context)?),
+            Format::Parquet => Box::new(parquet::Dataset::new(options, context)),
+            Format::Lines => Box::new(lines::Lines::new(options, context)),
+        });
+        Ok(())
+    }
+
+    /// Whether any process so far ran on the simulated GPU.
+    pub fn is_simulated(&self) -> bool {
+        self.tally.is_simulated
+    }
+
+    /// Returns the files that were written. After an error there are none.
+    pub fn finish(self) -> Result<Vec<PathBuf>> {
+        let mut outputs = Vec::new();
+        for writer in self.writers {
+            outputs.extend(writer.finish()?);
+        }
+        let files = output::commit(outputs)?;
+        for (format, options) in self.formats {
+            if format != Format::Lines || !options.lines_as_live {
+                self.tally.explain(format, self.context);
+            }
+            if format == Format::Csv {
+                csv::remove_earlier_files(options, &files, self.context)?;
+            }
+        }
+        Ok(files)
     }
 }
 
-/// Returns the files that were written. After an error there are none.
-pub fn write(
-    trace: &Trace,
-    formats: &[Format],
-    options: &Options,
-    context: &Context,
-) -> Result<Vec<PathBuf>> {
-    let mut outputs = Vec::new();
-    for (position, format) in formats.iter().enumerate() {
-        if !formats[..position].contains(format) {
-            context.begin("writing", 0);
-            outputs.extend(writer(*format)(trace, options, context)?);
-        }
+impl Sink for Export<'_> {
+    fn needs(&self) -> Needs {
+        self.writers.needs()
     }
-    output::commit(outputs)
+
+    fn begin_process(&mut self, catalog: &Catalog) -> Result<()> {
+        self.writers.begin_process(catalog)
+    }
+
+    fn batch(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        (&mut self.tally, &mut self.writers).batch(catalog, records)
+    }
+
+    fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
+        (&mut self.tally, &mut self.writers).end_process(catalog, outcome)
+    }
 }
 
 /// Writes files of the caller's own making as any output is: all or none, and never over an input.
@@ -92,25 +154,12 @@ pub fn texts<'a>(
     output::commit(files.into_iter().map(write).collect::<Result<_>>()?)
 }
 
-/// For a format that has no way to say that a dispatch never ended.
-pub(crate) fn warn_of_unfinished(trace: &Trace, context: &Context) {
-    let dispatches = trace.processes.iter().flat_map(|it| &it.dispatches);
-    if let count @ 1.. = dispatches.filter(|it| it.unfinished).count() {
-        context.note(format!(
-            "{count} dispatches never ended, and are left out; `hsaprof stats` names them"
-        ));
-    }
-}
-
-type Writer = fn(&Trace, &Options, &Context) -> Result<Vec<Output>>;
-
-fn writer(format: Format) -> Writer {
-    match format {
-        Format::Csv => csv::write,
-        Format::Rocpd => rocpd::write,
-        Format::Perfetto => perfetto::write,
-        Format::ChromeJson => chrome::write,
-        Format::Parquet => parquet::write,
-        Format::Lines => lines::write,
-    }
+/// Shows the progress of writing one process's `records`, and then goes back to that of the reading.
+fn while_writing<T>(context: &Context, records: u64, write: impl FnOnce() -> T) -> T {
+    let reading = context.progress();
+    context.begin("writing", records);
+    let result = write();
+    context.begin(reading.stage, reading.total);
+    context.advance(reading.done);
+    result
 }

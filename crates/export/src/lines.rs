@@ -1,151 +1,190 @@
-//! rocprofiler v1's `dispatch[...]` lines, in the dialect of ROCm 6.2, with one file per process.
+//! rocprofiler v1's `dispatch[...]` lines, with one file per process.
 
-use std::io::{self, Write};
+use std::io::Write;
 
+use hsaprof_capture::line::{KernelLine, Launch, Registers, create_results_file};
 use hsaprof_capture::names::{display_name, v1_name};
-use rustc_hash::{FxHashMap, FxHashSet};
+use hsaprof_import::v1::SIMULATED;
+use hsaprof_import::v1::escapes::escape;
+use hsaprof_model::{
+    Catalog, Context, Dispatch, InFile, Needs, Outcome, Record, Result, ScopeId, Sink,
+};
+use rustc_hash::FxHashMap;
 
-use super::Options;
+use crate::ids::{PidNames, UniqueIds};
 use crate::output::Output;
-use hsaprof_trace::InFile;
-use hsaprof_trace::v1::SIMULATED;
-use hsaprof_trace::v1::escapes::escape;
-use hsaprof_trace::{Context, Dispatch, Process, Result, Text, Trace};
+use crate::{Options, Writer};
 
-pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Result<Vec<Output>> {
-    let processes = || trace.processes.iter();
-    let others = processes().map(|it| it.regions.len() + it.copies.len() + it.allocations.len());
-    let others: usize = others.sum();
-    if others > 0 {
-        context.note(format!(
-            "lines hold only kernels, so other records are left out: {others}"
-        ));
-    }
-    context.begin(
-        "writing lines",
-        processes().map(|it| it.dispatches.len() as u64).sum(),
-    );
-    let mut earlier = FxHashMap::<u32, u32>::default();
-    let mut outputs = Vec::new();
-    for process in processes().filter(|it| !it.dispatches.is_empty()) {
-        let (pid, count) = (process.pid, earlier.entry(process.pid).or_default());
-        let path = options.path(&match count {
-            0 => format!("{pid}_results.txt"),
-            _ => format!("{pid}.{count}_results.txt"),
-        });
-        *count += 1;
-        let mut output = Output::create(&path, context)?;
-        write_process(process, options, &mut output, context).in_file(&path)?;
-        output.close()?;
-        outputs.push(output);
-    }
-    Ok(outputs)
+/// Bounds the memory where kernels are named after ranges that are all different.
+const CACHED_KERNELS: usize = 8192;
+
+pub(crate) struct Lines<'a> {
+    options: &'a Options,
+    context: &'a Context,
+    names: PidNames,
+    /// That of this process, from its first dispatch on.
+    file: Option<File>,
+    done: Vec<Output>,
 }
 
-fn write_process(
-    process: &Process,
-    options: &Options,
-    out: &mut Output,
-    context: &Context,
-) -> io::Result<()> {
-    if process.is_simulated() {
-        writeln!(out, "{SIMULATED}")?;
+struct File {
+    output: Output,
+    text: Vec<u8>,
+    /// By kernel, and by scope if that gives the name.
+    kernels: FxHashMap<(u32, Option<ScopeId>), KernelLine>,
+    counter_names: Vec<String>,
+    ids: UniqueIds,
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(options: &'a Options, context: &'a Context) -> Self {
+        Self {
+            options,
+            context,
+            names: PidNames::default(),
+            file: None,
+            done: Vec::new(),
+        }
     }
-    // Whoever reads the lines tells dispatches apart by their number.
-    let mut ids = FxHashSet::default();
-    let has_ids = process.dispatches.iter().all(|it| ids.insert(it.id));
-    let is_unfit = |it: char| it.is_whitespace() || it.is_control();
-    let counters = process.counters.iter();
-    let counters: Vec<_> = counters.map(|it| it.name.replace(is_unfit, "_")).collect();
-    let mut names = FxHashMap::default();
-    for (position, dispatch) in process.dispatches.iter().enumerate() {
-        let (name, symbol) = (
-            options.name_of(process, dispatch),
-            process.kernel(dispatch).symbol,
-        );
-        let name = (names.entry((name, symbol))).or_insert_with(|| spelling(process, name, symbol));
-        let id = if has_ids {
-            dispatch.id
+
+    fn create(&mut self, catalog: &Catalog) -> Result<File> {
+        let (pid, directory) = (catalog.process.pid, &self.options.directory);
+        let path = if self.options.lines_as_live {
+            // The empty file reserves the name against other runs and hosts.
+            create_results_file(directory, pid).in_file(directory)?.1
         } else {
-            position as u64
+            self.options.path(&format!("{}_results.txt", self.names.next(pid)))
         };
-        write_dispatch(process, dispatch, id, name, out)?;
-        for it in process
-            .values_of(position)
-            .iter()
-            .filter(|it| !it.value.is_nan())
-        {
-            let is_derived = process.counters[it.counter as usize].is_derived;
-            writeln!(
-                out,
-                "  {} ({})",
-                counters[it.counter as usize],
-                number(it.value, is_derived)
-            )?;
+        let mut text = Vec::new();
+        if catalog.is_simulated() {
+            text.extend(format!("{SIMULATED}\n").bytes());
         }
-        context.advance(1);
+        Ok(File {
+            output: Output::create(&path, self.context)?,
+            text,
+            kernels: FxHashMap::default(),
+            counter_names: Vec::new(),
+            ids: UniqueIds::default(),
+        })
     }
-    Ok(())
 }
 
-fn write_dispatch(
-    process: &Process,
-    dispatch: &Dispatch,
-    id: u64,
-    name: &str,
-    out: &mut Output,
-) -> io::Result<()> {
-    let kernel = process.kernel(dispatch);
-    let or_zero = |value: Option<u32>| u64::from(value.unwrap_or(0));
-    write!(out, "dispatch[{id}], ")?;
-    for (key, value) in [
-        (
-            "gpu-id",
-            or_zero(process.agent(dispatch.agent).map(|it| it.node_id)),
-        ),
-        ("queue-id", dispatch.queue_id),
-        ("queue-index", dispatch.queue_index),
-        ("pid", process.pid.into()),
-        ("tid", dispatch.thread_id.into()),
-        ("grd", dispatch.grid_items()),
-        ("wgr", dispatch.workgroup_items()),
-        ("lds", or_zero(dispatch.lds_size).next_multiple_of(512)),
-        ("scr", or_zero(dispatch.scratch_size)),
-        ("arch_vgpr", or_zero(kernel.arch_vgprs)),
-        ("accum_vgpr", or_zero(kernel.accum_vgprs)),
-        ("sgpr", or_zero(kernel.sgprs)),
-        ("wave_size", kernel.wave_size.into()),
-    ] {
-        for part in [key, "(", itoa::Buffer::new().format(value), "), "] {
-            out.write_all(part.as_bytes())?;
-        }
+impl Sink for Lines<'_> {
+    fn needs(&self) -> Needs {
+        self.options.needs()
     }
-    let (signal, object) = (dispatch.signal, kernel.kernel_object);
-    write!(
-        out,
-        "sig({signal:#x}), obj({object:#x}), kernel-name(\"{name}\")"
-    )?;
-    if let Some(span) = dispatch.span {
+
+    fn batch(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        let is_wanted = |dispatch: &&Dispatch| !(dispatch.unfinished && self.options.lines_as_live);
+        let dispatches = records.iter().filter_map(Record::as_dispatch);
+        let mut dispatches = dispatches.filter(is_wanted).peekable();
+        if self.file.is_none() && dispatches.peek().is_some() {
+            self.file = Some(self.create(catalog)?);
+        }
+        let Some(file) = &mut self.file else {
+            return Ok(());
+        };
+        let is_unfit = |letter: char| letter.is_whitespace() || letter.is_control();
+        for counter in &catalog.counters[file.counter_names.len()..] {
+            file.counter_names.push(counter.name.replace(is_unfit, "_"));
+        }
+        dispatches.for_each(|dispatch| file.add(catalog, dispatch, self.options));
+        file.output
+            .write_all(&file.text)
+            .in_file(file.output.path())?;
+        file.text.clear();
+        Ok(())
+    }
+
+    fn end_process(&mut self, _: &Catalog, _: &Outcome) -> Result<()> {
+        if let Some(mut file) = self.file.take() {
+            file.output.close()?;
+            self.done.push(file.output);
+        }
+        Ok(())
+    }
+}
+
+impl Writer for Lines<'_> {
+    fn finish(self: Box<Self>) -> Result<Vec<Output>> {
+        Ok(self.done)
+    }
+}
+
+impl File {
+    fn add(&mut self, catalog: &Catalog, dispatch: &Dispatch, options: &Options) {
+        if self.kernels.len() > CACHED_KERNELS {
+            self.kernels.clear();
+        }
+        let key = (
+            dispatch.kernel,
+            dispatch.scope.filter(|_| options.kernel_rename),
+        );
+        let new_line = || kernel_line(catalog, dispatch, options);
+        let line = self.kernels.entry(key).or_insert_with(new_line);
+        line.set_launch(Launch {
+            gpu_id: catalog.agent(dispatch.agent).map_or(0, |gpu| gpu.node_id),
+            queue_id: dispatch.queue_id,
+            pid: catalog.process.pid,
+            thread_id: dispatch.thread_id,
+            grid_items: dispatch.grid_items(),
+            workgroup_items: dispatch.workgroup_items(),
+            lds_size: dispatch.lds_size.unwrap_or(0),
+            scratch_size: dispatch.scratch_size.unwrap_or(0),
+            signal: dispatch.signal,
+        });
         // The line has four times or none, and most inputs have only the middle two.
         let or = |time_ns, nearest_ns| if time_ns == 0 { nearest_ns } else { time_ns };
-        let (start, end) = (span.start_ns, span.end_ns);
-        let (submit, complete) = (or(dispatch.submit_ns, start), or(dispatch.complete_ns, end));
-        write!(out, ", time({submit},{start},{end},{complete})")?;
+        let times = dispatch.span.map(|span| {
+            let (start, end) = (span.start_ns, span.end_ns);
+            [
+                or(dispatch.submit_ns, start),
+                start,
+                end,
+                or(dispatch.complete_ns, end),
+            ]
+        });
+        let id = self.ids.take(dispatch.id);
+        line.write(id, dispatch.queue_index, times, &mut self.text);
+        for counted in dispatch
+            .counters
+            .iter()
+            .filter(|counted| !counted.value.is_nan())
+        {
+            let index = counted.counter as usize;
+            let is_derived = catalog.counters[index].is_derived;
+            let value = if is_derived && options.lines_as_live {
+                format!("{:.10}", counted.value)
+            } else {
+                number(counted.value, is_derived)
+            };
+            let _ = writeln!(self.text, "  {} ({value})", self.counter_names[index]);
+        }
     }
-    out.write_all(b"\n")
 }
 
-/// As rocprofiler spells it, where `name` is what its symbol stands for.
-fn spelling(process: &Process, name: Text, symbol: Text) -> String {
-    let (name, symbol) = (&process.strings[name], process.strings[symbol].as_bytes());
-    match display_name(symbol) == name {
-        true => escape(&v1_name(symbol)),
-        false => escape(name),
-    }
+fn kernel_line(catalog: &Catalog, dispatch: &Dispatch, options: &Options) -> KernelLine {
+    let kernel = catalog.kernel(dispatch);
+    let name = if options.lines_as_live { &catalog.strings[kernel.name] } else { options.name_of(catalog, dispatch) };
+    let symbol = catalog.strings[kernel.symbol].as_bytes();
+    // Where the name is what the symbol stands for, it is spelt as rocprofiler spells it.
+    let name = if display_name(symbol) == name {
+        escape(&v1_name(symbol))
+    } else {
+        escape(name)
+    };
+    let registers = Registers {
+        arch_vgprs: kernel.arch_vgprs.unwrap_or(0),
+        accum_vgprs: kernel.accum_vgprs.unwrap_or(0),
+        sgprs: kernel.sgprs.unwrap_or(0),
+        wave_size: kernel.wave_size,
+    };
+    KernelLine::new(&name, kernel.kernel_object, registers)
 }
 
 /// Whole for a count. Otherwise with ten decimals, or with more if it needs them.
 fn number(value: f64, is_derived: bool) -> String {
     let with_decimals = (is_derived || value.fract() != 0.0).then(|| format!("{value:.10}"));
-    (with_decimals.filter(|text| text.parse() == Ok(value))).unwrap_or_else(|| value.to_string())
+    let exact = with_decimals.filter(|text| text.parse() == Ok(value));
+    exact.unwrap_or_else(|| value.to_string())
 }

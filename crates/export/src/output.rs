@@ -7,22 +7,59 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
-use tempfile::TempPath;
-
-use hsaprof_trace::InFile;
-use hsaprof_trace::{Context, Error, Result};
+use hsaprof_model::{Context, Error, InFile, Result};
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags};
 
 const BUFFER_BYTES: usize = 256 << 10;
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
+
+/// The files that have not got their names yet.
+static HIDDEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// For a process that a signal is about to end: removes every unfinished output, and blocks for
+/// good whichever thread would make another.
+pub fn abandon_all() {
+    let hidden = HIDDEN.lock();
+    for path in hidden.iter() {
+        let _ = fs::remove_file(path);
+    }
+    std::mem::forget(hidden);
+}
+
+/// An entry of [`HIDDEN`].
+struct HiddenFile(PathBuf);
+
+impl HiddenFile {
+    fn create(directory: &Path) -> io::Result<(File, Self)> {
+        let mut hidden = HIDDEN.lock();
+        let (file, path) = tempfile::Builder::new()
+            .prefix(".hsaprof-")
+            .suffix(".tmp")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(directory)?
+            .keep()?;
+        hidden.insert(path.clone());
+        Ok((file, Self(path)))
+    }
+}
+
+impl Drop for HiddenFile {
+    fn drop(&mut self) {
+        let mut hidden = HIDDEN.lock();
+        if hidden.remove(&self.0) {
+            let _ = fs::remove_file(&self.0);
+        }
+    }
+}
 
 /// A buffered file under a hidden name. Dropping it without [`commit`] removes it.
 pub struct Output {
     path: PathBuf,
     /// The file that `path` stands for, which differs if that is a link.
     target: PathBuf,
-    temporary: TempPath,
+    temporary: HiddenFile,
     /// `None` once closed.
     file: Option<BufWriter<File>>,
 }
@@ -40,17 +77,16 @@ impl Output {
         }
         let create = || {
             let linked = follow_links(path)?;
-            let directory = linked.parent().filter(|it| !it.as_os_str().is_empty());
+            let directory = linked
+                .parent()
+                .filter(|parent| !parent.as_os_str().is_empty());
             let directory = directory.unwrap_or(Path::new("."));
             fs::create_dir_all(directory)?;
-            let file = (tempfile::Builder::new().prefix(".hsaprof-").suffix(".tmp"))
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(directory)?;
+            let file = HiddenFile::create(directory)?;
             io::Result::Ok((linked, file))
         };
-        let (target, file) =
+        let (target, (file, temporary)) =
             create().map_err(|cause| Error::file(path, format!("cannot write: {cause}")))?;
-        let (file, temporary) = file.into_parts();
         Ok(Self {
             temporary,
             target,
@@ -66,7 +102,7 @@ impl Output {
 
     /// The name that it has now, for a library that opens files itself.
     pub fn temporary_path(&self) -> &Path {
-        &self.temporary
+        &self.temporary.0
     }
 
     /// Ends the writing, so that thousands of files can wait for [`commit`] without being open.
@@ -86,11 +122,25 @@ impl Output {
 /// An empty database in `output`, inside a transaction: end it with `COMMIT`. It keeps no journal,
 /// since a failure removes the file.
 pub fn create_database(output: &Output) -> Result<Connection> {
-    let connection = Connection::open(output.temporary_path()).in_file(output.path())?;
+    // Without the flag that creates it, a file that a signal has just removed stays away.
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(output.temporary_path(), flags);
+    let connection = connection.map_err(sql_cause).in_file(output.path())?;
     let setup = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; \
                  BEGIN";
-    connection.execute_batch(setup).in_file(output.path())?;
+    connection
+        .execute_batch(setup)
+        .map_err(sql_cause)
+        .in_file(output.path())?;
     Ok(connection)
+}
+
+/// SQLite's words for what went wrong, without the statement that rusqlite adds to them.
+pub fn sql_cause(error: rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg,
+        other => other.to_string(),
+    }
 }
 
 /// The end of the chain of links that starts at `path`. It need not exist.
@@ -111,7 +161,7 @@ pub fn commit(mut outputs: Vec<Output>) -> Result<Vec<PathBuf>> {
     let mut targets = BTreeSet::new();
     for output in &mut outputs {
         output.close()?;
-        let directory = fs::canonicalize(output.temporary.with_file_name("."));
+        let directory = fs::canonicalize(output.temporary.0.with_file_name("."));
         let name = output.target.file_name().map(OsStr::to_owned);
         if !targets.insert((directory.in_file(&output.path)?, name)) {
             let cause = "this and another output are one file";
@@ -119,14 +169,16 @@ pub fn commit(mut outputs: Vec<Output>) -> Result<Vec<PathBuf>> {
         }
         if let Ok(old) = fs::metadata(&output.target) {
             // Not every file system has permissions.
-            let _ = fs::set_permissions(&output.temporary, old.permissions());
+            let _ = fs::set_permissions(&output.temporary.0, old.permissions());
         }
     }
-    let rename = |output: Output| {
-        (output.temporary.persist(&output.target)).in_file(&output.path)?;
-        Ok(output.path)
-    };
-    outputs.into_iter().map(rename).collect()
+    // A signal waits for this lock, and so finds either all files renamed or none.
+    let mut hidden = HIDDEN.lock();
+    for output in &outputs {
+        fs::rename(&output.temporary.0, &output.target).in_file(&output.path)?;
+        hidden.remove(&output.temporary.0);
+    }
+    Ok(outputs.iter().map(|output| output.path.clone()).collect())
 }
 
 impl Write for Output {

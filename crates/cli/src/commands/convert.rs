@@ -9,9 +9,9 @@ use anyhow::Result;
 use clap::ArgAction;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use hsaprof_capture::Job;
-use hsaprof_export::{self as write, Options};
-use hsaprof_trace::window::{Bound, Window};
-use hsaprof_trace::{Context, Trace};
+use hsaprof_export::{Export, Options};
+use hsaprof_import::{Bound, Window};
+use hsaprof_model::Warnings;
 
 use crate::args::{self, Format, Numbering};
 use crate::placeholders::{self, Surroundings};
@@ -85,32 +85,48 @@ fn expand(path: OsString) -> PathBuf {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut window = Window::default();
-    window.start = args.start.or(args.start_marker.map(Bound::Marker));
-    window.end = args.end.or(args.end_marker.map(Bound::Marker));
-    window.keep_overlapping = !args.inclusive;
-    let mut options = Options::default();
-    options.directory = args.output_path;
-    options.prefix = placeholders::expand(&args.output_file, &Surroundings::here());
-    options.kernel_rename = args.kernel_rename;
-    options.agent_index = args.agent_index_value.into();
+    let window = Window {
+        start: args.start.or(args.start_marker.map(Bound::Marker)),
+        end: args.end.or(args.end_marker.map(Bound::Marker)),
+        keep_overlapping: !args.inclusive,
+    };
+    let mut options = Options {
+        directory: args.output_path,
+        prefix: placeholders::expand(&args.output_file, &Surroundings::here()),
+        kernel_rename: args.kernel_rename,
+        agent_index: args.agent_index_value.into(),
+        ..Options::default()
+    };
+    let formats: Vec<_> = args
+        .output_format
+        .iter()
+        .map(|&format| format.into())
+        .collect();
 
     let (files, bounds, is_simulated) = progress::watch(|context| {
-        write::plan(&writers(&args.output_format), &options, context);
-        let mut trace = args.runs.open(&args.input, context)?.into_trace(context)?;
-        let bounds = window.apply(&mut trace, context)?;
-        let files = export(
-            &mut trace,
-            args.rank,
-            &args.output_format,
-            &options,
-            context,
-        )?;
-        anyhow::Ok((files, bounds, trace.is_simulated()))
+        hsaprof_export::plan(&formats, &options, context);
+        let mut inputs = args.runs.inputs(&args.input, context)?;
+        let bounds = inputs.select(&window)?;
+        // A batch script has a rank too, and may convert the files of all.
+        let processes = inputs.processes().len();
+        let job = Job::current().filter(|_| processes == 1);
+        options.rank = args.rank.or(job.map(|job| job.rank));
+        options.job = job.filter(|job| job.size > 0).map(|job| job.identity);
+        let mut export = Export::new(processes, context);
+        for &format in &formats {
+            export.add(format, &options)?;
+        }
+        inputs.stream(&mut (&mut export, Warnings(context)))?;
+        inputs.warn_of_several_runs(&args.input);
+        let is_simulated = export.is_simulated();
+        anyhow::Ok((export.finish()?, bounds, is_simulated))
     })?;
     if let Some(bounds) = bounds {
-        let (start, end) = (bounds.start_ns, bounds.end_ns);
-        terminal::say(&format!("kept the window from {start} to {end} ns"));
+        terminal::say(&match (bounds.start_ns, bounds.end_ns) {
+            (0, end) => format!("kept the window up to {end} ns"),
+            (start, u64::MAX) => format!("kept the window from {start} ns on"),
+            (start, end) => format!("kept the window from {start} to {end} ns"),
+        });
     }
     if is_simulated {
         terminal::say(terminal::SIMULATED);
@@ -125,33 +141,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn export(
-    trace: &mut Trace,
-    rank: Option<u32>,
-    formats: &[Format],
-    options: &Options,
-    context: &Context,
-) -> Result<Vec<PathBuf>> {
-    // A batch script has a rank too, and may convert the files of all.
-    let is_one_process = trace.processes.len() == 1;
-    let rank = rank.or_else(|| {
-        Job::current()
-            .filter(|_| is_one_process)
-            .map(|job| job.rank)
-    });
-    for process in &mut trace.processes {
-        process.rank = process.rank.or(rank);
+impl From<Format> for hsaprof_export::Format {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Csv => Self::Csv,
+            Format::Rocpd => Self::Rocpd,
+            Format::Pftrace => Self::Perfetto,
+            Format::Json => Self::ChromeJson,
+            Format::Parquet => Self::Parquet,
+            Format::Lines => Self::Lines,
+        }
     }
-    Ok(write::write(trace, &writers(formats), options, context)?)
-}
-
-fn writers(formats: &[Format]) -> Vec<write::Format> {
-    Vec::from_iter(formats.iter().map(|format| match format {
-        Format::Csv => write::Format::Csv,
-        Format::Rocpd => write::Format::Rocpd,
-        Format::Pftrace => write::Format::Perfetto,
-        Format::Json => write::Format::ChromeJson,
-        Format::Parquet => write::Format::Parquet,
-        Format::Lines => write::Format::Lines,
-    }))
 }

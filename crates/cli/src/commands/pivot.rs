@@ -34,9 +34,10 @@ pub struct Pivot {
 }
 
 pub fn pivot(args: Pivot) -> Result<ExitCode> {
-    let mut options = Options::default();
-    options.strip_agent_prefix = args.strip_agent_prefix;
-    options.process_column = args.process_column;
+    let options = Options {
+        strip_agent_prefix: args.strip_agent_prefix,
+        process_column: args.process_column,
+    };
     let summary =
         progress::watch(|context| pivot::pivot(&args.input, &args.output, options, context))?;
     if args.verbose || args.debug {

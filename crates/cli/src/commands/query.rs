@@ -7,10 +7,14 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use comfy_table::{Cell, CellAlignment, Table, presets};
-use hsaprof_capture::names::on_one_line;
 use hsaprof_export::query::{Query, Value, csv_line};
+use hsaprof_model::Warnings;
+use hsaprof_render::printable;
 
 use crate::{args, progress, terminal};
+
+/// Aligning columns needs their rows in memory, so a longer result is printed as several tables.
+const TABLE_ROWS: usize = 10_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,20 +44,21 @@ enum Style {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut query = Query::new(&args.sql)?;
-    let is_simulated = progress::watch(|context| {
-        let trace = args.runs.open(&args.inputs, context)?.into_trace(context)?;
-        let is_simulated = trace.is_simulated();
-        query.load(trace, context).map(|()| is_simulated)
+    progress::watch(|context| {
+        let inputs = args.runs.inputs(&args.inputs, context)?;
+        inputs.stream(&mut (&mut query, Warnings(context)))?;
+        inputs.warn_of_several_runs(&args.inputs);
+        query.index(context)
     })?;
     let on_terminal = std::io::stdout().is_terminal();
     match args.format {
-        _ if args.json => json(&query),
-        Some(Style::Json) => json(&query),
+        _ if args.json => json(&query, on_terminal),
+        Some(Style::Json) => json(&query, on_terminal),
         Some(Style::Table) => table(&query),
         None if on_terminal => table(&query),
         Some(Style::Csv) | None => csv(&query, on_terminal),
     }?;
-    if is_simulated {
+    if query.is_simulated() {
         terminal::say(terminal::SIMULATED);
     }
     Ok(ExitCode::SUCCESS)
@@ -82,43 +87,71 @@ fn stream(
 }
 
 fn csv(query: &Query, on_terminal: bool) -> Result<()> {
-    let mut header = Vec::new();
-    let names = query.columns().iter().cloned().map(Value::Text);
-    csv_line(&Vec::from_iter(names), &mut header);
-    let printable = |value: &Value| match value {
-        Value::Text(text) => Value::Text(on_one_line(text)),
+    let for_terminal = |value: &Value| match value {
+        Value::Text(text) => Value::Text(printable(text)),
         other => other.clone(),
     };
-    stream(query, header, |row, out| match on_terminal {
-        true => csv_line(&Vec::from_iter(row.iter().map(printable)), out),
-        false => csv_line(row, out),
-    })
+    let add = |row: &[Value], out: &mut Vec<u8>| {
+        if on_terminal {
+            csv_line(&row.iter().map(for_terminal).collect::<Vec<_>>(), out);
+        } else {
+            csv_line(row, out);
+        }
+    };
+    let names: Vec<_> = query.columns().iter().cloned().map(Value::Text).collect();
+    let mut header = Vec::new();
+    add(&names, &mut header);
+    stream(query, header, add)
 }
 
-fn json(query: &Query) -> Result<()> {
+fn json(query: &Query, on_terminal: bool) -> Result<()> {
     let mut joint = "\n";
     stream(query, b"[".into(), |row, out| {
         let member =
             |(name, value)| format!("{}: {}", serde_json::json!(name), serde_json::json!(value));
-        let members = Vec::from_iter(query.columns().iter().zip(row).map(member));
-        out.extend(format!("{joint}  {{{}}}", members.join(", ")).bytes());
+        let members: Vec<_> = query.columns().iter().zip(row).map(member).collect();
+        let mut members = members.join(", ");
+        if on_terminal {
+            members = printable_json(&members);
+        }
+        out.extend(format!("{joint}  {{{members}}}").bytes());
         joint = ",\n";
     })?;
     terminal::print("\n]\n")
 }
 
+/// The same JSON, with its own escapes for what could steer a terminal.
+fn printable_json(json: &str) -> String {
+    let mut escaped = String::new();
+    for letter in json.chars().map(String::from) {
+        if printable(&letter) == letter {
+            escaped += &letter;
+        } else {
+            escaped.extend(letter.encode_utf16().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    escaped
+}
+
 fn table(query: &Query) -> Result<()> {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING);
-    table.set_header(query.columns().iter().map(|name| on_one_line(name)));
-    query.run(|row| {
+    let new_table = || {
+        let mut table = Table::new();
+        table.load_preset(presets::NOTHING);
+        table.set_header(query.columns().iter().map(|name| printable(name)));
+        table
+    };
+    let mut table = new_table();
+    stream(query, Vec::new(), |row, out| {
+        if table.row_count() == TABLE_ROWS {
+            let full = std::mem::replace(&mut table, new_table());
+            out.extend((full.trim_fmt() + "\n").bytes());
+        }
         table.add_row(row.iter().map(|value| match value {
             Value::Null => Cell::new(""),
             Value::Integer(number) => Cell::new(number).set_alignment(CellAlignment::Right),
             Value::Real(real) => Cell::new(real).set_alignment(CellAlignment::Right),
-            Value::Text(text) => Cell::new(on_one_line(text)),
+            Value::Text(text) => Cell::new(printable(text)),
         }));
-        true
     })?;
     terminal::print(table.trim_fmt() + "\n")
 }

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use hsaprof_capture::names::on_one_line;
 use hsaprof_compat::tblextr::{self, Options};
+use hsaprof_render::printable;
 
 use crate::{progress, terminal};
 
@@ -45,13 +45,13 @@ pub fn tblextr(args: Tblextr) -> Result<ExitCode> {
         Layout::New => tblextr::Layout::Rocm6_2,
     });
     options.merge_pids =
-        args.merge_pids || env::var_os("ROCP_MERGE_PIDS").is_some_and(|it| !it.is_empty());
+        args.merge_pids || env::var_os("ROCP_MERGE_PIDS").is_some_and(|value| !value.is_empty());
     options.rename_kernels = args.kernel_rename || env::var_os("ROCP_RENAME_KERNEL").is_some();
     options.skip_ownerless = env::var_os("ROCP_CTRL_RATE").is_some();
     let written =
         progress::watch(|context| tblextr::tblextr(&args.output, &args.inputs, &options, context))?;
     for path in written {
-        terminal::say(&format!("wrote {}", on_one_line(&path.to_string_lossy())));
+        terminal::say(&format!("wrote {}", printable(&path.to_string_lossy())));
     }
     Ok(ExitCode::SUCCESS)
 }

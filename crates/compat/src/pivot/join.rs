@@ -1,16 +1,12 @@
 //! Finds each dispatch again in the other passes, and orders the rows.
 
-use std::ops::Range;
+use hsaprof_model::{Result, Sorted, Strings};
 
-use indexmap::IndexSet;
-use rayon::prelude::*;
-use rustc_hash::FxBuildHasher;
-
-use super::passes::{Member, Passes};
-use hsaprof_trace::CounterValue;
+use super::gather::{Entry, Member};
+use super::passes::Passes;
 
 /// Bare numbers sort before text.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum AgentName<'a> {
     Number(u64),
     Text(&'a str),
@@ -18,7 +14,7 @@ pub(super) enum AgentName<'a> {
 
 /// With its id, what tells a dispatch, in the order of the columns. The queue is not part of it:
 /// its number is an address in some versions, and differs from pass to pass.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Shape<'a> {
     pub agent: AgentName<'a>,
     pub grid: u64,
@@ -30,110 +26,87 @@ pub(super) struct Shape<'a> {
     pub workgroup: u64,
 }
 
-/// A dispatch with counters, in one pass.
-#[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
-    pub id: u64,
-    /// An index into `shapes`.
-    pub shape: u32,
-    /// How many dispatches of the same pass with this id and shape come before it.
-    pub occurrence: u32,
-    /// An index into the members.
-    pub member: u32,
-    pub queue: u64,
-    pub values: &'a [CounterValue],
-}
-
 pub(super) struct Table<'a> {
+    pub members: &'a [Member],
+    pub names: &'a Strings,
     pub passes: &'a Passes<'a>,
-    pub shapes: Vec<Shape<'a>>,
-    pub entries: Vec<Entry<'a>>,
-    /// The entries of each row, the earliest pass first.
-    pub rows: Vec<Range<usize>>,
+    pub entries: Sorted<u64, Entry>,
 }
 
-pub(super) fn join<'a>(passes: &'a Passes<'a>) -> Table<'a> {
-    let mut shapes = IndexSet::<_, FxBuildHasher>::default();
-    let mut entries = Vec::new();
-    for (
-        member,
-        Member {
-            process, agents, ..
-        },
-    ) in (0..).zip(&passes.members)
-    {
-        let name = |text: &'a String| {
-            text.parse()
-                .map_or(AgentName::Text(text), AgentName::Number)
-        };
-        let agents: Vec<_> = agents.iter().map(name).collect();
-        for values in process
-            .counter_values
-            .chunk_by(|a, b| a.dispatch == b.dispatch)
-        {
-            let dispatch = &process.dispatches[values[0].dispatch as usize];
-            let kernel = process.kernel(dispatch);
-            let shape = Shape {
-                agent: dispatch
-                    .agent
-                    .map_or(AgentName::Text(""), |it| agents[it as usize]),
-                grid: dispatch.grid_items(),
-                name: &process.strings[kernel.name],
-                lds: dispatch.lds_size,
-                sgprs: kernel.sgprs,
-                scratch: dispatch.scratch_size,
-                vgprs: kernel.arch_vgprs,
-                workgroup: dispatch.workgroup_items(),
-            };
-            entries.push(Entry {
-                id: dispatch.id,
-                shape: shapes.insert_full(shape).0 as u32,
+/// An entry in its row. A row has one for each pass, the earliest first.
+pub(super) struct Joined<'a> {
+    pub shape: Shape<'a>,
+    /// How many dispatches of the same pass with this id and shape come before it.
+    pub occurrence: usize,
+    pub entry: Entry,
+}
+
+impl<'a> Table<'a> {
+    /// Gives `visit` each row in order, with the id of its dispatch.
+    pub fn for_each_row(&self, mut visit: impl FnMut(u64, &[Joined]) -> Result<()>) -> Result<()> {
+        let (mut id, mut same_id) = (0, Vec::new());
+        for next in self.entries.iter()? {
+            let (next_id, entry) = next?;
+            if next_id != id {
+                self.visit_rows(id, &mut same_id, &mut visit)?;
+                same_id.clear();
+                id = next_id;
+            }
+            same_id.push(Joined {
+                shape: self.shape(&entry),
                 occurrence: 0,
-                member,
-                queue: dispatch.queue_id,
-                values,
+                entry,
             });
         }
+        self.visit_rows(id, &mut same_id, &mut visit)
     }
 
-    entries.par_sort_by_key(|it| (it.id, it.shape));
-    let pass = |entry: &Entry| passes.members[entry.member as usize].pass;
-    let mut seen = vec![0; passes.count];
-    let mut rows = Vec::new();
-    let mut start = 0;
-    for alike in entries.chunk_by_mut(|a, b| (a.id, a.shape) == (b.id, b.shape)) {
-        alike.iter().for_each(|entry| seen[pass(entry)] = 0);
-        for entry in alike.iter_mut() {
-            entry.occurrence = seen[pass(entry)];
-            seen[pass(entry)] += 1;
+    fn visit_rows(
+        &self,
+        id: u64,
+        same_id: &mut [Joined],
+        visit: &mut impl FnMut(u64, &[Joined]) -> Result<()>,
+    ) -> Result<()> {
+        if same_id.len() == 1 {
+            return visit(id, same_id);
         }
-        alike.sort_by_key(|entry| entry.occurrence);
-        for row in alike.chunk_by(|a, b| a.occurrence == b.occurrence) {
-            rows.push(start..start + row.len());
-            start += row.len();
+        let place = |joined: &Joined| &self.passes.places[joined.entry.member];
+        same_id.sort_by_key(|joined| (joined.shape, place(joined).order));
+        for alike in same_id.chunk_by_mut(|a, b| a.shape == b.shape) {
+            let mut seen = vec![0; self.passes.count];
+            for joined in alike.iter_mut() {
+                let pass = place(joined).pass;
+                joined.occurrence = seen[pass];
+                seen[pass] += 1;
+            }
+            alike.sort_by_key(|joined| joined.occurrence);
         }
-    }
-
-    let shapes = Vec::from_iter(shapes);
-    let id = |row: &Range<usize>| entries[row.start].id;
-    for same_id in rows.chunk_by_mut(|a, b| id(a) == id(b)) {
-        same_id.sort_by_key(|row| {
-            let entry = &entries[row.start];
-            let shape = &shapes[entry.shape as usize];
-            (
-                shape.agent,
-                shape.grid,
-                shape.name,
-                shape.lds,
-                entry.queue,
-                shape,
-            )
+        let rows = same_id.chunk_by(|a, b| (a.occurrence, a.shape) == (b.occurrence, b.shape));
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_key(|row| {
+            let (shape, queue) = (row[0].shape, row[0].entry.queue);
+            (shape.agent, shape.grid, shape.name, shape.lds, queue, shape)
         });
+        rows.into_iter().try_for_each(|row| visit(id, row))
     }
-    Table {
-        passes,
-        shapes,
-        entries,
-        rows,
+
+    fn shape(&self, entry: &Entry) -> Shape<'a> {
+        let member = &self.members[entry.member];
+        let kernel = &member.kernels[entry.kernel as usize];
+        let agent = entry
+            .agent
+            .map_or("", |index| &member.agents[index as usize]);
+        Shape {
+            agent: agent
+                .parse()
+                .map_or(AgentName::Text(agent), AgentName::Number),
+            grid: entry.grid,
+            name: &self.names[kernel.name],
+            lds: entry.lds,
+            sgprs: kernel.sgprs,
+            scratch: entry.scratch,
+            vgprs: kernel.arch_vgprs,
+            workgroup: entry.workgroup,
+        }
     }
 }

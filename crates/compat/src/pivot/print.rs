@@ -1,148 +1,141 @@
-//! Writes the joined rows as CSV, several blocks at a time.
+//! Writes the joined rows as CSV.
 
 use std::io::Write;
-use std::ops::Range;
 
-use rayon::prelude::*;
+use hsaprof_capture::names::on_one_line;
+use hsaprof_export::csv::field;
+use hsaprof_export::output::Output;
+use hsaprof_model::{Context, CounterValue, InFile, Result};
 
 use super::Options;
-use super::join::{AgentName, Entry, Table};
-use hsaprof_export::csv::field as write;
-use hsaprof_export::output::Output;
-use hsaprof_trace::InFile;
-use hsaprof_trace::{Context, Result};
+use super::join::{AgentName, Joined, Table};
 
 const KEY: &str = "Dispatch_Id,Agent_Id,Grid_Size,Kernel_Name,LDS_Block_Size,Queue_Id,SGPR_Count,\
                    Scratch_Size,VGPR_Count,Workgroup_Size";
-const BLOCK_ROWS: usize = 1024;
-const BLOCKS_AT_ONCE: usize = 16;
 
-#[derive(Clone, Copy)]
-enum Cell {
-    Empty,
-    Real(f64),
-    /// An integer too long for an `f64`.
-    Long(u64),
-}
-
+/// Returns how many rows there are.
 pub(super) fn print(
     table: &Table,
     options: Options,
     file: &mut Output,
     context: &Context,
-) -> Result<()> {
-    let path = file.path().to_owned();
-    let mut header = Vec::from(KEY);
+) -> Result<u64> {
+    let passes = table.passes;
+    let mut line = Vec::from(KEY);
     let process_column = options.process_column.then_some(&"Process_Id");
-    for name in table.passes.counters.iter().chain(process_column) {
-        header.push(b',');
-        write::minimal(&mut header, name);
+    for name in passes.counters.iter().chain(process_column) {
+        line.push(b',');
+        field::minimal(&mut line, name);
     }
-    header.push(b'\n');
-    file.write_all(&header).in_file(&path)?;
+    line.push(b'\n');
+    file.write_all(&line).in_file(file.path())?;
 
-    // Values keep the form of integers only in a table that has nothing else, not even a gap.
-    let members = &table.passes.members;
-    let as_integers = members
-        .iter()
-        .all(|it| it.process.spelling.has_only_integers)
-        && {
-            let mut cells = Vec::new();
-            table.rows.iter().all(|row| {
-                fill(table, row, &mut cells);
-                !cells.iter().any(|cell| matches!(cell, Cell::Empty))
-            })
-        };
-    let printer = Printer {
-        table,
-        options,
-        as_integers,
-    };
-    context.begin("writing", table.rows.len() as u64);
-    for batch in table.rows.chunks(BLOCK_ROWS * BLOCKS_AT_ONCE) {
-        let blocks = batch.par_chunks(BLOCK_ROWS).map(|rows| printer.block(rows));
-        for block in blocks.collect::<Vec<_>>() {
-            file.write_all(&block).in_file(&path)?;
+    let as_integers = has_only_integers(table)?;
+    let (mut rows, mut lacking_a_pass, mut repeats) = (0, 0, 0);
+    let mut cells = Vec::new();
+    table.for_each_row(|id, row| {
+        rows += 1;
+        lacking_a_pass += u64::from(row.len() < passes.count);
+        repeats += u64::from(row[0].occurrence > 0);
+        line.clear();
+        key(&mut line, id, &row[0], options);
+        fill(table, row, &mut cells);
+        for value in &cells {
+            cell(&mut line, *value, as_integers);
         }
-        context.advance(batch.len() as u64);
+        if options.process_column {
+            let pid = table.members[row[0].entry.member].process.pid;
+            numbers(&mut line, &[Some(pid.into())]);
+        }
+        line.push(b'\n');
+        context.advance(row.len() as u64);
+        file.write_all(&line).in_file(file.path())
+    })?;
+
+    if !passes.repeated.is_empty() {
+        let names = on_one_line(&passes.repeated.join(", "));
+        context.note(format!(
+            "measured in several passes, of which the first is shown: {names}"
+        ));
     }
-    explain(table, options, context);
-    Ok(())
+    if lacking_a_pass > 0 {
+        context.note(format!(
+            "{lacking_a_pass} of {rows} rows lack a pass, which ran no dispatch with their id, \
+             agent, kernel and sizes"
+        ));
+    }
+    if repeats > 0 && !options.process_column {
+        context.note(format!(
+            "{repeats} rows describe their dispatch as an earlier row does, and are another \
+             process's; --process-column tells them apart"
+        ));
+    }
+    Ok(rows)
+}
+
+/// Values keep the form of integers only in a table that has nothing else, not even a gap.
+fn has_only_integers(table: &Table) -> Result<bool> {
+    let members = || table.members.iter();
+    if !members().all(|member| member.has_only_integers) {
+        return Ok(false);
+    }
+    let counters = table.passes.counters.len();
+    if members().all(|member| member.has_no_gap && member.measured.len() == counters) {
+        return Ok(true);
+    }
+    let (mut is_full, mut cells) = (true, Vec::new());
+    table.for_each_row(|_, row| {
+        fill(table, row, &mut cells);
+        is_full &= cells.iter().all(Option::is_some);
+        Ok(())
+    })?;
+    Ok(is_full)
 }
 
 /// The first value for each counter.
-fn fill(table: &Table, row: &Range<usize>, cells: &mut Vec<Cell>) {
+fn fill(table: &Table, row: &[Joined], cells: &mut Vec<Option<CounterValue>>) {
     cells.clear();
-    cells.resize(table.passes.counters.len(), Cell::Empty);
-    for entry in table.entries[row.clone()].iter().rev() {
-        let member = &table.passes.members[entry.member as usize];
-        for value in entry.values {
-            let long = member
-                .process
-                .spelling
-                .long_integers
-                .get(&(entry.id, value.counter));
-            let long = long.filter(|&&long| long as f64 == value.value);
-            cells[member.columns[value.counter as usize]] =
-                long.map_or(Cell::Real(value.value), |&long| Cell::Long(long));
+    cells.resize(table.passes.counters.len(), None);
+    for Joined { entry, .. } in row.iter().rev() {
+        let columns = &table.passes.places[entry.member].columns;
+        for value in &entry.values {
+            cells[columns[value.counter as usize]] = Some(*value);
         }
     }
 }
 
-struct Printer<'a> {
-    table: &'a Table<'a>,
-    options: Options,
-    as_integers: bool,
+fn key(out: &mut Vec<u8>, id: u64, first: &Joined, options: Options) {
+    let shape = &first.shape;
+    field::integer(out, id);
+    out.push(b',');
+    match shape.agent {
+        AgentName::Number(number) => field::integer(out, number),
+        AgentName::Text(text) if options.strip_agent_prefix => {
+            field::minimal(out, text.rsplit(' ').next().unwrap_or(text));
+        }
+        AgentName::Text(text) => field::minimal(out, text),
+    }
+    numbers(out, &[Some(shape.grid)]);
+    out.push(b',');
+    field::minimal(out, shape.name);
+    let sizes = [shape.lds, shape.sgprs, shape.scratch, shape.vgprs];
+    let [lds, sgprs, scratch, vgprs] = sizes.map(|size| size.map(u64::from));
+    let (queue, workgroup) = (Some(first.entry.queue), Some(shape.workgroup));
+    numbers(out, &[lds, queue, sgprs, scratch, vgprs, workgroup]);
 }
 
-impl Printer<'_> {
-    fn block(&self, rows: &[Range<usize>]) -> Vec<u8> {
-        let (mut out, mut cells) = (Vec::new(), Vec::new());
-        for row in rows {
-            let first = &self.table.entries[row.start];
-            self.key(&mut out, first);
-            fill(self.table, row, &mut cells);
-            cells.iter().for_each(|&cell| self.cell(&mut out, cell));
-            if self.options.process_column {
-                let member = &self.table.passes.members[first.member as usize];
-                numbers(&mut out, &[Some(member.process.pid.into())]);
-            }
-            out.push(b'\n');
+fn cell(out: &mut Vec<u8>, cell: Option<CounterValue>, as_integers: bool) {
+    out.push(b',');
+    let Some(CounterValue { value, exact, .. }) = cell else {
+        return;
+    };
+    match exact.map(u64::from).filter(|&exact| exact as f64 == value) {
+        Some(exact) => {
+            field::integer(out, exact);
+            out.extend(if as_integers { "" } else { ".0" }.bytes());
         }
-        out
-    }
-
-    fn key(&self, out: &mut Vec<u8>, entry: &Entry) {
-        let shape = &self.table.shapes[entry.shape as usize];
-        write::integer(out, entry.id);
-        out.push(b',');
-        match shape.agent {
-            AgentName::Number(number) => write::integer(out, number),
-            AgentName::Text(text) if self.options.strip_agent_prefix => {
-                write::minimal(out, text.rsplit(' ').next().unwrap_or(text));
-            }
-            AgentName::Text(text) => write::minimal(out, text),
-        }
-        numbers(out, &[Some(shape.grid)]);
-        out.push(b',');
-        write::minimal(out, shape.name);
-        let [lds, sgprs, scratch, vgprs] =
-            [shape.lds, shape.sgprs, shape.scratch, shape.vgprs].map(|it| it.map(u64::from));
-        let (queue, workgroup) = (Some(entry.queue), Some(shape.workgroup));
-        numbers(out, &[lds, queue, sgprs, scratch, vgprs, workgroup]);
-    }
-
-    fn cell(&self, out: &mut Vec<u8>, cell: Cell) {
-        out.push(b',');
-        match cell {
-            Cell::Empty => {}
-            Cell::Real(value) if self.as_integers => write::integer(out, value as i128),
-            Cell::Real(value) => write::real(out, value),
-            Cell::Long(value) => {
-                write::integer(out, value);
-                out.extend(if self.as_integers { "" } else { ".0" }.bytes());
-            }
-        }
+        None if as_integers => field::integer(out, value as i128),
+        None => field::real(out, value),
     }
 }
 
@@ -151,35 +144,7 @@ fn numbers(out: &mut Vec<u8>, numbers: &[Option<u64>]) {
     for number in numbers {
         out.push(b',');
         if let Some(number) = *number {
-            write::integer(out, number);
+            field::integer(out, number);
         }
-    }
-}
-
-/// Says what the table does not show.
-fn explain(table: &Table, options: Options, context: &Context) {
-    let passes = table.passes;
-    if !passes.repeated.is_empty() {
-        let names = hsaprof_capture::names::on_one_line(&passes.repeated.join(", "));
-        context.note(format!(
-            "measured in several passes, of which the first is shown: {names}"
-        ));
-    }
-    let count =
-        |is_it: &dyn Fn(&Range<usize>) -> bool| table.rows.iter().filter(|it| is_it(it)).count();
-    if let count @ 1.. = count(&|row| row.len() < passes.count) {
-        context.note(format!(
-            "{count} of {} rows lack a pass, which ran no dispatch with their id, agent, kernel \
-             and sizes",
-            table.rows.len()
-        ));
-    }
-    if let count @ 1.. = count(&|row| table.entries[row.start].occurrence > 0)
-        && !options.process_column
-    {
-        context.note(format!(
-            "{count} rows describe their dispatch as an earlier row does, and are another \
-             process's; --process-column tells them apart"
-        ));
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Layout;
 use super::table::{Table, Value, dispatch_columns, signed_duration};
 use hsaprof_export::csv::field::{integer, minimal, quoted, real};
-use hsaprof_trace::v1::{Cell, Log};
+use hsaprof_import::v1::{Cell, Log};
 
 /// How AMD's program, and so whatever reads its files, spells a missing value.
 pub(super) const MISSING: &[u8] = b"None";

@@ -5,9 +5,10 @@ use rusqlite::types::{ToSql, ToSqlOutput};
 
 use super::table::{Report, Table, Value};
 use hsaprof_export::output::Output;
-use hsaprof_trace::InFile;
-use hsaprof_trace::v1::SIMULATED_VIEW;
-use hsaprof_trace::{Context, Error, Place, Result, sqlite};
+use hsaprof_import::sqlite;
+use hsaprof_import::v1::SIMULATED_VIEW;
+use hsaprof_model::InFile;
+use hsaprof_model::{Context, Error, Place, Result};
 
 const TEXT_COLUMNS: [&str; 5] = ["Name", "KernelName", "args", "Data", "roctx-range"];
 

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Options;
-use hsaprof_trace::InFile;
-use hsaprof_trace::source::Source;
-use hsaprof_trace::v1::{Kind, Log, Scanner, Selected, select};
-use hsaprof_trace::{Context, Error, Place, Result};
+use hsaprof_import::source::Source;
+use hsaprof_import::v1::{Kind, Log, Scanner, Selected, select};
+use hsaprof_model::InFile;
+use hsaprof_model::{Context, Error, Place, Result};
 
 pub(super) fn read(
     inputs: &[impl AsRef<Path>],

@@ -9,7 +9,7 @@ use super::flows::Flow;
 use super::table::{Report, Slice, Table, Timeline, Value, signed_duration};
 use hsaprof_export::csv::field::{integer, real};
 use hsaprof_export::json::string;
-use hsaprof_trace::Context;
+use hsaprof_model::Context;
 
 pub(super) fn write(
     report: &Report,

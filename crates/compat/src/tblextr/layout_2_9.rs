@@ -3,8 +3,8 @@
 use super::Layout;
 use super::flows::{self, Flow, Groups};
 use super::table::{Report, Slice, Table, Timeline, Track, Value, duration, gpus};
-use hsaprof_trace::v1::{Call, Log, Row};
-use hsaprof_trace::{Context, Span};
+use hsaprof_import::v1::{Call, Log, Row};
+use hsaprof_model::{Context, Span};
 
 const COPY: u64 = 0;
 const HSA: u64 = 2;

@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 use table::Report;
 
 use hsaprof_export::output::{self, Output};
-use hsaprof_trace::InFile;
-use hsaprof_trace::{Context, Error, Result};
+use hsaprof_model::InFile;
+use hsaprof_model::{Context, Error, Result};
 
 /// The ROCm release whose tables and lanes are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 
 use super::Layout;
 use super::flows::Flow;
-use hsaprof_trace::v1::{Cell, Log, Times};
-use hsaprof_trace::{Context, Span};
+use hsaprof_import::v1::{Cell, Log, Times};
+use hsaprof_model::{Context, Span};
 
 pub(super) struct Report<'a> {
     pub(super) layout: Layout,

@@ -1,6 +1,6 @@
 //! Appends CSV fields to a buffer. Text is guarded against being taken for a formula.
 
-use hsaprof_trace::needs_guard;
+use hsaprof_import::csv::needs_guard;
 
 /// Text in quotes.
 pub fn quoted(out: &mut Vec<u8>, text: &str) {

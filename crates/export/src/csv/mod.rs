@@ -1,202 +1,136 @@
-//! The seven files of rocpd's CSV export.
+//! The seven files of rocpd's CSV export. Rows are ordered by guid, and then by time.
 
 mod agents;
 pub mod field;
-mod tables;
+mod file;
+mod rows;
 
 use std::cmp::Reverse;
-use std::io::Write;
+use std::fs;
+use std::io::Read;
+use std::path::PathBuf;
 
-use rayon::prelude::*;
+use file::CsvFile;
+use hsaprof_model::{
+    Catalog, Context, InFile, Needs, Outcome, Place, Record, Result, Sink, Sorter,
+};
+use rows::Rows;
 
-use super::Options;
-use crate::csv::field as write;
 use crate::output::Output;
-use hsaprof_trace::InFile;
-use hsaprof_trace::{Context, Process, Result, Span, Trace};
-
-/// A file: its name, its header after `Guid`, and what writes the rows of one process.
-type Table = (&'static str, &'static str, fn(&mut Sheet) -> Result<()>);
+use crate::{Options, Writer, while_writing};
 
 const AGENTS: &str = "agent_info.csv";
+const HEADER_START: &[u8] = b"\"Guid\",";
+const SORT_BYTES: usize = 16 << 20;
 
-/// Whether this is what follows the prefix in the name of one of the files.
-pub(super) fn writes(name: &str) -> bool {
-    name == AGENTS || tables::ALL.iter().any(|table| table.0 == name)
-}
-
-pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Result<Vec<Output>> {
-    super::warn_of_unfinished(trace, context);
-    let rows = |it: &Process| it.spans().count() + it.counter_values.len();
-    context.begin(
-        "writing CSV",
-        trace.processes.iter().map(rows).sum::<usize>() as u64,
-    );
-    let in_input_order = Vec::from_iter(&trace.processes);
-    let mut by_guid = in_input_order.clone();
-    by_guid.sort_by_key(|process| &process.guid);
-
-    let agents = (AGENTS, &*agents::header(), agents::rows as _);
-    let files = [(agents, &in_input_order)].into_iter();
-    let files = Vec::from_iter(files.chain(tables::ALL.map(|table| (table, &by_guid))));
-    let outputs = files
-        .into_par_iter()
-        .with_max_len(1)
-        .map(|(table, processes)| {
-            let (name, header, rows): (_, _, fn(&mut Sheet) -> Result<()>) = table;
-            let mut file = File {
-                path: options.path(name),
-                header,
-                output: None,
-                text: Vec::new(),
-                rows: 0,
-                context,
-            };
-            for process in processes {
-                rows(&mut Sheet::new(&mut file, process, options))?;
-            }
-            file.flush()?;
-            if file.output.is_none() && file.path.exists() {
-                let cause = "is from an earlier conversion: this one has no rows for it";
-                context.warn(&file.path, hsaprof_trace::Place::Whole, cause);
-            }
-            Ok(file.output)
-        });
-    outputs.filter_map(Result::transpose).collect()
-}
-
-/// Created with its first row.
-struct File<'a> {
-    path: std::path::PathBuf,
-    header: &'a str,
-    output: Option<Output>,
-    /// Rows that are not written yet, and how many.
-    text: Vec<u8>,
-    rows: u64,
+pub(crate) struct Csv<'a> {
+    options: &'a Options,
     context: &'a Context,
+    agents: CsvFile<'a>,
+    /// In the order of [`rows::FILES`].
+    files: [CsvFile<'a>; 6],
+    /// The records of this process: by start, then longest first, then as in the input.
+    records: Sorter<(u64, Reverse<u64>), Record>,
+    count: u64,
+    has_graphs: bool,
 }
 
-const BATCH_BYTES: usize = 512 << 10;
+impl<'a> Csv<'a> {
+    pub(crate) fn new(options: &'a Options, context: &'a Context) -> Self {
+        let file = |name, header| CsvFile::new(options.path(name), header, context);
+        Self {
+            options,
+            context,
+            agents: file(AGENTS, agents::header()),
+            files: rows::FILES.map(|(name, header)| file(name, header.into())),
+            records: Sorter::new(SORT_BYTES),
+            count: 0,
+            has_graphs: false,
+        }
+    }
+}
 
-impl File<'_> {
-    fn flush(&mut self) -> Result<()> {
-        if self.output.is_none() && !self.text.is_empty() {
-            let output = self
-                .output
-                .insert(Output::create(&self.path, self.context)?);
-            let names = self.header.replace(',', "\",\"");
-            writeln!(output, "\"Guid\",\"{names}\"").in_file(&self.path)?;
+impl Sink for Csv<'_> {
+    fn needs(&self) -> Needs {
+        self.options.needs()
+    }
+
+    fn batch(&mut self, _: &Catalog, records: &[Record]) -> Result<()> {
+        for record in records {
+            self.has_graphs |= match record {
+                Record::Dispatch(dispatch) => dispatch.graph_id.is_some(),
+                Record::MemoryCopy(copy) => copy.graph_id.is_some(),
+                _ => false,
+            };
+            let span = record.span().unwrap_or_default();
+            self.records
+                .push((span.start_ns, Reverse(span.end_ns)), record)?;
         }
-        if let Some(output) = &mut self.output {
-            output.write_all(&self.text).in_file(&self.path)?;
-        }
-        self.text.clear();
-        self.context.advance(std::mem::take(&mut self.rows));
+        self.count += records.len() as u64;
         Ok(())
     }
-}
 
-/// The part of a file that one process fills.
-struct Sheet<'a, 'file> {
-    file: &'a mut File<'file>,
-    process: &'a Process,
-    options: &'a Options,
-    agent_labels: Vec<String>,
-}
-
-impl<'a, 'file> Sheet<'a, 'file> {
-    fn new(file: &'a mut File<'file>, process: &'a Process, options: &'a Options) -> Self {
-        let labels = process
-            .agents
-            .iter()
-            .map(|it| it.label(options.agent_index));
-        Self {
-            file,
-            process,
-            options,
-            agent_labels: labels.collect(),
+    fn end_process(&mut self, catalog: &Catalog, _: &Outcome) -> Result<()> {
+        let guid = &catalog.process.guid;
+        // Agents stay in the order of the inputs.
+        self.agents.begin_process(guid, "", false)?;
+        for agent in &catalog.agents {
+            self.agents.row(|row| agents::cells(row, agent))?;
         }
-    }
-
-    /// Adds the guid, and then what `fill` puts in.
-    fn row(&mut self, fill: impl FnOnce(&mut Cells)) -> Result<()> {
-        write::quoted(&mut self.file.text, &self.process.guid);
-        fill(&mut Cells {
-            out: &mut self.file.text,
-            agent_labels: &self.agent_labels,
-        });
-        self.file.text.push(b'\n');
-        self.file.rows += 1;
-        match self.file.text.len() < BATCH_BYTES {
-            true => Ok(()),
-            false => self.file.flush(),
+        for file in &mut self.files {
+            file.begin_process(guid, guid, self.has_graphs)?;
         }
-    }
-
-    /// Puts in `out` cells that many rows share.
-    fn prepare(&self, out: &mut Vec<u8>, fill: impl FnOnce(&mut Cells)) {
-        out.clear();
-        let agent_labels = &self.agent_labels;
-        fill(&mut Cells { out, agent_labels });
+        let sorted = std::mem::replace(&mut self.records, Sorter::new(SORT_BYTES)).finish()?;
+        let rows = Rows::new(catalog, self.options, self.has_graphs);
+        while_writing(self.context, std::mem::take(&mut self.count), || {
+            for entry in sorted.iter()? {
+                rows.add(&entry?.1, &mut self.files)?;
+                self.context.advance(1);
+            }
+            Ok(())
+        })
     }
 }
 
-/// Each cell comes with the comma before it. What is unknown is `""`.
-struct Cells<'a> {
-    out: &'a mut Vec<u8>,
-    agent_labels: &'a [String],
-}
-
-impl Cells<'_> {
-    fn text(&mut self, text: &str) -> &mut Self {
-        self.out.push(b',');
-        write::quoted(self.out, text);
-        self
-    }
-
-    fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.out.push(b',');
-        write::integer(self.out, number);
-        self
-    }
-
-    fn optional(&mut self, number: Option<impl itoa::Integer>) -> &mut Self {
-        match number {
-            Some(number) => self.number(number),
-            None => self.text(""),
-        }
-    }
-
-    fn real(&mut self, real: f64) -> &mut Self {
-        if real.is_nan() {
-            return self.text("");
-        }
-        self.out.push(b',');
-        write::real(self.out, real);
-        self
-    }
-
-    fn agent(&mut self, index: Option<u32>) -> &mut Self {
-        let labels = self.agent_labels;
-        self.text(index.map_or("", |index| &labels[index as usize]))
-    }
-
-    fn span(&mut self, span: impl Into<Option<Span>>) -> &mut Self {
-        let span = span.into();
-        (self.optional(span.map(|it| it.start_ns))).optional(span.map(|it| it.end_ns))
-    }
-
-    fn prepared(&mut self, cells: &[u8]) -> &mut Self {
-        self.out.extend_from_slice(cells);
-        self
+impl Writer for Csv<'_> {
+    fn finish(self: Box<Self>) -> Result<Vec<Output>> {
+        let files = [self.agents].into_iter().chain(self.files);
+        files.filter_map(|file| file.finish().transpose()).collect()
     }
 }
 
-/// By start, then longest first, then as in the input. Each comes with its index.
-fn in_time_order<T>(records: &[T], span: impl Fn(&T) -> Span) -> impl Iterator<Item = (usize, &T)> {
-    let key = |(index, span): (usize, Span)| (span.start_ns, Reverse(span.end_ns), index);
-    let mut keys = Vec::from_iter(records.iter().map(span).enumerate().map(key));
-    keys.sort_unstable();
-    keys.into_iter()
-        .map(|(_, _, index)| (index, &records[index]))
+fn names() -> impl Iterator<Item = &'static str> {
+    rows::FILES
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain([AGENTS])
+}
+
+/// Whether a conversion made the file that has `name` after its prefix, and starts with `head`.
+pub(crate) fn wrote(name: &str, head: &[u8]) -> bool {
+    names().any(|own| own == name) && head.starts_with(HEADER_START)
+}
+
+/// The files are read as one run, so a conversion replaces all of them, also those that it has no
+/// rows for.
+pub(crate) fn remove_earlier_files(
+    options: &Options,
+    written: &[PathBuf],
+    context: &Context,
+) -> Result<()> {
+    for path in names().map(|name| options.path(name)) {
+        if written.contains(&path) || !path.is_file() {
+            continue;
+        }
+        let mut head = [0; HEADER_START.len()];
+        let read = fs::File::open(&path).and_then(|mut file| file.read_exact(&mut head));
+        let cause = if read.is_ok() && head == HEADER_START && !context.is_input(&path) {
+            fs::remove_file(&path).in_file(&path)?;
+            "removed: an earlier conversion wrote it, and this one has no rows for it"
+        } else {
+            "is not from this conversion, but will be read with its files; move it elsewhere"
+        };
+        context.warn(&path, Place::Whole, cause);
+    }
+    Ok(())
 }

@@ -8,16 +8,13 @@ use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Phy
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
 use rustc_hash::FxHashMap;
 
 use crate::output::Output;
-use hsaprof_trace::InFile;
-use hsaprof_trace::{Context, Result};
-
-const GROUP_ROWS: usize = 256 << 10;
+use hsaprof_model::{Context, InFile, Result};
 
 pub(super) struct Table<'a> {
     pub name: &'static str,
@@ -26,7 +23,7 @@ pub(super) struct Table<'a> {
 }
 
 /// Gives the value of a row, or `None` for NULL.
-type Getter<'a, T> = Box<dyn Fn(usize) -> Option<T> + Send + Sync + 'a>;
+type Getter<'a, T> = Box<dyn Fn(usize) -> Option<T> + 'a>;
 
 pub(super) enum Values<'a> {
     /// Stored as signed, which every engine has and can subtract.
@@ -38,31 +35,46 @@ pub(super) enum Values<'a> {
     Text(Getter<'a, &'a str>),
 }
 
-pub(super) fn write(
-    path: &Path,
-    table: &Table,
-    is_simulated: bool,
-    context: &Context,
-) -> Result<Output> {
-    let mut output = Output::create(path, context)?;
-    write_to(&mut output, table, is_simulated, context).in_file(path)?;
-    output.close()?;
-    Ok(output)
+pub(super) struct ParquetFile(SerializedFileWriter<Output>);
+
+impl ParquetFile {
+    /// It gets the columns of `table`, and none of its rows.
+    pub(super) fn create(path: &Path, table: &Table, context: &Context) -> Result<Self> {
+        start(Output::create(path, context)?, table)
+            .map(Self)
+            .in_file(path)
+    }
+
+    /// The rows of `table` become one row group.
+    pub(super) fn add(&mut self, table: &Table) -> Result<()> {
+        if table.rows == 0 {
+            return Ok(());
+        }
+        write_group(&mut self.0, table).in_file(self.0.inner().path())
+    }
+
+    pub(super) fn close(
+        mut self,
+        metadata: impl Iterator<Item = (&'static str, String)>,
+    ) -> Result<Output> {
+        for (key, value) in metadata {
+            self.0
+                .append_key_value_metadata(KeyValue::new(key.into(), value));
+        }
+        let path = self.0.inner().path().to_owned();
+        let mut output = self.0.into_inner().in_file(&path)?;
+        output.close()?;
+        Ok(output)
+    }
 }
 
-fn write_to(
-    output: &mut Output,
-    table: &Table,
-    is_simulated: bool,
-    context: &Context,
-) -> ParquetResult<()> {
+fn start(output: Output, table: &Table) -> ParquetResult<SerializedFileWriter<Output>> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_created_by(concat!("hsaprof version ", env!("CARGO_PKG_VERSION")).into())
-        .set_key_value_metadata(Some(vec![KeyValue::new(
-            "simulated".into(),
-            is_simulated.to_string(),
-        )]));
+        // The statistics of pages would stay in memory until the file ends.
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
     let mut fields = Vec::new();
     for (name, values) in &table.columns {
         let (physical, logical) = match values {
@@ -84,19 +96,16 @@ fn write_to(
     let schema = Type::group_type_builder(table.name)
         .with_fields(fields)
         .build()?;
+    SerializedFileWriter::new(output, schema.into(), properties.build().into())
+}
 
-    let mut file = SerializedFileWriter::new(output, schema.into(), properties.build().into())?;
-    for start in (0..table.rows).step_by(GROUP_ROWS) {
-        let rows = start..table.rows.min(start + GROUP_ROWS);
-        let mut group = file.next_row_group()?;
-        for (_, values) in &table.columns {
-            let column = group.next_column()?.expect("the schema has every column");
-            write_column(column, values, rows.clone())?;
-        }
-        group.close()?;
-        context.advance(rows.len() as u64);
+fn write_group(file: &mut SerializedFileWriter<Output>, table: &Table) -> ParquetResult<()> {
+    let mut group = file.next_row_group()?;
+    for (_, values) in &table.columns {
+        let column = group.next_column()?.expect("the schema has every column");
+        write_column(column, values, 0..table.rows)?;
     }
-    file.close().map(drop)
+    group.close().map(drop)
 }
 
 fn write_column(
@@ -111,7 +120,7 @@ fn write_column(
         Values::Real(get) => write_all::<DoubleType>(column, rows.map(get)),
         Values::Flag(get) => write_all::<BoolType>(column, rows.map(get)),
         Values::Text(get) => {
-            // Texts are interned, so their addresses tell them apart without reading them.
+            // Most texts are interned, so their addresses tell them apart without reading them.
             let mut copies = FxHashMap::<_, ByteArray>::default();
             let mut shared = |text: &str| {
                 let copy = copies.entry((text.as_ptr(), text.len()));

@@ -1,250 +1,364 @@
 //! Dispatches, counter values, regions, samples, copies and allocations.
 
+use std::fmt::Write;
+
+use hsaprof_import::rocpd_schema::{ALL_ARGUMENTS, PAUSE};
+use hsaprof_model::{
+    Allocation, AllocationLevel, Catalog, Dispatch, Gauge, MemoryCopy, Outcome, Process, Record,
+    Region, Span,
+};
 use rusqlite::Result;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::catalog::{Keys, string};
-use super::sink::{Bits, Sink, Table};
-use hsaprof_trace::rocpd_schema::ALL_ARGUMENTS;
-use hsaprof_trace::{AllocationLevel, Context, Process, Span, Text};
+use super::catalog;
+use super::keys::Keys;
+use super::table::{Bits, Destination, Table};
 
-pub(super) fn write(sink: &Sink, process: &Process, keys: &Keys, context: &Context) -> Result<()> {
-    let columns = "id category_id stack_id parent_stack_id correlation_id extdata";
-    let mut writer = Writer {
-        sink,
-        process,
-        keys,
-        context,
-        events: sink.table("event", columns)?,
-        last_event: 0,
-        values: sink.table("pmc_event", "id event_id pmc_id value")?,
-        last_value: 0,
-        samples: sink.table("sample", "id track_id timestamp event_id")?,
-        track_rows: sink.table("track", "id nid pid tid name_id")?,
-        tracks: FxHashMap::default(),
-    };
-    writer.dispatches()?;
-    writer.regions()?;
-    writer.copies()?;
-    writer.allocations()?;
-    writer.gauges()
+/// A marker whose input names no function is named by its text, while there are fewer strings than
+/// this, and then by its category. Its text is in its event either way.
+const MOST_STRINGS: usize = 200_000;
+
+/// Writes the records of one process as they come, and its catalog at the end.
+pub(crate) struct ProcessRows {
+    destination: Destination,
+    keys: Keys,
+    rank: Option<u32>,
+    events: Numbered,
+    dispatches: Numbered,
+    values: Numbered,
+    copies: Numbered,
+    allocations: Numbered,
+    regions: Table,
+    arguments: Table,
+    samples: Table,
+    tracks: Table,
+    /// By name and thread.
+    track_ids: FxHashMap<(usize, u32), usize>,
 }
 
-struct Writer<'a> {
-    sink: &'a Sink<'a>,
-    process: &'a Process,
-    keys: &'a Keys,
-    context: &'a Context,
-    events: Table<'a>,
-    last_event: i64,
-    values: Table<'a>,
-    last_value: i64,
-    samples: Table<'a>,
-    track_rows: Table<'a>,
-    /// By name and thread.
-    tracks: FxHashMap<(Text, u32), usize>,
+/// A table whose ids count its rows.
+struct Numbered {
+    table: Table,
+    last_id: i64,
+}
+
+impl Numbered {
+    fn next_id(&mut self) -> i64 {
+        self.last_id += 1;
+        self.last_id
+    }
 }
 
 fn times(span: Span) -> (Bits, Bits) {
     (Bits(span.start_ns), Bits(span.end_ns))
 }
 
-impl Writer<'_> {
+impl ProcessRows {
+    pub(crate) fn new(destination: Destination, process: &Process, rank: Option<u32>) -> Self {
+        let numbered = |base, columns| Numbered {
+            table: destination.table(base, columns),
+            last_id: 0,
+        };
+        Self {
+            keys: Keys::new(process),
+            rank,
+            events: numbered(
+                "event",
+                "id category_id stack_id parent_stack_id correlation_id extdata",
+            ),
+            dispatches: numbered(
+                "kernel_dispatch",
+                "id nid pid tid agent_id kernel_id dispatch_id queue_id stream_id start end \
+                 private_segment_size group_segment_size workgroup_size_x workgroup_size_y \
+                 workgroup_size_z grid_size_x grid_size_y grid_size_z graph_exec_id graph_node_id \
+                 region_name_id event_id",
+            ),
+            values: numbered("pmc_event", "id event_id pmc_id value"),
+            copies: numbered(
+                "memory_copy",
+                "id nid pid tid start end name_id dst_agent_id dst_address src_agent_id \
+                 src_address size queue_id stream_id graph_exec_id graph_node_id event_id",
+            ),
+            allocations: numbered(
+                "memory_allocate",
+                "id nid pid tid agent_id type level start end address size queue_id stream_id \
+                 event_id extdata",
+            ),
+            regions: destination.table(
+                "region",
+                "id nid pid tid start end name_id event_id extdata",
+            ),
+            arguments: destination.table("arg", "id event_id position type name value"),
+            samples: destination.table("sample", "id track_id timestamp event_id"),
+            tracks: destination.table("track", "id nid pid tid name_id"),
+            track_ids: FxHashMap::default(),
+            destination,
+        }
+    }
+
+    pub(crate) fn add(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        self.keys.update(catalog);
+        records.iter().try_for_each(|record| match record {
+            Record::Dispatch(dispatch) if !dispatch.unfinished => self.dispatch(catalog, dispatch),
+            Record::Region(region) => self.region(region),
+            Record::MemoryCopy(copy) => self.copy(copy),
+            Record::Allocation(allocation) => self.allocation(allocation),
+            Record::Gauge(gauge) => self.gauge(gauge),
+            Record::Pause(span) => self.pause(*span),
+            _ => Ok(()),
+        })
+    }
+
+    pub(crate) fn finish(mut self, catalog: &Catalog, outcome: &Outcome) -> Result<Destination> {
+        let numbered = [
+            self.events,
+            self.dispatches,
+            self.values,
+            self.copies,
+            self.allocations,
+        ];
+        let others = [self.regions, self.arguments, self.samples, self.tracks];
+        for mut table in numbered
+            .map(|numbered| numbered.table)
+            .into_iter()
+            .chain(others)
+        {
+            table.flush()?;
+        }
+        self.keys.update(catalog);
+        self.keys.threads.extend(catalog.thread_names.keys());
+        catalog::write(&self.destination, catalog, &self.keys, outcome, self.rank)?;
+        Ok(self.destination)
+    }
+
     /// Returns its id. What the CSV files call the correlation id is the `stack_id` here.
-    fn event(&mut self, category: usize, id: u64, parent: u64, extra: &str) -> Result<i64> {
-        self.last_event += 1;
-        (self.events).add(&[
-            &self.last_event,
-            &category,
-            &Bits(id),
-            &Bits(parent),
-            &0,
-            &extra,
-        ])?;
-        Ok(self.last_event)
+    fn event(&mut self, category: usize, stack: u64, parent: u64, extra: &str) -> Result<i64> {
+        let id = self.events.next_id();
+        self.events
+            .table
+            .add(&[&id, &category, &Bits(stack), &Bits(parent), &0, &extra])?;
+        Ok(id)
     }
 
     fn value(&mut self, event: i64, counter: usize, value: f64) -> Result<()> {
-        self.last_value += 1;
-        self.values
-            .add(&[&self.last_value, &event, &counter, &value])
+        let id = self.values.next_id();
+        self.values.table.add(&[&id, &event, &counter, &value])
     }
 
-    fn sample(&mut self, name: Text, thread: u32, time_ns: u64, event: i64) -> Result<()> {
-        let next = self.tracks.len() + 1;
-        let track = *self.tracks.entry((name, thread)).or_insert(next);
+    fn sample(&mut self, name: usize, thread: u32, time_ns: u64, event: i64) -> Result<()> {
+        let next = self.track_ids.len() + 1;
+        let track = *self.track_ids.entry((name, thread)).or_insert(next);
         if track == next {
-            let (node, pid) = (&self.keys.node, &self.process.pid);
-            self.track_rows
-                .add(&[&track, node, pid, &thread, &string(name)])?;
+            self.keys.threads.insert(thread);
+            self.tracks
+                .add(&[&track, &self.keys.node, &self.keys.pid, &thread, &name])?;
         }
         self.samples.add(&[&event, &track, &Bits(time_ns), &event])
     }
 
     /// One without times gets 0 for both.
-    fn dispatches(&mut self) -> Result<()> {
-        let (process, keys) = (self.process, self.keys);
-        let [category, ..] = keys.categories;
-        let columns = "id nid pid tid agent_id kernel_id dispatch_id queue_id stream_id start end \
-                       private_segment_size group_segment_size workgroup_size_x workgroup_size_y \
-                       workgroup_size_z grid_size_x grid_size_y grid_size_z region_name_id event_id";
-        let mut table = self.sink.table("kernel_dispatch", columns)?;
-        for (index, it) in process
-            .dispatches
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| !it.unfinished)
-        {
-            let event = self.event(category, it.correlation_id, it.correlation_id, "{}")?;
-            let (start, end) = times(it.span.unwrap_or_default());
-            let ([x, y, z], [group_x, group_y, group_z]) =
-                (it.grid_size.map(Bits), it.workgroup_size);
-            table.add(&[
-                &event,
-                &keys.node,
-                &process.pid,
-                &it.thread_id,
-                &keys.agent(it.agent),
-                &Bits(keys.kernels[it.kernel as usize]),
-                &Bits(it.id),
-                &Bits(it.queue_id),
-                &Bits(it.stream_id.unwrap_or(0)),
-                &start,
-                &end,
-                &it.scratch_size,
-                &it.lds_size,
-                &group_x,
-                &group_y,
-                &group_z,
-                &x,
-                &y,
-                &z,
-                &string(it.label),
-                &event,
-            ])?;
-            let values = process.values_of(index);
-            for value in values {
-                self.value(event, value.counter as usize + 1, value.value)?;
-            }
-            self.context.advance(1 + values.len() as u64);
+    fn dispatch(&mut self, catalog: &Catalog, dispatch: &Dispatch) -> Result<()> {
+        let category = self.keys.string("KERNEL_DISPATCH");
+        let event = self.event(
+            category,
+            dispatch.correlation_id,
+            dispatch.correlation_id,
+            "{}",
+        )?;
+        let (id, keys) = (self.dispatches.next_id(), &mut self.keys);
+        keys.note_place(
+            dispatch.thread_id,
+            Some(dispatch.queue_id),
+            dispatch.stream_id,
+        );
+        let agent = keys.agent_or_unknown(dispatch.agent);
+        let label = keys.string(catalog.label(dispatch).unwrap_or_default());
+        let (start, end) = times(dispatch.span.unwrap_or_default());
+        let [x, y, z] = dispatch.grid_size.map(Bits);
+        let [group_x, group_y, group_z] = dispatch.workgroup_size;
+        self.dispatches.table.add(&[
+            &id,
+            &keys.node,
+            &keys.pid,
+            &dispatch.thread_id,
+            &agent,
+            &Bits(keys.kernels[dispatch.kernel as usize]),
+            &Bits(dispatch.id),
+            &Bits(dispatch.queue_id),
+            &dispatch.stream_id.map(Bits),
+            &start,
+            &end,
+            &dispatch.scratch_size,
+            &dispatch.lds_size,
+            &group_x,
+            &group_y,
+            &group_z,
+            &x,
+            &y,
+            &z,
+            &dispatch.graph_id.map(Bits),
+            &dispatch.graph_node.map(Bits),
+            &label,
+            &event,
+        ])?;
+        for counted in &dispatch.counters {
+            let index = counted.counter as usize;
+            let agent = &mut self.keys.counter_agents[index];
+            *agent = agent.or(dispatch.agent);
+            self.value(event, index + 1, counted.value)?;
         }
         Ok(())
     }
 
-    fn regions(&mut self) -> Result<()> {
-        let (process, node) = (self.process, &self.keys.node);
-        let mut table = self
-            .sink
-            .table("region", "id nid pid tid start end name_id event_id")?;
-        let mut arguments = self
-            .sink
-            .table("arg", "id event_id position type name value")?;
-        for it in &process.regions {
-            let extra = match &process.strings[it.message] {
-                "" => "{}",
-                message => &json!({ "message": message }).to_string(),
-            };
-            let category = string(it.category);
-            let event = self.event(category, it.correlation_id, it.parent_correlation_id, extra)?;
-            let (start, end) = times(it.span);
-            if start.0 == end.0 && !it.message.is_empty() {
-                self.sample(it.category, it.thread_id, start.0, event)?;
+    fn region(&mut self, region: &Region) -> Result<()> {
+        let extra = match &*region.message {
+            "" => "{}",
+            message => &json!({ "message": message }).to_string(),
+        };
+        let category = self.keys.text(region.category);
+        let event = self.event(
+            category,
+            region.correlation_id,
+            region.parent_correlation_id,
+            extra,
+        )?;
+        let (thread, span) = (region.thread_id, region.span);
+        if span.start_ns == span.end_ns && !region.message.is_empty() {
+            self.sample(category, thread, span.start_ns, event)?;
+        } else {
+            let name = if !region.name.is_empty() {
+                self.keys.text(region.name)
+            } else if self.keys.strings.iter().len() < MOST_STRINGS {
+                self.keys.string(&region.message)
             } else {
-                let (pid, name) = (&process.pid, &string(it.name));
-                table.add(&[&event, node, pid, &it.thread_id, &start, &end, name, &event])?;
-            }
-            if !it.arguments.is_empty() {
-                let (kind, name) = ALL_ARGUMENTS;
-                arguments.add(&[
-                    &event,
-                    &event,
-                    &0,
-                    &kind,
-                    &name,
-                    &&process.strings[it.arguments],
-                ])?;
-            }
-            self.context.advance(1);
-        }
-        Ok(())
-    }
-
-    fn copies(&mut self) -> Result<()> {
-        let (process, keys) = (self.process, self.keys);
-        let [_, category, ..] = keys.categories;
-        let columns = "id nid pid tid start end name_id dst_agent_id dst_address src_agent_id \
-                       src_address size queue_id stream_id event_id";
-        let mut table = self.sink.table("memory_copy", columns)?;
-        for (id, it) in (1..).zip(&process.copies) {
-            let event = self.event(category, it.correlation_id, it.correlation_id, "{}")?;
-            let (start, end) = times(it.span);
-            table.add(&[
-                &id,
-                &keys.node,
-                &process.pid,
-                &it.thread_id,
-                &start,
-                &end,
-                &string(it.name),
-                &keys.agent(it.destination_agent),
-                &Bits(it.destination_address),
-                &keys.agent(it.source_agent),
-                &Bits(it.source_address),
-                &Bits(it.bytes.unwrap_or(0)),
-                &it.queue_id.map(Bits),
-                &it.stream_id.map(Bits),
-                &event,
-            ])?;
-        }
-        Ok(())
-    }
-
-    fn allocations(&mut self) -> Result<()> {
-        let (process, keys) = (self.process, self.keys);
-        let [_, _, ordinary, scratch, _] = keys.categories;
-        let columns = "id nid pid tid agent_id type level start end address size queue_id \
-                       stream_id event_id extdata";
-        let mut table = self.sink.table("memory_allocate", columns)?;
-        for (id, it) in (1..).zip(&process.allocations) {
-            let category = if it.level == AllocationLevel::Scratch {
-                scratch
-            } else {
-                ordinary
+                category
             };
-            let event = self.event(category, it.correlation_id, 0, "{}")?;
-            let (start, end) = times(it.span);
-            let extra = it
-                .flags
-                .map_or(json!({}), |flags| json!({"flags": flags.to_string()}));
-            table.add(&[
-                &id,
-                &keys.node,
-                &process.pid,
-                &it.thread_id,
-                &it.agent.map(|_| keys.agent(it.agent)),
-                &it.kind.name(),
-                &it.level.name(),
-                &start,
-                &end,
-                &Bits(it.address),
-                &Bits(it.bytes),
-                &it.queue_id.map(Bits),
-                &it.stream_id.map(Bits),
-                &event,
-                &extra.to_string(),
-            ])?;
+            self.region_row(event, name, thread, span, &region_json(region))?;
+        }
+        if !region.arguments.is_empty() {
+            let (kind, name) = ALL_ARGUMENTS;
+            self.arguments
+                .add(&[&event, &event, &0, &kind, &name, &region.arguments])?;
         }
         Ok(())
     }
 
-    fn gauges(&mut self) -> Result<()> {
-        let [.., category] = self.keys.categories;
-        for it in &self.process.gauges {
-            let event = self.event(category, 0, 0, "{}")?;
-            self.sample(it.name, self.process.pid, it.time_ns, event)?;
-            self.value(event, self.keys.gauges[&it.name], it.value)?;
-        }
-        Ok(())
+    fn pause(&mut self, span: Span) -> Result<()> {
+        let (category, name) = (self.keys.string(PAUSE.0), self.keys.string(PAUSE.1));
+        let event = self.event(category, 0, 0, "{}")?;
+        self.region_row(event, name, self.keys.pid, span, "{}")
     }
+
+    fn region_row(
+        &mut self,
+        event: i64,
+        name: usize,
+        thread: u32,
+        span: Span,
+        extra: &str,
+    ) -> Result<()> {
+        self.keys.threads.insert(thread);
+        let (node, pid) = (&self.keys.node, &self.keys.pid);
+        let (start, end) = times(span);
+        self.regions.add(&[
+            &event, node, pid, &thread, &start, &end, &name, &event, &extra,
+        ])
+    }
+
+    fn copy(&mut self, copy: &MemoryCopy) -> Result<()> {
+        let category = self.keys.string("MEMORY_COPY");
+        let event = self.event(category, copy.correlation_id, copy.correlation_id, "{}")?;
+        let (id, keys) = (self.copies.next_id(), &mut self.keys);
+        keys.note_place(copy.thread_id, copy.queue_id, copy.stream_id);
+        let destination = keys.agent_or_unknown(copy.destination_agent);
+        let source = keys.agent_or_unknown(copy.source_agent);
+        let (start, end) = times(copy.span);
+        self.copies.table.add(&[
+            &id,
+            &keys.node,
+            &keys.pid,
+            &copy.thread_id,
+            &start,
+            &end,
+            &keys.text(copy.name),
+            &destination,
+            &Bits(copy.destination_address),
+            &source,
+            &Bits(copy.source_address),
+            &Bits(copy.bytes.unwrap_or(0)),
+            &copy.queue_id.map(Bits),
+            &copy.stream_id.map(Bits),
+            &copy.graph_id.map(Bits),
+            &copy.graph_node.map(Bits),
+            &event,
+        ])
+    }
+
+    fn allocation(&mut self, allocation: &Allocation) -> Result<()> {
+        let category = self.keys.string(match allocation.level {
+            AllocationLevel::Scratch => "SCRATCH_MEMORY",
+            _ => "MEMORY_ALLOCATION",
+        });
+        let event = self.event(category, allocation.correlation_id, 0, "{}")?;
+        let (id, keys) = (self.allocations.next_id(), &mut self.keys);
+        keys.note_place(
+            allocation.thread_id,
+            allocation.queue_id,
+            allocation.stream_id,
+        );
+        let (start, end) = times(allocation.span);
+        let extra = allocation
+            .flags
+            .map_or("{}".into(), |flags| format!(r#"{{"flags":"{flags}"}}"#));
+        self.allocations.table.add(&[
+            &id,
+            &keys.node,
+            &keys.pid,
+            &allocation.thread_id,
+            &keys.agent(allocation.agent),
+            &allocation.kind.name(),
+            &allocation.level.name(),
+            &start,
+            &end,
+            &Bits(allocation.address),
+            &Bits(allocation.bytes),
+            &allocation.queue_id.map(Bits),
+            &allocation.stream_id.map(Bits),
+            &event,
+            &extra,
+        ])
+    }
+
+    fn gauge(&mut self, gauge: &Gauge) -> Result<()> {
+        let category = self.keys.string("GAUGE");
+        let event = self.event(category, 0, 0, "{}")?;
+        self.sample(
+            self.keys.text(gauge.name),
+            self.keys.pid,
+            gauge.time_ns,
+            event,
+        )?;
+        let counter = self.keys.gauge(gauge.name);
+        self.value(event, counter, gauge.value)
+    }
+}
+
+/// What rocpd has no column for.
+fn region_json(region: &Region) -> String {
+    let members = [
+        ("result", region.result.map(i128::from)),
+        ("stream_id", region.stream_id.map(i128::from)),
+        ("bytes", region.bytes.map(i128::from)),
+        ("graph_exec_id", region.graph_id.map(i128::from)),
+        ("unfinished", region.unfinished.then_some(1)),
+    ];
+    let mut json = String::from("{");
+    for (key, value) in members {
+        if let Some(value) = value {
+            let joint = if json.len() > 1 { "," } else { "" };
+            let _ = write!(json, r#"{joint}"{key}":{value}"#);
+        }
+    }
+    json + "}"
 }

@@ -2,92 +2,117 @@
 
 mod catalog;
 mod events;
+mod keys;
 pub(crate) mod schema;
-mod sink;
+pub(crate) mod table;
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use rayon::prelude::*;
-pub(crate) use sink::Sink;
+pub(crate) use events::ProcessRows;
+use hsaprof_model::{Catalog, Context, InFile, Needs, Outcome, Record, Result, Sink, guid};
+use rusqlite::Connection;
+use table::Destination;
 
-use super::Options;
-use crate::output::Output;
-use hsaprof_trace::InFile;
-use hsaprof_trace::{Context, Process, Result, Trace, read};
+use crate::ids::PidNames;
+use crate::output::{self, Output, sql_cause};
+use crate::{Options, Writer};
 
 /// Marks our files, in SQLite's header, where other readers of rocpd do not look.
 const APPLICATION_ID: [u8; 4] = *b"hsap";
 
-pub(super) fn is_ours(head: &[u8]) -> bool {
+pub(crate) fn is_ours(head: &[u8]) -> bool {
     head.get(68..72) == Some(&APPLICATION_ID)
 }
 
-pub(super) fn write(trace: &Trace, options: &Options, context: &Context) -> Result<Vec<Output>> {
-    super::warn_of_unfinished(trace, context);
-    context.begin("writing rocpd", trace.processes.iter().map(records).sum());
-    let mut taken = BTreeSet::new();
-    let name = |process: &Process| match trace.processes.len() {
-        1 => "results.db".into(),
-        _ => {
-            let repeat = (0..).find(|&n| taken.insert((process.pid, n))).unwrap_or(0);
-            let repeat = if repeat > 0 {
-                format!(".{repeat}")
-            } else {
-                String::new()
-            };
-            format!("{}{repeat}_results.db", process.pid)
+pub(crate) struct Rocpd<'a> {
+    options: &'a Options,
+    context: &'a Context,
+    /// `None` if there is only one process.
+    names: Option<PidNames>,
+    open: Option<(ProcessRows, Output)>,
+    done: Vec<Output>,
+}
+
+impl<'a> Rocpd<'a> {
+    pub(crate) fn new(processes: usize, options: &'a Options, context: &'a Context) -> Self {
+        Self {
+            options,
+            context,
+            names: (processes > 1).then(PidNames::default),
+            open: None,
+            done: Vec::new(),
         }
-    };
-    let names: Vec<String> = trace.processes.iter().map(name).collect();
-    let write_one = |(process, name): (&Process, String)| {
-        let mut output = Output::create(&options.path(&name), context)?;
-        let connection = crate::output::create_database(&output)?;
-        fill_file(&connection, process, context).in_file(output.path())?;
-        output.close().map(|()| output)
-    };
-    trace
-        .processes
-        .par_iter()
-        .zip(names)
-        .map(write_one)
-        .collect()
+    }
 }
 
-/// How far [`fill`] advances the progress.
-pub(crate) fn records(process: &Process) -> u64 {
-    (process.dispatches.len() + process.regions.len() + process.counter_values.len()) as u64
+impl Sink for Rocpd<'_> {
+    fn needs(&self) -> Needs {
+        Needs::EVERYTHING
+    }
+
+    fn begin_process(&mut self, catalog: &Catalog) -> Result<()> {
+        let process = &catalog.process;
+        let name = match &mut self.names {
+            Some(names) => format!("{}_results.db", names.next(process.pid)),
+            None => "results.db".into(),
+        };
+        let output = Output::create(&self.options.path(&name), self.context)?;
+        let destination = create_tables(output::create_database(&output)?, &process.guid);
+        let destination = destination.map_err(sql_cause).in_file(output.path())?;
+        let rows = ProcessRows::new(destination, process, self.options.rank_of(process));
+        self.open = Some((rows, output));
+        Ok(())
+    }
+
+    fn batch(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        let Some((rows, output)) = &mut self.open else {
+            return Ok(());
+        };
+        rows.add(catalog, records)
+            .map_err(sql_cause)
+            .in_file(output.path())
+    }
+
+    fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
+        let Some((rows, mut output)) = self.open.take() else {
+            return Ok(());
+        };
+        let ended = rows
+            .finish(catalog, outcome)
+            .and_then(|tables| tables.connection.execute_batch("COMMIT"));
+        ended.map_err(sql_cause).in_file(output.path())?;
+        output.close()?;
+        self.done.push(output);
+        Ok(())
+    }
 }
 
-fn fill_file(
-    connection: &rusqlite::Connection,
-    process: &Process,
-    context: &Context,
-) -> rusqlite::Result<()> {
+impl Writer for Rocpd<'_> {
+    fn finish(self: Box<Self>) -> Result<Vec<Output>> {
+        Ok(self.done)
+    }
+}
+
+fn create_tables(connection: Connection, guid: &str) -> rusqlite::Result<Destination> {
     // It becomes part of the names of tables.
     let is_digit = |byte: u8| byte.is_ascii_hexdigit() || byte == b'-';
-    let guid = match process.guid.len() == 36 && process.guid.bytes().all(is_digit) {
-        true => process.guid.clone(),
-        false => read::guid::derive(&process.guid),
+    let is_uuid = guid.len() == 36 && guid.bytes().all(is_digit);
+    let guid = if is_uuid {
+        guid.into()
+    } else {
+        guid::derive(&guid)
     };
-    let suffix = crate::rocpd::schema::suffix(&guid);
+    let suffix = schema::suffix(&guid);
     connection.pragma_update(None, "application_id", i32::from_be_bytes(APPLICATION_ID))?;
-    connection
-        .execute_batch(&(crate::rocpd::schema::file_tables(&guid) + crate::rocpd::schema::VIEWS))?;
+    connection.execute_batch(&(schema::file_tables(&guid) + schema::VIEWS))?;
     let sql = format!("INSERT INTO rocpd_metadata{suffix} (tag, value) VALUES (?, ?)");
     for row in [["schema_version", "3"], ["uuid", &suffix], ["guid", &guid]] {
         connection.execute(&sql, row)?;
     }
-    let sink = Sink {
-        connection,
-        suffix: &suffix,
-        guid: &guid,
+    Ok(Destination {
+        connection: Rc::new(connection),
+        suffix,
+        guid,
         only: None,
-    };
-    fill(&sink, process, context)?;
-    connection.execute_batch("COMMIT")
-}
-
-pub(crate) fn fill(sink: &Sink, process: &Process, context: &Context) -> rusqlite::Result<()> {
-    let keys = catalog::write(sink, process)?;
-    events::write(sink, process, &keys, context)
+    })
 }

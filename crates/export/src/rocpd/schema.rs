@@ -1,6 +1,9 @@
 //! rocpd's schema 3: its tables, and the views that people query.
+//!
+//! The tables are those of 3.0.0, with the graph columns of 3.0.2. Unlike in AMD's, an unknown
+//! stream or graph is NULL. AMD's views join streams outwardly, so they still show such a row.
 
-use hsaprof_trace::sqlite::quoted;
+use hsaprof_import::sqlite::quoted;
 
 pub(crate) const VIEWS: &str = include_str!("views.sql");
 
@@ -82,17 +85,17 @@ pub(crate) const TABLES: [(&str, &str); 19] = [
     (
         "kernel_dispatch",
         "nid! pid!>info_process tid>info_thread agent_id!>info_agent \
-         kernel_id!>info_kernel_symbol dispatch_id! queue_id!>info_queue stream_id!>info_stream \
+         kernel_id!>info_kernel_symbol dispatch_id! queue_id!>info_queue stream_id>info_stream \
          start:big! end:big! private_segment_size group_segment_size workgroup_size_x! \
-         workgroup_size_y! workgroup_size_z! grid_size_x! grid_size_y! grid_size_z! \
-         region_name_id>string event_id>event extdata:json!",
+         workgroup_size_y! workgroup_size_z! grid_size_x! grid_size_y! grid_size_z! graph_exec_id \
+         graph_node_id region_name_id>string event_id>event extdata:json!",
     ),
     (
         "memory_copy",
         "nid! pid!>info_process tid>info_thread start:big! end:big! name_id!>string \
          dst_agent_id>info_agent dst_address src_agent_id>info_agent src_address size! \
-         queue_id>info_queue stream_id>info_stream region_name_id>string event_id>event \
-         extdata:json!",
+         queue_id>info_queue stream_id>info_stream graph_exec_id graph_node_id \
+         region_name_id>string event_id>event extdata:json!",
     ),
     (
         "memory_allocate",
@@ -138,15 +141,15 @@ const CLAUSES: [(&str, &str, &str); 12] = [
     ),
 ];
 
-pub(crate) struct Column {
-    pub(crate) name: &'static str,
+struct Column {
+    name: &'static str,
     declared_type: &'static str,
     is_required: bool,
     parent: Option<&'static str>,
 }
 
 /// Those of an entry of [`TABLES`].
-pub(crate) fn columns(entry: &'static str) -> impl Iterator<Item = Column> {
+fn columns(entry: &'static str) -> impl Iterator<Item = Column> {
     entry.split(' ').map(|word| {
         let (word, parent) = word
             .split_once('>')
@@ -188,18 +191,22 @@ pub(crate) fn file_tables(guid: &str) -> String {
     };
     let mut sql = create(
         "metadata",
-        &["tag", "value"].map(|it| quoted(it) + " TEXT NOT NULL"),
+        &["tag", "value"].map(|name| quoted(name) + " TEXT NOT NULL"),
     );
     for (table, entry) in TABLES {
         let mut definitions = vec![format!("\"guid\" TEXT DEFAULT \"{guid}\" NOT NULL")];
         definitions.extend(columns(entry).map(|column| {
             let clause = CLAUSES
                 .iter()
-                .find(|it| (it.0, it.1) == (table, column.name));
+                .find(|clause| (clause.0, clause.1) == (table, column.name));
             let required = column.is_required.then_some("NOT NULL");
-            let words = [Some(column.declared_type), required, clause.map(|it| it.2)];
-            let words = Vec::from_iter(words.into_iter().flatten()).join(" ");
-            format!("{} {words}", quoted(column.name))
+            let words = [
+                Some(column.declared_type),
+                required,
+                clause.map(|clause| clause.2),
+            ];
+            let words: Vec<_> = words.into_iter().flatten().collect();
+            format!("{} {}", quoted(column.name), words.join(" "))
         }));
         definitions.extend(foreign_keys(table, entry).into_iter().map(|(name, parent)| {
             format!("FOREIGN KEY ({name}) REFERENCES rocpd_{parent}{suffix} (id) ON UPDATE CASCADE")
@@ -211,7 +218,8 @@ pub(crate) fn file_tables(guid: &str) -> String {
 
 /// In AMD's order, which one of its readers insists on.
 fn foreign_keys(table: &str, entry: &'static str) -> Vec<(&'static str, &'static str)> {
-    let mut keys = Vec::from_iter(columns(entry).filter_map(|it| Some((it.name, it.parent?))));
+    let keys = columns(entry).filter_map(|column| Some((column.name, column.parent?)));
+    let mut keys: Vec<_> = keys.collect();
     let swapped = match table {
         "pmc_event" => "event_id",
         "memory_copy" | "memory_allocate" => "queue_id",
@@ -223,14 +231,10 @@ fn foreign_keys(table: &str, entry: &'static str) -> Vec<(&'static str, &'static
     keys
 }
 
-/// Tables without a suffix or constraints, which hold any number of guids.
-pub(crate) fn pooled_tables() -> String {
-    let create = |(table, entry): (&str, &'static str)| {
-        let define = |it: Column| format!("{} {}", quoted(it.name), it.declared_type);
-        let definitions = Vec::from_iter(columns(entry).map(define)).join(", ");
-        format!("CREATE TABLE rocpd_{table} (id INTEGER, guid TEXT, {definitions});\n")
-    };
-    let metadata = "CREATE TABLE rocpd_metadata (id INTEGER PRIMARY KEY, tag TEXT, value TEXT);
-                    INSERT INTO rocpd_metadata (tag, value) VALUES ('schema_version', '3');";
-    TABLES.map(create).concat() + metadata
+/// The names and types of all columns of an entry of [`TABLES`].
+pub(crate) fn typed_columns(
+    entry: &'static str,
+) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let own = columns(entry).map(|column| (column.name, column.declared_type));
+    [("id", "INTEGER"), ("guid", "TEXT")].into_iter().chain(own)
 }

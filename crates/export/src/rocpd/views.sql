@@ -1,5 +1,6 @@
 -- The views of rocpd schema 3, with AMD's names and columns. Row ids are unique only within a guid,
 -- so every join matches on both. Joins are outer, so that a NULL key hides no row.
+-- `query` drops the columns and joins that it does not use, for which each join must start a line.
 
 CREATE VIEW processes AS SELECT
   H.id AS nid, H.machine_id, H.system_name, H.hostname, H.release AS system_release,
@@ -50,7 +51,8 @@ CREATE VIEW kernels AS SELECT
   R.private_segment_size AS scratch_size, K.arch_vgpr_count AS vgpr_count, K.accum_vgpr_count,
   K.sgpr_count, K.group_segment_size AS static_lds_size,
   K.private_segment_size AS static_scratch_size, E.stack_id, E.parent_stack_id,
-  E.correlation_id AS corr_id
+  E.correlation_id AS corr_id, nullif(R.graph_exec_id, 0) AS graph_exec_id,
+  iif(R.graph_exec_id, R.graph_node_id, NULL) AS graph_node_id
 FROM rocpd_kernel_dispatch R
 LEFT JOIN rocpd_event E ON E.id = R.event_id AND E.guid = R.guid
 LEFT JOIN rocpd_string C ON C.id = E.category_id AND C.guid = R.guid
@@ -62,10 +64,20 @@ LEFT JOIN rocpd_info_stream S ON S.id = R.stream_id AND S.guid = R.guid
 LEFT JOIN rocpd_info_process P ON P.id = R.pid AND P.guid = R.guid
 LEFT JOIN rocpd_info_thread T ON T.id = R.tid AND T.guid = R.guid;
 
+CREATE VIEW graph_launches AS SELECT
+  guid, pid, tid, stack_id, graph_exec_id, min(start) AS start, max("end") AS "end",
+  max("end") - min(start) AS duration, count(*) AS kernel_dispatch_count
+FROM kernels
+WHERE graph_exec_id IS NOT NULL AND stack_id != 0
+GROUP BY guid, stack_id;
+
 CREATE VIEW regions AS SELECT
   R.id, R.guid, C.string AS category, N.string AS name, R.nid, P.pid, T.tid, R.start, R.end,
   R.end - R.start AS duration, R.event_id, E.stack_id, E.parent_stack_id,
-  E.correlation_id AS corr_id, E.extdata, E.call_stack, E.line_info
+  E.correlation_id AS corr_id, E.extdata, E.call_stack, E.line_info,
+  json_extract(R.extdata, '$.result') AS result, json_extract(R.extdata, '$.stream_id') AS stream_id,
+  json_extract(R.extdata, '$.bytes') AS bytes,
+  json_extract(R.extdata, '$.graph_exec_id') AS graph_exec_id
 FROM rocpd_region R
 LEFT JOIN rocpd_event E ON E.id = R.event_id AND E.guid = R.guid
 LEFT JOIN rocpd_string C ON C.id = E.category_id AND C.guid = R.guid
@@ -87,7 +99,8 @@ LEFT JOIN rocpd_info_thread T ON T.id = K.tid AND T.guid = R.guid;
 
 CREATE VIEW sample_regions AS SELECT
   id, guid, category, name, nid, pid, tid, timestamp AS start, timestamp AS end, 0 AS duration,
-  event_id, stack_id, parent_stack_id, corr_id, extdata, call_stack, line_info
+  event_id, stack_id, parent_stack_id, corr_id, extdata, call_stack, line_info, NULL AS result,
+  NULL AS stream_id, NULL AS bytes, NULL AS graph_exec_id
 FROM samples;
 
 CREATE VIEW regions_and_samples AS SELECT
@@ -125,7 +138,8 @@ CREATE VIEW memory_copies AS SELECT
   A.name AS src_device, A.absolute_index AS src_agent_abs_index,
   A.logical_index AS src_agent_log_index, A.type_index AS src_agent_type_index,
   A.type AS src_agent_type, R.src_address, E.stack_id, E.parent_stack_id,
-  E.correlation_id AS corr_id
+  E.correlation_id AS corr_id, nullif(R.graph_exec_id, 0) AS graph_exec_id,
+  iif(R.graph_exec_id, R.graph_node_id, NULL) AS graph_node_id
 FROM rocpd_memory_copy R
 LEFT JOIN rocpd_event E ON E.id = R.event_id AND E.guid = R.guid
 LEFT JOIN rocpd_string C ON C.id = E.category_id AND C.guid = R.guid

@@ -1,96 +1,156 @@
 //! What a viewer shows about a slice.
 
-use super::{Item, Timeline};
+use std::borrow::Cow;
 
-pub(crate) enum Detail<'a> {
+use hsaprof_import::rocpd_schema::PAUSE;
+use hsaprof_model::{Catalog, Dispatch, Record, Span};
+
+use super::Position;
+use crate::Options;
+
+pub(crate) struct Slice<'a> {
+    pub(super) record: &'a Record,
+    pub(super) span: Span,
+    pub(super) is_on_gpu: bool,
+    /// The ids of the arrows that start at it, and of the one that points at it.
+    pub(super) arrows_out: &'a [u64],
+    pub(super) arrow_in: Option<u64>,
+    catalog: &'a Catalog,
+    options: &'a Options,
+}
+
+pub(super) enum Detail<'a> {
     Number(u64),
+    Signed(i64),
     Text(&'a str),
 }
 
-impl<'a> Timeline<'a> {
-    pub(crate) fn name(&self, item: Item) -> &'a str {
-        let process = self.process;
-        &process.strings[match item {
-            Item::Dispatch(it) => self.options.name_of(process, &process.dispatches[it]),
-            Item::Region(it) => process.regions[it].title(),
-            Item::Copy(it) => process.copies[it].name,
-            Item::Allocation(it) => return process.allocations[it].kind.name(),
-        }]
-    }
-
-    pub(crate) fn category(&self, item: Item) -> &'a str {
-        match item {
-            Item::Dispatch(_) => "KERNEL_DISPATCH",
-            Item::Region(it) => &self.process.strings[self.process.regions[it].category],
-            Item::Copy(_) => "MEMORY_COPY",
-            Item::Allocation(_) => "MEMORY_ALLOCATION",
+impl<'a> Slice<'a> {
+    pub(super) fn new(
+        record: &'a Record,
+        position: Position,
+        arrows: &'a [u64],
+        catalog: &'a Catalog,
+        options: &'a Options,
+    ) -> Self {
+        let is_on_gpu = position.is_on_gpu;
+        Self {
+            record,
+            span: position.span(),
+            is_on_gpu,
+            arrows_out: if is_on_gpu { &[] } else { arrows },
+            arrow_in: arrows.first().copied().filter(|_| is_on_gpu),
+            catalog,
+            options,
         }
     }
 
+    pub(super) fn category_and_name(&self) -> (&'a str, Cow<'a, str>) {
+        let catalog = self.catalog;
+        let (category, name) = match self.record {
+            Record::Region(launch) if self.is_on_gpu => {
+                let name = format!("Graph {}", launch.graph_id.unwrap_or_default());
+                return ("GRAPH_LAUNCH", name.into());
+            }
+            Record::Region(region) => (&catalog.strings[region.category], catalog.title(region)),
+            Record::Dispatch(dispatch) => {
+                ("KERNEL_DISPATCH", self.options.name_of(catalog, dispatch))
+            }
+            Record::MemoryCopy(copy) => ("MEMORY_COPY", &catalog.strings[copy.name]),
+            Record::Allocation(allocation) => ("MEMORY_ALLOCATION", allocation.kind.name()),
+            _ => PAUSE,
+        };
+        (category, name.into())
+    }
+
     /// Only what the input has.
-    pub(crate) fn details(&self, item: Item, mut add: impl FnMut(&'static str, Detail<'a>)) {
-        let process = self.process;
-        let known = |value: u64| (value != 0).then_some(value);
+    pub(super) fn details(&self, mut add: impl FnMut(&'static str, Detail<'a>)) {
         let mut numbers = |numbers: &[(&'static str, Option<u64>)]| {
             for &(key, value) in numbers {
-                value.inspect(|&value| add(key, Detail::Number(value)));
-            }
-        };
-        let (key, text) = match item {
-            Item::Dispatch(it) => {
-                let (it, kernel) = (
-                    &process.dispatches[it],
-                    process.kernel(&process.dispatches[it]),
-                );
-                let start_ns = it.span.unwrap_or_default().start_ns;
-                numbers(&[
-                    ("dispatch_id", Some(it.id)),
-                    ("correlation_id", known(it.correlation_id)),
-                    ("tid", known(it.thread_id.into())),
-                    ("stream", it.stream_id),
-                    (
-                        "queued_ns",
-                        known(it.submit_ns).and_then(|it| start_ns.checked_sub(it)),
-                    ),
-                    ("grid_size", known(it.grid_items())),
-                    ("workgroup_size", known(it.workgroup_items())),
-                    ("lds_bytes", it.lds_size.map(u64::from)),
-                    ("scratch_bytes", it.scratch_size.map(u64::from)),
-                    ("arch_vgprs", kernel.arch_vgprs.map(u64::from)),
-                    ("accum_vgprs", kernel.accum_vgprs.map(u64::from)),
-                    ("sgprs", kernel.sgprs.map(u64::from)),
-                ]);
-                match self.options.name_of(process, it) == kernel.name {
-                    true => ("range", &process.strings[it.label]),
-                    false => ("kernel", &process.strings[kernel.name]),
+                if let Some(value) = value {
+                    add(key, Detail::Number(value));
                 }
             }
-            Item::Region(it) => {
-                let it = &process.regions[it];
-                numbers(&[("correlation_id", known(it.correlation_id))]);
-                ("arguments", &process.strings[it.arguments])
+        };
+        let (key, text) = match self.record {
+            Record::Dispatch(dispatch) => {
+                numbers(&self.numbers_of(dispatch));
+                let label = self.catalog.label(dispatch);
+                if self.options.kernel_rename && label.is_some() {
+                    (
+                        "kernel",
+                        &self.catalog.strings[self.catalog.kernel(dispatch).name],
+                    )
+                } else {
+                    ("range", label.unwrap_or_default())
+                }
             }
-            Item::Copy(it) => {
-                let it = &process.copies[it];
-                return numbers(&[
-                    ("bytes", it.bytes),
-                    ("correlation_id", known(it.correlation_id)),
-                    ("tid", known(it.thread_id.into())),
-                    ("stream", it.stream_id),
-                ]);
-            }
-            Item::Allocation(it) => {
-                let it = &process.allocations[it];
+            Record::Region(region) => {
                 numbers(&[
-                    ("bytes", Some(it.bytes)),
-                    ("address", known(it.address)),
-                    ("correlation_id", known(it.correlation_id)),
+                    ("correlation_id", known(region.correlation_id)),
+                    ("stream", region.stream_id),
+                    ("bytes", region.bytes),
+                    ("graph", region.graph_id),
+                    ("unfinished", region.unfinished.then_some(1)),
                 ]);
-                ("level", it.level.name())
+                if let Some(result) = region.result {
+                    add("result", Detail::Signed(result.into()));
+                }
+                ("arguments", &*region.arguments)
             }
+            Record::MemoryCopy(copy) => {
+                return numbers(&[
+                    ("bytes", copy.bytes),
+                    ("correlation_id", known(copy.correlation_id)),
+                    ("tid", known(copy.thread_id.into())),
+                    ("stream", copy.stream_id),
+                    ("graph", copy.graph_id),
+                    ("graph_node", copy.graph_node),
+                ]);
+            }
+            Record::Allocation(allocation) => {
+                numbers(&[
+                    ("bytes", Some(allocation.bytes)),
+                    ("address", known(allocation.address)),
+                    ("correlation_id", known(allocation.correlation_id)),
+                ]);
+                ("level", allocation.level.name())
+            }
+            _ => return,
         };
         if !text.is_empty() {
             add(key, Detail::Text(text));
         }
     }
+
+    fn numbers_of(&self, dispatch: &Dispatch) -> [(&'static str, Option<u64>); 15] {
+        let kernel = self.catalog.kernel(dispatch);
+        let submit_ns = known(dispatch.submit_ns);
+        [
+            ("dispatch_id", Some(dispatch.id)),
+            ("correlation_id", known(dispatch.correlation_id)),
+            ("tid", known(dispatch.thread_id.into())),
+            ("stream", dispatch.stream_id),
+            // Without a stream, the track is the queue.
+            ("queue", dispatch.stream_id.and(Some(dispatch.queue_id))),
+            ("graph", dispatch.graph_id),
+            ("graph_node", dispatch.graph_node),
+            (
+                "queued_ns",
+                submit_ns.and_then(|time| self.span.start_ns.checked_sub(time)),
+            ),
+            ("grid_size", known(dispatch.grid_items())),
+            ("workgroup_size", known(dispatch.workgroup_items())),
+            ("lds_bytes", dispatch.lds_size.map(u64::from)),
+            ("scratch_bytes", dispatch.scratch_size.map(u64::from)),
+            ("arch_vgprs", kernel.arch_vgprs.map(u64::from)),
+            ("accum_vgprs", kernel.accum_vgprs.map(u64::from)),
+            ("sgprs", kernel.sgprs.map(u64::from)),
+        ]
+    }
+}
+
+/// For a number whose 0 means that the input lacks it.
+fn known(value: u64) -> Option<u64> {
+    (value != 0).then_some(value)
 }

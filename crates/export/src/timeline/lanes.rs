@@ -4,38 +4,55 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Slice;
+use hsaprof_model::Span;
 
-/// Slices overlap in no lane, except that the first holds those that nest if `may_nest`. Times that
-/// are closer than `slack_ns` count as overlapping. Each lane is sorted by start, outermost first.
-pub(super) fn spread(mut slices: Vec<Slice>, may_nest: bool, slack_ns: u64) -> Vec<Vec<Slice>> {
-    slices.sort_by_key(|it| (it.span.start_ns, Reverse(it.span.end_ns)));
-    let mut lanes = vec![Vec::new(); usize::from(may_nest)];
-    // The ends of the open slices of the nesting lane.
-    let mut open: Vec<u64> = Vec::new();
-    let mut busy = BinaryHeap::new();
-    let mut free = BinaryHeap::new();
-    for slice in slices {
-        let is_over = |end_ns: u64| end_ns.saturating_add(slack_ns) <= slice.span.start_ns;
-        if may_nest {
-            while open.pop_if(|end_ns| is_over(*end_ns)).is_some() {}
-            let end_ns = slice.span.end_ns;
-            if (open.last()).is_none_or(|&outer| end_ns.saturating_add(slack_ns) <= outer) {
-                open.push(end_ns);
-                lanes[0].push(slice);
-                continue;
+/// Slices overlap in no lane, except that the first holds those that nest if `may_nest`.
+pub(super) struct Lanes {
+    may_nest: bool,
+    /// Times that are closer than this count as overlapping.
+    slack_ns: u64,
+    count: usize,
+    /// The ends of the open slices of the nesting lane.
+    open: Vec<u64>,
+    /// The other lanes: those with an open slice by its end, and the rest.
+    busy: BinaryHeap<Reverse<(u64, usize)>>,
+    free: BinaryHeap<Reverse<usize>>,
+}
+
+impl Lanes {
+    pub(super) fn new(may_nest: bool, slack_ns: u64) -> Self {
+        Self {
+            may_nest,
+            slack_ns,
+            count: usize::from(may_nest),
+            open: Vec::new(),
+            busy: BinaryHeap::new(),
+            free: BinaryHeap::new(),
+        }
+    }
+
+    /// The lowest lane that has room for the slice. Slices must come by start, outermost first.
+    pub(super) fn choose(&mut self, span: Span) -> usize {
+        let slack_ns = self.slack_ns;
+        let is_over = |end_ns: u64| end_ns.saturating_add(slack_ns) <= span.start_ns;
+        if self.may_nest {
+            while self.open.pop_if(|end_ns| is_over(*end_ns)).is_some() {}
+            let is_inside =
+                |outer_end_ns: &u64| span.end_ns.saturating_add(slack_ns) <= *outer_end_ns;
+            if self.open.last().is_none_or(is_inside) {
+                self.open.push(span.end_ns);
+                return 0;
             }
         }
-        while let Some(&Reverse((end_ns, lane))) = busy.peek()
+        while let Some(&Reverse((end_ns, lane))) = self.busy.peek()
             && is_over(end_ns)
         {
-            busy.pop();
-            free.push(Reverse(lane));
+            self.busy.pop();
+            self.free.push(Reverse(lane));
         }
-        let lane = free.pop().map_or(lanes.len(), |Reverse(lane)| lane);
-        lanes.resize_with(lanes.len().max(lane + 1), Vec::new);
-        busy.push(Reverse((slice.span.end_ns, lane)));
-        lanes[lane].push(slice);
+        let lane = self.free.pop().map_or(self.count, |Reverse(lane)| lane);
+        self.count = self.count.max(lane + 1);
+        self.busy.push(Reverse((span.end_ns, lane)));
+        lane
     }
-    lanes
 }

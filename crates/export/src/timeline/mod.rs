@@ -1,262 +1,179 @@
 //! Lays a trace out for a timeline viewer: tracks, arrows and counters. The Perfetto and Chrome
 //! writers only spell this out.
+//!
+//! Lanes can be chosen only in order of time, and a call must name its arrows when it is written.
+//! So the records of a process are sorted and linked first, on disk if need be.
 
+mod chrome;
 mod details;
 mod lanes;
-mod series;
+mod links;
+mod perfetto;
+mod proto;
+mod tracks;
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::io;
 
-pub(super) use details::Detail;
-use rustc_hash::{FxHashMap, FxHashSet};
-pub(super) use series::Series;
+pub(crate) use chrome::Chrome;
+use details::Slice;
+use hsaprof_model::{Catalog, Context, InFile, Needs, Outcome, Record, Result, Sink, Sorter};
+use links::Links;
+pub(crate) use perfetto::Perfetto;
+use serde::{Deserialize, Serialize};
+use tracks::{Ids, Tracks};
 
-use super::Options;
-use hsaprof_trace::{AgentIndex, Context, Process, Span, Trace};
+use crate::output::Output;
+use crate::{Options, Writer, while_writing};
 
-/// Made-up pids and tids start here, above any of Linux's.
-const FIRST_MADE_UP_ID: u32 = 1 << 23;
+const SORT_BYTES: usize = 16 << 20;
 
-/// One process.
-pub(super) struct Timeline<'a> {
-    process: &'a Process,
+/// A file format. Tracks and counters are numbered from 0 in each process, as they are added.
+pub(crate) trait Viewer: Sized {
+    const FILE_NAME: &str;
+
+    /// How far the viewer may move a time of a process that ends at `end_ns`.
+    fn slack_ns(end_ns: u64) -> u64;
+    fn begin(output: Output) -> io::Result<Self>;
+    fn begin_process(&mut self, pid: u32, title: &str) -> io::Result<()>;
+    /// No other track of the file has `tid`. `is_thread` says that it holds that thread's calls.
+    fn add_track(&mut self, tid: u32, is_thread: bool, name: &str) -> io::Result<()>;
+    /// The slices of a track come by start, outermost first. Any two nest or are apart.
+    fn slice(&mut self, track: usize, slice: &Slice) -> io::Result<()>;
+    fn add_counter(&mut self, name: &str) -> io::Result<()>;
+    /// The counter has `value` from `time_ns` on.
+    fn point(&mut self, counter: usize, time_ns: u64, value: f64) -> io::Result<()>;
+    fn end_process(&mut self) -> io::Result<()>;
+    fn end(self, is_simulated: bool) -> io::Result<Output>;
+}
+
+/// A record's place in the order in which slices are written.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Position {
+    start_ns: u64,
+    /// An arrow's source must be written before its target, also when they start together.
+    is_on_gpu: bool,
+    duration_ns: Reverse<u64>,
+    /// Counts the records of the file. For work on a GPU it is also the id of its arrow.
+    number: u64,
+}
+
+pub(crate) struct Timeline<'a, V> {
     options: &'a Options,
-    /// The real one, unless another process has it too.
-    pub(super) pid: u32,
-    pub(super) title: String,
-    /// Those with the sources of arrows come first.
-    pub(super) tracks: Vec<Track>,
-    /// The position of a call among the regions, and the id of an arrow from it. Sorted.
-    arrows: Vec<(usize, u64)>,
+    context: &'a Context,
+    viewer: V,
+    ids: Ids,
+    is_simulated: bool,
+    last_number: u64,
+    process: PendingProcess,
 }
 
-pub(super) struct Track {
-    /// No other track of the trace has it.
-    pub(super) tid: u32,
-    /// Whether it holds the calls of the thread with that id.
-    pub(super) is_thread: bool,
-    pub(super) name: String,
-    /// Sorted by start, outermost first. Any two nest or are apart.
-    pub(super) slices: Vec<Slice>,
+/// The records that wait for the end of their process.
+struct PendingProcess {
+    /// A region that is on a GPU stands for a launch of a graph.
+    records: Sorter<Position, Record>,
+    links: Links,
+    count: u64,
+    end_ns: u64,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Slice {
-    pub(super) span: Span,
-    pub(super) item: Item,
-    /// The id of the arrow that points at it.
-    pub(super) arrow: Option<u64>,
-}
-
-/// A position in a list of the process.
-#[derive(Clone, Copy)]
-pub(super) enum Item {
-    Dispatch(usize),
-    Region(usize),
-    Copy(usize),
-    Allocation(usize),
-}
-
-/// Slices that share a track, or lanes of it if they overlap.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Group {
-    Calls { tid: u32 },
-    Markers { tid: u32 },
-    Allocations { tid: u32 },
-    Queue { agent: Option<u32>, id: u64 },
-    Copies,
-}
-
-/// What must differ between processes, since viewers merge by it.
-#[derive(Default)]
-struct Ids {
-    pids: FxHashSet<u32>,
-    tids: FxHashSet<u32>,
-    made_up: u32,
-    arrows: u64,
-}
-
-/// `slack_ns` is how far the viewer may move a time.
-pub(super) fn timelines<'a>(
-    trace: &'a Trace,
-    options: &'a Options,
-    slack_ns: u64,
-    context: &Context,
-) -> impl Iterator<Item = Timeline<'a>> + use<'a> {
-    let processes = || trace.processes.iter();
-    let dispatches = processes().flat_map(|it| &it.dispatches);
-    let untimed = dispatches.filter(|it| it.span.is_none()).count();
-    let spans = || processes().flat_map(Process::spans);
-    let backwards = spans().filter(|it| it.end_ns < it.start_ns).count();
-    for (count, what) in [
-        (
-            untimed,
-            "dispatches that have no times, or never finished, are not in the timeline",
-        ),
-        (
-            backwards,
-            "records that end before they start take no time in the timeline",
-        ),
-    ] {
-        if count > 0 {
-            context.note(format!("{what}: {count}"));
+impl PendingProcess {
+    fn new() -> Self {
+        Self {
+            records: Sorter::new(SORT_BYTES),
+            links: Links::new(),
+            count: 0,
+            end_ns: 0,
         }
     }
-    context.begin("writing the timeline", spans().count() as u64);
-    let mut ids = Ids::default();
-    processes().map(move |process| Timeline::new(process, options, slack_ns, &mut ids))
 }
 
-impl<'a> Timeline<'a> {
-    fn new(process: &'a Process, options: &'a Options, slack_ns: u64, ids: &mut Ids) -> Self {
-        let is_real = is_usable(process.pid) && ids.pids.insert(process.pid);
-        let mut timeline = Self {
-            process,
+impl<'a, V: Viewer> Timeline<'a, V> {
+    pub(crate) fn new(options: &'a Options, context: &'a Context) -> Result<Self> {
+        let path = options.path(V::FILE_NAME);
+        Ok(Self {
             options,
-            pid: if is_real { process.pid } else { ids.make_up() },
-            title: title(process),
-            tracks: Vec::new(),
-            arrows: Vec::new(),
-        };
-        for (group, slices) in timeline.groups(ids) {
-            let may_nest = matches!(group, Group::Calls { .. } | Group::Markers { .. });
-            let name = timeline.name_of(group);
-            for (lane, slices) in lanes::spread(slices, may_nest, slack_ns)
-                .into_iter()
-                .enumerate()
-            {
-                let thread = match group {
-                    Group::Calls { tid } if lane == 0 && is_real => Some(tid),
-                    _ => None,
-                };
-                let thread = thread.filter(|&tid| is_usable(tid) && ids.tids.insert(tid));
-                timeline.tracks.push(Track {
-                    tid: thread.unwrap_or_else(|| ids.make_up()),
-                    is_thread: thread.is_some(),
-                    name: match lane {
-                        0 => name.clone(),
-                        _ => format!("{name}, lane {}", lane + 1),
-                    },
-                    slices,
-                });
-            }
-        }
-        timeline.arrows.sort_unstable();
-        timeline
+            context,
+            viewer: V::begin(Output::create(&path, context)?).in_file(&path)?,
+            ids: Ids::default(),
+            is_simulated: false,
+            last_number: 0,
+            process: PendingProcess::new(),
+        })
     }
 
-    /// Also finds the arrows.
-    fn groups(&mut self, ids: &mut Ids) -> BTreeMap<Group, Vec<Slice>> {
-        let process = self.process;
-        let regions = process.regions.iter().enumerate().rev();
-        let calls = regions.filter(|(_, it)| it.correlation_id != 0 && !process.is_marker(it));
-        let calls: FxHashMap<_, _> = calls.map(|(at, it)| (it.correlation_id, at)).collect();
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        let mut add = |group, item, span: Span, correlation_id| {
-            // Viewers cannot draw an arrow that goes back in time.
-            let call = calls.get(&correlation_id);
-            let call = call.filter(|&&it| process.regions[it].span.start_ns <= span.start_ns);
-            let arrow = call.map(|&call| {
-                ids.arrows += 1;
-                self.arrows.push((call, ids.arrows));
-                ids.arrows
-            });
-            let span = Span::new(span.start_ns, span.end_ns.max(span.start_ns));
-            groups
-                .entry(group)
-                .or_default()
-                .push(Slice { span, item, arrow });
-        };
-        for (at, region) in process.regions.iter().enumerate() {
-            let tid = region.thread_id;
-            let group = match process.is_marker(region) {
-                true => Group::Markers { tid },
-                false => Group::Calls { tid },
+    fn write_process(&mut self, catalog: &Catalog, mut process: PendingProcess) -> Result<()> {
+        let path = self.options.path(V::FILE_NAME);
+        let arrows = process.links.finish(&mut process.records)?;
+        let records = process.records.finish()?;
+        let slack_ns = V::slack_ns(process.end_ns);
+        let tracks = Tracks::new(
+            &mut self.viewer,
+            &mut self.ids,
+            catalog,
+            self.options,
+            slack_ns,
+        );
+        let mut tracks = tracks.in_file(&path)?;
+        let mut arrows = arrows.iter()?;
+        let (mut next_arrow, mut own_arrows) = (arrows.next().transpose()?, Vec::new());
+        for entry in records.iter()? {
+            let (position, record) = entry?;
+            own_arrows.clear();
+            while let Some((_, id)) = next_arrow.filter(|(end, _)| end.number == position.number) {
+                own_arrows.push(id);
+                next_arrow = arrows.next().transpose()?;
+            }
+            let slice = Slice::new(&record, position, &own_arrows, catalog, self.options);
+            tracks.add(&slice).in_file(&path)?;
+            self.context.advance(1);
+        }
+        tracks.end().in_file(&path)
+    }
+}
+
+impl<V: Viewer> Sink for Timeline<'_, V> {
+    fn needs(&self) -> Needs {
+        Needs::EVERYTHING
+    }
+
+    fn batch(&mut self, _: &Catalog, records: &[Record]) -> Result<()> {
+        let process = &mut self.process;
+        for record in records {
+            // A collective shows as its call and its kernel.
+            let Some(span) = record
+                .span()
+                .filter(|_| !matches!(record, Record::Collective(_)))
+            else {
+                continue;
             };
-            add(group, Item::Region(at), region.span, 0);
+            self.last_number += 1;
+            let position = Position {
+                start_ns: span.start_ns,
+                is_on_gpu: matches!(record, Record::Dispatch(_) | Record::MemoryCopy(_)),
+                duration_ns: Reverse(span.duration_ns()),
+                number: self.last_number,
+            };
+            process.records.push(position, record)?;
+            process.links.add(position, record)?;
+            process.count += 1;
+            process.end_ns = process.end_ns.max(span.end_ns);
         }
-        for (at, it) in process.allocations.iter().enumerate() {
-            let group = Group::Allocations { tid: it.thread_id };
-            add(group, Item::Allocation(at), it.span, 0);
-        }
-        for (at, it) in process.dispatches.iter().enumerate() {
-            let (agent, id) = (it.agent, it.queue_id);
-            if let Some(span) = it.span {
-                add(
-                    Group::Queue { agent, id },
-                    Item::Dispatch(at),
-                    span,
-                    it.correlation_id,
-                );
-            }
-        }
-        for (at, it) in process.copies.iter().enumerate() {
-            add(Group::Copies, Item::Copy(at), it.span, it.correlation_id);
-        }
-        groups
+        Ok(())
     }
 
-    fn name_of(&self, group: Group) -> String {
-        let thread = |tid| match self.process.thread_names.get(&tid) {
-            Some(name) if !name.is_empty() => name.clone(),
-            _ => format!("Thread {tid}"),
-        };
-        match group {
-            Group::Calls { tid } => thread(tid),
-            Group::Markers { tid } => format!("Thread {tid} markers"),
-            Group::Allocations { tid } => format!("Thread {tid} memory"),
-            Group::Queue { agent, id } => {
-                let agent = agent_label(self.process, agent, self.options.agent_index);
-                format!("{agent} queue {id}")
-            }
-            Group::Copies => "Copies".into(),
-        }
-    }
-
-    /// The ids of the arrows that start at `item`.
-    pub(super) fn arrows_from(&self, item: Item) -> impl Iterator<Item = u64> {
-        let (call, arrows) = match item {
-            Item::Region(call) => (call, &self.arrows[..]),
-            _ => (0, &[][..]),
-        };
-        let rest = &arrows[arrows.partition_point(|arrow| arrow.0 < call)..];
-        (rest.iter().take_while(move |arrow| arrow.0 == call)).map(|arrow| arrow.1)
-    }
-
-    pub(super) fn series(&self) -> impl Iterator<Item = Series> {
-        series::of(self.process, self.options.agent_index)
+    fn end_process(&mut self, catalog: &Catalog, _: &Outcome) -> Result<()> {
+        self.is_simulated |= catalog.is_simulated();
+        let process = std::mem::replace(&mut self.process, PendingProcess::new());
+        while_writing(self.context, process.count, || {
+            self.write_process(catalog, process)
+        })
     }
 }
 
-impl Ids {
-    fn make_up(&mut self) -> u32 {
-        self.made_up += 1;
-        FIRST_MADE_UP_ID + self.made_up
+impl<V: Viewer> Writer for Timeline<'_, V> {
+    fn finish(self: Box<Self>) -> Result<Vec<Output>> {
+        let path = self.options.path(V::FILE_NAME);
+        Ok(vec![self.viewer.end(self.is_simulated).in_file(&path)?])
     }
-}
-
-fn is_usable(id: u32) -> bool {
-    (1..FIRST_MADE_UP_ID).contains(&id)
-}
-
-fn title(process: &Process) -> String {
-    let program = process.command.split_whitespace().next();
-    let program = program.and_then(|it| it.rsplit('/').next());
-    let parts = [
-        program.map(String::from),
-        process.rank.map(|rank| format!("rank {rank}")),
-        (process.pid != 0).then(|| format!("pid {}", process.pid)),
-        (!process.hostname.is_empty()).then(|| format!("on {}", process.hostname)),
-        process.is_simulated().then(|| "(simulated GPU)".into()),
-    ];
-    let title = Vec::from_iter(parts.into_iter().flatten()).join(" ");
-    if title.is_empty() {
-        "Process".into()
-    } else {
-        title
-    }
-}
-
-fn agent_label(process: &Process, agent: Option<u32>, index: AgentIndex) -> String {
-    (process.agent(agent)).map_or("GPU".into(), |agent| agent.label(index))
 }

@@ -1,19 +1,17 @@
 //! The files that `hsaprof run` makes from its captures.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use hsaprof_capture::Process;
-use hsaprof_capture::line::{Formatter, create_results_file};
 use hsaprof_compat::pivot;
-use hsaprof_export::Options;
-use hsaprof_trace::read::{self, Capture, Inputs, Runs};
+use hsaprof_export::{Export, Options};
+use hsaprof_import::{Inputs, Runs};
 
 use super::outputs::Outputs;
 use crate::args::Format;
-use crate::commands::convert::{self, DEFAULT_PREFIX};
+use crate::commands::convert::DEFAULT_PREFIX;
 use crate::progress;
 use crate::terminal::say;
 
@@ -32,9 +30,7 @@ pub fn write_formats(captures: &[CaptureFile], outputs: &Outputs) {
         group.or_default().push(path.clone());
     }
     for ((directory, prefix), paths) in groups {
-        let lines = write_lines(&paths, directory, outputs);
-        let others = convert(&paths, directory, prefix.as_deref(), outputs);
-        for error in [lines, others].into_iter().filter_map(Result::err) {
+        if let Err(error) = convert(&paths, directory, prefix.as_deref(), outputs) {
             say(&format!("{error:#}"));
         }
     }
@@ -48,30 +44,30 @@ fn convert(
     prefix: Option<&str>,
     outputs: &Outputs,
 ) -> Result<()> {
-    let formats = outputs
-        .formats
-        .iter()
-        .filter(|&&format| format != Format::Lines);
-    let (shared, own): (Vec<_>, Vec<_>) = formats.partition(|&&format| format == Format::Parquet);
-    if shared.is_empty() && own.is_empty() {
+    if outputs.formats.is_empty() {
         return Ok(());
     }
-    let stem = captures[0]
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy();
+    let options = |default: &str| Options {
+        directory: directory.into(),
+        prefix: prefix.unwrap_or(default).into(),
+        kernel_rename: outputs.kernel_rename,
+        agent_index: outputs.agent_index.into(),
+        lines_as_live: true,
+        ..Options::default()
+    };
+    let own = options(&captures[0].file_stem().unwrap_or_default().to_string_lossy());
+    let shared = options(DEFAULT_PREFIX);
     progress::watch(|context| {
-        let mut trace = read::read(captures, context)?;
+        let inputs = Inputs::open(captures, Runs::All, context)?;
         // The summary has given these.
         context.take_warnings();
-        for (formats, default) in [(own, &*stem), (shared, DEFAULT_PREFIX)] {
-            let mut options = Options::default();
-            options.directory = directory.into();
-            options.prefix = prefix.unwrap_or(default).into();
-            options.kernel_rename = outputs.kernel_rename;
-            options.agent_index = outputs.agent_index.into();
-            convert::export(&mut trace, None, &formats, &options, context)?;
+        let mut export = Export::new(inputs.processes().len(), context);
+        for &format in &outputs.formats {
+            let options = if format == Format::Parquet { &shared } else { &own };
+            export.add(format.into(), options)?;
         }
+        inputs.stream(&mut export)?;
+        export.finish()?;
         Ok(())
     })
 }
@@ -83,8 +79,7 @@ pub fn write_counters(captures: &[CaptureFile]) -> Result<PathBuf> {
     let mut name = captures[0].file_stem().unwrap_or_default().to_owned();
     name.push("_counters.csv");
     let path = captures[0].with_file_name(name);
-    let mut options = pivot::Options::default();
-    options.process_column = true;
+    let options = pivot::Options { process_column: true, ..pivot::Options::default() };
     progress::watch(|context| {
         let result = pivot::pivot(&captures, &path, options, context);
         // The summary has given these.
@@ -92,48 +87,4 @@ pub fn write_counters(captures: &[CaptureFile]) -> Result<PathBuf> {
         result
     })?;
     Ok(path)
-}
-
-fn write_lines(captures: &[PathBuf], directory: &Path, outputs: &Outputs) -> Result<()> {
-    if !outputs.formats.contains(&Format::Lines) {
-        return Ok(());
-    }
-    progress::watch(|context| {
-        let inputs = Inputs::open(captures, Runs::All, context)?;
-        let result = inputs.captures.iter().try_for_each(|capture| {
-            let pid = capture.pid().unwrap_or(0);
-            write_lines_of(capture, pid, directory).with_context(|| {
-                format!(
-                    "cannot write the lines of pid {pid} in {}",
-                    directory.display()
-                )
-            })
-        });
-        // The summary has given these.
-        context.take_warnings();
-        result
-    })
-}
-
-fn write_lines_of(capture: &Capture, pid: u32, directory: &Path) -> Result<()> {
-    let (file, _) = create_results_file(directory, pid)?;
-    let mut file = std::io::BufWriter::new(file);
-    let (mut formatter, mut text, mut written) = (Formatter::default(), Vec::new(), Ok(()));
-    let read = capture.stream(|catalog, dispatch| {
-        if written.is_ok() && dispatch.duration_ns().is_some() {
-            text.clear();
-            formatter.write(catalog, dispatch, &mut text);
-            written = file.write_all(&text);
-        }
-    })?;
-    written?;
-    let mut products = read
-        .catalog
-        .agents
-        .values()
-        .map(|agent| &agent.product_name);
-    if products.any(|name| name.starts_with("Simulated")) {
-        writeln!(file, "# recorded on a simulated GPU")?;
-    }
-    Ok(file.flush()?)
 }

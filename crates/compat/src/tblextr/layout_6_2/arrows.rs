@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::{HIP, HSA, copy_track, dispatch_track, operation_track};
 use crate::tblextr::flows::{self, Flow, Group, Groups};
 use crate::tblextr::table::Track;
-use hsaprof_trace::Span;
-use hsaprof_trace::v1::{Call, Log, Operation};
+use hsaprof_import::v1::{Call, Log, Operation};
+use hsaprof_model::Span;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Kind {

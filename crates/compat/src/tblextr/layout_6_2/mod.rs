@@ -9,11 +9,11 @@ use rustc_hash::FxHashMap;
 
 use super::table::{Report, Slice, Table, Timeline, Track, Value, duration, gpus};
 use super::{Layout, Options};
-use hsaprof_trace::v1::grammar::is_word;
-use hsaprof_trace::v1::{
+use hsaprof_import::v1::grammar::is_word;
+use hsaprof_import::v1::{
     AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, RangeKind, arguments,
 };
-use hsaprof_trace::{Context, Span};
+use hsaprof_model::{Context, Span};
 
 const MARKERS: u64 = 0;
 const COPY: u64 = 1;

@@ -10,12 +10,8 @@ pub(super) const SLICE_END: u32 = 2;
 pub(super) const INSTANT: u32 = 3;
 pub(super) const COUNTER: u32 = 4;
 
-/// Traces can be concatenated, so a file is many of these, with one packet each.
-#[derive(Message)]
-pub(super) struct Trace {
-    #[prost(message, tag = "1")]
-    pub packet: Option<TracePacket>,
-}
+/// A file is one message, in which only this field repeats.
+pub(super) const PACKET_FIELD: u32 = 1;
 
 #[derive(Message)]
 pub(super) struct TracePacket {
@@ -25,12 +21,12 @@ pub(super) struct TracePacket {
     pub trusted_packet_sequence_id: u32,
     #[prost(message, tag = "11")]
     pub track_event: Option<TrackEvent>,
-    #[prost(message, tag = "12")]
-    pub interned_data: Option<InternedData>,
+    #[prost(message, boxed, tag = "12")]
+    pub interned_data: Option<Box<InternedData>>,
     #[prost(uint32, tag = "13")]
     pub sequence_flags: u32,
-    #[prost(message, tag = "60")]
-    pub track_descriptor: Option<TrackDescriptor>,
+    #[prost(message, boxed, tag = "60")]
+    pub track_descriptor: Option<Box<TrackDescriptor>>,
 }
 
 #[derive(Message)]
@@ -82,6 +78,8 @@ pub(super) struct TrackEvent {
     pub name_iid: u64,
     #[prost(uint64, tag = "11")]
     pub track_uuid: u64,
+    #[prost(string, tag = "23")]
+    pub name: String,
     #[prost(double, optional, tag = "44")]
     pub double_counter_value: Option<f64>,
     #[prost(fixed64, repeated, packed = "false", tag = "47")]
@@ -94,7 +92,7 @@ pub(super) struct TrackEvent {
 pub(super) struct DebugAnnotation {
     #[prost(uint64, tag = "1")]
     pub name_iid: u64,
-    #[prost(oneof = "Annotation", tags = "3, 6")]
+    #[prost(oneof = "Annotation", tags = "3, 4, 6")]
     pub value: Option<Annotation>,
 }
 
@@ -102,6 +100,8 @@ pub(super) struct DebugAnnotation {
 pub(super) enum Annotation {
     #[prost(uint64, tag = "3")]
     Number(u64),
+    #[prost(int64, tag = "4")]
+    Signed(i64),
     #[prost(string, tag = "6")]
     Text(String),
 }
