@@ -53,7 +53,8 @@ impl<'a> Lines<'a> {
             // The empty file reserves the name against other runs and hosts.
             create_results_file(directory, pid).in_file(directory)?.1
         } else {
-            self.options.path(&format!("{}_results.txt", self.names.next(pid)))
+            self.options
+                .path(&format!("{}_results.txt", self.names.next(pid)))
         };
         let mut text = Vec::new();
         if catalog.is_simulated() {
@@ -165,7 +166,11 @@ impl File {
 
 fn kernel_line(catalog: &Catalog, dispatch: &Dispatch, options: &Options) -> KernelLine {
     let kernel = catalog.kernel(dispatch);
-    let name = if options.lines_as_live { &catalog.strings[kernel.name] } else { options.name_of(catalog, dispatch) };
+    let name = if options.lines_as_live {
+        &catalog.strings[kernel.name]
+    } else {
+        options.name_of(catalog, dispatch)
+    };
     let symbol = catalog.strings[kernel.symbol].as_bytes();
     // Where the name is what the symbol stands for, it is spelt as rocprofiler spells it.
     let name = if display_name(symbol) == name {

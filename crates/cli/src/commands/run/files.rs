@@ -55,7 +55,12 @@ fn convert(
         lines_as_live: true,
         ..Options::default()
     };
-    let own = options(&captures[0].file_stem().unwrap_or_default().to_string_lossy());
+    let own = options(
+        &captures[0]
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy(),
+    );
     let shared = options(DEFAULT_PREFIX);
     progress::watch(|context| {
         let inputs = Inputs::open(captures, Runs::All, context)?;
@@ -63,7 +68,11 @@ fn convert(
         context.take_warnings();
         let mut export = Export::new(inputs.processes().len(), context);
         for &format in &outputs.formats {
-            let options = if format == Format::Parquet { &shared } else { &own };
+            let options = if format == Format::Parquet {
+                &shared
+            } else {
+                &own
+            };
             export.add(format.into(), options)?;
         }
         inputs.stream(&mut export)?;
@@ -79,7 +88,10 @@ pub fn write_counters(captures: &[CaptureFile]) -> Result<PathBuf> {
     let mut name = captures[0].file_stem().unwrap_or_default().to_owned();
     name.push("_counters.csv");
     let path = captures[0].with_file_name(name);
-    let options = pivot::Options { process_column: true, ..pivot::Options::default() };
+    let options = pivot::Options {
+        process_column: true,
+        ..pivot::Options::default()
+    };
     progress::watch(|context| {
         let result = pivot::pivot(&captures, &path, options, context);
         // The summary has given these.
