@@ -59,6 +59,7 @@ impl Bench {
             ring_bytes: 1024,
             read_index_address: READ_INDEX,
             write_index_address: WRITE_INDEX,
+            save_area_address: 0,
         };
         let (_, doorbell_offset) = device.create_queue(GPU, layout).unwrap();
         let mut bench = Self {

@@ -145,8 +145,9 @@ fn cpu_properties(gpus: u32) -> String {
 }
 
 fn gpu_properties(gpu: GpuIndex, arch: Arch, pci_domain: u16) -> String {
-    /// 64-bit AQL doorbells. The bit for shared virtual memory stays clear.
-    const CAPABILITY: u64 = 0x2000;
+    /// 64-bit AQL doorbells, and firmware that reports a queue's errors through the driver. The bit
+    /// for shared virtual memory stays clear.
+    const CAPABILITY: u64 = 1 << 13 | 1 << 29;
     let cus_per_array = u64::from(4 / arch.xccs());
     let (simds_per_cu, arrays_per_engine, waves_per_simd) = if arch.major() >= 10 {
         (2, 2, 16)

@@ -3,14 +3,14 @@
 use crate::harness::*;
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn every_life_of_the_runtime_goes_into_one_capture(bed: &Bed) {
     let profile = Profile::take(bed, &mut bed.profile_hazard(&["reinit"]));
     assert_eq!(profile.stats.calls, [("Step".to_owned(), 30)]);
 }
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_bare_library_counts_on_after_a_second_hsa_init(bed: &Bed) {
     let stdout = bed.bare_hazard(&["reinit"]).run().success().stdout;
     assert_eq!(Line::all(&stdout).len(), 30);

@@ -2,6 +2,8 @@
 //!
 //! Any other error is a limit of the simulator, which no program should be left to handle.
 
+use std::sync::atomic::Ordering::AcqRel;
+
 use anyhow::{Error, Result};
 use hsaprof_sim_isa::{BadAddress, Cause, Fault};
 
@@ -21,6 +23,16 @@ pub enum Code {
     WorkgroupSize = 64,
     VendorFormat = 256,
     Trap = 0x8000_0000,
+}
+
+impl Code {
+    /// The same error, as a bit of KFD's mask of exceptions.
+    fn exception(self) -> u64 {
+        match self {
+            Self::Trap => 1 << 1,
+            _ => (self as u64) << 14,
+        }
+    }
 }
 
 /// A packet that the packet processor refuses.
@@ -48,7 +60,12 @@ pub enum Halt {
 }
 
 /// Tells the runtime, if there is a way. `queue` is the AQL queue that met the error.
-pub fn report(error: &Error, gpu: &mut Gpu, queue: Option<Descriptor>) -> Option<Halt> {
+pub fn report(
+    error: &Error,
+    gpu: &mut Gpu,
+    queue: Option<Descriptor>,
+    save_area: u64,
+) -> Option<Halt> {
     let cause = (error.downcast_ref().map(|fault: &Fault| fault.cause))
         .or_else(|| Some(Cause::from(*error.downcast_ref::<BadAddress>()?)));
     let code = match cause {
@@ -66,7 +83,24 @@ pub fn report(error: &Error, gpu: &mut Gpu, queue: Option<Descriptor>) -> Option
         Some(Cause::Trap(_)) => Code::Trap,
         _ => error.downcast_ref::<BadPacket>()?.0,
     };
-    let signal = queue?.inactive_signal(gpu).ok()?;
-    signal.report(gpu, code as u64).ok()?;
+    let queue = queue?;
+    if raise_exception(gpu, save_area, code).is_err() {
+        let signal = queue.inactive_signal(gpu).ok()?;
+        signal.report(gpu, code as u64).ok()?;
+    }
     Some(Halt::Queue)
+}
+
+/// Newer runtimes name a word and an event for the driver to report to. Older ones leave that address
+/// at 0, so this fails, and they listen to the queue's inactive signal.
+fn raise_exception(gpu: &mut Gpu, save_area: u64, code: Code) -> Result<(), BadAddress> {
+    const REASON_ADDRESS: u64 = 24;
+    const EVENT_ID: u64 = 32;
+    let reason = gpu.memory.load_u64(save_area + REASON_ADDRESS)?;
+    let event_id = gpu.memory.load_u32(save_area + EVENT_ID)?;
+    gpu.memory
+        .u64_at(reason)?
+        .fetch_or(code.exception(), AcqRel);
+    gpu.interrupt(event_id);
+    Ok(())
 }

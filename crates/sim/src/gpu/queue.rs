@@ -28,6 +28,8 @@ pub struct QueueLayout {
     pub ring_bytes: u64,
     pub read_index_address: u64,
     pub write_index_address: u64,
+    /// Where waves would be saved. Its header says how the runtime wants to hear of errors.
+    pub save_area_address: u64,
 }
 
 impl QueueLayout {
@@ -69,6 +71,7 @@ pub struct Queue {
     gpu: GpuIndex,
     suspended: bool,
     halted: bool,
+    save_area_address: u64,
     engine: Engine,
 }
 
@@ -85,6 +88,7 @@ impl Queue {
             gpu,
             suspended: false,
             halted: false,
+            save_area_address: layout.save_area_address,
             engine,
         })
     }
@@ -109,7 +113,7 @@ impl Queue {
             Engine::Aql(queue) => Some(queue.descriptor),
             Engine::Sdma(_) => None,
         };
-        error::report(error, gpu, descriptor)
+        error::report(error, gpu, descriptor, self.save_area_address)
     }
 
     /// Takes one turn.

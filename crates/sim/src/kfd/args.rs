@@ -28,6 +28,7 @@ pub const ALLOC_QUEUE_GWS: u8 = 0x1e;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const EXPORT_DMABUF: u8 = 0x24;
+pub const RUNTIME_ENABLE: u8 = 0x25;
 
 pub const QUEUE_TYPE_SDMA: u32 = 1;
 pub const QUEUE_TYPE_COMPUTE_AQL: u32 = 2;
@@ -64,6 +65,16 @@ pub struct CreateQueue {
     pub queue_percentage: u32,
     pub queue_priority: u32,
     pub queue_id: u32,
+    pub eop_buffer_address: u64,
+    pub eop_buffer_size: u64,
+    pub ctx_save_restore_address: u64,
+}
+
+#[repr(C)]
+pub struct RuntimeEnable {
+    pub r_debug: u64,
+    pub mode_mask: u32,
+    pub capabilities_mask: u32,
 }
 
 #[repr(C)]

@@ -20,8 +20,7 @@ use crate::host_memory::HostMemory;
 use crate::memory::{ADDRESS_LIMIT, PAGE_BYTES};
 use crate::os::{self, Errno};
 
-/// The first version on which ROCr offers the virtual memory API. The debugger interface is also
-/// part of it, but ROCr leaves that alone because no GPU's firmware claims to support it.
+/// The first version on which ROCr offers the virtual memory API.
 const VERSION: args::Version = args::Version {
     major: 1,
     minor: 15,
@@ -63,6 +62,7 @@ impl Ioctl {
             args::GET_CLOCK_COUNTERS => clock_counters(driver, self.args()?),
             args::GET_TILE_CONFIG => self.args().map(no_tiling),
             args::SET_XNACK_MODE => xnack_mode(self.args()?),
+            args::RUNTIME_ENABLE => self.args().map(enable_runtime),
             // The GPU has no use for cache policies, trap handlers or the address of scratch memory.
             args::ACQUIRE_VM
             | args::SET_MEMORY_POLICY
@@ -146,6 +146,13 @@ fn no_tiling(args: &mut args::TileConfig) {
     args.num_macro_tile_configs = 0;
 }
 
+/// There is never a debugger to tell. ROCr 7.2 cannot start a second time where this call fails.
+fn enable_runtime(args: &mut args::RuntimeEnable) {
+    /// Otherwise ROCr would try to write the GPU's core dump itself.
+    const DUMPS_CORE: u32 = 1 << 31;
+    args.capabilities_mask = DUMPS_CORE;
+}
+
 /// Page faults are never retried. A negative mode asks for the current one.
 fn xnack_mode(enabled: &mut i32) -> Result<(), Errno> {
     if *enabled > 0 {
@@ -216,6 +223,7 @@ fn create_queue(driver: &'static Driver, args: &mut args::CreateQueue) -> Result
         ring_bytes: args.ring_size.into(),
         read_index_address: args.read_pointer_address,
         write_index_address: args.write_pointer_address,
+        save_area_address: args.ctx_save_restore_address,
     };
     let gpu = driver.gpu(args.gpu_id)?;
     (args.queue_id, args.doorbell_offset) = driver.device().create_queue(gpu, layout)?;

@@ -147,7 +147,7 @@ fn a_pause_in_mid_kernel_leaves_that_kernel_its_counters(bed: &Bed) {
 }
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn no_thread_outlasts_the_runtime(bed: &Bed) {
     let program = bed.c_program("last_threads", &["-lhsa-runtime64"]);
     let mut command = bed.profile(&["-P", "1:1:0"], program);
