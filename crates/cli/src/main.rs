@@ -13,6 +13,7 @@ mod placeholders;
 mod prober;
 mod progress;
 mod ranks;
+mod sim_domain;
 mod terminal;
 
 use std::process::ExitCode;

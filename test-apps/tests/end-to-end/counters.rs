@@ -58,7 +58,8 @@ fn kernels_of_four_queues_do_not_add_to_each_others_counts(bed: &Bed) {
 /// Each simulated process has a GPU of its own, so only the times can show this.
 #[apply(on_both_runtimes)]
 fn processes_on_one_gpu_take_turns(bed: &Bed) {
-    let jobs = [(); 2].map(|()| waves(bed, "few").env(KERNEL_NS, "100000000").start());
+    let settings = [(KERNEL_NS, "100000000"), ("HSAPROF_SIM_PCI_DOMAIN", "1")];
+    let jobs = [(); 2].map(|()| waves(bed, "few").envs(settings).start());
     let outputs = jobs.map(|job| counted(&job.finish().success().stdout));
     let mut lines = outputs.concat();
     lines.sort_by_key(|(line, _)| line.begin);

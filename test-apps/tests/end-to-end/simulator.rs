@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::process::Command;
 
+use rustix::process::Signal;
+
 use crate::harness::*;
 
 /// The name and duration of each dispatch, from the bare library.
@@ -37,7 +39,8 @@ fn an_unknown_instruction_stops_with_the_kernel_and_the_place(bed: &Bed) {
     output.says(&place).says(&["--sim-no-exec"]);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_bad_address_stops_with_the_kernel_and_the_place(bed: &Bed) {
     let output = bed
         .sim(&[], HAZARD)
@@ -118,6 +121,53 @@ fn hip_copies_and_fills_on_every_architecture(bed: &Bed) {
         let output = bed.sim(&["--arch", arch], &program).run().success();
         assert_eq!(output.stdout, "PASS\n", "{arch}");
     }
+}
+
+/// On a gfx90a, HIP 7.2 asks for the engine of the stream's last upload, which ROCr refuses for a
+/// download. HIP then copies with a kernel.
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
+fn large_copies_use_dma_in_both_directions(bed: &Bed) {
+    let options = ["--sim-arch", "gfx942", "--memory-copy-trace"];
+    let mut command = bed.profile(&options, bed.hip_program("transfers", &[]));
+    command.run().success();
+    let sql = "SELECT name, count(*) FROM memory_copies WHERE size = 3 << 20 GROUP BY 1 ORDER BY 1";
+    let rows = bed.hsaprof(&["query", "out", "--sql", sql]).run().success();
+    let rows: Vec<_> = rows.stdout.lines().skip(1).collect();
+    assert_eq!(
+        rows,
+        [
+            "MEMORY_COPY_DEVICE_TO_HOST,2",
+            "MEMORY_COPY_HOST_TO_DEVICE,1"
+        ]
+    );
+}
+
+#[apply(on_runtimes)]
+#[runtimes(installed)]
+fn a_run_has_gpus_of_its_own_which_its_processes_share(bed: &Bed) {
+    let locks = || {
+        let mut files = bed.files("journals");
+        files.retain(|path| path.extension() == Some("turn".as_ref()));
+        files.len()
+    };
+    // Its first kernel keeps the counters of its GPU for ever.
+    let mut stuck = bed.hsaprof(&["run", "--sim", "--pmc", "SQ_WAVES", "-d", "stuck", "--"]);
+    stuck.args([HAZARD, "waves", "few"]);
+    let mut stuck = stuck.env("HSAPROF_SIM_STALL", "Dummy").start();
+    stuck.wait_until("its turn", |_| locks() == 1);
+
+    let twice = r#""$0" waves few && "$0" waves few && ls journals | grep -c turn"#;
+    let mut command = bed.profile(&["--pmc", "SQ_WAVES"], "sh");
+    let output = command.args(["-c", twice, HAZARD]).run().success();
+    assert_eq!(output.stdout, "2\n");
+    let stats = Stats::read(bed);
+    assert_eq!(stats.json["kernels"][0]["counters"][0]["dispatches"], 10);
+    assert_eq!(locks(), 1);
+
+    stuck.signal_group(Signal::TERM);
+    stuck.finish().fails();
+    assert_eq!(locks(), 0);
 }
 
 #[apply(on_runtimes)]
@@ -348,7 +398,8 @@ fn the_gpus_clock_can_drift(bed: &Bed) {
     assert_eq!(kernel.end - kernel.start, 20_000_000 - 10_000);
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_bad_packet_reaches_the_queues_callback_after_the_kernels_before_it(bed: &Bed) {
     let output = with_faults(bed, "bad-packets", &[("KERNEL_NS", "2000000")]);
     let output = output.success().says(&["packet 1: packet type 4"]);
@@ -368,7 +419,8 @@ fn a_bad_packet_reaches_the_queues_callback_after_the_kernels_before_it(bed: &Be
     );
 }
 
-#[apply(on_both_runtimes)]
+#[apply(on_runtimes)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn any_kernel_can_be_made_to_fault(bed: &Bed) {
     for (fault, report) in [
         ("MEMORY_FAULT", "Memory access fault by GPU node-1"),

@@ -140,6 +140,9 @@ fn lib_dir() -> Result<ExitCode> {
 fn sim(args: args::Sim) -> Result<ExitCode> {
     let mut command = launch::command(&args.program);
     launch::use_simulator(&mut command, &Unpacked::get()?, &args.simulator);
+    if let Some(domain) = crate::sim_domain::SimDomain::of_run(&launch::new_run_id()) {
+        domain.apply(&mut command);
+    }
     terminal::say(&format!("running on a simulated {}", args.simulator.arch));
     let error = os::exec(&mut command);
     Err(launch::explain_failure(&command, error))

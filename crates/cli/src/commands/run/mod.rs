@@ -23,6 +23,7 @@ use results::FinishedRun;
 
 use crate::embedded::Unpacked;
 use crate::ranks::{RankSlot, Role};
+use crate::sim_domain::SimDomain;
 use crate::terminal::say;
 use crate::{launch, machine, os, placeholders};
 
@@ -39,10 +40,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let run_id = slot
         .as_ref()
         .map_or_else(launch::new_run_id, |slot| slot.run_id.clone());
+    let sim_domain = simulator.as_ref().and_then(|_| SimDomain::of_run(&run_id));
     let command = || {
         let mut command = launch::command(&args.program);
         if let Some(simulator) = &simulator {
             launch::use_simulator(&mut command, &files, simulator);
+        }
+        if let Some(domain) = &sim_domain {
+            domain.apply(&mut command);
         }
         launch::use_profiler(&mut command, &files, &directory, &run_id);
         tracing::use_settings(&mut command, &files, &settings);
@@ -84,6 +89,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(slot) => slot.leave(status, &common_directory),
         None => Role::Summarise(Vec::new()),
     };
+    if let Some(domain) = sim_domain.filter(|_| !matches!(role, Role::Leave)) {
+        domain.remove_locks();
+    }
     if let Some(slot) = slot.filter(|_| !matches!(role, Role::Leave)) {
         for (rank, theirs) in slot.options_of_ranks() {
             outputs.merge(rank, theirs);
