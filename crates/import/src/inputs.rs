@@ -1,58 +1,58 @@
 //! The entry point: the processes of a command's inputs, ready to be streamed.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use hsaprof_model::{Context, Process, Result, Sink, Span};
+use hsaprof_model::{Context, Error, Place, Process, Result, Sink, Span, guid};
 use rayon::prelude::*;
 
-use crate::read::{self, Runs};
-use crate::reader::{self, ProcessReader};
-use crate::window::{Cut, Window, Windowed};
+use crate::entry::Entry;
+use crate::find::{self, Group};
+use crate::formats::{FORMATS, capture};
+use crate::reader::Format;
+use crate::runs::{self, Runs};
+use crate::survey::Sample;
+use crate::window::{Cut, Window};
+use crate::{csv, overlap, passes};
 
 /// Files and directories in any format, without anything that repeats another. They can be
 /// streamed any number of times.
 pub struct Inputs {
-    found: read::Inputs,
-    processes: Vec<Process>,
+    entries: Vec<Entry>,
     cut: Option<Cut>,
     context: Context,
 }
 
 impl Inputs {
-    /// The passes of a counter run are joined into one process.
+    /// The passes of a counter run are joined: the first stands for the run, and gets the counters
+    /// of the others.
     pub fn open(paths: &[impl AsRef<Path>], runs: Runs, context: &Context) -> Result<Self> {
-        Ok(Self::new(
-            read::Inputs::open(paths, runs, context)?,
-            context,
-        ))
+        let entries = passes::of_captures(open_entries(paths, runs, context)?, context);
+        Ok(Self::new(passes::of_other_profilers(entries), context))
     }
 
-    fn new(mut found: read::Inputs, context: &Context) -> Self {
-        read::guid::assign(&mut found.processes, context);
-        let mut inputs = Self {
-            found,
-            processes: Vec::new(),
+    /// Like [`Self::open`], but only the passes of captures are joined. Those of other profilers
+    /// stay separate processes.
+    pub fn open_apart(paths: &[impl AsRef<Path>], runs: Runs, context: &Context) -> Result<Self> {
+        let entries = passes::of_captures(open_entries(paths, runs, context)?, context);
+        Ok(Self::new(entries, context))
+    }
+
+    fn new(mut entries: Vec<Entry>, context: &Context) -> Self {
+        for entry in &mut entries {
+            entry.process.is_as_in_its_file =
+                entry.joined().next().is_none() && entry.covered.is_empty();
+        }
+        Self {
+            entries,
             cut: None,
             context: context.clone(),
-        };
-        inputs.processes = inputs
-            .readers()
-            .iter()
-            .map(|reader| reader.process())
-            .collect();
-        inputs
+        }
     }
 
-    fn readers(&self) -> Vec<&dyn ProcessReader> {
-        let captures = self.found.captures.iter().map(|capture| capture as _);
-        captures
-            .chain(self.found.processes.iter().map(|process| process as _))
-            .collect()
-    }
-
-    /// In the order in which they are streamed.
+    /// In the order in which they are streamed: captures first.
     pub fn processes(&self) -> impl ExactSizeIterator<Item = &Process> {
-        self.processes.iter()
+        self.entries.iter().map(|entry| &entry.process)
     }
 
     /// From now on only `window` is streamed. Returns its times, if it has a bound; a side without
@@ -60,20 +60,19 @@ impl Inputs {
     pub fn select(&mut self, window: &Window) -> Result<Option<Span>> {
         self.cut = None;
         self.cut = window.resolve(|sink| self.stream(sink))?;
-        for process in &mut self.processes {
-            process.is_as_in_its_file &= self.cut.is_none();
+        for entry in &mut self.entries {
+            entry.process.is_as_in_its_file &= self.cut.is_none();
         }
         Ok(self.cut.as_ref().map(|cut| cut.span))
     }
 
     /// Reads every process into `sink`, one after the other.
     pub fn stream(&self, sink: &mut dyn Sink) -> Result<()> {
-        for (process, reader) in self.processes.iter().zip(self.readers()) {
-            self.stream_one(process, reader, sink)?;
-        }
-        self.cut
-            .iter()
-            .try_for_each(|cut| cut.report(&self.context))
+        self.reading(|cut| {
+            self.entries
+                .iter()
+                .try_for_each(|entry| entry.stream(cut, sink, &self.context))
+        })
     }
 
     /// Reads the processes in parallel, each into its own sink, which `new_sink` makes from the
@@ -82,46 +81,149 @@ impl Inputs {
         &self,
         new_sink: impl Fn(usize, &Process) -> Result<S> + Sync,
     ) -> Result<Vec<S>> {
-        let read = |(position, (process, reader))| {
-            let mut sink = new_sink(position, process)?;
-            self.stream_one(process, reader, &mut sink).map(|()| sink)
-        };
-        let results: Vec<_> = self
-            .processes
-            .par_iter()
-            .zip(self.readers())
-            .enumerate()
-            .map(read)
-            .collect();
-        let sinks = results.into_iter().collect::<Result<_>>()?;
+        self.reading(|cut| {
+            let read = |(position, entry): (usize, &Entry)| {
+                let mut sink = new_sink(position, &entry.process)?;
+                entry.stream(cut, &mut sink, &self.context).map(|()| sink)
+            };
+            let results: Vec<_> = self.entries.par_iter().enumerate().map(read).collect();
+            results.into_iter().collect()
+        })
+    }
+
+    fn reading<T>(&self, read: impl FnOnce(Option<&Cut>) -> Result<T>) -> Result<T> {
+        self.context
+            .begin("reading", self.entries.iter().map(Entry::bytes).sum());
+        let result = read(self.cut.as_ref())?;
         self.cut
             .iter()
             .try_for_each(|cut| cut.report(&self.context))?;
-        Ok(sinks)
-    }
-
-    fn stream_one(
-        &self,
-        process: &Process,
-        reader: &dyn ProcessReader,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        match &self.cut {
-            Some(cut) => reader::stream(process, reader, &mut Windowed { cut, sink }),
-            None => reader::stream(process, reader, sink),
-        }
+        Ok(result)
     }
 
     /// For a command that adds its inputs up: warns of each directory among `paths` that seems to
     /// hold more than one run. Call it after streaming.
     pub fn warn_of_several_runs(&self, paths: &[impl AsRef<Path>]) {
-        self.found.warn_of_several_runs(paths, &self.context);
+        runs::warn_of_several(paths, &self.entries, &self.context);
     }
 
-    /// One for each time that the program was started, oldest first, and at least one. They have
-    /// no window.
+    /// One for each time that the program was started, oldest first, and at least one. Captured
+    /// runs that follow each other with different ranks are one job, as under `mpirun hsaprof run`.
+    /// What is not a capture goes with the newest. They have no window.
     pub fn into_jobs(self) -> Vec<Self> {
-        let jobs = self.found.into_jobs().into_iter();
-        jobs.map(|found| Self::new(found, &self.context)).collect()
+        let jobs = runs::jobs(self.entries).into_iter();
+        jobs.map(|entries| Self::new(entries, &self.context))
+            .collect()
     }
+}
+
+fn open_entries(paths: &[impl AsRef<Path>], runs: Runs, context: &Context) -> Result<Vec<Entry>> {
+    context.begin("looking for traces", 0);
+    let groups = find::groups(paths, context)?;
+    let files = groups.iter().flat_map(|group| &group.files);
+    context.begin("reading", files.map(|file| file.bytes()).sum());
+    let open = |(index, group)| open_group(index, group, context);
+    let opened: Vec<_> = groups.par_iter().enumerate().map(open).collect();
+
+    let (mut captures, mut others) = (BTreeMap::<Option<&Path>, Vec<_>>::new(), Vec::new());
+    let mut skipped = Vec::new();
+    for (group, result) in groups.iter().zip(opened) {
+        let (entries, errors) = result?;
+        skipped.extend(errors);
+        if group.format.name == capture::FORMAT.name {
+            captures
+                .entry(group.found_in.as_deref())
+                .or_default()
+                .extend(entries);
+        } else {
+            others.extend(entries);
+        }
+    }
+    let mut entries = runs::choose(captures, runs, context)?;
+    entries.extend(others);
+    let is_blank = |entry: &Entry| !entry.is_capture() && Sample::of(entry).is_blank();
+    if !skipped.is_empty() && entries.iter().all(is_blank) {
+        return Err(skipped.remove(0));
+    }
+    skipped.iter().for_each(|error| context.skip(error));
+
+    let mut entries = overlap::without_repeats(entries, context)?;
+    let read = entries
+        .iter()
+        .flat_map(|entry| entry.joined().chain([entry]));
+    let needed: BTreeSet<usize> = read.map(|entry| entry.group).collect();
+    for (index, group) in groups.iter().enumerate() {
+        if group.is_earlier_output && !needed.contains(&index) {
+            group
+                .files
+                .iter()
+                .for_each(|file| context.release(file.path()));
+        }
+    }
+    assign_guids(&mut entries, &groups, context)?;
+    Ok(entries)
+}
+
+/// In a directory, neither a bad capture nor a table that is of no use hides the other files. Also
+/// returns why each such file was left out.
+fn open_group(index: usize, group: &Group, context: &Context) -> Result<(Vec<Entry>, Vec<Error>)> {
+    let (mut files, mut skipped) = (group.files.clone(), Vec::new());
+    let readers = loop {
+        let error = match (group.format.open)(&files, context) {
+            Ok(readers) => break readers,
+            Err(error) => error,
+        };
+        let is_capture = group.format.name == capture::FORMAT.name;
+        let culprit = if is_capture {
+            Some(files[0].path())
+        } else {
+            csv::unusable_file(&error)
+        };
+        match files.iter().position(|file| Some(file.path()) == culprit) {
+            Some(position) if group.found_in.is_some() => files.remove(position),
+            _ => return Err(error),
+        };
+        skipped.push(error);
+        if files.is_empty() {
+            break Vec::new();
+        }
+    };
+    let is_richer = |format: &&&Format| group.is_earlier_output || format.name != group.format.name;
+    let format_order = FORMATS.iter().take_while(is_richer).count();
+    let entries = readers.into_iter().map(|reader| {
+        let mut process = Process {
+            format: group.format.name,
+            ..reader.process()
+        };
+        if process.source.as_os_str().is_empty() {
+            process.source = files[0].path().into();
+        }
+        Entry::new(process, reader, format_order, index)
+    });
+    Ok((entries.collect(), skipped))
+}
+
+/// Where the input has no guid, one is made from its first bytes, so it is the same each time.
+fn assign_guids(entries: &mut [Entry], groups: &[Group], context: &Context) -> Result<()> {
+    let mut taken = BTreeMap::<String, PathBuf>::new();
+    let mut contents = BTreeMap::new();
+    for Entry { process, group, .. } in entries {
+        if let Some(first) = taken
+            .get(&process.guid)
+            .filter(|&first| *first != process.source)
+        {
+            let cause =
+                format!("it has the guid of {first:?} but other records, so it gets a new one");
+            context.warn(&process.source, Place::Whole, cause);
+        }
+        while process.guid.is_empty() || taken.contains_key(&process.guid) {
+            if !contents.contains_key(group) {
+                let heads = groups[*group].files.iter().map(|file| file.head());
+                contents.insert(*group, guid::derive(&heads.collect::<Result<Vec<_>>>()?));
+            }
+            process.guid = guid::derive(&(&process.guid, process.pid, &contents[group]));
+        }
+        taken.insert(process.guid.clone(), process.source.clone());
+    }
+    Ok(())
 }

@@ -18,27 +18,27 @@
 #![forbid(unsafe_code)]
 
 pub mod agent_keys;
-mod capture;
 pub mod csv;
+mod damaged;
+mod entry;
+mod find;
+mod formats;
 mod inputs;
 pub mod limits;
-#[allow(dead_code)]
-mod model;
-mod read;
+mod overlap;
+mod passes;
 mod reader;
-mod replay;
 pub mod rocpd_schema;
+mod rows;
+mod runs;
 pub mod source;
+mod spool;
 pub mod sqlite;
+mod survey;
 pub mod v1;
 mod window;
-mod error {
-    pub use hsaprof_model::{Error, InFile, Place, Result};
-}
 
-use error::{Error, Place, Result};
-use hsaprof_model::Context;
 pub use inputs::Inputs;
-use model::*;
-pub use read::Runs;
+pub use rows::column_names;
+pub use runs::Runs;
 pub use window::{Bound, Window};

@@ -1,15 +1,18 @@
 //! An input file, with what wraps its content taken off: gzip, a byte order mark, UTF-16.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use tempfile::TempPath;
 
-use crate::error::InFile;
-use crate::{Context, Error, Place, Result, limits};
+use crate::limits;
+use hsaprof_model::InFile;
+use hsaprof_model::{Context, Error, Place, Result};
 
 const BUFFER_BYTES: usize = 256 << 10;
 /// How much of a file is looked at to recognise it.
@@ -76,15 +79,43 @@ impl Source {
     /// The content, for reading once from start to end. It counts towards the progress. A gzip
     /// stream that is cut off just ends, with a warning.
     pub fn open(&self) -> Result<Stream> {
-        let content = self.unzipped(&self.context).and_then(without_mark);
+        let content = self.unzipped(&self.context).map(decoded);
         let content = content.in_file(&self.path)?;
         Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, content)))
     }
 
     /// The start of the content.
     pub fn head(&self) -> Result<Vec<u8>> {
-        let content = self.unzipped(&Context::default()).and_then(without_mark);
-        (content.and_then(|mut content| take(&mut content, HEAD_BYTES))).in_file(&self.path)
+        let content = self.unzipped(&Context::default()).map(decoded);
+        content
+            .and_then(|mut content| take(&mut content, HEAD_BYTES))
+            .in_file(&self.path)
+    }
+
+    /// The last bytes of the file. `None` if they are not those of the content.
+    pub(crate) fn tail(&self, head: &[u8]) -> Option<Vec<u8>> {
+        let mut file = File::open(self.on_disk()).ok()?;
+        let start = take(&mut file, 16).ok()?;
+        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
+        file.seek(SeekFrom::Start(self.bytes.checked_sub(HEAD_BYTES)?))
+            .ok()?;
+        take(&mut file, HEAD_BYTES)
+            .ok()
+            .filter(|_| head.starts_with(start))
+    }
+
+    /// When the file was last written.
+    pub(crate) fn modified(&self) -> Option<SystemTime> {
+        fs::metadata(&self.path)
+            .and_then(|file| file.modified())
+            .ok()
+    }
+
+    /// The file with this name in the same directory, plain or gzipped, if there is one.
+    pub(crate) fn sibling(&self, name: &str) -> Option<Self> {
+        let paths =
+            [name.to_owned(), format!("{name}.gz")].map(|name| self.path.with_file_name(name));
+        Self::new(paths.iter().find(|path| path.is_file())?, &self.context).ok()
     }
 
     /// The same input as a file without gzip, for a library that needs one.
@@ -107,16 +138,19 @@ impl Source {
 
     fn unzipped(&self, context: &Context) -> io::Result<Box<dyn Read + Send>> {
         let file = Counted(File::open(self.on_disk())?, context.clone());
-        Ok(match self.is_gzip {
-            false => Box::new(file),
-            true => Box::new(Gzip {
+        Ok(if !self.is_gzip {
+            Box::new(file)
+        } else {
+            Box::new(Gzip {
                 decoder: MultiGzDecoder::new(file),
                 expanded: 0,
-                limit: (self.bytes.saturating_mul(limits::EXPANSION))
+                limit: self
+                    .bytes
+                    .saturating_mul(limits::EXPANSION)
                     .max(limits::FREE_EXPANSION_BYTES),
                 path: self.path.clone(),
                 context: context.clone(),
-            }),
+            })
         })
     }
 }
@@ -133,30 +167,21 @@ fn spool(mut content: impl Read) -> io::Result<(Arc<TempPath>, u64)> {
     Ok((Arc::new(file.into_temp_path()), bytes))
 }
 
-fn without_mark(mut content: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
-    let start = take(&mut content, 3)?;
-    let (skip, unit): (_, Option<ByteOrder>) = match start[..] {
-        [0xef, 0xbb, 0xbf] => (3, None),
-        [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
-        [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
-        _ => (0, None),
-    };
-    let rest = Cursor::new(start[skip..].to_vec()).chain(content);
-    Ok(match unit {
-        None => Box::new(rest),
-        Some(unit) => Box::new(Utf16 {
-            bytes: rest,
-            unit,
-            text: Cursor::default(),
-        }),
-    })
+/// UTF-16 with a byte order mark becomes UTF-8, a mark is dropped, and all else passes unchanged.
+fn decoded(content: Box<dyn Read + Send>) -> impl Read + Send {
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(content)
 }
 
 struct Counted(File, Context);
 
 impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        (self.0.read(buffer)).inspect(|&count| self.1.advance(count as u64))
+        self.0
+            .read(buffer)
+            .inspect(|&count| self.1.advance(count as u64))
     }
 }
 
@@ -174,7 +199,8 @@ impl Read for Gzip {
             Ok(count) => count,
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
                 let cause = "the gzip stream is cut off; everything before was read";
-                (self.context).warn_of_loss(&self.path, Place::Byte(self.expanded), cause);
+                self.context
+                    .warn_of_loss(&self.path, Place::Byte(self.expanded), cause);
                 0
             }
             Err(error) => {
@@ -191,36 +217,5 @@ impl Read for Gzip {
             )));
         }
         Ok(count)
-    }
-}
-
-type ByteOrder = fn([u8; 2]) -> u16;
-
-/// Gives UTF-8.
-struct Utf16<R> {
-    bytes: R,
-    unit: ByteOrder,
-    text: Cursor<String>,
-}
-
-impl<R: Read> Read for Utf16<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.text.fill_buf()?.is_empty() {
-            let mut units = self.units(8192)?;
-            let splits_a_pair = units.last().is_some_and(|it| (0xd800..0xdc00).contains(it));
-            if splits_a_pair {
-                units.extend(self.units(1)?);
-            }
-            self.text = Cursor::new(String::from_utf16_lossy(&units));
-        }
-        self.text.read(buffer)
-    }
-}
-
-impl<R: Read> Utf16<R> {
-    fn units(&mut self, count: u64) -> io::Result<Vec<u16>> {
-        let bytes = take(&mut self.bytes, 2 * count)?;
-        let (pairs, _) = bytes.as_chunks();
-        Ok(pairs.iter().copied().map(self.unit).collect())
     }
 }

@@ -10,9 +10,10 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
-use crate::error::InFile;
+use crate::limits;
 use crate::source::Source;
-use crate::{Error, Place, Result, limits};
+use hsaprof_model::InFile;
+use hsaprof_model::{Error, Place, Result};
 
 pub const MAGIC: &[u8] = b"SQLite format 3\0";
 
@@ -48,7 +49,11 @@ impl Database {
             Ok::<_, rusqlite::Error>((connection, tables))
         };
         let (connection, tables) = open().map_err(|cause| {
-            let cause = format!("{cause}{}", shortfall(source.on_disk()).unwrap_or_default());
+            let cause = format!(
+                "{}{}",
+                without_sql(&cause),
+                shortfall(source.on_disk()).unwrap_or_default()
+            );
             Error::at(path, Place::Table("sqlite_schema".into()), cause)
         })?;
         Ok(Self {
@@ -73,12 +78,14 @@ impl Database {
     }
 
     pub fn has_table(&self, name: &str) -> bool {
-        self.tables.iter().any(|it| it.eq_ignore_ascii_case(name))
+        self.tables
+            .iter()
+            .any(|table| table.eq_ignore_ascii_case(name))
     }
 
     /// For `map_err`.
     pub fn in_table<'a>(&'a self, table: &'a str) -> impl Fn(rusqlite::Error) -> Error + 'a {
-        move |cause| Error::at(self.path(), Place::Table(table.into()), cause)
+        move |cause| Error::at(self.path(), Place::Table(table.into()), without_sql(&cause))
     }
 }
 
@@ -87,6 +94,14 @@ impl Deref for Database {
 
     fn deref(&self) -> &Connection {
         &self.connection
+    }
+}
+
+/// SQLite's message, without the statement, which is ours and not the user's.
+fn without_sql(cause: &rusqlite::Error) -> String {
+    match cause {
+        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+        other => other.to_string(),
     }
 }
 

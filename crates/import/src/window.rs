@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use hsaprof_model::{
-    Catalog, Context, Error, Needs, Outcome, Record, RegionKind, Result, Sink, Span,
-};
+use hsaprof_model::{Catalog, Context, Error, Record, RegionKind, Result, Sink, Span};
 use parking_lot::Mutex;
+
+use crate::reader::Stage;
 
 /// One side of a window.
 #[derive(Clone, Debug, PartialEq)]
@@ -234,41 +234,16 @@ impl Cut {
     }
 }
 
-/// Passes on what lies in the window.
-pub(crate) struct Windowed<'a> {
-    pub(crate) cut: &'a Cut,
-    pub(crate) sink: &'a mut dyn Sink,
-}
-
-impl Sink for Windowed<'_> {
-    fn needs(&self) -> Needs {
-        self.sink.needs()
-    }
-
-    fn begin_process(&mut self, catalog: &Catalog) -> Result<()> {
-        self.sink.begin_process(catalog)
-    }
-
-    fn batch(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+impl Stage for &Cut {
+    fn edit(&mut self, _: &mut Catalog, records: &mut Vec<Record>) -> Result<()> {
+        let mut tally = self.tally.lock();
         let dispatches = records.iter().filter_map(Record::as_dispatch);
-        let untimed = dispatches
+        tally.untimed += dispatches
             .filter(|dispatch| dispatch.span.is_none())
-            .count();
-        let mut has_kept = false;
-        for run in records.split(|record| !self.cut.keeps(record)) {
-            if !run.is_empty() {
-                has_kept |= extent(run).is_some();
-                self.sink.batch(catalog, run)?;
-            }
-        }
-        let mut tally = self.cut.tally.lock();
+            .count() as u64;
         tally.extent = covering(tally.extent, extent(records));
-        tally.has_kept |= has_kept;
-        tally.untimed += untimed as u64;
+        records.retain(|record| self.keeps(record));
+        tally.has_kept |= extent(records).is_some();
         Ok(())
-    }
-
-    fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
-        self.sink.end_process(catalog, outcome)
     }
 }

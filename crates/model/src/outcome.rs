@@ -36,8 +36,9 @@ pub struct Outcome {
     pub memory: Option<Vec<MemoryUse>>,
     /// The input is a table of counters that wrote every value as an integer.
     pub has_only_integer_counters: bool,
-    /// What is wrong with a capture and what its profiler had to say, without the file's name.
-    /// These are not among the warnings of the [`Context`](crate::Context).
+    /// What is wrong with a capture, what its profiler had to say, and what did not match between
+    /// passes, without the file's name. These are not
+    /// among the warnings of the [`Context`](crate::Context).
     pub notices: Vec<String>,
 }
 

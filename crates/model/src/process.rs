@@ -25,6 +25,8 @@ pub struct Process {
     pub rocm_version: String,
     /// Shared by the processes of one `hsaprof run`. Empty for other profilers.
     pub run_id: String,
+    /// When a capture began, since 1970.
+    pub start_unix_ns: u64,
     /// Which run of the program this is, from 1, where counters needed several. Else 0. Joined
     /// passes have the number of the first.
     pub pass: u32,

@@ -41,7 +41,7 @@ pub fn pivot(
     options: Options,
     context: &Context,
 ) -> Result<Summary> {
-    let inputs = Inputs::open(paths, Runs::Newest, context)?;
+    let inputs = Inputs::open_apart(paths, Runs::Newest, context)?;
     let mut gathered = Gathered::new();
     inputs.stream(&mut (&mut gathered, Warnings(context)))?;
     if let ([], Some(other)) = (&gathered.members[..], inputs.processes().next()) {

@@ -4,7 +4,7 @@
 use super::Row;
 use super::row::Sheet;
 use super::split::Field;
-use crate::Result;
+use hsaprof_model::Result;
 
 #[derive(Default)]
 pub(super) struct Batch {

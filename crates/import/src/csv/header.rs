@@ -30,7 +30,9 @@ impl Header {
         for _ in 0..=2 * TITLE_LINES {
             let rest = text.get(start..)?;
             let line = &rest[..memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
-            let delimiters = DELIMITERS.into_iter().filter(|it| line.contains(it));
+            let delimiters = DELIMITERS
+                .into_iter()
+                .filter(|delimiter| line.contains(delimiter));
             let mut headers = delimiters.filter_map(|delimiter| Self::parse(line, delimiter));
             if let Some(header) = headers.find(&is_wanted) {
                 return Some((header, start + line.len()));
@@ -45,7 +47,7 @@ impl Header {
         if split::strictly(line, delimiter, &mut fields) != Split::Ends(line.len()) {
             return None;
         }
-        let name = |&field| text::of_field(line, field).trim().to_owned();
+        let name = |&field| text::of_field(line, field).0.trim().to_owned();
         let mut names: Vec<_> = fields.iter().map(name).collect();
         while names.last()?.is_empty() {
             names.pop();
@@ -85,10 +87,10 @@ impl Header {
 }
 
 fn key(name: &str) -> String {
-    let is_kept = |&it: &char| !(it.is_whitespace() || matches!(it, '_' | '-' | '\u{feff}'));
-    (name
-        .chars()
+    let is_kept =
+        |&letter: &char| !(letter.is_whitespace() || matches!(letter, '_' | '-' | '\u{feff}'));
+    name.chars()
         .filter(is_kept)
-        .map(|it| it.to_ascii_lowercase()))
-    .collect()
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect()
 }

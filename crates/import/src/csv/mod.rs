@@ -10,9 +10,11 @@ mod number;
 mod row;
 mod split;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub(crate) use header::Header;
-pub(crate) use row::{Row, rounded_file};
+pub(crate) use row::{Row, rounded_file, unusable_file};
 pub(crate) use table::Table;
 pub use text::needs_guard;

@@ -43,10 +43,10 @@ impl Decimal {
 
     /// The mark that `field` proves, if it is a number that can be read in only one way.
     pub fn shown_by(field: &[u8]) -> Option<Self> {
-        if !field.iter().any(|it| b".,".contains(it)) {
+        if !field.iter().any(|byte| b".,".contains(byte)) {
             return None;
         }
-        let fits = |mark| plain(field, mark).is_some_and(|text| text.parse::<f64>().is_ok());
+        let fits = |mark| plain(field, mark).is_some();
         match (fits(b'.'), fits(b',')) {
             (true, false) => Some(Self::Known(b'.')),
             (false, true) => Some(Self::Known(b',')),
@@ -55,7 +55,21 @@ impl Decimal {
     }
 }
 
-/// `field` without thousands separators and with a decimal point, if `mark` is its decimal mark.
+/// The one rule for marks: a number that can be read in only one way is read so. One such as
+/// `1,234` follows the file's mark where a number has shown that, is a fraction where it has the mark
+/// that the delimiter suggests, and is refused otherwise. Gives it with a point and no separators.
+fn with_point(field: &[u8], decimal: Decimal) -> Result<String, Problem> {
+    let (Decimal::Known(mark) | Decimal::Likely(mark)) = decimal;
+    let other = if mark == b'.' { b',' } else { b'.' };
+    let is_settled = decimal == Decimal::Known(mark) || !field.contains(&other);
+    match (plain(field, mark), plain(field, other)) {
+        (Some(_), Some(_)) if !is_settled => Err(Problem::Ambiguous),
+        (usual, unusual) => usual.or(unusual).ok_or(Problem::NotANumber),
+    }
+}
+
+/// `field` without thousands separators and with a decimal point, if it is a number whose decimal
+/// mark is `mark`.
 fn plain(field: &[u8], mark: u8) -> Option<String> {
     let text = String::from_utf8_lossy(field);
     let (mark, other) = if mark == b'.' { ('.', ',') } else { (',', '.') };
@@ -73,7 +87,8 @@ fn plain(field: &[u8], mark: u8) -> Option<String> {
     {
         return None;
     }
-    Some([sign, &groups.concat(), &rest.replacen(mark, ".", 1)].concat())
+    let number = [sign, &groups.concat(), &rest.replacen(mark, ".", 1)].concat();
+    number.parse::<f64>().is_ok().then_some(number)
 }
 
 /// Digits and nothing else.
@@ -95,31 +110,23 @@ pub(super) fn integer(field: &[u8], decimal: Decimal) -> Result<u64, Problem> {
         let hex = String::from_utf8_lossy(hex);
         return u64::from_str_radix(&hex, 16).map_err(|_| Problem::NotANumber);
     }
-    let read = |mark| whole(&plain(field, mark).ok_or(Problem::NotANumber)?);
-    match (read(b'.'), read(b','), decimal) {
-        (Ok(point), Ok(comma), _) if point == comma => Ok(point),
-        (Ok(value), Ok(_), Decimal::Known(b'.')) | (Ok(_), Ok(value), Decimal::Known(_)) => {
-            Ok(value)
-        }
-        (Ok(_), Ok(_), _) => Err(Problem::Ambiguous),
-        (_, Ok(_), Decimal::Known(b'.') | Decimal::Likely(b'.')) if field.contains(&b'.') => {
-            Err(Problem::NotWhole)
-        }
-        (Ok(value), _, _) | (_, Ok(value), _) => Ok(value),
-        (Err(Problem::NotANumber), Err(problem), _) | (Err(problem), _, _) => Err(problem),
-    }
+    whole(&with_point(field, decimal)?)
 }
 
 /// Exact, where a detour through `f64` would lose the last digits of a timestamp.
 fn whole(text: &str) -> Result<u64, Problem> {
-    text.parse::<f64>().map_err(|_| Problem::NotANumber)?;
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let exponent: i16 = exponent.parse().map_err(|_| Problem::NotWhole)?;
-    let all: u128 = ([before, after].concat().parse()).map_err(|_| Problem::NotWhole)?;
+    let all: u128 = [before, after]
+        .concat()
+        .parse()
+        .map_err(|_| Problem::NotWhole)?;
     let shift = i64::from(exponent) - after.len() as i64;
     let scale = u32::try_from(shift.abs()).ok();
-    let scale = (scale.and_then(|it| 10_u128.checked_pow(it))).ok_or(Problem::NotWhole)?;
+    let scale = scale
+        .and_then(|scale| 10_u128.checked_pow(scale))
+        .ok_or(Problem::NotWhole)?;
     let value = match shift {
         1.. => all.checked_mul(scale),
         _ => all.is_multiple_of(scale).then(|| all / scale),
@@ -138,17 +145,9 @@ pub(super) fn real(field: &[u8], decimal: Decimal) -> Result<f64, Problem> {
     {
         return Ok(value);
     }
-    let read = |mark| plain(field, mark)?.parse::<f64>().ok();
-    let other = if mark == b'.' { b',' } else { b'.' };
-    match (read(mark), read(other)) {
-        (Some(a), Some(b)) if a.to_bits() != b.to_bits() => {
-            match decimal == Decimal::Known(mark) || field.contains(&mark) {
-                true => Ok(a),
-                false => Err(Problem::Ambiguous),
-            }
-        }
-        (a, b) => a.or(b).ok_or(Problem::NotANumber),
-    }
+    with_point(field, decimal)?
+        .parse()
+        .map_err(|_| Problem::NotANumber)
 }
 
 /// Whether this is how a spreadsheet shortens a long number. Profilers write a small `e`.
@@ -172,7 +171,7 @@ mod tests {
             ("1,048,576", Likely(b'.'), Ok(1 << 20)),
             ("1.048.576", Likely(b','), Ok(1 << 20)),
             ("1\u{a0}024,00", Likely(b','), Ok(1024)),
-            ("1.024", Likely(b','), Ok(1024)),
+            ("1.024", Likely(b','), Err(Ambiguous)),
             ("1.024", Likely(b'.'), Err(NotWhole)),
             ("1.000", Likely(b','), Err(Ambiguous)),
             ("1.000", Known(b','), Ok(1000)),

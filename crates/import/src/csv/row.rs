@@ -7,7 +7,9 @@ use std::sync::OnceLock;
 use super::number::{self, Decimal, Problem};
 use super::split::Field;
 use super::{Header, text};
-use crate::{Error, Result};
+use hsaprof_model::{Error, Result};
+
+pub(super) const NO_COLUMN: &str = "no column ";
 
 /// What the rows of one file share.
 pub(super) struct Sheet<'a> {
@@ -16,6 +18,8 @@ pub(super) struct Sheet<'a> {
     pub decimal: Decimal,
     /// The first line with a real that a spreadsheet has shortened.
     pub shortened: OnceLock<u64>,
+    /// The first line with text that is not UTF-8.
+    pub not_utf8: OnceLock<u64>,
 }
 
 /// Has a field for each column of the header.
@@ -53,7 +57,11 @@ impl<'a> Row<'a> {
 
     /// Without the guard against formulas.
     pub fn text(&self, column: usize) -> Cow<'a, str> {
-        text::of_field(self.record, self.fields[column])
+        let (text, has_replaced) = text::of_field(self.record, self.fields[column]);
+        if has_replaced {
+            self.sheet.not_utf8.get_or_init(|| self.line);
+        }
+        text
     }
 
     /// Whether the field is `text`, written with nothing to undo.
@@ -132,10 +140,20 @@ impl<'a> Row<'a> {
     pub fn bad_field(&self, column: usize, predicate: &str) -> Error {
         let name = &self.sheet.header.names()[column];
         let value: String = self.text(column).chars().take(40).collect();
-        self.error(match value.is_empty() {
-            true => format!("{} is empty", name.escape_debug()),
-            false => format!("{} {value:?} {predicate}", name.escape_debug()),
+        self.error(if value.is_empty() {
+            format!("{} is empty", name.escape_debug())
+        } else {
+            format!("{} {value:?} {predicate}", name.escape_debug())
         })
+    }
+}
+
+/// The file of an error that says that the table is of no use: its numbers were rounded, or it
+/// lacks a column, as a side file that only looks like a trace does.
+pub(crate) fn unusable_file(error: &Error) -> Option<&Path> {
+    match error {
+        Error::File { path, cause, .. } if cause.starts_with(NO_COLUMN) => Some(path),
+        _ => rounded_file(error),
     }
 }
 

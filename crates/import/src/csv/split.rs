@@ -153,7 +153,7 @@ pub(super) fn loosely(
 
 pub(super) fn is_whole_row(line: &[u8], delimiter: u8, columns: usize) -> bool {
     let mut fields = Vec::new();
-    let has_odd_quote = |it: &Field| !it.has_doubled_quotes && it.of(line).contains(&b'"');
+    let has_odd_quote = |field: &Field| !field.has_doubled_quotes && field.of(line).contains(&b'"');
     strictly(line, delimiter, &mut fields) == Split::Ends(line.len())
         && fields.len() >= columns
         && !fields.iter().any(has_odd_quote)

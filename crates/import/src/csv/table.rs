@@ -9,12 +9,12 @@ use std::{mem, panic, thread};
 
 use super::batch::Batch;
 use super::number::Decimal;
-use super::row::Sheet;
+use super::row::{NO_COLUMN, Sheet};
 use super::split::{self, Field, Split, is_line_end};
 use super::{Header, Row};
-use crate::error::InFile;
 use crate::limits::LINE_BYTES;
-use crate::{Context, Error, Place, Result};
+use hsaprof_model::InFile;
+use hsaprof_model::{Context, Error, Place, Result};
 
 /// Small enough to stay in the processor's cache.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -62,6 +62,7 @@ impl<'a> Table<'a> {
             decimal: decimal_mark(&buffer[at..], &header),
             header,
             shortened: OnceLock::new(),
+            not_utf8: OnceLock::new(),
         };
         Ok(Self {
             line: 1 + count_lines(&buffer[..at]),
@@ -85,7 +86,7 @@ impl<'a> Table<'a> {
 
     /// The column of that name, or an error that says it is missing.
     pub fn require(&self, name: &str) -> Result<usize> {
-        let missing = || Error::line(self.sheet.path, self.line, format!("no column {name}"));
+        let missing = || Error::line(self.sheet.path, self.line, format!("{NO_COLUMN}{name}"));
         self.header().find(name).ok_or_else(missing)
     }
 
@@ -125,8 +126,10 @@ impl<'a> Table<'a> {
                     .unwrap_or_else(|panic| panic::resume_unwind(panic))
             })?;
         }
-        if let Some(&line) = sheet.shortened.get() {
-            context.warn(sheet.path, Place::Line(line), SHORTENED);
+        for (line, cause) in [(&sheet.shortened, SHORTENED), (&sheet.not_utf8, NOT_UTF8)] {
+            if let Some(&line) = line.get() {
+                context.warn(sheet.path, Place::Line(line), cause);
+            }
         }
         Ok(())
     }
@@ -164,7 +167,7 @@ impl<'a> Table<'a> {
                 split::common_prefix(&self.buffer[previous..self.at], text)
             });
             fields.pop();
-            fields.truncate(fields.partition_point(|it: &Field| it.next as usize <= shared));
+            fields.truncate(fields.partition_point(|field: &Field| field.next as usize <= shared));
             let repeated = fields.len();
             let (length, is_strict) = match self.split(text, &mut fields) {
                 Some((length, is_strict)) if length < text.len() || self.is_at_end => {
@@ -192,7 +195,7 @@ impl<'a> Table<'a> {
                     } else {
                         self.last_field_above
                     };
-                    let ends_early = last.last().is_none_or(|it| b"eE+-".contains(it));
+                    let ends_early = last.last().is_none_or(|byte| b"eE+-".contains(byte));
                     if last.len() < usual && (is_time || ends_early) {
                         context.warn_of_loss(path, Place::Line(self.line), CUT);
                         break;
@@ -274,7 +277,7 @@ impl<'a> Table<'a> {
     fn is_filler(&self, record: &[u8], fields: &[Field]) -> bool {
         let is_name = |(&field, name): (&Field, &String)| {
             let field = field.of(record);
-            (field.strip_prefix("\u{feff}".as_bytes())).unwrap_or(field) == name.as_bytes()
+            field.strip_prefix("\u{feff}".as_bytes()).unwrap_or(field) == name.as_bytes()
         };
         are_empty(fields) || fields.iter().zip(self.header().names()).all(is_name)
     }
@@ -296,6 +299,8 @@ impl<'a> Table<'a> {
 
 const CUT: &str = "the file is cut off within this row; the rows before it were read";
 const NO_LINE_END: &str = "no line ending; if the file was cut off, its last value may be short";
+const NOT_UTF8: &str =
+    "letters that are not UTF-8 were replaced; save the file as UTF-8 to keep them";
 const SHORTENED: &str = "values such as 1.07E+15 were rounded, probably by a spreadsheet";
 
 /// Returns whether the input has ended.

@@ -1,27 +1,29 @@
-//! Character encodings, and the guard that keeps a spreadsheet from running text as a formula.
+//! The text of a field, and the guard that keeps a spreadsheet from running text as a formula.
 
 use std::borrow::Cow;
+
+use encoding_rs::UTF_8;
 
 use super::split::Field;
 
 /// Whether `text` is written behind an apostrophe. Text that looks guarded already gets one more,
 /// so that removing one is always right.
 pub fn needs_guard(text: &str) -> bool {
-    (text.trim_start_matches('\'')).starts_with(['=', '+', '-', '@', '\t', '\r'])
+    text.trim_start_matches('\'')
+        .starts_with(['=', '+', '-', '@', '\t', '\r'])
 }
 
-/// Text that is not UTF-8 is taken for Latin-1, as Excel saves it by default.
-pub(super) fn of_field(record: &[u8], field: Field) -> Cow<'_, str> {
-    let bytes = field.of(record);
-    let mut text = match str::from_utf8(bytes) {
-        Ok(text) => Cow::Borrowed(text),
-        Err(_) => bytes.iter().map(|&byte| char::from(byte)).collect(),
-    };
+/// Also returns whether bytes that are not UTF-8 were replaced.
+pub(super) fn of_field(record: &[u8], field: Field) -> (Cow<'_, str>, bool) {
+    let (mut text, has_replaced) = UTF_8.decode_without_bom_handling(field.of(record));
     if field.has_doubled_quotes {
         text = text.replace("\"\"", "\"").into();
     }
-    match text.strip_prefix('\'') {
-        Some(guarded) if needs_guard(guarded) => guarded.to_owned().into(),
-        _ => text,
+    if let Some(guarded) = text
+        .strip_prefix('\'')
+        .filter(|guarded| needs_guard(guarded))
+    {
+        text = guarded.to_owned().into();
     }
+    (text, has_replaced)
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::grammar::number;
-use crate::{Span, Text};
+use hsaprof_model::{Span, Text};
 
 /// The table is dense, so a file that gave every dispatch counters of its own would fill memory.
 const CELLS_PER_VALUE: usize = 64;

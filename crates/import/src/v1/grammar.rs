@@ -5,7 +5,7 @@
 use std::str::FromStr;
 
 use super::Times;
-use crate::Span;
+use hsaprof_model::Span;
 
 #[derive(Debug, PartialEq)]
 pub enum Line<'a> {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::grammar::{CallLine, OperationLine};
 use super::{Dispatches, Row, arguments, owners};
-use crate::{Span, Strings, Text};
+use hsaprof_model::{Span, Strings, Text};
 
 /// What AMD's tables call a barrier.
 pub const BARRIER: &str = "<barrier packet>";

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Call, Log, Operation, OperationKind, Range, RangeKind};
-use crate::{Span, Strings, Text};
+use hsaprof_model::{Span, Strings, Text};
 
 pub(super) fn link(log: &mut Log) {
     let mut operations = log.operations.take();

@@ -6,9 +6,10 @@ use std::io::{BufRead, Read};
 use rustc_hash::FxHashSet;
 
 use super::Kind;
-use crate::error::InFile;
+use crate::limits;
 use crate::source::Source;
-use crate::{Result, limits};
+use hsaprof_model::InFile;
+use hsaprof_model::Result;
 
 /// A file to scan.
 pub struct Selected {

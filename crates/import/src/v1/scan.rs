@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::grammar::{self, Action, DispatchLine, Line, MarkerLine, number};
 use super::{Cell, Kind, Log, Range, RangeKind, Row, Selected, escapes};
-use crate::error::InFile;
-use crate::{Context, Error, Place, Result, Span, limits};
+use crate::limits;
+use hsaprof_model::InFile;
+use hsaprof_model::{Context, Error, Place, Result, Span};
 
 /// A line of our own, which AMD's programs pass over.
 pub const SIMULATED: &str = "# recorded on a simulated GPU";

@@ -1,0 +1,248 @@
+//! Our own captures.
+
+mod catalog;
+mod ranges;
+mod records;
+
+use std::cell::RefCell;
+use std::path::Path;
+
+use hsaprof_capture::tracing::Event;
+use hsaprof_capture::{self as capture, State};
+use hsaprof_model::{
+    Catalog, Context, Ending, Error, Job, MemoryUse, Outcome, Process, Record, Region, Result,
+    Span, guid,
+};
+
+use self::catalog::Indices;
+use self::ranges::{RangeSorter, Ranges};
+use crate::reader::{Claim, Emitter, Format, Probe, ProcessReader, Readers};
+use crate::source::Source;
+
+pub(crate) const FORMAT: Format = Format {
+    name: "hsaprof capture",
+    recognise,
+    open,
+};
+
+/// A file with our extension is claimed whatever it holds, so that its fault gets named.
+fn recognise(probe: &Probe) -> Option<Claim> {
+    let has_magic = probe.head.starts_with(&capture::file_header()[..8]);
+    let name = probe.source.name();
+    let is_named_so = Path::new(&name).extension() == Some(capture::EXTENSION.as_ref());
+    (has_magic || is_named_so).then_some(Claim::Alone)
+}
+
+fn open(files: &[Source], _: &Context) -> Result<Readers> {
+    let source = files[0].unpacked()?;
+    let header = capture::read_process(source.on_disk()).map_err(renamed(&source))?;
+    let header = header.unwrap_or_default();
+    Ok(vec![Box::new(CaptureFile { source, header })])
+}
+
+/// The error is about the file on disk, which may be a temporary one.
+fn renamed(source: &Source) -> impl Fn(capture::Error) -> Error {
+    move |error| {
+        let (text, start) = (
+            error.to_string(),
+            format!("{}: ", source.on_disk().display()),
+        );
+        Error::file(source.path(), text.strip_prefix(&start).unwrap_or(&text))
+    }
+}
+
+struct CaptureFile {
+    source: Source,
+    /// Empty if the file was cut before the end of its first record.
+    header: capture::Process,
+}
+
+impl CaptureFile {
+    fn ranges(&self, catalog: &mut Catalog) -> Result<Ranges> {
+        let (mut sorter, mut result) = (RangeSorter::new(), Ok(()));
+        let add = |_: &capture::Catalog, event: &Event| {
+            if let (Event::Marker(marker), Ok(())) = (event, &result) {
+                result = sorter.add(marker, marker.end_ns(), catalog);
+            }
+        };
+        let totals = capture::read_traced(self.source.on_disk(), |_, _| {}, add);
+        result?;
+        for range in &totals
+            .map_err(renamed(&self.source))?
+            .catalog
+            .tracing
+            .open_ranges
+        {
+            sorter.add(range, u64::MAX, catalog)?;
+        }
+        sorter.finish(catalog)
+    }
+}
+
+impl ProcessReader for CaptureFile {
+    fn process(&self) -> Process {
+        let header = self.header.clone();
+        let identity = (header.capture_id, &header.hostname, header.pid);
+        Process {
+            guid: if header.capture_id == 0 {
+                String::new()
+            } else {
+                guid::derive(&identity)
+            },
+            hostname: header.hostname,
+            pid: header.pid,
+            parent_pid: header.parent_pid,
+            command: header.program.clone(),
+            program: header.program,
+            rocm_version: header.rocm_version,
+            run_id: header.run_id,
+            start_unix_ns: header.start_unix_ns,
+            pass: header.pass,
+            rank: header.rank,
+            job: (header.job_size > 0).then_some(Job {
+                size: header.job_size,
+                identity: header.job_identity,
+            }),
+            ..Process::default()
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        self.source.bytes()
+    }
+
+    fn read(&self, out: &mut Emitter) -> Result<Outcome> {
+        let ranges = if out.needs.scopes {
+            self.ranges(&mut out.catalog)?
+        } else {
+            Ranges::default()
+        };
+        let start_ns = self.header.start_ns;
+        let reading = RefCell::new(Reading {
+            out,
+            indices: Indices::default(),
+            ranges,
+            lifetime: Span::new(start_ns, start_ns),
+            shifted: 0,
+            result: Ok(()),
+        });
+        let totals = capture::read_traced(
+            self.source.on_disk(),
+            |file, dispatch| reading.borrow_mut().dispatch(file, dispatch),
+            |file, event| reading.borrow_mut().event(file, event),
+        )
+        .map_err(renamed(&self.source))?;
+        self.source.advance(self.source.bytes());
+        reading.into_inner().finish(totals)
+    }
+}
+
+struct Reading<'a, 'b> {
+    out: &'a mut Emitter<'b>,
+    indices: Indices,
+    ranges: Ranges,
+    lifetime: Span,
+    shifted: u64,
+    /// The first failure of the sink, which gets nothing after it.
+    result: Result<()>,
+}
+
+impl Reading<'_, '_> {
+    #[inline]
+    fn push(&mut self, record: Record) {
+        if self.result.is_ok() {
+            self.result = self.out.push(record);
+        }
+    }
+
+    fn dispatch(&mut self, file: &capture::Catalog, record: &capture::Dispatch) {
+        let catalog = &mut self.out.catalog;
+        self.indices.update(file, catalog);
+        let mut dispatch = records::dispatch(record, file, &mut self.indices, catalog);
+        match self.ranges.at((record.thread_id, record.submit_ns)) {
+            Ok(scope) => dispatch.scope = scope,
+            Err(error) => self.result = Err(error),
+        }
+        self.shifted += u64::from(record.flags & capture::Dispatch::SHIFTED != 0);
+        self.lifetime.end_ns = self
+            .lifetime
+            .end_ns
+            .max(record.complete_ns.max(record.submit_ns));
+        self.push(dispatch.into());
+    }
+
+    fn event(&mut self, file: &capture::Catalog, event: &Event) {
+        if let (Event::Call(call), false) = (event, self.out.needs.calls) {
+            self.lifetime = self
+                .lifetime
+                .covering(Span::new(call.start_ns, call.end_ns));
+            return;
+        }
+        self.indices.update(file, &mut self.out.catalog);
+        if let Some(record) = records::event(event, file, &mut self.indices, &mut self.out.catalog)
+        {
+            // Markers may come before the runtime starts.
+            if let Some(span) = record.span().filter(|_| !matches!(event, Event::Pause(_))) {
+                self.lifetime = self.lifetime.covering(span);
+            }
+            self.push(record);
+        }
+    }
+
+    fn finish(mut self, totals: capture::Capture) -> Result<Outcome> {
+        let (file, tracing) = (&totals.catalog, &totals.catalog.tracing);
+        self.indices.update(file, &mut self.out.catalog);
+        for range in &tracing.open_ranges {
+            let region = records::marker(range, &mut self.out.catalog);
+            let span = Span::new(range.start_ns, range.start_ns.max(self.lifetime.end_ns));
+            self.push(
+                Region {
+                    span,
+                    unfinished: true,
+                    ..region
+                }
+                .into(),
+            );
+        }
+        self.result?;
+        let catalog = &mut self.out.catalog;
+        catalog.thread_names.clone_from(&file.thread_names);
+        let memory = tracing.memory.iter().map(|used| MemoryUse {
+            agent: catalog.agent_with_node(used.node_id),
+            allocations: used.allocations,
+            frees: used.frees,
+            peak_bytes: used.peak_bytes,
+            unfreed_bytes: used.unfreed_bytes,
+        });
+        Ok(Outcome {
+            ending: match totals.state {
+                State::Closed => Ending::Closed,
+                State::Running => Ending::Running,
+                State::Recovered => Ending::Died,
+                _ => Ending::Cut,
+            },
+            is_damaged: totals.damaged,
+            has_gap: file.has_gap,
+            lifetime: self.lifetime,
+            queues: file.queues.len() as u64,
+            dropped: totals.dropped,
+            filtered: totals.filtered,
+            missing: totals.missing(),
+            unseen_packets: totals.unseen_packets,
+            shifted: self.shifted,
+            adjusted: totals.adjusted,
+            dropped_events: tracing.dropped,
+            has_all_copies: tracing.traces_copies
+                && tracing.dropped == 0
+                && tracing.unfinished_copies == 0,
+            memory: Some(memory.collect()),
+            has_only_integer_counters: false,
+            notices: totals
+                .warnings
+                .iter()
+                .chain(&file.notices)
+                .cloned()
+                .collect(),
+        })
+    }
+}

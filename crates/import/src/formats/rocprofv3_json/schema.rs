@@ -1,0 +1,260 @@
+//! The parts of the document that are read. Versions differ in their keys, so most are optional.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+#[derive(Deserialize)]
+pub(super) struct Document {
+    #[serde(rename = "rocprofiler-sdk-tool")]
+    pub processes: Vec<Process>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Process {
+    pub metadata: Metadata,
+    pub agents: Vec<Agent>,
+    pub counters: Vec<Counter>,
+    pub strings: Strings,
+    pub code_objects: Vec<CodeObject>,
+    pub kernel_symbols: Vec<Symbol>,
+    pub callback_records: CallbackRecords,
+    pub buffer_records: BufferRecords,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Metadata {
+    pub node: Node,
+    pub pid: u32,
+    pub init_time: u64,
+    pub fini_time: u64,
+    pub command: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Node {
+    pub hostname: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+pub(super) struct Id {
+    pub handle: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Agent {
+    pub name: String,
+    pub product_name: String,
+    pub vendor_name: String,
+    pub model_name: String,
+    #[serde(flatten)]
+    pub properties: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Counter {
+    pub id: Id,
+    pub name: String,
+    pub description: String,
+    pub block: String,
+    pub expression: String,
+    pub is_derived: u8,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Strings {
+    /// Indexed by a record's `kind`.
+    pub buffer_records: Vec<Kind>,
+    /// By internal correlation id.
+    pub marker_api: Vec<Entry>,
+    pub correlation_id: Labels,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Kind {
+    pub kind: String,
+    pub operations: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Labels {
+    pub external: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Entry {
+    pub key: u64,
+    pub value: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct CodeObject {
+    pub code_object_id: u64,
+    pub agent_id: Id,
+    pub uri: String,
+    pub load_base: u64,
+    pub load_size: u64,
+    pub load_delta: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Symbol {
+    pub kernel_id: u64,
+    pub code_object_id: u64,
+    pub kernel_name: String,
+    pub formatted_kernel_name: String,
+    pub kernel_object: u64,
+    pub kernarg_segment_size: u32,
+    pub kernarg_segment_alignment: u32,
+    pub group_segment_size: u32,
+    pub private_segment_size: u32,
+    pub sgpr_count: Option<u32>,
+    pub arch_vgpr_count: Option<u32>,
+    pub accum_vgpr_count: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct CallbackRecords {
+    pub counter_collection: Vec<Collection>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct BufferRecords {
+    pub kernel_dispatch: Vec<Dispatch>,
+    pub hip_api: Vec<Event>,
+    pub hsa_api: Vec<Event>,
+    pub marker_api: Vec<Event>,
+    pub rccl_api: Vec<Event>,
+    pub rocdecode_api: Vec<Event>,
+    pub rocjpeg_api: Vec<Event>,
+    pub memory_copy: Vec<Event>,
+    pub memory_allocation: Vec<Event>,
+    #[serde(alias = "scratch_api")]
+    pub scratch_memory: Vec<Event>,
+    pub pc_sample_host_trap: Vec<IgnoredAny>,
+    pub pc_sample_stochastic: Vec<IgnoredAny>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Correlation {
+    pub internal: u64,
+    pub external: u64,
+    pub ancestor: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Dispatch {
+    #[serde(default)]
+    pub thread_id: u32,
+    #[serde(default)]
+    pub correlation_id: Correlation,
+    pub start_timestamp: Option<u64>,
+    pub end_timestamp: Option<u64>,
+    pub stream_id: Option<Id>,
+    pub dispatch_info: DispatchInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct DispatchInfo {
+    pub agent_id: Id,
+    pub queue_id: Id,
+    pub kernel_id: u64,
+    pub dispatch_id: u64,
+    pub private_segment_size: Option<u32>,
+    pub group_segment_size: Option<u32>,
+    pub workgroup_size: Size,
+    pub grid_size: Size,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub(super) struct Size {
+    pub x: u32,
+    pub y: u32,
+    pub z: u32,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Collection {
+    #[serde(default)]
+    pub thread_id: u32,
+    pub stream_id: Option<Id>,
+    pub dispatch_data: Dispatch,
+    /// One for each instance of each counter.
+    pub records: Vec<Reading>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Reading {
+    pub counter_id: Id,
+    #[serde(deserialize_with = "number_or_word")]
+    pub value: f64,
+}
+
+fn number_or_word<'de, D: serde::Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    let value = Value::deserialize(input)?;
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    number.ok_or_else(|| serde::de::Error::custom("a counter's value is not a number"))
+}
+
+/// A call, a copy or an allocation.
+#[derive(Deserialize)]
+pub(super) struct Event {
+    pub kind: usize,
+    pub operation: usize,
+    pub start_timestamp: u64,
+    pub end_timestamp: u64,
+    #[serde(default)]
+    pub thread_id: u32,
+    #[serde(default)]
+    pub correlation_id: Correlation,
+    pub stream_id: Option<Id>,
+    pub queue_id: Option<Id>,
+    #[serde(alias = "dst_agent_id")]
+    pub agent_id: Option<Id>,
+    pub src_agent_id: Option<Id>,
+    #[serde(alias = "allocation_size")]
+    pub bytes: Option<u64>,
+    #[serde(default, alias = "dst_address", deserialize_with = "address")]
+    pub address: u64,
+    #[serde(default, deserialize_with = "address")]
+    pub src_address: u64,
+    pub flags: Option<u32>,
+    #[serde(default, deserialize_with = "arguments")]
+    pub args: Box<str>,
+}
+
+/// A number, hexadecimal text or an id, by version.
+fn address<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    let value = Value::deserialize(input)?;
+    let hex = || u64::from_str_radix(value.as_str()?.strip_prefix("0x")?, 16).ok();
+    let address = value.as_u64().or_else(hex).or(value["handle"].as_u64());
+    address.ok_or_else(|| serde::de::Error::custom("an address is not a number"))
+}
+
+/// As `name=value, name=value`.
+fn arguments<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Box<str>, D::Error> {
+    #[derive(Deserialize)]
+    struct Argument {
+        name: String,
+        value: Value,
+    }
+    let show = |Argument { name, value }| match value {
+        Value::String(text) => format!("{name}={text}"),
+        other => format!("{name}={other}"),
+    };
+    let all = Vec::<Argument>::deserialize(input)?.into_iter().map(show);
+    Ok(all.collect::<Vec<_>>().join(", ").into())
+}
