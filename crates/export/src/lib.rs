@@ -29,6 +29,7 @@ mod parquet;
 mod planned;
 pub mod query;
 mod rocpd;
+mod statistics;
 mod tally;
 mod timeline;
 
@@ -52,6 +53,8 @@ pub enum Format {
     Parquet,
     /// rocprofiler v1's `dispatch[...]` lines.
     Lines,
+    /// The files of `rocprofv3 --stats`.
+    Statistics,
 }
 
 /// A sink that makes files.
@@ -95,6 +98,7 @@ impl<'a> Export<'a> {
             Format::ChromeJson => Box::new(Timeline::<Chrome>::new(options, context)?),
             Format::Parquet => Box::new(parquet::Dataset::new(options, context)),
             Format::Lines => Box::new(lines::Lines::new(options, context)),
+            Format::Statistics => Box::new(statistics::Statistics::new(options, context)),
         });
         Ok(())
     }
@@ -117,6 +121,8 @@ impl<'a> Export<'a> {
             }
             if format == Format::Csv {
                 csv::remove_earlier_files(options, &files, self.context)?;
+            } else if format == Format::Statistics {
+                statistics::remove_earlier_files(options, &files)?;
             }
         }
         Ok(files)

@@ -41,6 +41,6 @@ fn wrote(format: Format, prefix: &str, name: &str, head: &[u8]) -> bool {
         Format::Csv => csv::wrote(rest, head),
         Format::Rocpd => after_pid == "results.db" && rocpd::is_ours(head),
         Format::Lines => after_pid == "results.txt" && after_pid != rest && !prefix.is_empty(),
-        Format::Perfetto | Format::ChromeJson | Format::Parquet => false,
+        Format::Perfetto | Format::ChromeJson | Format::Parquet | Format::Statistics => false,
     }
 }

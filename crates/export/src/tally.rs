@@ -54,7 +54,7 @@ impl Tally {
                 "{} dispatches never ended, and are left out; `hsaprof stats` names them",
                 self.unfinished
             )),
-            Format::Csv | Format::Rocpd | Format::Parquet => {}
+            Format::Csv | Format::Rocpd | Format::Parquet | Format::Statistics => {}
             Format::Perfetto | Format::ChromeJson => {
                 note(
                     self.untimed,

@@ -38,6 +38,13 @@ fn switches_take_values_and_files_take_the_name_of_o() {
                 .concat()
                 .contains("DummyKernel")
         );
+        assert!(rows(bed, "out/name_kernel_stats.csv")[0].starts_with(r#""DummyKernel",3,"#));
+        assert!(
+            rows(bed, "out/name_hsa_api_stats.csv")
+                .concat()
+                .contains(r#""hsa_queue_create",1,"#)
+        );
+        assert_eq!(rows(bed, "out/name_domain_stats.csv").len(), 2);
         // The files beside the capture are the same run.
         assert_eq!(Stats::read(bed).dispatches, 3);
 

@@ -15,6 +15,7 @@ use hsaprof_model::{
     Catalog, Context, InFile, Needs, Outcome, Place, Record, Result, Sink, Sorter,
 };
 use rows::Rows;
+pub(crate) use rows::operation;
 
 use crate::output::Output;
 use crate::{Options, Writer, while_writing};

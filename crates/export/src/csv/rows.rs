@@ -171,16 +171,8 @@ impl<'a> Rows<'a> {
     }
 
     fn allocation(&self, row: &mut Cells, allocation: &Allocation) {
-        let level = match allocation.level {
-            AllocationLevel::Virtual => "VMEM_",
-            _ => "",
-        };
-        let kind = match allocation.kind {
-            AllocationKind::Allocate => "ALLOCATE",
-            other => other.name(),
-        };
         row.text("MEMORY_ALLOCATION");
-        row.text(&format!("MEMORY_ALLOCATION_{level}{kind}"));
+        row.text(&operation(allocation));
         row.text(self.agent(allocation.agent))
             .number(allocation.bytes);
         row.text(&format!("0x{:016X}", allocation.address));
@@ -190,10 +182,24 @@ impl<'a> Rows<'a> {
     fn scratch(&self, row: &mut Cells, allocation: &Allocation) {
         let flags = allocation.flags.map(|flags| flags.to_string());
         row.text("SCRATCH_MEMORY");
-        row.text(&format!("SCRATCH_MEMORY_{}", allocation.kind.name()));
+        row.text(&operation(allocation));
         row.text(self.agent(allocation.agent))
             .optional(allocation.queue_id);
         row.number(allocation.thread_id);
         row.text(&flags.unwrap_or_default()).span(allocation.span);
     }
+}
+
+/// In rocprofv3's words.
+pub(crate) fn operation(allocation: &Allocation) -> String {
+    let level = match allocation.level {
+        AllocationLevel::Scratch => return format!("SCRATCH_MEMORY_{}", allocation.kind.name()),
+        AllocationLevel::Virtual => "VMEM_",
+        AllocationLevel::Real => "",
+    };
+    let kind = match allocation.kind {
+        AllocationKind::Allocate => "ALLOCATE",
+        other => other.name(),
+    };
+    format!("MEMORY_ALLOCATION_{level}{kind}")
 }

@@ -75,6 +75,9 @@ fn convert(
             };
             export.add(format.into(), options)?;
         }
+        if outputs.statistics && outputs.formats.contains(&Format::Csv) {
+            export.add(hsaprof_export::Format::Statistics, &own)?;
+        }
         inputs.stream(&mut export)?;
         export.finish()?;
         Ok(())
