@@ -7,7 +7,7 @@
 #
 # Each must give its right result, lose no kernel, and have as many as a tool that only counts
 # packets finds in a second run. Each kernel of a HIP program must be tied to its call and its stream.
-# The captures stay in target/real-programs/NAME/out. All of it installs about 6 GB.
+# The captures stay in target/real-programs/NAME/out. All of it takes about 12 GB, and --quick 2 GB.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/setup.sh

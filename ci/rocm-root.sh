@@ -6,7 +6,7 @@
 #   ci/rocm-root.sh 7|6 COMMAND…               runs a command with the root's /usr and /etc
 #
 # 7 is Debian experimental's ROCm, and 6 is sid's. They need a newer C library than a stable
-# distribution has, hence the root. It takes 2 GB in ~/.cache/hsaprof-dev, and comes from the mirror
+# distribution has, hence the root. It takes 1.2 GB in ~/.cache/hsaprof-dev, and comes from the mirror
 # in this machine's apt sources, with this machine's apt settings.
 #
 # The status is 77 where no root can be had: that takes Debian, and the right to mount.
