@@ -252,7 +252,7 @@ fn counters_give_what_the_kernel_is_known_to_do(bed: &Bed) {
     for pass in [&first[..], &second] {
         let (events, counts): (Vec<_>, Vec<_>) = pass.iter().copied().unzip();
         let output = count(bed, "gfx90a", "alone", &events).run().success();
-        assert_eq!(Vec::from_iter(output.stdout.lines()), counts);
+        assert_eq!(output.stdout.lines().collect::<Vec<_>>(), counts);
     }
 }
 
@@ -349,7 +349,7 @@ fn stamps<const N: usize>(bed: &Bed, scenario: &str, faults: &[(&str, &str)]) ->
         let (start, end) = line.split_once(' ').unwrap();
         start.parse().unwrap()..end.parse().unwrap()
     });
-    Vec::from_iter(stamps).try_into().unwrap()
+    stamps.collect::<Vec<_>>().try_into().unwrap()
 }
 
 #[apply(on_both_runtimes)]

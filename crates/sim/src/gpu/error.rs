@@ -66,7 +66,9 @@ pub fn report(
     queue: Option<Descriptor>,
     save_area: u64,
 ) -> Option<Halt> {
-    let cause = (error.downcast_ref().map(|fault: &Fault| fault.cause))
+    let fault = error.downcast_ref::<Fault>();
+    let cause = fault
+        .map(|fault| fault.cause)
         .or_else(|| Some(Cause::from(*error.downcast_ref::<BadAddress>()?)));
     let code = match cause {
         Some(Cause::BadAddress(address)) => {

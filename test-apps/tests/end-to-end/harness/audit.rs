@@ -40,6 +40,7 @@ fn audit_capture(path: &Path) {
     ids.sort_unstable();
     assert!(ids.is_sorted_by(|a, b| a < b), "recorded twice: {context}");
     assert!(ids.last().is_none_or(|&id| id < seen), "{context}");
-    let is_explained = (capture.catalog.notices.iter()).any(|it| it.contains("dropped"));
+    let notices = &capture.catalog.notices;
+    let is_explained = notices.iter().any(|notice| notice.contains("dropped"));
     assert!(dropped <= 1 || is_explained, "unexplained loss: {context}");
 }

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::NamedTempFile;
 
 /// Only a hang reaches this, even on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIME_LIMIT: Duration = Duration::from_secs(90);
 
 pub trait Run {
     fn start(&mut self) -> Job;
@@ -121,7 +121,7 @@ impl Job {
         let start = Instant::now();
         while !done(self) {
             assert!(
-                start.elapsed() < PATIENCE,
+                start.elapsed() < TIME_LIMIT,
                 "{} hung before {what}:\n{}",
                 self.command,
                 read(&self.stderr)
