@@ -124,7 +124,7 @@ check_workflows() {
 
 check_javascript() {
     "$HSAPROF_NODE_MODULES/.bin/biome" ci --error-on-warnings
-    "$HSAPROF_NODE_MODULES/.bin/tsc" --project crates/analysis/src/report/page
+    "$HSAPROF_NODE_MODULES/.bin/tsc" --project crates/render/src/html/page
 }
 
 # `cargo install --git URL` needs no package name only while it can see just one with binaries.

@@ -1,25 +1,13 @@
-//! The time that each GPU of one process is busy, copying and idle.
+//! The time that a GPU is busy, copying and idle for one process.
 
-use std::collections::BTreeMap;
-
-use hsaprof_trace::Span;
+use hsaprof_model::Span;
 use serde::Serialize;
 
-use crate::coverage::Coverage;
-
-/// An agent, as one process knows it.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Device {
-    pub hostname: String,
-    pub pid: u32,
-    /// Such as `GPU 0`.
-    pub agent: String,
-}
+use crate::tracing::Device;
+use crate::work::{Coverage, Work, WorkLog};
 
 /// One process's use of one GPU. Kernels and copies can overlap, so the parts may exceed the whole.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct GpuTime {
     #[serde(flatten)]
     pub device: Device,
@@ -34,92 +22,41 @@ pub struct GpuTime {
     pub paused_ns: u64,
 }
 
+/// Takes the work of one GPU in order of time.
 #[derive(Default)]
-pub struct Gpus {
-    /// By any number that tells them apart.
-    gpus: BTreeMap<u32, Gpu>,
-    pauses: Vec<Span>,
-}
-
-#[derive(Default)]
-struct Gpu {
-    window: Option<Span>,
+pub(crate) struct GpuClock {
+    start_ns: Option<u64>,
     kernels: Coverage,
     copies: Coverage,
-    work: Coverage,
-    work_and_pauses: Coverage,
-    pauses_added: usize,
+    both: Coverage,
+    paused_ns: u64,
 }
 
-impl Gpus {
-    pub fn add_kernel(&mut self, gpu: u32, span: Span) {
-        self.add(gpu, span).kernels.add(span);
-    }
-
-    pub fn add_copy(&mut self, gpu: u32, span: Span) {
-        self.add(gpu, span).copies.add(span);
-    }
-
-    pub fn add_pause(&mut self, span: Span) {
-        self.pauses.push(span);
-    }
-
-    fn add(&mut self, gpu: u32, span: Span) -> &mut Gpu {
-        let gpu = self.gpus.entry(gpu).or_default();
-        let old = gpu.window.unwrap_or(span);
-        let (start_ns, end_ns) = (old.start_ns.min(span.start_ns), old.end_ns.max(span.end_ns));
-        gpu.window = Some(Span::new(start_ns, end_ns));
-        gpu.work.add(span);
-        gpu.work_and_pauses.add(span);
-        gpu.catch_up(&self.pauses);
-        gpu
-    }
-
-    pub fn finish(self, device: impl Fn(u32) -> Device) -> impl Iterator<Item = GpuTime> {
-        self.gpus.into_iter().map(move |(key, mut gpu)| {
-            gpu.catch_up(&self.pauses);
-            let window = gpu.window.unwrap_or_default();
-            let (work_ns, known_ns) = (gpu.work.within(window), gpu.work_and_pauses.within(window));
-            GpuTime {
-                device: device(key),
-                span_ns: window.duration_ns(),
-                busy_ns: gpu.kernels.within(window),
-                copying_ns: gpu.copies.within(window),
-                idle_ns: window.duration_ns().saturating_sub(known_ns),
-                paused_ns: known_ns.saturating_sub(work_ns),
+impl GpuClock {
+    pub fn add(&mut self, work: &Work, log: &WorkLog) {
+        match self.start_ns {
+            Some(_) => {
+                self.paused_ns += log.paused_ns(Span::new(self.both.until_ns, work.start_ns))
             }
-        })
+            None => self.start_ns = Some(work.start_ns),
+        }
+        self.both.add(work.span());
+        if work.is_copy() {
+            self.copies.add(work.span());
+        } else {
+            self.kernels.add(work.span());
+        }
     }
-}
 
-impl Gpu {
-    fn catch_up(&mut self, pauses: &[Span]) {
-        let added = std::mem::replace(&mut self.pauses_added, pauses.len());
-        (pauses[added..].iter()).for_each(|&pause| self.work_and_pauses.add(pause));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn idle_is_what_no_kernel_copy_or_pause_covers() {
-        let mut gpus = Gpus::default();
-        gpus.add_pause(Span::new(0, 110));
-        gpus.add_kernel(1, Span::new(100, 130));
-        gpus.add_kernel(1, Span::new(120, 140));
-        gpus.add_copy(1, Span::new(135, 160));
-        gpus.add_kernel(1, Span::new(190, 200));
-        gpus.add_pause(Span::new(150, 170));
-        let it = gpus.finish(|_| Device::default()).next().unwrap();
-        let times = [
-            it.span_ns,
-            it.busy_ns,
-            it.copying_ns,
-            it.idle_ns,
-            it.paused_ns,
-        ];
-        assert_eq!(times, [100, 50, 25, 20, 10]);
+    pub fn finish(self, device: Device) -> GpuTime {
+        let span_ns = self.both.until_ns - self.start_ns.unwrap_or(0);
+        GpuTime {
+            device,
+            span_ns,
+            busy_ns: self.kernels.ns,
+            copying_ns: self.copies.ns,
+            idle_ns: span_ns - self.both.ns - self.paused_ns,
+            paused_ns: self.paused_ns,
+        }
     }
 }

@@ -1,30 +1,45 @@
-//! Statistics over captures and traces. None of this enters the profiled process.
+//! What the record stream says: time by kernel, steps, findings, and the comparison of runs.
+//!
+//! A [`Collector`] is the one sink, and gives [`Stats`]. Showing those is `hsaprof-render`'s job.
+//! None of this enters the profiled process.
 
+mod category;
+mod collector;
 mod counters;
-mod coverage;
 pub mod diff;
-mod domain_stats;
-mod domain_text;
-mod domains;
 mod durations;
 mod findings;
 mod gpu_time;
-mod jobs;
+mod groups;
+pub mod hardware;
+mod host;
+mod kernels;
+mod longest;
 mod ranks;
-pub mod report;
+#[cfg(test)]
+mod script;
 mod short_names;
+pub mod spill;
 mod stats;
+mod steps;
 #[cfg(test)]
 #[path = "../../trace/tests/trace/support.rs"]
 #[allow(dead_code)]
 mod support;
-mod text;
+mod tracing;
+pub mod words;
+mod work;
 
-pub use counters::CounterStats;
-pub use domain_stats::{CopyStats, Domains, MemoryStats, ScratchStats, TimeStats};
-pub use findings::{Finding, Kind as FindingKind};
-pub use gpu_time::{Device, GpuTime};
-pub use jobs::JobStats;
-pub use ranks::{RankStats, Spread, name_other_ranks, name_ranks};
-pub use stats::{Collector, KernelStats, Stats, Unfinished};
-pub use text::{Layout, caveats, table};
+pub use category::Category;
+pub use collector::{Collector, CollectorOptions, StepSearch};
+pub use counters::{CounterStats, CounterTally};
+pub use durations::{Durations, Tally, TimeStats};
+pub use findings::{Finding, FindingKind, Unchecked};
+pub use gpu_time::GpuTime;
+pub use groups::{Group, GroupBy, NestedRange};
+pub use kernels::{Calls, KernelTable, LaunchShape, RowKey};
+pub use ranks::{JobStats, RankSpread, RankStats};
+pub use short_names::short_names;
+pub use stats::{KernelStats, OpenRange, Stats, Unfinished, UsedGpu};
+pub use steps::{Breakdown, ProcessSteps, SlowStep, Step, StepSource, Steps};
+pub use tracing::{CopyStats, Device, MemoryStats, ScratchStats, TracingStats};

@@ -5,10 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use hsaprof_capture::names::display_name;
 use rustc_hash::FxHashSet;
 
+use crate::words::cut;
+
 const LONGEST_STEM: usize = 56;
+/// Of a name that is no function, such as the text of a range.
+const LONGEST_OTHER_NAME: usize = 80;
 const LONGEST_ARGUMENTS: usize = 28;
 const LONGEST_WORD: usize = 36;
 /// Beyond this many added words, a number tells the rest apart.
@@ -21,22 +24,44 @@ const PLUMBING: &str = "bool char short int long unsigned signed float double vo
     AUnaryFunctor BUnaryFunctor ReduceOp func_wrapper_t TensorListMetadata empty_type target_arch \
     TensorListScalarListMetadata lookback_scan_determinism distribution_nullary_kernel";
 
-/// A kernel's name as `stats` shows it, whichever way the input spells it.
-pub(crate) fn full_name(name: &str) -> String {
-    display_name(name.strip_suffix(" [clone .kd]").unwrap_or(name).as_bytes())
+/// The names of the kernels before and after a gap, as indices. `None` is a copy.
+pub(crate) type GapPlace = [Option<u32>; 2];
+
+/// The short names of the kernel table, by index.
+pub(crate) struct KernelNames(Vec<String>);
+
+impl KernelNames {
+    pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        Self(short_names(&names.collect::<Vec<_>>()))
+    }
+
+    pub fn short(&self, kernel: u32) -> &str {
+        &self.0[kernel as usize]
+    }
+
+    pub fn between(&self, place: GapPlace) -> String {
+        let [before, after] = place.map(|work| work.map_or("a copy", |kernel| self.short(kernel)));
+        match place {
+            [None, None] => "between two copies".into(),
+            [a, b] if a == b => format!("between two runs of {before}"),
+            _ => format!("between {before} and {after}"),
+        }
+    }
 }
 
 /// One for each of `names`, which must be distinct. So are the results.
-pub(crate) fn short_names(names: &[impl AsRef<str>]) -> Vec<String> {
-    let mut parts = Vec::from_iter(names.iter().map(|name| Parts::of(name.as_ref())));
+pub fn short_names(names: &[impl AsRef<str>]) -> Vec<String> {
+    let mut parts: Vec<_> = names.iter().map(|name| Parts::of(name.as_ref())).collect();
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for part in &mut parts {
         alike.entry(part.text()).or_default().push(part);
     }
-    (alike.into_values()).for_each(|group| tell_apart(group, MOST_WORDS));
+    alike
+        .into_values()
+        .for_each(|group| tell_apart(group, MOST_WORDS));
 
-    let texts = Vec::from_iter(parts.iter().map(Parts::text));
-    let mut taken = FxHashSet::from_iter(texts.iter().cloned());
+    let texts: Vec<_> = parts.iter().map(Parts::text).collect();
+    let mut taken: FxHashSet<_> = texts.iter().cloned().collect();
     let mut uses = BTreeMap::<&str, u32>::new();
     let number = |text: &'_ String, count: &mut u32, taken: &mut FxHashSet<String>| loop {
         *count += 1;
@@ -47,17 +72,14 @@ pub(crate) fn short_names(names: &[impl AsRef<str>]) -> Vec<String> {
             _ => {}
         }
     };
-    (texts.iter())
+    texts
+        .iter()
         .map(|text| number(text, uses.entry(text).or_default(), &mut taken))
         .collect()
 }
 
-/// `text`, cut to at most `most` characters.
-pub(crate) fn cut(text: &str, most: usize) -> String {
-    match text.chars().nth(most) {
-        Some(_) => text.chars().take(most - 1).chain(['…']).collect(),
-        None => text.into(),
-    }
+pub(crate) fn without_parameters(name: &str) -> &str {
+    split_brackets(name, '(', ')').map_or(name, |(rest, _)| rest)
 }
 
 struct Parts<'a> {
@@ -71,27 +93,28 @@ struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     fn of(name: &'a str) -> Self {
-        let name = name.strip_suffix(" (.kd)").unwrap_or(name);
         let Some((scope, function, arguments, parameters)) = split_function(name) else {
-            return Self::plain(cut(name, LONGEST_STEM), Vec::new());
+            return Self::plain(cut(name, LONGEST_OTHER_NAME), Vec::new());
         };
         if arguments.is_empty() && function.len() > LONGEST_STEM {
             return Self::underscored(function);
         }
         let words = [arguments, parameters].into_iter().flat_map(words_of);
-        let words = Vec::from_iter(words.chain(scope.rsplit([':', ' ']).filter(|it| is_word(it))));
+        let words: Vec<_> = words
+            .chain(scope.rsplit([':', ' ']).filter(|part| is_word(part)))
+            .collect();
         let (function, brief) = (cut(function, LONGEST_STEM), unqualified(arguments));
         if brief.len() <= LONGEST_ARGUMENTS {
             return Self::plain(function + &brief, words);
         }
         let is_telling = |word: &&str| {
-            word.starts_with(|it: char| !it.is_ascii_digit())
+            word.starts_with(|first: char| !first.is_ascii_digit())
                 && !word.ends_with("_config")
-                && !PLUMBING.split(' ').any(|it| it == *word)
+                && !PLUMBING.split(' ').any(|plumbing| plumbing == *word)
         };
         Self {
             is_template: true,
-            shown: Vec::from_iter(words_of(arguments).find(is_telling)),
+            shown: words_of(arguments).find(is_telling).into_iter().collect(),
             ..Self::plain(function, words)
         }
     }
@@ -107,8 +130,8 @@ impl<'a> Parts<'a> {
 
     /// Of Tensile's hundred parameters, people go by the layout, the types and the macro tile.
     fn underscored(name: &'a str) -> Self {
-        let words = Vec::from_iter(name.split('_'));
-        let tile = words.iter().find(|it| it.starts_with("MT"));
+        let words: Vec<_> = name.split('_').collect();
+        let tile = words.iter().find(|word| word.starts_with("MT"));
         let stem = match (&words[..], tile) {
             (["Cijk", a, b, types, ..], Some(tile)) => &format!("Cijk_{a}_{b}_{types}_{tile}"),
             _ => name,
@@ -117,7 +140,11 @@ impl<'a> Parts<'a> {
     }
 
     fn text(&self) -> String {
-        let words = Vec::from_iter(self.shown.iter().map(|word| cut(word, LONGEST_WORD)));
+        let words: Vec<_> = self
+            .shown
+            .iter()
+            .map(|word| cut(word, LONGEST_WORD))
+            .collect();
         match (self.is_template, words.join(", ")) {
             (true, words) if words.is_empty() => format!("{}<…>", self.stem),
             (true, words) => format!("{}<{words}>", self.stem),
@@ -129,7 +156,7 @@ impl<'a> Parts<'a> {
 
 fn tell_apart(mut group: Vec<&mut Parts>, room: usize) {
     while group.len() > 1 && room > 0 {
-        let words = Vec::from_iter(group.iter_mut().map(|it| it.words.next()));
+        let words: Vec<_> = group.iter_mut().map(|part| part.words.next()).collect();
         if words.iter().all(Option::is_none) {
             return;
         }
@@ -139,7 +166,9 @@ fn tell_apart(mut group: Vec<&mut Parts>, room: usize) {
                 part.shown.extend(word);
                 branches.entry(word).or_default().push(part);
             }
-            return (branches.into_values()).for_each(|branch| tell_apart(branch, room - 1));
+            return branches
+                .into_values()
+                .for_each(|branch| tell_apart(branch, room - 1));
         }
     }
 }
@@ -181,8 +210,13 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         loop {
             rest = rest.trim_start_matches("(anonymous namespace)::");
+            if let Some(length) = enumerator_length(rest) {
+                let enumerator;
+                (enumerator, rest) = rest.split_at(length);
+                return Some(enumerator);
+            }
             let length = match rest.chars().next()? {
-                first if is_in_word(first) => rest.find(|it| !is_in_word(it)),
+                first if is_in_word(first) => rest.find(|character| !is_in_word(character)),
                 other => Some(other.len_utf8()),
             };
             let piece;
@@ -195,9 +229,18 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Of a value of an enum at the start of `text`, such as `(ggml_type)12`. Neither half says anything alone.
+fn enumerator_length(text: &str) -> Option<usize> {
+    let rest = text.strip_prefix('(')?;
+    let value = rest.trim_start_matches(is_in_word).strip_prefix(')')?;
+    let after = value.trim_start_matches(|character: char| character.is_ascii_digit());
+    (after.len() < value.len()).then_some(text.len() - after.len())
+}
+
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
     // The number of a lambda means nothing to a reader.
-    pieces(text).filter(|it| is_word(it) && !it.starts_with('#'))
+    let is_telling = |piece: &&str| is_word(piece) && !piece.starts_with('#');
+    pieces(text).filter(move |piece| is_telling(piece) || enumerator_length(piece).is_some())
 }
 
 fn unqualified(text: &str) -> String {
@@ -231,6 +274,10 @@ mod tests {
             (
                 "Cijk_Ailk_Bljk_BBS_BH_Bias_HA_S_SAV_UserArgs_MT64x32x256_MI16x16x1_SN_LDSB1",
                 "Cijk_Ailk_Bljk_BBS_MT64x32x256",
+            ),
+            (
+                "void mul_mat_vec_q<(ggml_type)12, 1, false, false, true>(void const*)",
+                "mul_mat_vec_q<(ggml_type)12>",
             ),
             ("</script><!--", "</script><!--"),
             ("step 3 (warm)", "step 3 (warm)"),
@@ -287,9 +334,9 @@ mod tests {
         fn any_names_stay_short_and_distinct(
             names in prop::collection::btree_set("(f|é|x{70}|::|[<>(),_ ]| #2){0,9}", 0..40),
         ) {
-            let short = short_names(&Vec::from_iter(&names));
-            prop_assert_eq!(FxHashSet::from_iter(&short).len(), names.len());
-            prop_assert!(short.iter().all(|it| it.chars().count() < 260));
+            let short = short_names(&names.iter().collect::<Vec<_>>());
+            prop_assert_eq!(short.iter().collect::<FxHashSet<_>>().len(), names.len());
+            prop_assert!(short.iter().all(|name| name.chars().count() < 260));
         }
     }
 }

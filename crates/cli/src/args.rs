@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{ValueEnum, value_parser};
-use hsaprof_trace::read::{self, Inputs};
-use hsaprof_trace::{AgentIndex, Context};
+use hsaprof_import::Inputs;
+use hsaprof_model::{AgentIndex, Context};
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_ARCH: &str = "gfx90a";
@@ -99,21 +99,6 @@ pub struct Program {
 }
 
 #[derive(clap::Args)]
-pub struct Stats {
-    /// Traces in any format, or directories that hold them
-    #[arg(value_name = "INPUT", required = true)]
-    pub inputs: Vec<PathBuf>,
-    /// Print JSON instead of a table
-    #[arg(long)]
-    pub json: bool,
-    /// Count each dispatch under the marker range around its launch, where it has one
-    #[arg(long)]
-    pub kernel_rename: bool,
-    #[command(flatten)]
-    pub runs: Runs,
-}
-
-#[derive(clap::Args)]
 pub struct Runs {
     /// Add up all the captured runs in a directory, instead of reading only the newest
     #[arg(long)]
@@ -121,25 +106,16 @@ pub struct Runs {
 }
 
 impl Runs {
-    pub fn choice(&self) -> read::Runs {
-        match self.all_runs {
-            true => read::Runs::All,
-            false => read::Runs::Newest,
+    pub fn choice(&self) -> hsaprof_import::Runs {
+        if self.all_runs {
+            hsaprof_import::Runs::All
+        } else {
+            hsaprof_import::Runs::Newest
         }
     }
 
     /// The inputs, ready to be streamed.
-    pub fn inputs(
-        &self,
-        paths: &[PathBuf],
-        context: &Context,
-    ) -> hsaprof_model::Result<hsaprof_import::Inputs> {
-        use hsaprof_import::Runs::{All, Newest};
-        hsaprof_import::Inputs::open(paths, if self.all_runs { All } else { Newest }, context)
-    }
-
-    pub fn open(&self, inputs: &[PathBuf], context: &Context) -> hsaprof_trace::Result<Inputs> {
-        Inputs::open(inputs, self.choice(), context)
-            .inspect(|it| it.warn_of_several_runs(inputs, context))
+    pub fn inputs(&self, paths: &[PathBuf], context: &Context) -> hsaprof_model::Result<Inputs> {
+        Inputs::open(paths, self.choice(), context)
     }
 }

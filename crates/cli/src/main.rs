@@ -13,6 +13,7 @@ mod placeholders;
 mod prober;
 mod progress;
 mod ranks;
+mod selection;
 mod sim_domain;
 mod terminal;
 

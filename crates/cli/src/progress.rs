@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
-use hsaprof_trace::Context;
+use hsaprof_model::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::terminal::say;

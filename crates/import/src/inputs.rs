@@ -7,6 +7,7 @@ use hsaprof_model::{Context, Error, Place, Process, Result, Sink, Span, guid};
 use rayon::prelude::*;
 
 use crate::entry::Entry;
+use crate::filter::{Filter, Filtered};
 use crate::find::{self, Group};
 use crate::formats::{FORMATS, capture};
 use crate::reader::Format;
@@ -20,6 +21,7 @@ use crate::{csv, overlap, passes};
 pub struct Inputs {
     entries: Vec<Entry>,
     cut: Option<Cut>,
+    filter: Filter,
     context: Context,
 }
 
@@ -46,6 +48,7 @@ impl Inputs {
         Self {
             entries,
             cut: None,
+            filter: Filter::default(),
             context: context.clone(),
         }
     }
@@ -66,12 +69,20 @@ impl Inputs {
         Ok(self.cut.as_ref().map(|cut| cut.span))
     }
 
+    /// From now on only what `filter` keeps of the window is streamed.
+    pub fn filter(&mut self, filter: Filter) {
+        for entry in &mut self.entries {
+            entry.process.is_as_in_its_file &= !filter.is_set();
+        }
+        self.filter = filter;
+    }
+
     /// Reads every process into `sink`, one after the other.
     pub fn stream(&self, sink: &mut dyn Sink) -> Result<()> {
         self.reading(|cut| {
-            self.entries
-                .iter()
-                .try_for_each(|entry| entry.stream(cut, sink, &self.context))
+            self.entries.iter().try_for_each(|entry| {
+                entry.stream(cut, &mut Filtered::new(&self.filter, sink), &self.context)
+            })
         })
     }
 
@@ -84,7 +95,13 @@ impl Inputs {
         self.reading(|cut| {
             let read = |(position, entry): (usize, &Entry)| {
                 let mut sink = new_sink(position, &entry.process)?;
-                entry.stream(cut, &mut sink, &self.context).map(|()| sink)
+                entry
+                    .stream(
+                        cut,
+                        &mut Filtered::new(&self.filter, &mut sink),
+                        &self.context,
+                    )
+                    .map(|()| sink)
             };
             let results: Vec<_> = self.entries.par_iter().enumerate().map(read).collect();
             results.into_iter().collect()

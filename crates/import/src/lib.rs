@@ -21,6 +21,7 @@ pub mod agent_keys;
 pub mod csv;
 mod damaged;
 mod entry;
+mod filter;
 mod find;
 mod formats;
 mod inputs;
@@ -38,6 +39,7 @@ mod survey;
 pub mod v1;
 mod window;
 
+pub use filter::{Filter, Stretch};
 pub use inputs::Inputs;
 pub use rows::column_names;
 pub use runs::Runs;

@@ -12,6 +12,10 @@ use crate::reader::Stage;
 pub enum Bound {
     /// A timestamp, not an offset.
     Time(u64),
+    /// So many nanoseconds after the first record's start.
+    AfterStart(u64),
+    /// So many nanoseconds before the last record's end.
+    BeforeEnd(u64),
     /// From 0 at the first record's start to 100 at the last one's end.
     Percent(f64),
     /// The one marker with this text.
@@ -21,7 +25,7 @@ pub enum Bound {
 impl FromStr for Bound {
     type Err = Error;
 
-    /// A timestamp in nanoseconds, or a percentage such as `25%`.
+    /// A timestamp in nanoseconds, a percentage such as `25%`, or an offset such as `6s` or `-250ms`.
     fn from_str(text: &str) -> Result<Self> {
         let within = |text: &str, most| {
             let number = text.trim().parse().ok();
@@ -36,7 +40,14 @@ impl FromStr for Bound {
                 .or_else(|| within(text, u64::MAX as f64).map(|time| time as u64))
                 .map(Self::Time),
         };
-        let expected = "expected a timestamp in nanoseconds, or a percentage from 0% to 100%";
+        let offset =
+            |text: &str| u64::try_from(humantime::parse_duration(text).ok()?.as_nanos()).ok();
+        let bound = bound.or_else(|| match text.trim().strip_prefix('-') {
+            Some(text) => offset(text).map(Self::BeforeEnd),
+            None => offset(text).map(Self::AfterStart),
+        });
+        let expected = "expected a time such as 6s or 250ms from the beginning or -2s from the end, a \
+                        percentage from 0% to 100%, or a timestamp in nanoseconds";
         bound.ok_or_else(|| Error::Request(expected.into()))
     }
 }
@@ -105,7 +116,7 @@ fn no_times() -> Error {
 
 fn describe(whole: Span) -> String {
     format!(
-        "the trace runs from {} to {} ns, and a number is a timestamp, not an offset",
+        "the trace runs from {} to {} ns, and a number is a timestamp, not an offset such as 6s",
         whole.start_ns, whole.end_ns
     )
 }
@@ -156,6 +167,8 @@ impl Landmarks<'_> {
             None => return Ok(whole),
             Some(Bound::Marker(text)) => return only_marker(text, self.markers[side]),
             Some(Bound::Time(time)) => *time,
+            Some(Bound::AfterStart(ns)) => whole.start_ns.saturating_add(*ns),
+            Some(Bound::BeforeEnd(ns)) => whole.end_ns.saturating_sub(*ns),
             Some(Bound::Percent(percent)) => {
                 let offset = whole.duration_ns() as f64 * (percent / 100.0);
                 // AMD adds in doubles. That rounds differently, and is wrong only where they run out.

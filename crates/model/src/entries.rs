@@ -69,6 +69,14 @@ impl Agent {
         }
     }
 
+    /// 0 if the input does not say.
+    pub fn compute_units(&self) -> u64 {
+        self.properties
+            .get("cu_count")
+            .and_then(Value::as_u64)
+            .unwrap_or(0)
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.product_name.to_lowercase().contains("simulated")
     }

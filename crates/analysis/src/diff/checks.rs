@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use hsaprof_capture::names::on_one_line;
-
 use super::{Options, Refusal, Run};
 
 /// A run that counted twice would make the noise look smaller than it is.
@@ -17,17 +15,20 @@ pub(super) fn distinct<'a>(
         if run.kernels.is_empty() {
             let cause =
                 format!("{name}: no kernel ended in this run, so there is nothing to compare");
-            return Err(Refusal(on_one_line(&cause)));
+            return Err(Refusal(cause));
         }
         warnings.extend(run.warnings.iter().cloned());
-        if let Some(first) = kept.iter().find(|it| it.fingerprint == run.fingerprint) {
+        if let Some(first) = kept
+            .iter()
+            .find(|other| other.fingerprint == run.fingerprint)
+        {
             let first = &first.name;
             warnings.push(format!(
                 "{name} is the same run as {first}, and counts once"
             ));
             continue;
         }
-        if let Some(other) = kept.iter().find(|it| ran_together(it, run)) {
+        if let Some(other) = kept.iter().find(|other| ran_together(other, run)) {
             warnings.push(format!(
                 "{name} and {} ran on one host at the same time; if they are processes of one run, \
                  give their directory as one input",
@@ -36,20 +37,28 @@ pub(super) fn distinct<'a>(
         }
         kept.push(run);
     }
-    match kept.is_empty() {
-        true => Err(Refusal("each side needs at least one run".into())),
-        false => Ok(kept),
+    if kept.is_empty() {
+        Err(Refusal("each side needs at least one run".into()))
+    } else {
+        Ok(kept)
     }
 }
 
 fn ran_together(one: &Run, other: &Run) -> bool {
     one.busy.iter().any(|(host, a)| {
-        (other.busy.get(host)).is_some_and(|b| a.start_ns < b.end_ns && b.start_ns < a.end_ns)
+        other
+            .busy
+            .get(host)
+            .is_some_and(|b| a.start_ns < b.end_ns && b.start_ns < a.end_ns)
     })
 }
 
 pub(super) fn are_the_same(base: &[&Run], new: &[&Run], warnings: &mut Vec<String>) -> bool {
-    let [base, new] = [base, new].map(|it| BTreeSet::from_iter(it.iter().map(|it| it.fingerprint)));
+    let [base, new] = [base, new].map(|side| {
+        side.iter()
+            .map(|run| run.fingerprint)
+            .collect::<BTreeSet<_>>()
+    });
     if base == new {
         warnings.push("both sides are the same runs".into());
     } else if !base.is_disjoint(&new) {
@@ -71,11 +80,11 @@ pub(super) fn gpus(
         Some(difference) if options.allow_different_gpus => warnings.push(difference),
         Some(difference) => {
             let cause = format!("{difference}; --allow-different-gpus compares them anyway");
-            return Err(Refusal(on_one_line(&cause)));
+            return Err(Refusal(cause));
         }
         None => {}
     }
-    if let Some(run) = runs.iter().find(|it| it.gpus.is_empty()) {
+    if let Some(run) = runs.iter().find(|run| run.gpus.is_empty()) {
         let name = &run.name;
         warnings.push(format!(
             "{name} does not name its GPU, so it may be another"
@@ -93,9 +102,18 @@ fn difference(a: &Run, b: &Run) -> Option<String> {
         ));
     }
     let covers = |a: &Run, b: &Run| {
-        a.gpus.is_empty() || (b.gpus.iter()).all(|gpu| a.gpus.iter().any(|it| it.agrees_with(gpu)))
+        a.gpus.is_empty()
+            || b.gpus
+                .iter()
+                .all(|gpu| a.gpus.iter().any(|other| other.agrees_with(gpu)))
     };
-    let list = |run: &Run| Vec::from_iter(run.gpus.iter().map(ToString::to_string)).join(" and ");
+    let list = |run: &Run| {
+        run.gpus
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(" and ")
+    };
     (!covers(a, b) || !covers(b, a)).then(|| {
         format!(
             "{} ran on {}, and {} on {}",
@@ -108,11 +126,11 @@ fn difference(a: &Run, b: &Run) -> Option<String> {
 }
 
 pub(super) fn conditions(base: &[&Run], new: &[&Run], warnings: &mut Vec<String>) {
-    let has_counters = |run: &&Run| run.calls().any(|it| !it.counters.is_empty());
+    let has_counters = |run: &&Run| run.calls().any(|calls| !calls.counters.is_empty());
     if base.iter().any(has_counters) != new.iter().any(has_counters) {
         warnings.push("only one side collected counters, and that changes the times".into());
     }
-    if !base.iter().chain(new).all(|it| it.complete) {
+    if !base.iter().chain(new).all(|run| run.complete) {
         warnings.push("a run is incomplete, so counts of calls and totals may be short".into());
     }
 }

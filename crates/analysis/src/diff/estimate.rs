@@ -3,9 +3,10 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::{Method, outliers};
+use crate::durations::Durations;
 
 /// With fewer on both sides together, a t-test says next to nothing.
-pub(super) const RUNS_TO_MEASURE: usize = 6;
+pub const RUNS_TO_MEASURE: usize = 6;
 /// With fewer, the calls of a run do not show how they vary.
 const CALLS_TO_MEASURE: usize = 5;
 /// Runs can agree by chance, and more so where times come in steps, as they do of up to 160 ns.
@@ -30,21 +31,43 @@ impl Typical {
     /// The mean without the fastest and the slowest tenth, rounded down. Unlike the mean it ignores
     /// warm-up and stalls, and unlike the median it does not leap where a kernel has two speeds.
     /// `None` if no time passed.
-    pub fn of(mut durations: Vec<u64>) -> Option<Self> {
-        durations.sort_unstable();
-        let calls = durations.len();
-        let cut = calls / 10;
-        let kept = &durations[cut..calls - cut];
-        let (least, most, count) = (*kept.first()?, *kept.last()?, kept.len() as f64);
-        let ns = kept.iter().map(|&it| it as f64).sum::<f64>() / count;
-        // Yuen's standard error.
-        let winsorised = Vec::from_iter(durations.iter().map(|&it| it.clamp(least, most) as f64));
-        let variance = squares(&winsorised) / (count * (count - 1.0).max(1.0)) / (ns * ns);
+    pub fn of(durations: &Durations) -> Option<Self> {
+        let whole = Self::mean(durations)?;
+        let (calls, values) = (whole.calls as u64, durations.values());
+        let (cut, mut before) = (calls / 10, 0);
+        let kept_part = |&(ns, count): &(u64, u64)| {
+            let from = before;
+            before = from + count;
+            let kept = before.min(calls - cut).saturating_sub(from.max(cut));
+            (kept > 0).then_some((ns, kept))
+        };
+        let kept: Vec<_> = values.iter().filter_map(kept_part).collect();
+        let (least, most, count) = (kept.first()?.0, kept.last()?.0, (calls - 2 * cut) as f64);
+        let sum = |values: &[(u64, u64)], term: &dyn Fn(f64) -> f64| -> f64 {
+            let clamped =
+                |&(ns, count): &(u64, u64)| term(ns.clamp(least, most) as f64) * count as f64;
+            values.iter().map(clamped).sum()
+        };
+        let ns = sum(&kept, &|ns| ns) / count;
+        // Yuen's standard error, from the winsorised durations.
+        let centre = sum(&values, &|ns| ns) / calls as f64;
+        let squares = sum(&values, &|ns| (ns - centre).powi(2));
+        let variance = squares / (count * (count - 1.0).max(1.0)) / (ns * ns);
         (ns > 0.0).then_some(Self {
             ns,
-            untrimmed_ns: durations.iter().map(|&it| it as f64).sum::<f64>() / calls as f64,
-            calls,
             variance,
+            ..whole
+        })
+    }
+
+    /// The mean of all calls, which is all that a file of statistics has.
+    pub fn mean(durations: &Durations) -> Option<Self> {
+        let sum = Self::sum([durations].into_iter())?;
+        let ns = sum.ns / sum.calls as f64;
+        Some(Self {
+            ns,
+            untrimmed_ns: ns,
+            ..sum
         })
     }
 
@@ -54,16 +77,15 @@ impl Typical {
     }
 
     /// The time of all calls, from the durations of each kernel.
-    pub fn sum<'a>(kernels: impl Iterator<Item = &'a [u64]>) -> Option<Self> {
+    pub fn sum<'a>(kernels: impl Iterator<Item = &'a Durations>) -> Option<Self> {
         let (mut ns, mut calls, mut variance) = (0.0, 0, 0.0);
-        for durations in kernels.filter(|it| !it.is_empty()) {
-            let durations = Vec::from_iter(durations.iter().map(|&it| it as f64));
-            ns += durations.iter().sum::<f64>();
-            calls += durations.len();
-            variance += squares(&durations);
+        for durations in kernels {
+            ns += durations.timed().ns as f64;
+            calls += durations.timed().count as usize;
+            variance += durations.squared_deviations();
         }
         variance /= ns * ns;
-        (ns > 0.0).then_some(Self {
+        (ns > 0.0 && calls > 0).then_some(Self {
             ns,
             untrimmed_ns: ns,
             calls,
@@ -115,13 +137,16 @@ impl Estimate {
         if base.is_empty() || new.is_empty() {
             return None;
         }
-        let logs = |side: &[Typical]| Vec::from_iter(side.iter().map(|it| it.ns.ln()));
+        let logs = |side: &[Typical]| side.iter().map(|run| run.ns.ln()).collect::<Vec<_>>();
         let method = noise.method(base.len(), new.len());
         let outliers = match method {
             Method::Measured => {
-                let jitter = |it: &Typical| (LEAST_JITTER_NS / it.ns).powi(2) / it.calls as f64;
-                let least =
-                    (base.iter().chain(new).map(jitter)).fold(LEAST_NOISE.powi(2), f64::max);
+                let jitter = |run: &Typical| (LEAST_JITTER_NS / run.ns).powi(2) / run.calls as f64;
+                let least = base
+                    .iter()
+                    .chain(new)
+                    .map(jitter)
+                    .fold(LEAST_NOISE.powi(2), f64::max);
                 outliers::find(&[base, new].map(logs), least)
             }
             _ => [None; 2],
@@ -129,9 +154,9 @@ impl Estimate {
         let base = &outliers::without(base, outliers[0])[..];
         let new = &outliers::without(new, outliers[1])[..];
         let logs = [base, new].map(logs);
-        let [base_ns, new_ns] = logs.each_ref().map(|it| mean(it).exp());
+        let [base_ns, new_ns] = logs.each_ref().map(|side| mean(side).exp());
         let [b, n] = [base.len() as f64, new.len() as f64];
-        let [base_squares, new_squares] = logs.each_ref().map(|it| squares(it));
+        let [base_squares, new_squares] = logs.each_ref().map(|side| squares(side));
         let (freedom, weight) = (b + n - 2.0, 1.0 / b + 1.0 / n);
 
         // Student's variance of the change, or Welch's if that is more, as it is where the side
@@ -141,14 +166,14 @@ impl Estimate {
         let observed = pooled.max(own(base_squares, b) + own(new_squares, n));
 
         let runs = || base.iter().chain(new);
-        let calls = runs().map(|it| it.calls).min()?;
+        let calls = runs().map(|run| run.calls).min()?;
         let jitter = (LEAST_JITTER_NS / base_ns.min(new_ns)).powi(2) / calls as f64;
         let least = |noise: f64| noise.max(LEAST_NOISE).powi(2).max(jitter) * weight;
         let variance_and_freedom = match noise {
             Noise::None => Some((LEAST_NOISE.powi(2) * weight, MOST_FREEDOM)),
             _ if method == Method::Measured => Some((observed.max(least(0.0)), freedom)),
             Noise::AssumedIfFew(noise) if calls >= CALLS_TO_MEASURE => {
-                let within = runs().map(|it| it.variance).sum::<f64>() / (b + n) * weight;
+                let within = runs().map(|run| run.variance).sum::<f64>() / (b + n) * weight;
                 let variance = least(noise) + within;
                 // Satterthwaite's, with the assumed part taken as known.
                 let freedom = (variance / within).powi(2) * (calls - 3) as f64;
@@ -200,12 +225,12 @@ pub(super) fn mean(values: &[f64]) -> f64 {
 /// The sum of the squared distances from the mean.
 pub(super) fn squares(values: &[f64]) -> f64 {
     let mean = mean(values);
-    values.iter().map(|it| (it - mean).powi(2)).sum()
+    values.iter().map(|value| (value - mean).powi(2)).sum()
 }
 
 /// Holm's adjustment: the chance that any of the tests would come out so by noise alone.
 pub(super) fn adjusted(p_values: &[f64]) -> Vec<f64> {
-    let mut order = Vec::from_iter(0..p_values.len());
+    let mut order: Vec<_> = (0..p_values.len()).collect();
     order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
     let (mut adjusted, mut highest) = (p_values.to_vec(), 0.0_f64);
     for (rank, &at) in order.iter().enumerate() {

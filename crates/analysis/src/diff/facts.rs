@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::matching::{Part, Row};
-use super::run::{Calls, RESOURCES};
+use super::run::{ComparedCalls, RESOURCES};
 use super::{Fact, FactKind};
 
 pub(super) fn of(row: &Row, threshold: f64) -> Vec<Fact> {
     let mut facts = Vec::new();
-    let mut add = |kind, name: &str, in_a_run: &dyn Fn(&[&Calls]) -> Option<f64>| {
-        let spread = |part: &Part| spread(part.0.iter().filter_map(|it| in_a_run(it)).collect());
+    let mut add = |kind, name: &str, in_a_run: &dyn Fn(&[&ComparedCalls]) -> Option<f64>| {
+        let spread =
+            |part: &Part| spread(part.0.iter().filter_map(|calls| in_a_run(calls)).collect());
         let Some(([base_least, base, base_most], [new_least, new, new_most])) =
             spread(&row.base).zip(spread(&row.new))
         else {
@@ -25,19 +26,37 @@ pub(super) fn of(row: &Row, threshold: f64) -> Vec<Fact> {
         });
     };
     add(FactKind::Calls, "calls", &|calls| {
-        Some(calls.iter().map(|it| it.count).sum::<u64>() as f64)
+        Some(
+            calls
+                .iter()
+                .map(|calls| calls.durations.calls())
+                .sum::<u64>() as f64,
+        )
     });
     for (index, name) in RESOURCES.into_iter().enumerate() {
         add(FactKind::Resource, name, &|calls| {
-            Some(calls.iter().filter_map(|it| it.resources[index]).max()? as f64)
+            Some(
+                calls
+                    .iter()
+                    .filter_map(|calls| calls.resources[index])
+                    .max()? as f64,
+            )
         });
     }
     let counters = row.base.0.iter().flatten();
-    for name in BTreeSet::from_iter(counters.flat_map(|it| it.counters.keys())) {
+    for name in counters
+        .flat_map(|calls| calls.counters.keys())
+        .collect::<BTreeSet<_>>()
+    {
         add(FactKind::Counter, name, &|calls| {
-            let sums = calls.iter().filter_map(|it| it.counters.get(name).copied());
-            let (sum, count) = sums.reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
-            Some(sum / count as f64)
+            let sums = calls
+                .iter()
+                .filter_map(|calls| calls.counters.get(name).copied());
+            let all = sums.reduce(|mut all, more| {
+                all.add(more);
+                all
+            });
+            Some(all?.mean())
         });
     }
     facts

@@ -13,7 +13,8 @@ use super::{KernelChange, Method, Timing, Verdict};
 const RISK: f64 = 0.05;
 /// A change beyond this is called slower or faster, even if the user tolerates more.
 const NOTABLE: f64 = 0.05;
-pub(super) const MOST_RUNS: u32 = 100;
+/// The most further runs that are ever suggested.
+pub const MOST_RUNS: u32 = 100;
 /// Further runs have noise too. An estimate stays within so many errors four times in five.
 const SLACK: f64 = 0.84;
 
@@ -36,11 +37,17 @@ impl Judge {
 
     /// Leaves `more_runs` empty.
     pub fn all(&self, estimates: &[Option<Estimate>]) -> Vec<Timing> {
-        let p_value = |it: &Estimate| Some(2.0 * it.spread?.chance_above(it.change().abs()));
-        let p_values = adjusted(&Vec::from_iter(
-            estimates.iter().flatten().filter_map(p_value),
-        ));
-        let changed = p_values.iter().filter(|&&it| it < RISK).count();
+        let p_value = |estimate: &Estimate| {
+            Some(2.0 * estimate.spread?.chance_above(estimate.change().abs()))
+        };
+        let p_values = adjusted(
+            &estimates
+                .iter()
+                .flatten()
+                .filter_map(p_value)
+                .collect::<Vec<_>>(),
+        );
+        let changed = p_values.iter().filter(|&&p_value| p_value < RISK).count();
         let mut p_values = p_values.into_iter();
         let mut timings = vec![Timing::default(); estimates.len()];
         for (timing, estimate) in timings.iter_mut().zip(estimates) {
@@ -52,13 +59,13 @@ impl Judge {
                 continue;
             };
             timing.p_value = p_values.next();
-            let is_real = timing.p_value.is_some_and(|it| it < RISK);
+            let is_real = timing.p_value.is_some_and(|p_value| p_value < RISK);
             // The intervals of the kernels that changed hold for all of them at once. Otherwise one
             // of many small changes would pass for a large one.
             let margin = spread.margin(RISK / if is_real { changed as f64 } else { 1.0 });
             // That of a wild guess must stay a number in JSON.
             let ends = [change - margin, change + margin];
-            timing.interval = Some(ends.map(|it| it.exp_m1().min(f64::MAX)));
+            timing.interval = Some(ends.map(|end| end.exp_m1().min(f64::MAX)));
             (timing.verdict, timing.fails) = self.verdict(change, margin, is_real);
         }
         timings
@@ -66,7 +73,7 @@ impl Judge {
 
     /// Whether its change is real, and seems to be beyond the threshold.
     pub fn looks_slower(&self, timing: &Timing) -> bool {
-        timing.p_value.is_some_and(|it| it < RISK) && timing.change > Some(self.fail_over)
+        timing.p_value.is_some_and(|p_value| p_value < RISK) && timing.change > Some(self.fail_over)
     }
 
     /// Also whether it fails.
@@ -87,7 +94,7 @@ impl Judge {
     /// How many more runs a side would settle `timing`, one of `tests`, if the change and the noise
     /// are what they seem. Where the noise is unknown, how many would measure it.
     pub fn more_runs(&self, estimate: &Estimate, timing: &Timing, tests: usize) -> Option<u32> {
-        let may_fail = !timing.fails && timing.interval.is_none_or(|it| it[1] > self.fail_over);
+        let may_fail = !timing.fails && timing.interval.is_none_or(|ends| ends[1] > self.fail_over);
         let is_slower = timing.verdict == Verdict::Slower;
         if !(timing.verdict == Verdict::Inconclusive || is_slower && may_fail) {
             return None;
@@ -114,8 +121,10 @@ impl Judge {
                 (verdict, _) => verdict != Verdict::Inconclusive,
             }
         };
-        let candidates = Vec::from_iter(1..=MOST_RUNS);
-        (candidates.get(candidates.partition_point(|it| !settles(it)))).copied()
+        let candidates: Vec<_> = (1..=MOST_RUNS).collect();
+        candidates
+            .get(candidates.partition_point(|more| !settles(more)))
+            .copied()
     }
 
     /// The verdict on the whole, and if that is inconclusive how many more runs would settle it.
@@ -123,21 +132,26 @@ impl Judge {
         let with = |verdict| {
             kernels
                 .iter()
-                .filter(move |it| it.timing.verdict == verdict)
+                .filter(move |kernel| kernel.timing.verdict == verdict)
         };
         if with(Verdict::Slower).next().is_some() {
             return (Verdict::Slower, None);
         }
-        let timed = || kernels.iter().filter(|it| it.timing.change.is_some());
+        let timed = || {
+            kernels
+                .iter()
+                .filter(|kernel| kernel.timing.change.is_some())
+        };
         if total.verdict == Verdict::Slower || timed().next().is_none() {
             return (Verdict::Inconclusive, None);
         }
         let is_faster = with(Verdict::Faster).next().is_some();
-        let all_ns: f64 = timed().map(|it| it.base_total_ns).sum();
+        let all_ns: f64 = timed().map(|kernel| kernel.base_total_ns).sum();
         // Among many kernels a few are always open. They matter if one looks changed, or if they
         // could move the time of all kernels by more than the threshold.
         let matter_after = |more: u32| {
-            let is_open = |it: &&KernelChange| it.timing.more_runs.is_none_or(|runs| runs > more);
+            let is_open =
+                |kernel: &&KernelChange| kernel.timing.more_runs.is_none_or(|runs| runs > more);
             let (mut could_add, mut could_save) = (0.0, 0.0);
             for kernel in with(Verdict::Inconclusive).filter(is_open) {
                 if kernel.has_slow_calls {
@@ -165,10 +179,11 @@ impl Judge {
             could_move > self.fail_over * all_ns
         };
         if matter_after(0) {
-            let steps = with(Verdict::Inconclusive).filter_map(|it| it.timing.more_runs);
-            let enough = BTreeSet::from_iter(steps)
+            let steps = with(Verdict::Inconclusive).filter_map(|kernel| kernel.timing.more_runs);
+            let enough = steps
+                .collect::<BTreeSet<_>>()
                 .into_iter()
-                .find(|&it| !matter_after(it));
+                .find(|&more| !matter_after(more));
             return (Verdict::Inconclusive, enough);
         }
         (

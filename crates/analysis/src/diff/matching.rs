@@ -7,8 +7,9 @@
 use std::collections::BTreeSet;
 
 use super::estimate::Typical;
-use super::run::{Calls, Launch};
+use super::run::{ComparedCalls, LaunchSize};
 use super::{Run, Shape, Unmatched};
+use crate::durations::Durations;
 
 pub(super) struct Row<'a> {
     pub name: &'a str,
@@ -18,16 +19,19 @@ pub(super) struct Row<'a> {
 }
 
 /// For each run of a side, the calls that belong to a row.
-pub(super) struct Part<'a>(pub Vec<Vec<&'a Calls>>);
+pub(super) struct Part<'a>(pub Vec<Vec<&'a ComparedCalls>>);
 
 pub(super) fn rows<'a>(base: &[&'a Run], new: &[&'a Run]) -> Vec<Row<'a>> {
     let runs = || base.iter().chain(new);
     let mut rows = Vec::new();
-    for name in BTreeSet::from_iter(runs().flat_map(|it| it.kernels.keys())) {
-        let shapes = runs().filter_map(|it| it.kernels.get(name));
-        let launches = BTreeSet::from_iter(shapes.flat_map(|it| it.keys().copied()));
-        let shown = runs().rev().find_map(|it| it.names.get(name));
-        let row = |shape, launches: &[Launch]| Row {
+    for name in runs()
+        .flat_map(|run| run.kernels.keys())
+        .collect::<BTreeSet<_>>()
+    {
+        let shapes = runs().filter_map(|run| run.kernels.get(name));
+        let launches: BTreeSet<_> = shapes.flat_map(|shapes| shapes.keys().copied()).collect();
+        let shown = runs().rev().find_map(|run| run.names.get(name));
+        let row = |shape, launches: &[LaunchSize]| Row {
             name: shown.unwrap_or(name),
             shape,
             base: Part::of(base, name, launches),
@@ -36,9 +40,10 @@ pub(super) fn rows<'a>(base: &[&'a Run], new: &[&'a Run]) -> Vec<Row<'a>> {
         let (first, mut others) = (rows.len(), Vec::new());
         for launch @ (grid, workgroup) in launches {
             let own = row(Some(Shape::One { grid, workgroup }), &[launch]);
-            match own.base.is_in_most_runs() && own.new.is_in_most_runs() {
-                true => rows.push(own),
-                false => others.push(launch),
+            if own.base.is_in_most_runs() && own.new.is_in_most_runs() {
+                rows.push(own)
+            } else {
+                others.push(launch)
             }
         }
         match others[..] {
@@ -54,10 +59,13 @@ pub(super) fn rows<'a>(base: &[&'a Run], new: &[&'a Run]) -> Vec<Row<'a>> {
 }
 
 impl<'a> Part<'a> {
-    fn of(side: &[&'a Run], name: &str, launches: &[Launch]) -> Self {
+    fn of(side: &[&'a Run], name: &str, launches: &[LaunchSize]) -> Self {
         let calls = |run: &&'a Run| {
             let shapes = run.kernels.get(name);
-            launches.iter().filter_map(|it| shapes?.get(it)).collect()
+            launches
+                .iter()
+                .filter_map(|launch| shapes?.get(launch))
+                .collect()
         };
         Self(side.iter().map(calls).collect())
     }
@@ -67,33 +75,41 @@ impl<'a> Part<'a> {
     }
 
     fn is_in_most_runs(&self) -> bool {
-        2 * self.0.iter().filter(|it| !it.is_empty()).count() > self.0.len()
+        2 * self.0.iter().filter(|calls| !calls.is_empty()).count() > self.0.len()
     }
 
     /// Each run that has times, with its place on its side.
-    pub fn typicals(&self) -> (Vec<usize>, Vec<Typical>) {
-        let typical = |(run, calls): (usize, &Vec<&Calls>)| {
-            let durations = calls.iter().flat_map(|it| &it.durations);
-            Some((run, Typical::of(durations.copied().collect())?))
+    pub fn typicals(&self, trims: bool) -> (Vec<usize>, Vec<Typical>) {
+        let typical = |(run, calls): (usize, &Vec<&ComparedCalls>)| {
+            let mut durations = Durations::default();
+            calls
+                .iter()
+                .for_each(|calls| durations.merge(&calls.durations));
+            let typical = if trims {
+                Typical::of(&durations)
+            } else {
+                Typical::mean(&durations)
+            };
+            Some((run, typical?))
         };
         self.0.iter().enumerate().filter_map(typical).unzip()
     }
 
     /// In an average run.
-    fn mean(&self, value: impl Fn(&Calls) -> f64) -> f64 {
-        let values = self.0.iter().flatten().map(|it| value(it));
+    fn mean(&self, value: impl Fn(&ComparedCalls) -> f64) -> f64 {
+        let values = self.0.iter().flatten().map(|calls| value(calls));
         values.fold(0.0, |sum, it| sum + it) / self.0.len() as f64
     }
 
     pub fn total_ns(&self) -> f64 {
-        self.mean(|calls| calls.durations.iter().map(|&it| it as f64).sum())
+        self.mean(|calls| calls.durations.timed().ns as f64)
     }
 
     pub fn unmatched(&self, row: &Row) -> Unmatched {
         Unmatched {
             name: row.name.to_owned(),
             shape: row.shape,
-            calls: self.mean(|calls| calls.count as f64),
+            calls: self.mean(|calls| calls.durations.calls() as f64),
             total_ns: self.total_ns(),
         }
     }

@@ -34,7 +34,10 @@ pub(super) fn find(logs: &[Vec<f64>; 2], least: f64) -> [Option<usize>; 2] {
     };
     // One on each side would hide each other, so they are tried together first.
     let choices = [[base, new], [base, None], [None, new]].into_iter();
-    (choices.filter(|it| *it != [None; 2]).find(are_far)).unwrap_or_default()
+    choices
+        .filter(|suspects| *suspects != [None; 2])
+        .find(are_far)
+        .unwrap_or_default()
 }
 
 pub(super) fn without<T: Copy>(runs: &[T], outlier: Option<usize>) -> Vec<T> {

@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Comparison {
     pub verdict: Verdict,
     /// Whether any kernel is slower by more than `fail_over`.
@@ -37,7 +36,6 @@ pub struct Comparison {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Verdict {
     Slower,
     Faster,
@@ -62,7 +60,6 @@ impl Verdict {
 /// Where the noise between runs comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Method {
     Measured,
     /// There are too few runs to measure it.
@@ -72,7 +69,6 @@ pub enum Method {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Side {
     /// The input of each run.
     pub runs: Vec<String>,
@@ -82,7 +78,6 @@ pub struct Side {
 
 /// A kernel, or one of its launch shapes, that both sides have.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct KernelChange {
     /// Demangled, and without `.kd`. It is the user's text: escape it.
     pub name: String,
@@ -98,13 +93,12 @@ pub struct KernelChange {
     pub facts: Vec<Fact>,
     /// Whether the mean of all its calls is slower, although a typical call is not shown to be.
     #[serde(skip)]
-    pub(super) has_slow_calls: bool,
+    pub has_slow_calls: bool,
 }
 
 /// Which launches of a kernel an entry covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Shape {
     /// Both in work-items.
     One { grid: u64, workgroup: u64 },
@@ -114,7 +108,6 @@ pub enum Shape {
 
 /// Times are `None` unless both sides have them.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Timing {
     pub verdict: Verdict,
     /// Slower by more than the threshold.
@@ -135,7 +128,6 @@ pub struct Timing {
 
 /// Something that is steadier than time.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Fact {
     pub kind: FactKind,
     /// Such as `calls`, `arch_vgprs` or the name of a counter.
@@ -150,7 +142,6 @@ pub struct Fact {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum FactKind {
     /// In a run.
     Calls,
@@ -162,7 +153,6 @@ pub enum FactKind {
 
 /// A kernel, or launch shapes of one, that only one side has.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Unmatched {
     pub name: String,
     /// `None` if it is the whole kernel.

@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
-use std::hash::BuildHasher;
-use std::path::Path;
 
-use hsaprof_capture::files::EMPTY_RUN_FILE;
-use hsaprof_capture::names::{display_name, on_one_line};
-use hsaprof_trace::read::{Inputs, Runs};
-use hsaprof_trace::{Agent, Context, Dispatch, Process, Span, Trace};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use hsaprof_model::{Agent, Span};
 
-use crate::jobs::{JobStats, Jobs};
+use crate::counters::CounterTally;
+use crate::durations::{self, Durations};
+use crate::kernels::RowKey;
+use crate::stats::Stats;
+use crate::steps::Steps;
+
+/// A comparison holds all its runs at once, so each keeps fewer durations than a kernel table.
+const MOST_VALUES: usize = 1 << 17;
 
 /// The work-items of the grid and of a workgroup. Many formats keep no more of a launch's shape.
-pub(super) type Launch = (u64, u64);
+pub(super) type LaunchSize = (u64, u64);
 
 pub(super) const RESOURCES: [&str; 7] = [
     "grid",
@@ -31,200 +32,125 @@ pub(super) const RESOURCES: [&str; 7] = [
 pub struct Run {
     pub(super) name: String,
     /// By a name that is the same whichever demangler made it.
-    pub(super) kernels: BTreeMap<String, BTreeMap<Launch, Calls>>,
+    pub(super) kernels: BTreeMap<String, BTreeMap<LaunchSize, ComparedCalls>>,
     /// For each of those, the name to show.
     pub(super) names: BTreeMap<String, String>,
-    pub(super) gpus: BTreeSet<Gpu>,
+    pub steps: Option<Steps>,
+    pub(super) gpus: BTreeSet<GpuModel>,
     pub(super) simulated: bool,
     pub(super) complete: bool,
     /// When each named host ran kernels, by its own clock.
     pub(super) busy: BTreeMap<String, Span>,
     /// Equal for any two forms of one run.
     pub(super) fingerprint: u64,
-    pub(super) warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// Those of one kernel with one shape.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Calls {
-    pub count: u64,
-    /// Of those that have times.
-    pub durations: Vec<u64>,
+pub(super) struct ComparedCalls {
+    pub durations: Durations,
     /// The largest of each of [`RESOURCES`].
     pub resources: [Option<u64>; RESOURCES.len()],
-    /// The sum of each counter, and how many calls have it.
-    pub counters: BTreeMap<String, (f64, u64)>,
+    pub counters: BTreeMap<String, CounterTally>,
 }
 
 /// Empty or 0 where the input does not say.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Gpu {
+pub(super) struct GpuModel {
     pub architecture: String,
     pub product: String,
     pub compute_units: u64,
 }
 
-impl Run {
-    /// One run for each input. Of a directory with several captured runs, `runs` takes the newest,
-    /// or each as a run of its own.
-    pub fn read(
-        inputs: &[impl AsRef<Path>],
-        runs: Runs,
-        context: &Context,
-    ) -> hsaprof_trace::Result<Vec<Self>> {
-        let mut all = Vec::new();
-        for input in inputs {
-            let name = input.as_ref().display().to_string();
-            if runs == Runs::Newest && input.as_ref().join(EMPTY_RUN_FILE).exists() {
-                // This fails if the newest run recorded nothing, which no job below would show.
-                Inputs::open(&[input], runs, &Context::default())?;
-            }
-            let opened = Inputs::open(&[input], Runs::All, context)?;
-            opened.warn_of_several_runs(&[input], context);
-            let jobs = opened.into_jobs();
-            let count = jobs.len();
-            let first = if runs == Runs::All { 0 } else { count - 1 };
-            for (number, job) in (1..).zip(jobs).skip(first) {
-                let name = match count {
-                    1 => name.clone(),
-                    _ => format!("{name} (run {number})"),
-                };
-                let mut run = Self::new(&name, &job.into_trace(context)?);
-                run.complete &= !context.lost_data();
-                run.warnings = context.take_warnings();
-                all.push(run);
-            }
-            if let (1.., Some(run)) = (first, all.last_mut()) {
-                run.warnings.push(on_one_line(&format!(
-                    "{name} holds {count} runs, and only the newest was read; with --all-runs each \
-                     counts as a run"
-                )));
-            }
-        }
-        Ok(all)
-    }
+/// Demanglers differ in the blank between two closing brackets.
+fn common_spelling(name: &str) -> String {
+    name.replace(" >", ">")
+}
 
+impl Run {
     /// `name` stands for it in messages.
-    pub fn new(name: &str, trace: &Trace) -> Self {
-        let processes = || trace.processes.iter();
-        let mut jobs = Jobs::default();
-        processes().for_each(|it| jobs.add(it.rank, it.job_size, it.job_identity));
-        let is_whole_job = !jobs.finish().iter().any(JobStats::lacks_ranks);
+    pub fn new(name: &str, stats: &Stats) -> Self {
+        let table = &stats.table;
+        let lost = stats.dropped > 0 || stats.missing > 0;
         let mut run = Self {
             name: name.to_owned(),
-            simulated: trace.is_simulated(),
-            complete: is_whole_job && processes().all(|it| !it.incomplete),
+            steps: stats.steps.clone(),
+            simulated: stats.simulated,
+            complete: stats.complete && !lost,
+            fingerprint: table.fingerprint(common_spelling),
+            warnings: stats.warnings.clone(),
             ..Self::default()
         };
-        trace.processes.iter().for_each(|it| run.add(it));
+        for (key, row) in table.rows() {
+            let shown = table.name(key.kernel);
+            run.names.insert(common_spelling(shown), shown.into());
+            let shapes = run.kernels.entry(common_spelling(shown)).or_default();
+            let calls = shapes
+                .entry((key.shape.grid_items(), key.shape.workgroup_items().into()))
+                .or_default();
+            calls.durations.merge(&row.durations);
+            for (most, value) in calls.resources.iter_mut().zip(resources(key)) {
+                *most = value.max(*most);
+            }
+            for (&counter, &values) in &row.counters {
+                calls
+                    .counters
+                    .entry(table.counter_name(counter).into())
+                    .or_default()
+                    .add(values);
+            }
+        }
+        let calls = run.kernels.values_mut().flat_map(BTreeMap::values_mut);
+        durations::fit(calls.map(|calls| &mut calls.durations), MOST_VALUES);
+
+        for gpu in &stats.used_gpus {
+            run.gpus.extend(gpu.agent.as_ref().and_then(GpuModel::of));
+            if let Some(span) = gpu.span.filter(|_| !gpu.hostname.is_empty()) {
+                let busy = run.busy.entry(gpu.hostname.clone()).or_insert(span);
+                *busy = busy.covering(span);
+            }
+        }
         run
     }
 
-    fn add(&mut self, process: &Process) {
-        let mut groups = FxHashMap::<_, Vec<usize>>::default();
-        let mut agents = BTreeSet::new();
-        for (index, it) in process.dispatches.iter().enumerate() {
-            agents.insert(it.agent);
-            if !it.unfinished {
-                let launch = (it.grid_items(), it.workgroup_items());
-                let name = process.kernel(it).name;
-                groups.entry((name, launch)).or_default().push(index);
-            }
-        }
-        let mut names = FxHashMap::default();
-        for ((name, launch), indices) in groups {
-            let name = names.entry(name).or_insert_with(|| {
-                let shown = plain_name(&process.strings[name]);
-                let key = shown.replace(" >", ">");
-                self.names.insert(key.clone(), shown);
-                key
-            });
-            let shapes = self.kernels.entry(name.clone()).or_default();
-            let calls = shapes.entry(launch).or_default();
-            let name_hash = FxBuildHasher.hash_one(&name);
-            for index in indices {
-                calls.add(process, index);
-                let span = process.dispatches[index].span;
-                let values = process.values_of(index).iter().filter(|_| span.is_none());
-                let values = values.fold(0, |sum, it| it.value.to_bits().wrapping_add(sum));
-                // Not `FxHash`, whose sums are alike where the sums of the times are.
-                let hasher = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new();
-                let hash = hasher.hash_one((name_hash, span, values));
-                self.fingerprint = self.fingerprint.wrapping_add(hash);
-            }
-        }
-        let agents = agents.into_iter().filter_map(|it| process.agent(it));
-        self.gpus.extend(agents.filter_map(Gpu::of));
-        let spans = process.dispatches.iter().filter_map(|it| it.span);
-        let spans = spans.chain(self.busy.get(&process.hostname).copied());
-        let cover =
-            |a: Span, b: Span| Span::new(a.start_ns.min(b.start_ns), a.end_ns.max(b.end_ns));
-        if let Some(busy) = spans.reduce(cover).filter(|_| !process.hostname.is_empty()) {
-            self.busy.insert(process.hostname.clone(), busy);
-        }
-    }
-
-    pub(super) fn calls(&self) -> impl Iterator<Item = &Calls> {
+    pub(super) fn calls(&self) -> impl Iterator<Item = &ComparedCalls> {
         self.kernels.values().flat_map(BTreeMap::values)
     }
-
-    pub(super) fn durations(&self) -> impl Iterator<Item = &[u64]> {
-        self.calls().map(|it| &it.durations[..])
-    }
 }
 
-/// Demangled, and without what each profiler makes of `.kd`.
-fn plain_name(name: &str) -> String {
-    let mut endings = [" [clone .kd]", " (.kd)"].into_iter();
-    let stem = endings.find_map(|it| name.strip_suffix(it));
-    display_name(stem.unwrap_or(name).as_bytes())
-}
-
-impl Calls {
-    fn add(&mut self, process: &Process, index: usize) {
-        let dispatch = &process.dispatches[index];
-        self.count += 1;
-        self.durations.extend(dispatch.span.map(Span::duration_ns));
-        for (most, value) in self.resources.iter_mut().zip(resources(process, dispatch)) {
-            *most = value.max(*most);
-        }
-        let values = process.values_of(index).iter();
-        for value in values.filter(|it| it.value.is_finite()) {
-            let name = &process.counters[value.counter as usize].name;
-            match self.counters.get_mut(name) {
-                Some((sum, count)) => (*sum, *count) = (*sum + value.value, *count + 1),
-                None => _ = self.counters.insert(name.clone(), (value.value, 1)),
-            }
-        }
-    }
-}
-
-fn resources(process: &Process, dispatch: &Dispatch) -> [Option<u64>; RESOURCES.len()] {
-    let kernel = process.kernel(dispatch);
-    let known = |items| Some(items).filter(|&it| it > 0);
+fn resources(
+    RowKey {
+        shape, registers, ..
+    }: &RowKey,
+) -> [Option<u64>; RESOURCES.len()] {
+    let known = |count: u64| (count > 0).then_some(count);
     // Some formats write 0 for what they lack, and no kernel runs without registers.
-    let has_registers = kernel.sgprs.max(kernel.arch_vgprs) > Some(0);
-    let registers = |count: Option<u32>| count.filter(|_| has_registers).map(u64::from);
+    let has_registers = registers.arch > 0 || registers.scalar > 0;
     [
-        known(dispatch.grid_items()),
-        known(dispatch.workgroup_items()),
-        registers(kernel.arch_vgprs),
-        registers(kernel.accum_vgprs),
-        registers(kernel.sgprs),
-        dispatch.lds_size.map(u64::from),
-        dispatch.scratch_size.map(u64::from),
+        known(shape.grid_items()),
+        known(shape.workgroup_items().into()),
+        known(registers.arch.into()),
+        registers.accum.filter(|_| has_registers).map(u64::from),
+        known(registers.scalar.into()),
+        shape.lds.map(u64::from),
+        shape.scratch.map(u64::from),
     ]
 }
 
-impl Gpu {
+impl GpuModel {
     fn of(agent: &Agent) -> Option<Self> {
         // Features such as `:xnack-` may follow the architecture.
-        let architecture = agent.name.split(':').next().filter(|&it| it != "unknown");
-        let compute_units = agent.properties.get("cu_count").and_then(|it| it.as_u64());
+        let architecture = agent
+            .name
+            .split(':')
+            .next()
+            .filter(|&name| name != "unknown");
+
         let gpu = Self {
             architecture: architecture.unwrap_or_default().to_owned(),
             product: agent.product_name.trim().to_owned(),
-            compute_units: compute_units.unwrap_or(0),
+            compute_units: agent.compute_units(),
         };
         (!gpu.architecture.is_empty() || !gpu.product.is_empty()).then_some(gpu)
     }
@@ -240,7 +166,7 @@ impl Gpu {
     }
 }
 
-impl Display for Gpu {
+impl Display for GpuModel {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let units = (self.compute_units > 0).then(|| format!("{} CUs", self.compute_units));
         let parts = [
@@ -248,7 +174,11 @@ impl Display for Gpu {
             &self.architecture,
             units.as_deref().unwrap_or(""),
         ];
-        match &Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty()))[..] {
+        match &parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()[..]
+        {
             [name, rest @ ..] if !rest.is_empty() => write!(out, "{name} ({})", rest.join(", ")),
             only => out.write_str(&only.concat()),
         }

@@ -1,7 +1,6 @@
 //! How often the gate is wrong, by seeded simulation on the durations of a real trace.
 //! `--nocapture` prints the figures of `docs/diff.md`.
 
-use hsaprof_trace::{Context, read::Runs};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::*;
@@ -25,7 +24,7 @@ struct Scenario {
     stalls: bool,
 }
 
-struct Kernel {
+struct SampledKernel {
     real: Typical,
     drawn: Vec<Typical>,
 }
@@ -50,60 +49,71 @@ impl Dice {
     }
 }
 
-fn kernels(run: &Run, dice: &mut Dice) -> Vec<Kernel> {
-    let kernel = |real: &[u64]| {
-        let draw = |_| Typical::of(real.iter().map(|_| real[dice.below(real.len())]).collect());
-        Some(Kernel {
+fn kernels(run: &Run, dice: &mut Dice) -> Vec<SampledKernel> {
+    let kernel = |calls: &run::ComparedCalls| {
+        let values = calls.durations.values().into_iter();
+        let real: Vec<_> = values
+            .flat_map(|(ns, count)| std::iter::repeat_n(ns, count as usize))
+            .collect();
+        let draw = |_| Typical::of(&real.iter().map(|_| real[dice.below(real.len())]).collect());
+        Some(SampledKernel {
             drawn: (0..DRAWS).map(draw).collect::<Option<_>>()?,
-            real: Typical::of(real.into())?,
+            real: Typical::of(&calls.durations)?,
         })
     };
-    run.durations().filter_map(kernel).collect()
+    run.calls().filter_map(kernel).collect()
 }
 
 /// Of all trials, the share that fail as they are, and the share in which a kernel fails once it is
 /// slowed by 15%.
-fn simulate(kernels: &[Kernel], scenario: Scenario) -> [f64; 2] {
+fn simulate(kernels: &[SampledKernel], scenario: Scenario) -> [f64; 2] {
     let (mut dice, judge) = (Dice(1), Judge::new(0.05));
     let (mut alarms, mut catches) = (0, 0);
     for _ in 0..TRIALS {
         let [base, mut new] =
             [(1.0, false), (1.0 + scenario.drift, scenario.stalls)].map(|(drift, stalls)| {
-                let mut common =
-                    Vec::from_iter((0..scenario.runs).map(|_| dice.factor(scenario.common)));
+                let mut common: Vec<_> = (0..scenario.runs)
+                    .map(|_| dice.factor(scenario.common))
+                    .collect();
                 if stalls {
                     common[0] *= 10.0;
                 }
-                let mut run = |kernel: &Kernel, common: f64| {
-                    let mut typical = match scenario.redraws {
-                        true => kernel.drawn[dice.below(DRAWS)],
-                        false => kernel.real,
+                let mut run = |kernel: &SampledKernel, common: f64| {
+                    let mut typical = if scenario.redraws {
+                        kernel.drawn[dice.below(DRAWS)]
+                    } else {
+                        kernel.real
                     };
                     typical.ns *= drift * common * dice.factor(scenario.own);
                     typical
                 };
-                let runs = |kernel| Vec::from_iter(common.iter().map(|&it| run(kernel, it)));
-                Vec::from_iter(kernels.iter().map(runs))
+                let runs = |kernel| {
+                    common
+                        .iter()
+                        .map(|&common| run(kernel, common))
+                        .collect::<Vec<_>>()
+                };
+                kernels.iter().map(runs).collect::<Vec<_>>()
             });
         let estimate = |base: &[_], new: &[_]| Estimate::new(base, new, Noise::AssumedIfFew(0.05));
-        let mut estimates = Vec::from_iter(base.iter().zip(&new).map(|(a, b)| estimate(a, b)));
-        alarms += u32::from(judge.all(&estimates).iter().any(|it| it.fails));
+        let mut estimates: Vec<_> = base.iter().zip(&new).map(|(a, b)| estimate(a, b)).collect();
+        alarms += u32::from(judge.all(&estimates).iter().any(|timing| timing.fails));
 
         let slowed = dice.below(kernels.len());
-        new[slowed].iter_mut().for_each(|it| it.ns *= 1.15);
+        new[slowed].iter_mut().for_each(|run| run.ns *= 1.15);
         estimates[slowed] = estimate(&base[slowed], &new[slowed]);
         catches += u32::from(judge.all(&estimates)[slowed].fails);
     }
-    [alarms, catches].map(|it| f64::from(it) / f64::from(TRIALS))
+    [alarms, catches].map(|count| f64::from(count) / f64::from(TRIALS))
 }
 
 #[test]
 fn the_gate_seldom_fails_without_cause_and_seldom_misses_a_slowdown() {
-    let Some(path) = crate::support::shared(TRACE) else {
+    let Some(processes) = crate::script::read_shared(TRACE) else {
         return;
     };
-    let runs = Run::read(&[path], Runs::Newest, &Context::default()).unwrap();
-    let kernels = kernels(&runs[0], &mut Dice(0));
+    let run = Run::new(TRACE, &crate::script::stats(&processes));
+    let kernels = kernels(&run, &mut Dice(0));
     assert_eq!(kernels.len(), 127);
     // Runs a side, own and common noise, redrawn calls, drift, a stall, and the fewest catches.
     let scenarios = [

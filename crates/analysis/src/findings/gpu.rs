@@ -1,46 +1,31 @@
-//! What one process did with one GPU, in a size that does not follow the length of the run.
+//! What one process did with one GPU in its steady state, in a size that does not follow the
+//! length of the run.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use hsaprof_trace::Span;
+use hsaprof_model::{Agent, Catalog, Span};
 use rustc_hash::FxHashMap;
 
-use super::hardware::{Architecture, Registers};
-use super::host::Host;
-use super::timeline::{Burst, Tally, Timeline, Totals, Work};
-use super::words::share;
+use super::timeline::{TINY_KERNEL_NS, Timeline, Totals};
+use crate::counters::CounterTally;
+use crate::durations::Tally;
+use crate::hardware::{Architecture, Registers};
+use crate::host::Host;
+use crate::kernels::{KernelTable, ProcessKernels, Role};
+use crate::steps::{FoundSteps, pattern};
+use crate::words::share;
+use crate::work::{Work, WorkLog, widen};
 
 pub(super) const TINY_COPY_BYTES: u64 = 16 << 10;
+/// For an input without sizes. A copy that is over so soon is mostly latency.
+pub(super) const TINY_COPY_NS: u64 = TINY_KERNEL_NS;
 pub(super) const LARGE_COPY_BYTES: u64 = 1 << 20;
 /// Half of what PCIe 3.0 x16 carries.
-pub(super) const SLOW_COPY_BYTES_PER_NS: u64 = 8;
-const MOST_LAUNCHES: usize = 14_000;
-const MOST_THREADS: usize = 1024;
+const SLOW_COPY_BYTES_PER_NS: u64 = 8;
 
-const LOST: &str = "findings leave out gaps, copies and ranks where dispatches are missing";
-const LATE: &str = "findings leave out the gaps of a GPU whose records are far out of order";
-const SHAPES: &str = "findings about single kernels cover only the first 14,000 launch shapes";
-
-#[derive(Clone, Default)]
-pub(super) struct Identity {
-    pub hostname: String,
-    pub pid: u32,
-    pub rank: Option<u32>,
-    /// Its position among the GPUs of the process.
-    pub index: u32,
-    /// Such as `gfx90a`. These three are empty or 0 where the input does not say.
-    pub architecture: String,
-    pub product: String,
-    pub compute_units: u64,
-    pub simulated: bool,
-}
-
-/// A kernel with one shape and one set of resources.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+/// A kernel with one shape and one set of resources. What is unknown is 0.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Launch {
-    /// The id of its name.
+    /// The index of its name.
     pub kernel: u32,
-    /// These two are 0 if unknown.
     pub workgroups: u64,
     pub workgroup_size: u32,
     pub lds: u32,
@@ -49,15 +34,6 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    pub fn shaped(mut self, grid: [u64; 3], workgroup: [u32; 3]) -> Self {
-        self.workgroup_size = workgroup.into_iter().fold(1, u32::saturating_mul);
-        if self.workgroup_size > 0 {
-            let sides = (grid.into_iter().zip(workgroup)).map(|(all, it)| all.div_ceil(it.into()));
-            self.workgroups = sides.fold(1, u64::saturating_mul);
-        }
-        self
-    }
-
     /// What is the same in every counter pass, whichever tool made it.
     pub fn key(&self) -> LaunchKey {
         (self.kernel, self.workgroups, self.workgroup_size)
@@ -78,7 +54,7 @@ pub(super) enum Metric {
 }
 
 impl Metric {
-    pub fn named(name: &str) -> Option<Self> {
+    fn named(name: &str) -> Option<Self> {
         Some(match name {
             "FETCH_SIZE" | "FetchSize" => Self::FetchedKib,
             "WRITE_SIZE" | "WriteSize" => Self::WrittenKib,
@@ -91,10 +67,10 @@ impl Metric {
     }
 }
 
-/// Copies of a known size.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Transfers {
     pub tally: Tally,
+    /// 0 if the input has no sizes.
     pub bytes: u64,
 }
 
@@ -120,155 +96,186 @@ pub(super) struct Copies {
     pub slowest: Span,
 }
 
+impl Copies {
+    /// Returns whether it is tiny.
+    fn add(&mut self, copy: &Work) -> bool {
+        let (ns, bytes) = (copy.span().duration_ns(), copy.bytes());
+        let is_small = if bytes == 0 {
+            ns < TINY_COPY_NS
+        } else {
+            bytes <= TINY_COPY_BYTES
+        };
+        let is_tiny = is_small && !copy.is_fill();
+        self.all.add(Tally::one(ns));
+        if is_tiny {
+            self.tiny.add(ns, bytes);
+        } else if copy.is_with_host() {
+            self.host.add(Tally::one(ns));
+        }
+        if copy.is_with_host() && bytes >= LARGE_COPY_BYTES && ns > 0 {
+            if bytes / ns >= SLOW_COPY_BYTES_PER_NS {
+                self.fast.add(ns, bytes);
+            } else {
+                self.slow.add(ns, bytes);
+                self.slowest =
+                    std::cmp::max_by_key(copy.span(), self.slowest, |span| span.duration_ns());
+            }
+        }
+        is_tiny
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Gpu {
-    pub identity: Identity,
-    /// The timed dispatches, by the id of their name.
-    pub kernels: FxHashMap<u32, Tally>,
-    pub kernel_ns: u64,
-    pub launches: FxHashMap<Launch, Tally>,
-    /// The sum and the number of the values.
-    pub counters: FxHashMap<(LaunchKey, Metric), (f64, u64)>,
-    pub copies: Copies,
+pub(crate) struct GpuProfile {
+    pub(super) hostname: String,
+    pub(super) pid: u32,
+    pub(super) rank: Option<u32>,
+    /// Its fields are empty where the input does not say.
+    pub(super) agent: Agent,
+    /// The timed dispatches, by the index of their name.
+    pub(super) kernels: FxHashMap<u32, Tally>,
+    pub(super) kernel_ns: u64,
+    pub(super) launches: FxHashMap<Launch, Tally>,
+    /// Of the whole run.
+    pub(super) counters: FxHashMap<(LaunchKey, Metric), CounterTally>,
+    pub(super) copies: Copies,
+    /// Whether the trace has any copy of this GPU, at any time.
+    pub(super) has_copies: bool,
+    /// The steps of warm-up, if the process has steps.
+    pub(super) warm_up: Option<u64>,
     /// `None` if the gaps are not the program's: records are missing, or counters were collected,
     /// which makes the profiler run kernels one at a time.
-    pub timeline: Option<Totals>,
+    pub(super) timeline: Option<Totals>,
 }
 
-impl Gpu {
-    pub fn architecture(&self) -> Option<Architecture> {
-        Architecture::named(&self.identity.architecture)
+impl GpuProfile {
+    pub(super) fn architecture(&self) -> Option<Architecture> {
+        Architecture::named(&self.agent.name)
     }
 
-    /// [`Self::elapsed_ns`] without the start-up, which says little about a longer run.
-    pub fn steady_ns(&self) -> u64 {
-        let start_up_ns = self.timeline.as_ref().map_or(0, |it| it.start_up.gaps.ns);
-        self.elapsed_ns().saturating_sub(start_up_ns)
-    }
-
-    /// From the first kernel to the last, without pauses and the simulator's own time.
-    pub fn elapsed_ns(&self) -> u64 {
-        let elapsed = |it: &Totals| Some(it.window?.duration_ns().saturating_sub(it.unknown_ns));
-        self.timeline.as_ref().and_then(elapsed).unwrap_or(0)
+    pub(super) fn steady_ns(&self) -> u64 {
+        self.timeline.as_ref().map_or(0, Totals::steady_ns)
     }
 }
 
-/// When a dispatch ran, and who launched it.
-pub(super) struct Times {
-    pub span: Span,
-    pub submit_ns: u64,
-    /// See [`Burst::done_ns`].
-    pub done_ns: u64,
-    pub thread: u32,
+/// What the profiles of all GPUs of a process are made from.
+pub(crate) struct EndedProcess<'a> {
+    pub catalog: &'a Catalog,
+    pub log: &'a WorkLog,
+    pub kernels: &'a ProcessKernels,
+    pub table: &'a KernelTable,
+    pub host: &'a Host,
+    pub steps: Option<&'a FoundSteps>,
+    /// Whether its gaps are the program's own.
+    pub has_true_gaps: bool,
+    /// Whether the records start where the program did.
+    pub has_start_up: bool,
 }
 
-#[derive(Default)]
-struct Open {
-    gpu: Gpu,
+/// Takes the work of one GPU in order of time.
+pub(crate) struct GpuProfiler {
+    gpu: u16,
+    steady: Span,
     timeline: Timeline,
-    launchers: BTreeSet<u32>,
-    has_too_many_shapes: bool,
+    /// By the row of the process.
+    launches: Vec<Tally>,
+    copies: Copies,
+    has_copies: bool,
+    /// By the index of the kernel's name.
+    has_run: Vec<bool>,
+    /// Until the program's first kernel, the runtime's are loading its data.
+    awaits_own_kernel: bool,
 }
 
-/// One process, while it is read.
-#[derive(Default)]
-pub(super) struct Recording {
-    /// By any number that tells them apart.
-    gpus: BTreeMap<u32, Open>,
-    pub host: Host,
-    pub pauses: Vec<Span>,
-    pub has_counters: bool,
-    pub lacks_dispatches: bool,
-}
-
-impl Recording {
-    pub fn add_dispatch(&mut self, gpu: u32, launch: Launch, times: Times) {
-        let open = self.gpus.entry(gpu).or_default();
-        let (gpu, call) = (&mut open.gpu, Tally::one(times.span.duration_ns()));
-        gpu.kernel_ns = gpu.kernel_ns.saturating_add(call.ns);
-        match gpu.launches.len() < MOST_LAUNCHES || gpu.launches.contains_key(&launch) {
-            true => gpu.launches.entry(launch).or_default().add(call),
-            false => open.has_too_many_shapes = true,
-        }
-        if open.launchers.len() < MOST_THREADS {
-            open.launchers.insert(times.thread);
-        }
-        let calls = gpu.kernels.entry(launch.kernel).or_default();
-        calls.add(call);
-        let burst = Burst {
-            span: times.span,
-            kernels: 1,
-            first: Work::Kernel(launch.kernel),
-            last: Work::Kernel(launch.kernel),
-            submit_ns: times.submit_ns,
-            is_debut: calls.count == 1,
-            is_tiny_copy: false,
-            done_ns: times.done_ns,
-        };
-        open.timeline.add(burst, &self.pauses);
-    }
-
-    pub fn add_counter(&mut self, gpu: u32, launch: &Launch, metric: Metric, value: f64) {
-        let counters = &mut self.gpus.entry(gpu).or_default().gpu.counters;
-        let key = (launch.key(), metric);
-        if value.is_finite() && (counters.len() < MOST_LAUNCHES || counters.contains_key(&key)) {
-            let (sum, count) = counters.entry(key).or_default();
-            (*sum, *count) = (*sum + value, *count + 1);
+impl GpuProfiler {
+    pub fn new(gpu: u16, process: &EndedProcess) -> Self {
+        let usage = process.log.gpus.get(&gpu);
+        let steady = process
+            .steps
+            .map_or(Span::new(0, u64::MAX), |steps| steps.steady);
+        Self {
+            gpu,
+            steady,
+            timeline: Timeline::new(usage.map(|usage| usage.span).unwrap_or_default(), steady),
+            launches: vec![Tally::default(); process.kernels.rows.len()],
+            copies: Copies::default(),
+            has_copies: false,
+            has_run: vec![!process.has_start_up; process.table.names().len()],
+            awaits_own_kernel: process.has_start_up
+                && usage.is_some_and(|usage| usage.has_own_kernels),
         }
     }
 
-    /// `direction` is the copy's name, in any of AMD's spellings.
-    pub fn add_copy(&mut self, gpu: u32, direction: &str, bytes: Option<u64>, span: Span) {
-        let open = self.gpus.entry(gpu).or_default();
-        let (copies, ns) = (&mut open.gpu.copies, span.duration_ns());
-        let has = |words: [&str; 2]| words.iter().any(|word| direction.contains(word));
-        let is_with_host = has(["HOST", "Host"]) && has(["DEVICE", "Device"]);
-        let bytes = bytes.unwrap_or(0);
-        let is_tiny_copy = (1..=TINY_COPY_BYTES).contains(&bytes) && !has(["FILL", "Fill"]);
-        copies.all.add(Tally::one(ns));
-        if is_tiny_copy {
-            copies.tiny.add(ns, bytes);
-        } else if is_with_host {
-            copies.host.add(Tally::one(ns));
-        }
-        if is_with_host && bytes >= LARGE_COPY_BYTES && ns > 0 {
-            if bytes / ns >= SLOW_COPY_BYTES_PER_NS {
-                copies.fast.add(ns, bytes);
-            } else {
-                copies.slow.add(ns, bytes);
-                copies.slowest = std::cmp::max_by_key(span, copies.slowest, |it| it.duration_ns());
+    pub fn add(&mut self, work: &Work, log: &WorkLog) {
+        let is_steady = (self.steady.start_ns..self.steady.end_ns).contains(&work.start_ns);
+        let (mut is_debut, mut is_tiny_copy) = (self.awaits_own_kernel, false);
+        if work.is_copy() {
+            self.has_copies = true;
+            is_tiny_copy = is_steady && self.copies.add(work);
+        } else {
+            is_debut |= !std::mem::replace(&mut self.has_run[work.kernel as usize], true);
+            self.awaits_own_kernel &= work.role() == Role::Copies;
+            if is_steady {
+                self.launches[work.row as usize].add(Tally::one(work.span().duration_ns()));
             }
         }
-        let burst = Burst {
-            span,
-            is_tiny_copy,
-            ..Burst::default()
-        };
-        open.timeline.add(burst, &self.pauses);
+        self.timeline.add(work, is_debut, is_tiny_copy, log);
     }
 
-    pub fn finish(
-        self,
-        describe: impl Fn(u32) -> Identity,
-        limits: &mut BTreeSet<&'static str>,
-    ) -> Vec<Gpu> {
-        let finish = |(key, open): (u32, Open)| {
-            let mut totals = open.timeline.finish(&self.pauses);
-            for idle in [&mut totals.start_up, &mut totals.idle] {
-                idle.explain(|gaps| self.host.during(gaps, &open.launchers));
-            }
-            let window_ns = totals.window.map_or(0, Span::duration_ns);
-            let is_late = share(totals.late_ns, window_ns) > 0.01;
-            limits.extend(open.has_too_many_shapes.then_some(SHAPES));
-            limits.extend(self.lacks_dispatches.then_some(LOST));
-            limits.extend(is_late.then_some(LATE));
-            Gpu {
-                identity: describe(key),
-                timeline: (!self.has_counters && !self.lacks_dispatches && !is_late)
-                    .then_some(totals),
-                ..open.gpu
-            }
+    pub fn finish(self, process: &EndedProcess) -> GpuProfile {
+        let (catalog, agent) = (process.catalog, widen(self.gpu));
+        let mut totals = self.timeline.finish();
+        let step_range = process.steps.and_then(FoundSteps::range).map(pattern);
+        for idle in [&mut totals.start_up, &mut totals.idle] {
+            idle.explain(process.host, |range| step_range != Some(pattern(range)));
+        }
+        let mut profile = GpuProfile {
+            hostname: catalog.process.hostname.clone(),
+            pid: catalog.process.pid,
+            rank: catalog.process.rank,
+            agent: catalog.agent(agent).cloned().unwrap_or_default(),
+            copies: self.copies,
+            has_copies: self.has_copies,
+            warm_up: process.steps.map(FoundSteps::warm_up),
+            timeline: process.has_true_gaps.then_some(totals),
+            ..GpuProfile::default()
         };
-        self.gpus.into_iter().map(finish).collect()
+        let registers = Registers::of(catalog);
+        let rows = process.kernels.rows.iter().zip(self.launches);
+        for ((key, row), calls) in rows.filter(|((key, _), _)| key.agent == agent) {
+            let code = key
+                .code
+                .map(|code| catalog.kernels[code as usize])
+                .unwrap_or_default();
+            let launch = Launch {
+                kernel: key.kernel,
+                workgroups: key.shape.workgroups(),
+                workgroup_size: key.shape.workgroup_items(),
+                lds: key.shape.lds.unwrap_or(code.lds_size),
+                scratch: key.shape.scratch.unwrap_or(code.scratch_size),
+                registers: key.registers(&registers),
+            };
+            if calls.count > 0 {
+                profile.launches.entry(launch).or_default().add(calls);
+                profile.kernels.entry(key.kernel).or_default().add(calls);
+                profile.kernel_ns = profile.kernel_ns.saturating_add(calls.ns);
+            }
+            for (&counter, &values) in &row.counters {
+                if let Some(metric) = Metric::named(process.table.counter_name(counter)) {
+                    profile
+                        .counters
+                        .entry((launch.key(), metric))
+                        .or_default()
+                        .add(values);
+                }
+            }
+        }
+        // The rules look only at kernels that take a share of the time, and jobs have many GPUs.
+        let (kernels, all_ns) = (&profile.kernels, profile.kernel_ns);
+        profile.launches.retain(|launch, _| {
+            share(kernels[&launch.kernel].ns, all_ns) >= super::rules::WORTHWHILE
+        });
+        profile.launches.shrink_to_fit();
+        profile
     }
 }

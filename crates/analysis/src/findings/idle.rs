@@ -2,25 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use hsaprof_trace::Span;
+use hsaprof_model::Span;
 
-use super::host::Doings;
-use super::longest::Longest;
-use super::timeline::{Tally, Work};
+use crate::durations::Tally;
+use crate::host::{Host, HostActivity};
+use crate::longest::Longest;
+use crate::short_names::GapPlace;
 
 const MOST_PLACES: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Idle {
     pub gaps: Tally,
-    pub longest: Option<(Span, [Work; 2])>,
-    /// By the work before and after them.
-    pub places: BTreeMap<[Work; 2], Tally>,
+    pub longest: Option<(Span, GapPlace)>,
+    pub places: BTreeMap<GapPlace, Tally>,
     /// The parts before and after the next kernel was submitted, where that time is known.
     pub unsubmitted_ns: u64,
     pub submitted_ns: u64,
     /// Known once the process has been read.
-    pub host: Doings,
+    pub host: HostActivity,
     kept: Longest<()>,
     /// By the number of kernels that had run, rounded up to a power of two.
     by_progress: BTreeMap<u64, u64>,
@@ -28,12 +28,18 @@ pub(super) struct Idle {
 
 impl Idle {
     /// `submit_ns` is that of the work after the gap, or 0. `kernels` have run before it.
-    pub fn add(&mut self, gap: Span, place: [Work; 2], submit_ns: u64, kernels: u64) {
+    pub fn add(&mut self, gap: Span, place: GapPlace, submit_ns: u64, kernels: u64) {
         let ns = gap.duration_ns();
-        *(self.by_progress.entry(kernels.next_power_of_two())).or_default() += ns;
+        *self
+            .by_progress
+            .entry(kernels.next_power_of_two())
+            .or_default() += ns;
         self.gaps.add(Tally::one(ns));
         self.kept.add(gap, || ());
-        if self.longest.is_none_or(|it| it.0.duration_ns() < ns) {
+        if self
+            .longest
+            .is_none_or(|(longest, _)| longest.duration_ns() < ns)
+        {
             self.longest = Some((gap, place));
         }
         if self.places.len() < MOST_PLACES || self.places.contains_key(&place) {
@@ -48,12 +54,13 @@ impl Idle {
 
     /// At least this much came before more than `kernels` had run.
     pub fn within_first(&self, kernels: u64) -> u64 {
-        self.by_progress.range(..=kernels).map(|it| it.1).sum()
+        self.by_progress.range(..=kernels).map(|(_, ns)| ns).sum()
     }
 
-    /// `look_up` gets the longest gaps, in order. They are then forgotten.
-    pub fn explain(&mut self, look_up: impl FnOnce(&[Span]) -> Doings) {
+    /// Looks up what the host did in the longest gaps, and forgets them.
+    pub fn explain(&mut self, host: &Host, is_telling: impl Fn(&str) -> bool) {
         let kept = std::mem::take(&mut self.kept);
-        self.host = look_up(&Vec::from_iter(kept.in_order().iter().map(|it| it.0)));
+        let gaps: Vec<_> = kept.in_order().into_iter().map(|(gap, ())| gap).collect();
+        self.host = host.during(&gaps, is_telling);
     }
 }

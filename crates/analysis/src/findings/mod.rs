@@ -1,37 +1,33 @@
-//! What is worth trying, and how much it could save. `docs/analysis.md` has the rules.
+//! What is worth trying, and how much it could save.
 //!
-//! `from_capture` and `from_process` reduce each process to a `Gpu` of bounded size for each GPU
-//! that it used. The `rules` see only those.
+//! `gpu` reduces each process to a `GpuProfile` for each GPU that it used. The `rules` see only
+//! those. Where a process has steps, they describe its steady state.
 
-mod from_capture;
-mod from_process;
 mod gpu;
-pub(crate) mod hardware;
-mod host;
 mod idle;
-mod longest;
 mod rules;
 #[cfg(test)]
 mod tests;
-mod text;
 mod timeline;
-mod words;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use gpu::{Gpu, Recording};
-use rustc_hash::FxHashMap;
+pub(crate) use gpu::{EndedProcess, GpuProfile, GpuProfiler};
 use serde::Serialize;
-pub(crate) use text::text;
+
+use crate::kernels::KernelTable;
+use crate::short_names::KernelNames;
+use crate::tracing::TracingStats;
+use crate::words::number;
 
 const MOST_FINDINGS: usize = 20;
 
 /// Its fields are the keys of an entry of `findings` in `hsaprof stats --json`. The sentences hold
 /// the user's text, such as names of kernels: escape them.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Finding {
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub title: String,
     /// The most that the advice could save, on one GPU. The bounds of two findings can overlap.
     pub saving_ns: u64,
@@ -52,8 +48,7 @@ pub struct Finding {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Kind {
+pub enum FindingKind {
     Idle,
     StartUp,
     LaunchBound,
@@ -70,63 +65,86 @@ pub enum Kind {
     CacheMisses,
 }
 
-/// Takes processes in, one after the other.
-#[derive(Default)]
-pub(crate) struct Collector {
-    names: Names,
-    /// Of the capture at hand.
-    stream: from_capture::Stream,
-    gpus: Vec<Gpu>,
-    limits: BTreeSet<&'static str>,
+/// Checks that the input has no data for.
+#[derive(Clone, Debug, Serialize)]
+pub struct Unchecked {
+    pub checks: &'static str,
+    /// The flags of `hsaprof run` that record the data. Empty if it always does.
+    pub flags: &'static str,
 }
 
-/// Numbers the names of kernels.
-#[derive(Default)]
-struct Names(FxHashMap<String, u32>);
-
-impl Names {
-    fn id(&mut self, name: String) -> u32 {
-        let next = self.0.len() as u32;
-        *self.0.entry(name).or_insert(next)
+/// Largest saving first. Adds a sentence to `limits` if some are left out.
+pub(crate) fn find(
+    gpus: &[GpuProfile],
+    table: &KernelTable,
+    names: &KernelNames,
+    limits: &mut Vec<String>,
+) -> Vec<Finding> {
+    let mut alike = BTreeMap::<_, Vec<Finding>>::new();
+    for finding in rules::apply(&rules::Profiles { gpus, table, names }) {
+        let key = (finding.kind, finding.kernel.clone());
+        alike.entry(key).or_default().push(finding);
     }
-
-    fn into_list(self) -> Vec<String> {
-        let by_id = BTreeMap::from_iter(self.0.into_iter().map(|(name, id)| (id, name)));
-        by_id.into_values().collect()
+    let mut findings: Vec<_> = alike.into_values().filter_map(largest).collect();
+    findings.sort_by_key(|finding| Reverse(finding.saving_ns));
+    if let rest @ 1.. = findings.len().saturating_sub(MOST_FINDINGS) {
+        findings.truncate(MOST_FINDINGS);
+        limits.push(format!("the smallest {rest} findings are left out"));
     }
-}
-
-impl Collector {
-    fn end(&mut self, recording: Recording, describe: impl Fn(u32) -> gpu::Identity) {
-        (self.gpus).extend(recording.finish(describe, &mut self.limits));
-    }
-
-    /// The findings, largest saving first, and a sentence for each thing that was not examined.
-    pub(crate) fn finish(self) -> (Vec<Finding>, Vec<String>) {
-        let run = rules::Run::new(self.gpus, self.names.into_list());
-        let mut alike = BTreeMap::<_, Vec<Finding>>::new();
-        for finding in rules::apply(&run) {
-            let key = (finding.kind, finding.kernel.clone());
-            alike.entry(key).or_default().push(finding);
-        }
-        let mut findings = Vec::from_iter(alike.into_values().filter_map(largest));
-        findings.sort_by_key(|it| std::cmp::Reverse(it.saving_ns));
-        let mut limits = Vec::from_iter(self.limits.into_iter().map(String::from));
-        if let rest @ 1.. = findings.len().saturating_sub(MOST_FINDINGS) {
-            findings.truncate(MOST_FINDINGS);
-            limits.push(format!("the smallest {rest} findings are left out"));
-        }
-        (findings, limits)
-    }
+    findings
 }
 
 /// The ranks of a job tend to have the same faults, which are told once.
 fn largest(alike: Vec<Finding>) -> Option<Finding> {
-    let others = alike.len() as u64 - 1;
-    let mut finding = alike.into_iter().rev().max_by_key(|it| it.saving_ns)?;
-    if others > 0 {
-        let others = words::count(others, "other GPU or process", "other GPUs or processes");
-        (finding.evidence).push(format!("The same holds for {others}."));
-    }
+    let others = match alike.len() as u64 - 1 {
+        0 => None,
+        1 => Some("1 other GPU or process".into()),
+        others => Some(format!("{} other GPUs or processes", number(others))),
+    };
+    let mut finding = alike
+        .into_iter()
+        .rev()
+        .max_by_key(|finding| finding.saving_ns)?;
+    finding
+        .evidence
+        .extend(others.map(|others| format!("The same holds for {others}.")));
     Some(finding)
+}
+
+pub(crate) fn unchecked(gpus: &[GpuProfile], tracing: &TracingStats) -> Vec<Unchecked> {
+    if gpus.is_empty() {
+        return Vec::new();
+    }
+    let any = |has: fn(&GpuProfile) -> bool| gpus.iter().any(has);
+    let cases = [
+        (
+            !any(|gpu| gpu.kernel_ns > 0),
+            "anything that needs the time of each kernel",
+            "",
+        ),
+        (
+            !any(|gpu| gpu.architecture().is_some()),
+            "occupancy and grids, for want of a known GPU",
+            "",
+        ),
+        (
+            !tracing.has_calls(),
+            "what the host does in gaps",
+            "--hip-trace",
+        ),
+        (
+            tracing.may_lack_copies && tracing.copies.is_empty(),
+            "copies",
+            "--memory-copy-trace",
+        ),
+        (
+            !any(|gpu| !gpu.counters.is_empty()),
+            "bandwidth and cache misses",
+            "--pmc FETCH_SIZE WRITE_SIZE L2CacheHit MemUnitBusy",
+        ),
+    ];
+    let lacking = cases.into_iter().filter(|&(lacks_data, ..)| lacks_data);
+    lacking
+        .map(|(_, checks, flags)| Unchecked { checks, flags })
+        .collect()
 }

@@ -6,15 +6,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::ArgAction;
-use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use hsaprof_capture::Job;
 use hsaprof_export::{Export, Options};
-use hsaprof_import::{Bound, Window};
 use hsaprof_model::Warnings;
 
 use crate::args::{self, Format, Numbering};
 use crate::placeholders::{self, Surroundings};
+use crate::selection::Selection;
 use crate::{progress, terminal};
 
 pub const DEFAULT_PREFIX: &str = "out";
@@ -53,23 +52,6 @@ pub struct Args {
     /// Name each dispatch after the marker range around its launch, where it has one
     #[arg(long)]
     kernel_rename: bool,
-    /// Start of the time window: a timestamp in ns, or a percentage such as 25%
-    #[arg(long, value_name = "TIME", conflicts_with = "start_marker")]
-    start: Option<Bound>,
-    /// Start the window where the marker with this text starts
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    start_marker: Option<String>,
-    /// End of the time window: a timestamp in ns, or a percentage
-    #[arg(long, value_name = "TIME", conflicts_with = "end_marker")]
-    end: Option<Bound>,
-    /// End the window where the marker with this text ends
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    end_marker: Option<String>,
-    /// true keeps the records wholly inside the window, false all that touch it
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1)]
-    #[arg(default_value = "true", default_missing_value = "true")]
-    #[arg(value_parser = BoolishValueParser::new())]
-    inclusive: bool,
     /// The rank of inputs that record none [default, for one process: that of this one, under a job launcher]
     #[arg(long, value_name = "N")]
     rank: Option<u32>,
@@ -78,6 +60,8 @@ pub struct Args {
     /// Accepted for rocpd's sake: any number of inputs is read without merging
     #[arg(long, value_name = "N")]
     automerge_limit: Option<u32>,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 fn expand(path: OsString) -> PathBuf {
@@ -85,11 +69,6 @@ fn expand(path: OsString) -> PathBuf {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let window = Window {
-        start: args.start.or(args.start_marker.map(Bound::Marker)),
-        end: args.end.or(args.end_marker.map(Bound::Marker)),
-        keep_overlapping: !args.inclusive,
-    };
     let mut options = Options {
         directory: args.output_path,
         prefix: placeholders::expand(&args.output_file, &Surroundings::here()),
@@ -106,7 +85,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (files, bounds, is_simulated) = progress::watch(|context| {
         hsaprof_export::plan(&formats, &options, context);
         let mut inputs = args.runs.inputs(&args.input, context)?;
-        let bounds = inputs.select(&window)?;
+        let bounds = args.selection.apply(&mut inputs)?.window;
         // A batch script has a rank too, and may convert the files of all.
         let processes = inputs.processes().len();
         let job = Job::current().filter(|_| processes == 1);

@@ -4,14 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use hsaprof_analysis::Layout;
+use hsaprof_analysis::CollectorOptions;
 use hsaprof_analysis::diff::{self, Options, Run};
-use hsaprof_capture::names::on_one_line;
-use hsaprof_trace::read::Runs;
+use hsaprof_capture::files::EMPTY_RUN_FILE;
+use hsaprof_import::{Inputs, Runs};
+use hsaprof_model::{Context, Sink, Warnings};
+use hsaprof_render::{comparison, printable};
 
+use super::stats::View;
+use crate::selection::Selection;
 use crate::{progress, terminal};
 
-const ROWS: usize = 20;
 const STDOUT: &str = "-";
 
 #[derive(clap::Args)]
@@ -34,9 +37,8 @@ pub struct Args {
     /// Compare runs from different GPUs, or simulated runs with real ones
     #[arg(long)]
     allow_different_gpus: bool,
-    /// Show every kernel in the table, not only the first 20
-    #[arg(long)]
-    all: bool,
+    #[command(flatten)]
+    view: View,
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
@@ -46,6 +48,8 @@ pub struct Args {
     /// Also write JUnit XML. Without a FILE, print it instead of the table
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = STDOUT)]
     junit: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 /// As a fraction.
@@ -55,26 +59,71 @@ pub(super) fn percentage(text: &str) -> Result<f64, String> {
         None => (text, false),
     };
     match number.trim().parse::<f64>() {
-        Ok(it) if it > 0.0 && it < 1.0 && !has_sign => {
+        Ok(number) if number > 0.0 && number < 1.0 && !has_sign => {
             Err("that could be a fraction or a percentage; write it with a % sign".into())
         }
-        Ok(it) if (0.0..=1e6).contains(&it) => Ok(it / 100.0),
+        Ok(number) if (0.0..=1e6).contains(&number) => Ok(number / 100.0),
         _ => Err("expected a percentage, such as 5% or 2.5%".into()),
     }
 }
 
+/// One run for each input, which is also read into `also`. Of a directory with several captured
+/// runs, `runs` takes the newest, or each as a run of its own.
+pub(super) fn read_runs(
+    paths: &[PathBuf],
+    runs: Runs,
+    selection: &Selection,
+    also: &mut dyn Sink,
+    context: &Context,
+) -> Result<Vec<Run>> {
+    let mut all = Vec::new();
+    for path in paths {
+        let name = path.display().to_string();
+        if runs == Runs::Newest && path.join(EMPTY_RUN_FILE).exists() {
+            // This fails if the newest run recorded nothing, which no job below would show.
+            Inputs::open(&[path], runs, &Context::default())?;
+        }
+        let jobs = Inputs::open(&[path], Runs::All, context)?.into_jobs();
+        let count = jobs.len();
+        let first = if runs == Runs::All { 0 } else { count - 1 };
+        for (number, mut job) in (1..).zip(jobs).skip(first) {
+            let mut sinks = (&mut *also, Warnings(context));
+            let stats =
+                selection.statistics(&mut job, CollectorOptions::default(), &mut sinks, context)?;
+            let mut run = match count {
+                1 => Run::new(&name, &stats),
+                _ => Run::new(&format!("{name} (run {number})"), &stats),
+            };
+            job.warn_of_several_runs(&[path]);
+            run.warnings.extend(context.take_warnings());
+            run.warnings.extend((first > 0).then(|| {
+                format!("{name} holds {count} runs, and only the newest was read; with --all-runs each counts as a run")
+            }));
+            all.push(run);
+        }
+    }
+    Ok(all)
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    let formats: [(_, fn(&_) -> String); 2] =
-        [(args.markdown, diff::markdown), (args.junit, diff::junit)];
-    let formats = (formats.iter()).filter_map(|(path, format)| Some((path.as_deref()?, format)));
-    let (printed, saved): (Vec<_>, Vec<_>) = formats.partition(|it| it.0 == Path::new(STDOUT));
+    let formats: [(_, fn(&_) -> String); 2] = [
+        (args.markdown, comparison::markdown),
+        (args.junit, comparison::junit),
+    ];
+    let formats = formats
+        .iter()
+        .filter_map(|(path, format)| Some((path.as_deref()?, format)));
+    let (printed, saved): (Vec<_>, Vec<_>) =
+        formats.partition(|(path, _)| *path == Path::new(STDOUT));
     ensure!(
         printed.len() + usize::from(args.json) <= 1,
         "only one of --json, --markdown and --junit can go to stdout; give the others a FILE"
     );
-    let mut options = Options::default();
-    (options.fail_over, options.assumed_noise) = (args.fail_over, args.assume_noise);
-    options.allow_different_gpus = args.allow_different_gpus;
+    let options = Options {
+        fail_over: args.fail_over,
+        assumed_noise: args.assume_noise,
+        allow_different_gpus: args.allow_different_gpus,
+    };
     let runs = if args.all_runs {
         Runs::All
     } else {
@@ -82,8 +131,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     let comparison = progress::watch(|context| {
-        let base = Run::read(&args.base, runs, context)?;
-        let new = Run::read(&args.new, runs, context)?;
+        let read = |inputs| {
+            read_runs(
+                inputs,
+                runs,
+                &args.selection,
+                &mut None::<&mut dyn Sink>,
+                context,
+            )
+        };
+        let (base, new) = (read(&args.base)?, read(&args.new)?);
         let comparison = diff::compare(&base, &new, &options)?;
         let files = saved
             .iter()
@@ -91,15 +148,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         hsaprof_export::texts(files, context)?;
         anyhow::Ok(comparison)
     })?;
-    (comparison.warnings.iter()).for_each(|line| terminal::say(&on_one_line(line)));
-    let layout = Layout {
-        width: terminal::width(std::io::stdout()),
-        max_rows: (!args.all).then_some(ROWS),
-    };
+    comparison
+        .warnings
+        .iter()
+        .for_each(|line| terminal::say(&printable(line)));
     terminal::print(match printed.first() {
         Some((_, format)) => format(&comparison),
         None if args.json => serde_json::to_string_pretty(&comparison)? + "\n",
-        None => diff::terminal(&comparison, layout),
+        None => comparison::terminal(&comparison, args.view.layout()),
     })?;
     Ok(u8::from(comparison.fails).into())
 }

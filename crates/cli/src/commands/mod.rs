@@ -48,7 +48,7 @@ enum Command {
     Sim(args::Sim),
     /// Show the time per kernel, call, range, copy and GPU
     #[command(after_help = "Example:\n  hsaprof stats hsaprof-out --json")]
-    Stats(args::Stats),
+    Stats(stats::Args),
     /// Turn rocprof v1's raw text into a CSV, or a database with statistics and a timeline
     #[command(after_help = "Example:\n  hsaprof tblextr results.db raw/results.txt")]
     Tblextr(tblextr::Tblextr),
@@ -116,7 +116,7 @@ pub fn execute(mut words: Vec<OsString>) -> Result<ExitCode> {
     match cli.command {
         Command::Run(args) => run::run(*args),
         Command::Sim(args) => sim(args),
-        Command::Stats(args) => stats::stats(args),
+        Command::Stats(args) => stats::run(args),
         Command::Tblextr(args) => tblextr::tblextr(args),
         Command::Convert(args) => convert::run(args),
         Command::Query(args) => query::run(args),

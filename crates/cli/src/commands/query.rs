@@ -11,6 +11,7 @@ use hsaprof_export::query::{Query, Value, csv_line};
 use hsaprof_model::Warnings;
 use hsaprof_render::printable;
 
+use crate::selection::Selection;
 use crate::{args, progress, terminal};
 
 /// Aligning columns needs their rows in memory, so a longer result is printed as several tables.
@@ -32,6 +33,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     runs: args::Runs,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -45,10 +48,11 @@ enum Style {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut query = Query::new(&args.sql)?;
     progress::watch(|context| {
-        let inputs = args.runs.inputs(&args.inputs, context)?;
+        let mut inputs = args.runs.inputs(&args.inputs, context)?;
+        args.selection.apply(&mut inputs)?;
         inputs.stream(&mut (&mut query, Warnings(context)))?;
         inputs.warn_of_several_runs(&args.inputs);
-        query.index(context)
+        anyhow::Ok(query.index(context)?)
     })?;
     let on_terminal = std::io::stdout().is_terminal();
     match args.format {

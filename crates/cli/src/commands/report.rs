@@ -1,16 +1,17 @@
 //! `hsaprof report`.
 
-use std::fs;
-use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use hsaprof_analysis::diff::{self, Comparison, Run};
-use hsaprof_analysis::{Collector, Layout, caveats, report};
-use hsaprof_capture::names::on_one_line;
-use hsaprof_trace::Context;
+use anyhow::Result;
+use hsaprof_analysis::diff::{self, Comparison};
+use hsaprof_analysis::{CollectorOptions, Stats};
+use hsaprof_model::{Context, Sink};
+use hsaprof_render::html::{self, TimelineCollector};
+use hsaprof_render::{Layout, caveats, printable};
 
+use super::diff::read_runs;
+use crate::selection::Selection;
 use crate::{args, progress, terminal};
 
 #[derive(clap::Args)]
@@ -37,27 +38,21 @@ pub struct Args {
     allow_different_gpus: bool,
     #[command(flatten)]
     runs: args::Runs,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let is_printed = args.output.as_os_str() == "-";
     let (stats, html) = progress::watch(|context| {
-        let inputs = args.runs.open(&args.inputs, context)?;
-        let mut collector = Collector::default();
-        collector.add_inputs(&inputs)?;
-        let mut stats = collector.finish();
-        stats.complete &= !context.lost_data();
-        stats.warnings.extend(context.take_warnings());
-        let trace = inputs.into_trace(context)?;
-        // The statistics have said all of this.
-        context.take_warnings();
-
-        let comparison = compare(&args, context)?;
-        if let Some(runs @ 2..) = comparison.as_ref().map(|it| it.new.runs.len()) {
-            let note = format!("all but the comparison adds the {runs} new runs up");
-            stats.warnings.push(note);
-        }
-        let html = report::html(&stats, &trace, comparison.as_ref());
+        let mut timeline = TimelineCollector::default();
+        let (stats, comparison) = if args.base.is_empty() {
+            (read(&args, &mut timeline, context)?, None)
+        } else {
+            let (stats, comparison) = compare(&args, &mut timeline, context)?;
+            (stats, Some(comparison))
+        };
+        let html = html::page(&stats, timeline, comparison.as_ref())?;
         if is_printed {
             return anyhow::Ok((stats, html));
         }
@@ -65,31 +60,70 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Ok((stats, String::new()))
     })?;
     terminal::print(html)?;
-    (caveats(&stats, Layout::default()).iter()).for_each(|line| terminal::say(line));
+    caveats(&stats, Layout::default())
+        .iter()
+        .for_each(|line| terminal::say(line));
     if stats.simulated {
         terminal::say(terminal::SIMULATED);
     }
     if !is_printed {
-        terminal::say(&on_one_line(&format!("wrote {}", args.output.display())));
+        terminal::say(&printable(&format!("wrote {}", args.output.display())));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn compare(args: &Args, context: &Context) -> Result<Option<Comparison>> {
-    if args.base.is_empty() {
-        return Ok(None);
+fn read(args: &Args, timeline: &mut TimelineCollector, context: &Context) -> Result<Stats> {
+    let mut inputs = args.runs.inputs(&args.inputs, context)?;
+    let mut stats =
+        args.selection
+            .statistics(&mut inputs, CollectorOptions::default(), timeline, context)?;
+    inputs.warn_of_several_runs(&args.inputs);
+    stats.warnings.extend(context.take_warnings());
+    Ok(stats)
+}
+
+/// Each new run is read once: by itself for the comparison, and with the others for the page.
+fn compare(
+    args: &Args,
+    timeline: &mut TimelineCollector,
+    context: &Context,
+) -> Result<(Stats, Comparison)> {
+    let (runs, selection) = (args.runs.choice(), &args.selection);
+    let mut all_new = selection.collector(CollectorOptions::default());
+    let new = read_runs(
+        &args.inputs,
+        runs,
+        selection,
+        &mut (&mut all_new, timeline),
+        context,
+    )?;
+    let mut stats = all_new.finish(context);
+    for run in &new {
+        stats.steps = stats.steps.or_else(|| run.steps.clone());
+        for warning in &run.warnings {
+            if !stats.warnings.contains(warning) {
+                stats.warnings.push(warning.clone());
+            }
+        }
     }
-    for input in &args.inputs {
-        ensure!(
-            !fs::metadata(input).is_ok_and(|it| it.file_type().is_fifo()),
-            "{}: with --base an input is read twice, and a pipe cannot be; save it to a file",
-            input.display()
-        );
+    if new.len() > 1 {
+        stats.warnings.push(format!(
+            "all but the comparison adds the {} new runs up",
+            new.len()
+        ));
     }
-    let mut options = diff::Options::default();
-    options.fail_over = args.fail_over.unwrap_or(options.fail_over);
-    options.allow_different_gpus = args.allow_different_gpus;
-    let new = Run::read(&args.inputs, args.runs.choice(), context)?;
-    let base = Run::read(&args.base, args.runs.choice(), context)?;
-    Ok(Some(diff::compare(&base, &new, &options)?))
+    let base = read_runs(
+        &args.base,
+        runs,
+        selection,
+        &mut None::<&mut dyn Sink>,
+        context,
+    )?;
+    let defaults = diff::Options::default();
+    let options = diff::Options {
+        fail_over: args.fail_over.unwrap_or(defaults.fail_over),
+        allow_different_gpus: args.allow_different_gpus,
+        ..defaults
+    };
+    Ok((stats, diff::compare(&base, &new, &options)?))
 }

@@ -1,31 +1,120 @@
 //! `hsaprof stats`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hsaprof_analysis::{Collector, Layout, caveats, table};
+use clap::ValueEnum;
+use hsaprof_analysis::{CollectorOptions, GroupBy};
+use hsaprof_model::Sink;
+use hsaprof_render::{Layout, caveats, summary};
 
+use crate::selection::Selection;
 use crate::{args, progress, terminal};
 
-pub fn stats(args: args::Stats) -> Result<ExitCode> {
-    let stats = progress::watch(|context| {
-        let mut collector = Collector::default();
-        collector.rename_kernels(args.kernel_rename);
-        collector.add_inputs(&args.runs.open(&args.inputs, context)?)?;
-        let mut stats = collector.finish();
-        stats.complete &= !context.lost_data();
+const ROWS: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Traces in any format, or directories that hold them
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    /// Add the kernels up by this instead of by name
+    #[arg(long, value_name = "KEY")]
+    by: Option<Grouping>,
+    /// Count each dispatch under the marker range around its launch, where it has one
+    #[arg(long)]
+    kernel_rename: bool,
+    #[command(flatten)]
+    view: View,
+    #[command(flatten)]
+    runs: args::Runs,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Grouping {
+    /// The kernel with its grid and workgroup
+    Shape,
+    /// gemm, attention, convolution, communication, elementwise, reduction, copy or other
+    Category,
+    /// The innermost range around the launch. Also shows how the ranges nest
+    Range,
+    /// The HIP stream
+    Stream,
+}
+
+impl From<Grouping> for GroupBy {
+    fn from(grouping: Grouping) -> Self {
+        match grouping {
+            Grouping::Shape => Self::Shape,
+            Grouping::Category => Self::Category,
+            Grouping::Range => Self::Range,
+            Grouping::Stream => Self::Stream,
+        }
+    }
+}
+
+/// How much of each table is printed.
+#[derive(clap::Args)]
+pub struct View {
+    /// Show the first N rows of each table [default: 20]
+    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = clap::value_parser!(u32).range(1..))]
+    top: Option<u32>,
+    /// Show every row
+    #[arg(long)]
+    all: bool,
+    /// Show the full names of kernels, as JSON does
+    #[arg(long)]
+    full_names: bool,
+}
+
+impl View {
+    pub fn layout(&self) -> Layout {
+        Layout {
+            max_rows: (!self.all).then_some(self.top.map_or(ROWS, |rows| rows as usize)),
+            width: terminal::width(std::io::stdout()),
+            full_names: self.full_names,
+            is_brief: false,
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let options = CollectorOptions {
+        renames_kernels: args.kernel_rename,
+        group_by: args.by.map(Into::into),
+        ..CollectorOptions::default()
+    };
+    let mut stats = progress::watch(|context| {
+        let mut inputs = args.runs.inputs(&args.inputs, context)?;
+        let mut stats =
+            args.selection
+                .statistics(&mut inputs, options, &mut None::<&mut dyn Sink>, context)?;
+        inputs.warn_of_several_runs(&args.inputs);
         stats.warnings.extend(context.take_warnings());
         anyhow::Ok(stats)
     })?;
 
-    let layout = Layout {
-        width: terminal::width(std::io::stdout()),
-        ..Layout::default()
-    };
-    terminal::print(match args.json {
-        true => serde_json::to_string_pretty(&stats)? + "\n",
-        false => table(&stats, layout),
-    })?;
-    (caveats(&stats, layout).iter()).for_each(|line| terminal::say(line));
+    let layout = args.view.layout();
+    if args.json {
+        if let Some(rows) = args.view.top {
+            stats.kernels.truncate(rows as usize);
+            stats
+                .groups
+                .iter_mut()
+                .for_each(|groups| groups.truncate(rows as usize));
+        }
+        terminal::print(serde_json::to_string_pretty(&stats)? + "\n")?;
+    } else {
+        terminal::print(summary(&stats, layout))?;
+    }
+    caveats(&stats, layout)
+        .iter()
+        .for_each(|line| terminal::say(line));
     Ok(ExitCode::SUCCESS)
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use hsaprof_analysis::{name_other_ranks, name_ranks};
+use hsaprof_analysis::words::{name_other_ranks, name_ranks};
 use hsaprof_capture::{Job, recover_run};
 use registry::Registry;
 use serde::Serialize;

@@ -10,6 +10,7 @@ mod pivot;
 mod released;
 mod report;
 mod rocpd_csv;
+mod stats;
 #[path = "../../../trace/tests/trace/support.rs"]
 mod support;
 mod tblextr;

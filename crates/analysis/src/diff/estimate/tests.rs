@@ -7,11 +7,12 @@ fn assert_close(ours: f64, theirs: f64) {
     assert!((ours / theirs - 1.0).abs() < 1e-6, "{ours} is not {theirs}");
 }
 
+fn typical(durations: &[u64]) -> Option<Typical> {
+    Typical::of(&durations.iter().copied().collect())
+}
+
 fn runs(durations: &[u64]) -> Vec<Typical> {
-    durations
-        .iter()
-        .flat_map(|&it| Typical::of(vec![it]))
-        .collect()
+    durations.iter().flat_map(|&ns| typical(&[ns])).collect()
 }
 
 /// `stats.t.sf` and `stats.t.isf`.
@@ -119,19 +120,19 @@ fn a_small_and_noisy_side_gets_welchs_error() {
 /// `stats.trim_mean`, and `stats.ttest_ind` with `trim=0.1` against the same calls 100 ns longer.
 #[test]
 fn a_typical_call_is_the_trimmed_mean_with_yuens_error() {
-    let typical = Typical::of(vec![
+    let trimmed = typical(&[
         7612, 5599, 5600, 5760, 15680, 5761, 5920, 5600, 13760, 5700, 5650, 5810, 5633, 5599, 9100,
         5720, 5690, 5800, 5745, 5610, 5905, 5660, 5777,
     ])
     .unwrap();
-    assert_close(typical.ns, 6.002789474e+03);
+    assert_close(trimmed.ns, 6.002789474e+03);
     assert_close(
-        100.0 / typical.ns / (2.0 * typical.variance).sqrt(),
+        100.0 / trimmed.ns / (2.0 * trimmed.variance).sqrt(),
         2.315780369e-01,
     );
 
-    assert_close(Typical::of(vec![900, 10, 14]).unwrap().ns, 308.0);
-    assert!(Typical::of(vec![]).is_none() && Typical::of(vec![0, 0]).is_none());
+    assert_close(typical(&[900, 10, 14]).unwrap().ns, 308.0);
+    assert!(typical(&[]).is_none() && typical(&[0, 0]).is_none());
 }
 
 /// SciPy has no such function, so these follow from the definition.

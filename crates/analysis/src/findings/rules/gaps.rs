@@ -1,11 +1,11 @@
 //! Time in which the GPU has nothing to do.
 
-use super::{Run, WORTHWHILE};
-use crate::findings::gpu::Gpu;
+use super::{Profiles, WORTHWHILE};
+use crate::findings::gpu::GpuProfile;
 use crate::findings::idle::Idle;
-use crate::findings::timeline::{LONG_GAP_NS, TINY_KERNEL_NS};
-use crate::findings::words::{count, duration, number, percent, share};
-use crate::findings::{Finding, Kind};
+use crate::findings::timeline::{LONG_GAP_NS, TINY_KERNEL_NS, Totals};
+use crate::findings::{Finding, FindingKind};
+use crate::words::{count, duration, number, percent, share};
 
 const LEAST_IDLE_NS: u64 = 10_000_000;
 const LEAST_START_UP_NS: u64 = 100_000_000;
@@ -13,20 +13,18 @@ const LEAST_IDLE_SHARE: f64 = 0.1;
 const LEAST_LAUNCHES: u64 = 100;
 const LEAST_REPEATS: u64 = 5;
 
-pub(super) fn idle(run: &Run, gpu: &Gpu) -> Option<Finding> {
+pub(super) fn idle(run: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
     let totals = gpu.timeline.as_ref()?;
     let (idle, steady_ns) = (&totals.idle, gpu.steady_ns());
     let idle_share = share(idle.gaps.ns, steady_ns);
     if idle.gaps.ns < LEAST_IDLE_NS || idle_share < LEAST_IDLE_SHARE {
         return None;
     }
-    let whole = match totals.start_up.gaps.count {
-        0 => format!("{} from the first kernel to the last", duration(steady_ns)),
-        _ => format!("{} that remain without start-up", duration(steady_ns)),
-    };
-    let state = match gpu.copies.all.count {
-        0 => "ran no kernel",
-        _ => "was idle",
+    let whole = steady_time(gpu, totals);
+    let state = if gpu.has_copies {
+        "was idle"
+    } else {
+        "ran no kernel"
     };
     let otherwise = match idle.host.outside_calls_ns {
         Some(ns) if share(ns, idle.host.gaps.ns) >= 0.5 => {
@@ -43,13 +41,18 @@ pub(super) fn idle(run: &Run, gpu: &Gpu) -> Option<Finding> {
         }
     };
     let (place, part) = (run.place(gpu), percent(idle_share));
+    let when = if gpu.warm_up.is_some() {
+        "the steady state"
+    } else {
+        "the time"
+    };
     let mut finding = Finding {
-        title: format!("{place} {state} for {part} of the time"),
+        title: format!("{place} {state} for {part} of {when}"),
         advice: advice(idle).unwrap_or(otherwise).into(),
-        ..about_gaps(Kind::Idle, run, gpu, idle, &whole)?
+        ..about_gaps(FindingKind::Idle, run, gpu, idle, &whole)?
     };
     let early = share(idle.within_first(totals.kernels / 10), idle.gaps.ns);
-    if early >= 0.5 {
+    if early >= 0.5 && gpu.warm_up.is_none() {
         finding.evidence[0] += &format!(
             " {} of that lies among the first tenth of the dispatches, and may be start-up too.",
             percent(early)
@@ -58,55 +61,100 @@ pub(super) fn idle(run: &Run, gpu: &Gpu) -> Option<Finding> {
     Some(finding)
 }
 
-pub(super) fn start_up(run: &Run, gpu: &Gpu) -> Option<Finding> {
-    let (idle, elapsed_ns) = (&gpu.timeline.as_ref()?.start_up, gpu.elapsed_ns());
-    if idle.gaps.ns < LEAST_START_UP_NS || share(idle.gaps.ns, elapsed_ns) < LEAST_IDLE_SHARE {
+/// The time that shares are of, and why that is not the span of the GPU's work.
+pub(super) fn steady_time(gpu: &GpuProfile, totals: &Totals) -> String {
+    let (span_ns, steady) = (totals.window.duration_ns(), duration(totals.steady_ns()));
+    let outside_ns = span_ns - totals.steady.duration_ns() + totals.late_start_up_ns;
+    let parts = [
+        (
+            outside_ns,
+            if gpu.warm_up.is_some() {
+                "before and after the steady steps"
+            } else {
+                "of start-up"
+            },
+        ),
+        (totals.paused_ns, "of pauses"),
+        (
+            totals.simulator_ns,
+            "that the simulator took to start and interpret kernels",
+        ),
+    ];
+    let parts = parts.iter().filter(|(ns, _)| *ns > 0);
+    let parts: Vec<_> = parts
+        .map(|(ns, what)| format!("{} {what}", duration(*ns)))
+        .collect();
+    if parts.is_empty() {
+        format!("{steady} from the first kernel to the last")
+    } else {
+        format!(
+            "{steady} that remain of {} without {}",
+            duration(span_ns),
+            parts.join(" and ")
+        )
+    }
+}
+
+pub(super) fn start_up(run: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
+    let totals = gpu.timeline.as_ref()?;
+    let (idle, span_ns) = (&totals.start_up, totals.window.duration_ns());
+    let known_ns = span_ns.saturating_sub(totals.paused_ns + totals.simulator_ns);
+    if idle.gaps.ns < LEAST_START_UP_NS || share(idle.gaps.ns, known_ns) < LEAST_IDLE_SHARE {
         return None;
     }
-    let whole = format!("{} from the first kernel to the last", duration(elapsed_ns));
+    let whole = format!("{} from the first kernel to the last", duration(span_ns));
+    let when = match gpu.warm_up {
+        Some(1..) => "during start-up and warm-up",
+        Some(0) => "during start-up",
+        None => "during start-up, before kernels ran for the first time",
+    };
     let otherwise = "A long run pays this once, so leave it out of benchmarks. If it matters, look \
         for code that is compiled, tuned or loaded on first use and cache it, and for input that \
         is prepared while the GPU waits.";
     let (place, time) = (run.place(gpu), duration(idle.gaps.ns));
     Some(Finding {
-        title: format!("{place} waited {time} before kernels ran for the first time"),
+        title: format!("{place} waited {time} {when}"),
         advice: advice(idle).unwrap_or(otherwise).into(),
-        ..about_gaps(Kind::StartUp, run, gpu, idle, &whole)?
+        ..about_gaps(FindingKind::StartUp, run, gpu, idle, &whole)?
     })
 }
 
-fn about_gaps(kind: Kind, run: &Run, gpu: &Gpu, idle: &Idle, whole: &str) -> Option<Finding> {
+fn about_gaps(
+    kind: FindingKind,
+    run: &Profiles,
+    gpu: &GpuProfile,
+    idle: &Idle,
+    whole: &str,
+) -> Option<Finding> {
     let (all, (longest, place)) = (idle.gaps, idle.longest?);
     let mut evidence = vec![
         format!(
             "{} of over {} us took {} of the {whole}.",
-            count(all.count, "gap", "gaps"),
+            count(all.count, "gap"),
             LONG_GAP_NS / 1000,
             duration(all.ns),
         ),
         format!(
             "The longest took {}, {}.",
             duration(longest.duration_ns()),
-            run.between(place)
+            run.names.between(place)
         ),
     ];
-    let repeated = (idle.places.iter()).filter(|(_, gaps)| gaps.count >= LEAST_REPEATS);
+    let repeated = idle
+        .places
+        .iter()
+        .filter(|(_, gaps)| gaps.count >= LEAST_REPEATS);
     if let Some((&place, gaps)) = repeated.max_by_key(|(_, gaps)| gaps.ns)
         && share(gaps.ns, all.ns) >= WORTHWHILE
     {
         let (gaps, time) = (number(gaps.count), duration(gaps.ns));
         evidence.push(format!(
             "{gaps} gaps, {time} in all, lie {}.",
-            run.between(place)
+            run.names.between(place)
         ));
     }
     evidence.splice(1..1, causes(idle));
-    if gpu.identity.simulated {
-        evidence.push(
-            "The time that the simulator took to start and interpret kernels is left out.".into(),
-        );
-    }
-    if gpu.copies.all.count == 0 {
+    if !gpu.has_copies {
         evidence.push("The trace has no copies, so some of it may be copying.".into());
     }
     Some(Finding {
@@ -120,21 +168,26 @@ fn about_gaps(kind: Kind, run: &Run, gpu: &Gpu, idle: &Idle, whole: &str) -> Opt
 fn causes(idle: &Idle) -> Vec<String> {
     let (of_idle, known) = (|ns| share(ns, idle.gaps.ns), idle.host.gaps);
     let mut lines = Vec::new();
-    let calls = (idle.host.calls.iter()).map(|(name, ns)| format!("{} in {name}", duration(*ns)));
+    let calls = idle
+        .host
+        .calls
+        .iter()
+        .map(|(name, ns)| format!("{} in {name}", duration(*ns)));
     let outside = idle
         .host
         .outside_calls_ns
         .filter(|&ns| share(ns, known.ns) >= 0.05);
     let outside = outside.map(|ns| format!("{} outside the traced calls", duration(ns)));
-    let parts = Vec::from_iter(calls.chain(outside)).join(", ");
+    let parts = calls.chain(outside).collect::<Vec<_>>().join(", ");
     if !parts.is_empty() {
-        lines.push(match known.count < idle.gaps.count {
-            true => format!(
+        lines.push(if known.count < idle.gaps.count {
+            format!(
                 "Of the {} longest gaps, {} in all, the host spent {parts}.",
                 number(known.count),
                 duration(known.ns)
-            ),
-            false => format!("In the gaps the host spent {parts}."),
+            )
+        } else {
+            format!("In the gaps the host spent {parts}.")
         });
     }
     if let Some((name, ns)) = &idle.host.range {
@@ -148,7 +201,7 @@ fn causes(idle: &Idle) -> Vec<String> {
         ),
         (idle.submitted_ns, "with the next kernel already submitted"),
     ];
-    for (ns, when) in parts.into_iter().filter(|it| of_idle(it.0) >= 0.25) {
+    for (ns, when) in parts.into_iter().filter(|&(ns, _)| of_idle(ns) >= 0.25) {
         lines.push(format!("{} of it passed {when}.", percent(of_idle(ns))));
     }
     lines
@@ -159,7 +212,7 @@ fn advice(idle: &Idle) -> Option<&'static str> {
     let in_calls = |words: &[&str]| {
         let calls = idle.host.calls.iter();
         let calls = calls.filter(|(name, _)| words.iter().any(|word| name.contains(word)));
-        share(calls.map(|it| it.1).sum(), idle.host.gaps.ns) >= 0.5
+        share(calls.map(|(_, ns)| ns).sum(), idle.host.gaps.ns) >= 0.5
     };
     if in_calls(&["Malloc", "Free", "_allocate", "_free"]) {
         Some("Allocate once and reuse the buffers, or take them from a pool with hipMallocAsync.")
@@ -176,7 +229,7 @@ fn advice(idle: &Idle) -> Option<&'static str> {
     }
 }
 
-pub(super) fn launch_bound(run: &Run, gpu: &Gpu) -> Option<Finding> {
+pub(super) fn launch_bound(run: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
     let totals = gpu.timeline.as_ref()?;
     let (all, longest) = (totals.in_stretches, totals.longest_stretch);
     if all.kernels.count < LEAST_LAUNCHES || share(all.gaps_ns, gpu.steady_ns()) < WORTHWHILE {
@@ -184,19 +237,23 @@ pub(super) fn launch_bound(run: &Run, gpu: &Gpu) -> Option<Finding> {
     }
     let mut evidence = vec![format!(
         "In {}, {} kernels of {} on average ran {} apart.",
-        count(totals.stretches, "stretch", "stretches"),
+        count(totals.stretches, "stretch"),
         number(all.kernels.count),
         duration(all.kernels.mean_ns()),
         duration(all.gaps_ns / (all.kernels.count - totals.stretches)),
     )];
-    let tiny = (gpu.kernels.iter()).filter(|(_, calls)| calls.mean_ns() < TINY_KERNEL_NS);
+    let tiny = gpu
+        .kernels
+        .iter()
+        .filter(|(_, calls)| calls.mean_ns() < TINY_KERNEL_NS);
     if let Some((&kernel, calls)) = tiny.max_by_key(|&(&kernel, calls)| (calls.count, kernel)) {
-        let (name, calls) = (run.short(kernel), count(calls.count, "call", "calls"));
+        let (name, calls) = (run.names.short(kernel), count(calls.count, "call"));
         evidence.push(format!("The most frequent tiny kernel is {name}: {calls}."));
     }
-    evidence.push(String::from(match gpu.identity.simulated {
-        true => "These gaps include the time that the simulator takes to interpret each kernel.",
-        false => "Profiling adds to the cost of a launch, so the gaps are shorter without it.",
+    evidence.push(String::from(if gpu.agent.is_simulated() {
+        "These gaps include the time that the simulator takes to interpret each kernel."
+    } else {
+        "Profiling adds to the cost of a launch, so the gaps are shorter without it."
     }));
     Some(Finding {
         title: format!("{} waits between tiny kernels", run.place(gpu)),
@@ -206,6 +263,6 @@ pub(super) fn launch_bound(run: &Run, gpu: &Gpu) -> Option<Finding> {
                  Do not synchronise between them."
             .into(),
         example_ns: Some([longest.span.start_ns, longest.span.end_ns]),
-        ..Finding::new(Kind::LaunchBound, gpu, all.gaps_ns)
+        ..Finding::new(FindingKind::LaunchBound, gpu, all.gaps_ns)
     })
 }

@@ -2,13 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Run;
-use super::kernels::Kernel;
+use super::Profiles;
+use super::kernels::KernelOnGpu;
+use crate::counters::CounterTally;
+use crate::durations::Tally;
 use crate::findings::gpu::{Launch, LaunchKey, Metric};
-use crate::findings::hardware::peak_bytes_per_ns;
-use crate::findings::timeline::Tally;
-use crate::findings::words::{percent, rate, size};
-use crate::findings::{Finding, Kind};
+use crate::findings::{Finding, FindingKind};
+use crate::hardware::peak_bytes_per_ns;
+use crate::words::{percent, rate, size};
 
 /// Counters also count the flushes around a kernel, which drown a shorter one.
 const LEAST_DURATION_NS: u64 = 50_000;
@@ -17,9 +18,9 @@ const NEAR_THE_PEAK: f64 = 0.6;
 const LOW_HIT_RATE: f64 = 0.5;
 const BUSY_PERCENT: f64 = 60.0;
 
-/// The sum and number of the values of all processes, by architecture. AMD's tools collect each
+/// The values of all processes, by architecture. AMD's tools collect each
 /// pass, and the times, in a process of its own.
-pub(super) struct Counters<'a>(FxHashMap<(&'a str, LaunchKey, Metric), (f64, u64)>);
+pub(super) struct Counters<'a>(FxHashMap<(&'a str, LaunchKey, Metric), CounterTally>);
 
 /// Of an average call.
 struct Traffic {
@@ -31,41 +32,44 @@ struct Traffic {
 }
 
 impl<'a> Counters<'a> {
-    pub fn pool(run: &'a Run) -> Self {
-        let mut pool = FxHashMap::<_, (f64, u64)>::default();
-        for gpu in &run.gpus {
-            for (&(launch, metric), (sum, count)) in &gpu.counters {
-                let key = (&*gpu.identity.architecture, launch, metric);
-                let all = pool.entry(key).or_default();
-                *all = (all.0 + sum, all.1 + count);
+    pub fn pool(run: &'a Profiles) -> Self {
+        let mut pool = FxHashMap::<_, CounterTally>::default();
+        for gpu in run.gpus {
+            for (&(launch, metric), &values) in &gpu.counters {
+                let key = (&*gpu.agent.name, launch, metric);
+                pool.entry(key).or_default().add(values);
             }
         }
         Self(pool)
     }
 
-    fn mean(&self, kernel: &Kernel, launch: &Launch, metric: Metric) -> Option<f64> {
-        let pooled = (&*kernel.gpu.identity.architecture, launch.key(), metric);
+    fn mean(&self, kernel: &KernelOnGpu, launch: &Launch, metric: Metric) -> Option<f64> {
+        let pooled = (&*kernel.gpu.agent.name, launch.key(), metric);
         let own = kernel.gpu.counters.get(&(launch.key(), metric));
-        let (sum, count) = own.or_else(|| self.0.get(&pooled))?;
-        Some(sum / *count as f64)
+        Some(own.or_else(|| self.0.get(&pooled))?.mean())
     }
 
-    fn traffic(&self, kernel: &Kernel, launch: &Launch, calls: Tally) -> Option<Traffic> {
-        let (mean, gpu) = (|it| self.mean(kernel, launch, it), &kernel.gpu.identity);
+    fn traffic(&self, kernel: &KernelOnGpu, launch: &Launch, calls: Tally) -> Option<Traffic> {
+        let (mean, gpu) = (
+            |metric| self.mean(kernel, launch, metric),
+            &kernel.gpu.agent,
+        );
         // Where a counter is not wired up, it reads 0.
-        let fetched = 1024.0 * mean(Metric::FetchedKib).filter(|&it| it > 0.0)?;
-        let written = mean(Metric::WrittenKib).map(|it| 1024.0 * it);
+        let fetched = 1024.0 * mean(Metric::FetchedKib).filter(|&kib| kib > 0.0)?;
+        let written = mean(Metric::WrittenKib).map(|kib| 1024.0 * kib);
         let from_counts = || {
             let (hits, misses) = (mean(Metric::Hits)?, mean(Metric::Misses)?);
             Some(hits / (hits + misses))
         };
-        let hit_rate = (mean(Metric::HitPercent).map(|it| it / 100.0)).or_else(from_counts);
+        let hit_rate = mean(Metric::HitPercent)
+            .map(|percent| percent / 100.0)
+            .or_else(from_counts);
         (calls.mean_ns() >= LEAST_DURATION_NS).then_some(Traffic {
             fetched,
             written,
             bytes_per_ns: (fetched + written.unwrap_or(0.0)) / calls.mean_ns() as f64,
-            peak: peak_bytes_per_ns(&gpu.architecture, &gpu.product)?,
-            hit_rate: hit_rate.filter(|&it| it > 0.0 && it <= 1.0),
+            peak: peak_bytes_per_ns(&gpu.name, &gpu.product_name)?,
+            hit_rate: hit_rate.filter(|&rate| rate > 0.0 && rate <= 1.0),
         })
     }
 }
@@ -76,7 +80,9 @@ impl Traffic {
     }
 
     fn describe(&self) -> String {
-        let written = (self.written).map(|it| format!(" and writes {}", size(it as u64)));
+        let written = self
+            .written
+            .map(|bytes| format!(" and writes {}", size(bytes as u64)));
         format!(
             "A call reads {}{}: {}, where the memory's peak is {}.",
             size(self.fetched as u64),
@@ -87,7 +93,7 @@ impl Traffic {
     }
 }
 
-pub(super) fn bandwidth(kernel: &Kernel, counters: &Counters) -> Option<Finding> {
+pub(super) fn bandwidth(kernel: &KernelOnGpu, counters: &Counters) -> Option<Finding> {
     let found = kernel.affected(|launch, calls| {
         let traffic = counters.traffic(kernel, launch, calls)?;
         // More than the peak comes out of a cache behind the L2, or the counters are wrong.
@@ -95,7 +101,9 @@ pub(super) fn bandwidth(kernel: &Kernel, counters: &Counters) -> Option<Finding>
             .then(|| (1.0 - traffic.of_peak(), traffic))
     })?;
     let traffic = &found.detail;
-    let hits = (traffic.hit_rate).map(|it| format!("{} of its L2 requests hit.", percent(it)));
+    let hits = traffic
+        .hit_rate
+        .map(|rate| format!("{} of its L2 requests hit.", percent(rate)));
     let evidence = [traffic.describe()].into_iter().chain(hits).collect();
     Some(Finding {
         title: format!(
@@ -109,12 +117,12 @@ pub(super) fn bandwidth(kernel: &Kernel, counters: &Counters) -> Option<Finding>
                  tiling or through LDS. If not, only fusing it with its neighbours or a narrower \
                  type helps."
             .into(),
-        ..kernel.finding(Kind::Bandwidth, &found, evidence)
+        ..kernel.finding(FindingKind::Bandwidth, &found, evidence)
     })
 }
 
 /// Misses alone are no fault: a kernel that streams has them, and one that computes hides them.
-pub(super) fn cache_misses(kernel: &Kernel, counters: &Counters) -> Option<Finding> {
+pub(super) fn cache_misses(kernel: &KernelOnGpu, counters: &Counters) -> Option<Finding> {
     let found = kernel.affected(|launch, calls| {
         let traffic = counters.traffic(kernel, launch, calls)?;
         let hit_rate = traffic.hit_rate?;
@@ -139,6 +147,6 @@ pub(super) fn cache_misses(kernel: &Kernel, counters: &Counters) -> Option<Findi
             "Make neighbouring work-items touch neighbouring addresses, sort indirect indices, \
                  and work in tiles that fit the cache."
                 .into(),
-        ..kernel.finding(Kind::CacheMisses, &found, evidence)
+        ..kernel.finding(FindingKind::CacheMisses, &found, evidence)
     })
 }

@@ -7,86 +7,55 @@ mod memory;
 mod occupancy;
 mod ranks;
 
-use std::cell::OnceCell;
-
-use super::gpu::Gpu;
-use super::timeline::Work;
-use super::words::share;
-use super::{Finding, Kind};
-use crate::short_names::short_names;
+use super::gpu::GpuProfile;
+use super::{Finding, FindingKind};
+use crate::kernels::{KernelTable, Role};
+use crate::short_names::KernelNames;
+use crate::words::share;
 
 /// A saving below this share of the time that it comes out of is not worth a finding.
-const WORTHWHILE: f64 = 0.05;
+pub(super) const WORTHWHILE: f64 = 0.05;
 /// The kernels of a process with less than this share of the busiest one's time do not matter.
 const MINOR: f64 = 0.01;
 
 /// Everything that was read.
-pub(super) struct Run {
-    gpus: Vec<Gpu>,
-    names: Vec<String>,
-    short_names: OnceCell<Vec<String>>,
+pub(super) struct Profiles<'a> {
+    pub gpus: &'a [GpuProfile],
+    pub table: &'a KernelTable,
+    pub names: &'a KernelNames,
 }
 
-impl Run {
-    pub fn new(gpus: Vec<Gpu>, names: Vec<String>) -> Self {
-        Self {
-            gpus,
-            names,
-            short_names: OnceCell::new(),
-        }
-    }
-
-    fn short(&self, kernel: u32) -> &str {
-        &self.short_names.get_or_init(|| short_names(&self.names))[kernel as usize]
-    }
-
-    fn between(&self, place: [Work; 2]) -> String {
-        let [before, after] = place.map(|work| match work {
-            Work::Kernel(kernel) => self.short(kernel),
-            Work::Copy => "a copy",
-        });
-        match place {
-            [Work::Copy, Work::Copy] => "between two copies".into(),
-            [a, b] if a == b => format!("between two runs of {before}"),
-            _ => format!("between {before} and {after}"),
-        }
-    }
-
-    /// RCCL's and MSCCL's kernels, and the like. Their time is mostly spent waiting for others.
+impl Profiles<'_> {
+    /// RCCL's kernels and the like. Their time is mostly spent waiting for others.
     fn is_collective(&self, kernel: u32) -> bool {
-        let marks = ["ncclDevKernel", "ncclKernel", "rcclDevKernel", "msccl"];
-        self.name_has(kernel, &marks) || self.name_has(kernel, &["cross_device_reduce"])
+        self.table.role(kernel) == Role::Communicates
     }
 
     /// Its registers and launch shape are not the user's to choose.
     fn is_from_library(&self, kernel: u32) -> bool {
         const STARTS: &str = "Cijk_ Custom_Cijk_ __amd_rocclr_ at:: aiter:: ck:: ck_tile:: \
             rocprim:: hipcub:: thrust:: rocblas_ rocsolver rocsparse rocrand MIOpen miopen igemm_";
-        let name = &self.names[kernel as usize];
+        let name = self.table.name(kernel);
         let name = name.strip_prefix("void ").unwrap_or(name);
-        self.is_collective(kernel) || STARTS.split(' ').any(|it| name.starts_with(it))
-    }
-
-    fn name_has(&self, kernel: u32, words: &[&str]) -> bool {
-        (words.iter()).any(|word| self.names[kernel as usize].contains(word))
+        self.is_collective(kernel) || STARTS.split(' ').any(|start| name.starts_with(start))
     }
 
     /// Such as `GPU 1 of rank 3`, with no more than it takes.
-    fn place(&self, gpu: &Gpu) -> String {
-        let it = &gpu.identity;
+    fn place(&self, gpu: &GpuProfile) -> String {
         let is_beside =
-            |other: &Gpu| (other.identity.pid, &other.identity.hostname) == (it.pid, &it.hostname);
-        match (self.gpus.len(), self.gpus.iter().all(is_beside), it.rank) {
+            |other: &GpuProfile| (other.pid, &other.hostname) == (gpu.pid, &gpu.hostname);
+        let index = gpu.agent.type_index;
+        match (self.gpus.len(), self.gpus.iter().all(is_beside), gpu.rank) {
             (1, ..) => "The GPU".into(),
-            (_, true, _) => format!("GPU {}", it.index),
-            (_, _, Some(rank)) => format!("GPU {} of rank {rank}", it.index),
-            _ => format!("GPU {} of pid {}", it.index, it.pid),
+            (_, true, _) => format!("GPU {index}"),
+            (_, _, Some(rank)) => format!("GPU {index} of rank {rank}"),
+            _ => format!("GPU {index} of pid {}", gpu.pid),
         }
     }
 }
 
 impl Finding {
-    fn new(kind: Kind, gpu: &Gpu, saving_ns: u64) -> Self {
+    fn new(kind: FindingKind, gpu: &GpuProfile, saving_ns: u64) -> Self {
         Self {
             kind,
             title: String::new(),
@@ -95,19 +64,20 @@ impl Finding {
             evidence: Vec::new(),
             advice: String::new(),
             kernel: None,
-            simulated: gpu.identity.simulated,
-            hostname: gpu.identity.hostname.clone(),
-            pid: gpu.identity.pid,
+            simulated: gpu.agent.is_simulated(),
+            hostname: gpu.hostname.clone(),
+            pid: gpu.pid,
             example_ns: None,
         }
     }
 }
 
-pub(super) fn apply(run: &Run) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(ranks::lagging(run));
+pub(super) fn apply(run: &Profiles) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    findings.extend(ranks::lagging(run));
     let counters = memory::Counters::pool(run);
-    let most_kernel_ns = run.gpus.iter().map(|it| it.kernel_ns).max().unwrap_or(0);
-    for gpu in &run.gpus {
+    let most_kernel_ns = run.gpus.iter().map(|gpu| gpu.kernel_ns).max().unwrap_or(0);
+    for gpu in run.gpus {
         let of_a_gpu = [
             gaps::idle,
             gaps::start_up,
@@ -121,7 +91,7 @@ pub(super) fn apply(run: &Run) -> Vec<Finding> {
         if share(gpu.kernel_ns, most_kernel_ns) < MINOR {
             continue;
         }
-        for kernel in kernels::Kernel::worth_a_look(run, gpu) {
+        for kernel in kernels::KernelOnGpu::worth_a_look(run, gpu) {
             // More waves or workgroups do nothing for a kernel that memory cannot feed faster.
             match memory::bandwidth(&kernel, &counters) {
                 Some(finding) => findings.push(finding),

@@ -1,9 +1,9 @@
 //! Kernels of which a SIMD holds too few waves to hide the latency of memory.
 
-use super::kernels::{Kernel, LEAST_DURATION_NS};
-use crate::findings::hardware::Limit;
-use crate::findings::words::{count, size};
-use crate::findings::{Finding, Kind};
+use super::kernels::{KernelOnGpu, LEAST_DURATION_NS};
+use crate::findings::{Finding, FindingKind};
+use crate::hardware::Limit;
+use crate::words::{count, size};
 
 /// Tiled matrix kernels give waves up for registers and LDS on purpose.
 const TILED: [&str; 9] = [
@@ -18,7 +18,7 @@ const TILED: [&str; 9] = [
     "wmma",
 ];
 
-pub(super) fn low(kernel: &Kernel) -> Option<Finding> {
+pub(super) fn low(kernel: &KernelOnGpu) -> Option<Finding> {
     let (hardware, units) = (kernel.gpu.architecture()?, kernel.units()?);
     let name = kernel.name().to_lowercase();
     if kernel.run.is_from_library(kernel.id) || TILED.iter().any(|word| name.contains(word)) {
@@ -67,22 +67,21 @@ pub(super) fn low(kernel: &Kernel) -> Option<Finding> {
             } else {
                 "Registers limit"
             },
-            Vec::from_iter(
-                [
-                    (vgprs > most_vgprs, fewer_vgprs),
-                    (launch.lds > most_lds, less_lds),
-                ]
-                .into_iter()
-                .filter_map(|(applies, advice)| applies.then_some(advice)),
-            ),
+            [
+                (vgprs > most_vgprs, fewer_vgprs),
+                (launch.lds > most_lds, less_lds),
+            ]
+            .into_iter()
+            .filter_map(|(applies, advice)| applies.then_some(advice))
+            .collect(),
         ),
     };
     let evidence = format!(
         "With {vgprs} VGPRs, {} of LDS and {} work-items, a {unit} of {} holds {}.",
         size(launch.lds.into()),
         launch.workgroup_size,
-        kernel.gpu.identity.architecture,
-        count(now.workgroups.into(), "workgroup", "workgroups"),
+        kernel.gpu.agent.name,
+        count(now.workgroups.into(), "workgroup"),
     );
     Some(Finding {
         title: format!(
@@ -95,6 +94,6 @@ pub(super) fn low(kernel: &Kernel) -> Option<Finding> {
              gain nothing."
         ),
         advice: advice.join(" "),
-        ..kernel.finding(Kind::Occupancy, &found, vec![evidence])
+        ..kernel.finding(FindingKind::Occupancy, &found, vec![evidence])
     })
 }

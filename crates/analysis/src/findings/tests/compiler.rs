@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::process::Command;
 
-use crate::findings::hardware::{Architecture, Limit, Registers};
+use crate::hardware::{Architecture, Limit, Registers};
 use crate::support::tool;
 
 /// The waves per SIMD that clang gives kernels of these VGPRs, AGPRs, LDS and workgroup sizes.
@@ -12,7 +12,9 @@ fn compiled(target: &str, wave_size: u32, cases: &[[u32; 4]]) -> Option<Vec<u32>
     for (index, [vgprs, agprs, lds, size]) in cases.iter().enumerate() {
         let head = format!("kernel __attribute__((reqd_work_group_size({size}, 1, 1))) void");
         let array = format!(r#"local char b[{lds}]; __asm volatile("" :: "s"(b));"#);
-        let agpr = (agprs.checked_sub(1)).map_or(String::new(), |it| format!(r#", "a{it}""#));
+        let agpr = agprs
+            .checked_sub(1)
+            .map_or(String::new(), |last| format!(r#", "a{last}""#));
         let clobber = format!(r#"__asm volatile("" ::: "v{}"{agpr});"#, vgprs - 1);
         writeln!(source, "{head} k{index}() {{ {array} {clobber} }}").unwrap();
     }
@@ -29,8 +31,8 @@ fn compiled(target: &str, wave_size: u32, cases: &[[u32; 4]]) -> Option<Vec<u32>
     let text = String::from_utf8(output.stdout).unwrap();
     let waves = text
         .lines()
-        .filter_map(|it| it.strip_prefix("; Occupancy: "));
-    Some(waves.map(|it| it.parse().unwrap()).collect())
+        .filter_map(|line| line.strip_prefix("; Occupancy: "));
+    Some(waves.map(|waves| waves.parse().unwrap()).collect())
 }
 
 #[test]
@@ -38,7 +40,9 @@ fn occupancy_agrees_with_clang() {
     let wave64 = "gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1201".split(' ');
     let wave32 = "gfx1010 gfx1030 gfx1035 gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 \
         gfx1200 gfx1201";
-    let targets = (wave64.map(|it| (it, 64))).chain(wave32.split(' ').map(|it| (it, 32)));
+    let targets = wave64
+        .map(|target| (target, 64))
+        .chain(wave32.split(' ').map(|target| (target, 32)));
     for (target, wave_size) in targets {
         // clang takes each limit by itself, which is exact for one wave on each SIMD.
         let size = 4 * wave_size;
@@ -55,7 +59,7 @@ fn occupancy_agrees_with_clang() {
         let ours = cases.iter().map(|&[arch, accum, lds, size]| {
             let registers = Registers {
                 arch,
-                accum,
+                accum: Some(accum),
                 scalar: 16,
                 wave_size,
             };
@@ -76,8 +80,8 @@ fn gfx950_has_more_lds_in_larger_granules_and_sgprs_can_limit() {
             scalar,
             ..Registers::default()
         };
-        let it = Architecture::named(target)?.occupancy(registers, lds, 256)?;
-        Some((it.waves_per_simd, it.limit))
+        let found = Architecture::named(target)?.occupancy(registers, lds, 256)?;
+        Some((found.waves_per_simd, found.limit))
     };
     assert_eq!(occupancy("gfx950", 16, 40_960), Some((4.0, Limit::Lds)));
     assert_eq!(occupancy("gfx950", 16, 32_768), Some((4.0, Limit::Lds)));

@@ -2,17 +2,17 @@
 
 use super::*;
 
-fn with(change: impl FnOnce(&mut Launch)) -> Script {
+fn with(change: impl FnOnce(&mut ScriptedKernel)) -> Script {
     let mut launch = kernel("solve", MS);
     change(&mut launch);
-    script(|it| {
-        it.repeat(10, |it| it.run(launch));
+    script(|run| {
+        run.repeat(10, |run| run.run(launch));
     })
 }
 
 #[test]
 fn low_occupancy_names_its_limit_and_the_amount_to_reach() {
-    let finding = with(|it| it.vgprs = 200).only(Kind::Occupancy);
+    let finding = with(|launch| launch.vgprs = 200).only(Kind::Occupancy);
     assert_eq!(
         (finding.saving_ns, finding.kernel.as_deref()),
         (5 * MS, Some("solve"))
@@ -20,28 +20,28 @@ fn low_occupancy_names_its_limit_and_the_amount_to_reach() {
     assert_says(&finding, "Registers limit solve to 2 of 8 waves per SIMD");
     assert_says(&finding, "Get down to 128 VGPRs");
 
-    let finding = with(|it| it.lds = 40 << 10).only(Kind::Occupancy);
+    let finding = with(|launch| launch.lds = 40 << 10).only(Kind::Occupancy);
     assert_says(&finding, "LDS limits solve to 1 of 8");
     assert_says(&finding, "Get down to 16 KiB of LDS");
     assert!(!finding.advice.contains("VGPRs"));
 
-    let finding = with(|it| (it.vgprs, it.size) = (96, 768)).only(Kind::Occupancy);
+    let finding = with(|launch| (launch.vgprs, launch.size) = (96, 768)).only(Kind::Occupancy);
     assert_says(&finding, "The workgroup size limits solve to 3 of 8");
 }
 
 #[test]
 fn occupancy_is_no_finding_where_it_is_enough_intended_or_unknown() {
-    let mut unknown = with(|it| it.vgprs = 200);
-    unknown.process.agents[0].name.clear();
-    let mut minor = with(|it| it.vgprs = 200);
+    let mut unknown = with(|launch| launch.vgprs = 200);
+    unknown.gpu().name.clear();
+    let mut minor = with(|launch| launch.vgprs = 200);
     minor.run(kernel("other", 500 * MS));
     let runs = [
-        with(|it| it.vgprs = 128),
-        with(|it| (it.vgprs, it.workgroups) = (200, 220)),
-        with(|it| (it.vgprs, it.ns) = (200, 5 * US)),
-        with(|it| (it.vgprs, it.name) = (200, "Cijk_Ailk_Bljk_SB_MT64x64x16")),
-        with(|it| (it.vgprs, it.name) = (200, "my_GEMM(float*)")),
-        with(|it| (it.vgprs, it.lds) = (0, 40 << 10)),
+        with(|launch| launch.vgprs = 128),
+        with(|launch| (launch.vgprs, launch.workgroups) = (200, 220)),
+        with(|launch| (launch.vgprs, launch.ns) = (200, 5 * US)),
+        with(|launch| (launch.vgprs, launch.name) = (200, "Cijk_Ailk_Bljk_SB_MT64x64x16")),
+        with(|launch| (launch.vgprs, launch.name) = (200, "my_GEMM(float*)")),
+        with(|launch| (launch.vgprs, launch.lds) = (0, 40 << 10)),
         unknown,
         minor,
     ];
@@ -53,9 +53,12 @@ fn occupancy_is_no_finding_where_it_is_enough_intended_or_unknown() {
 #[test]
 fn gfx950_counts_that_amd_halved_are_doubled() {
     let run = |other_vgprs| {
-        let mut run = with(|it| it.vgprs = 128);
-        run.process.agents[0].name = "gfx950".into();
-        run.process.kernels[0].arch_vgprs = Some(other_vgprs);
+        let mut run = with(|launch| launch.vgprs = 128);
+        run.gpu().name = "gfx950".into();
+        run.run(ScriptedKernel {
+            vgprs: other_vgprs,
+            ..kernel("other", US)
+        });
         run
     };
     assert_says(&run(12).only(Kind::Occupancy), "With 256 VGPRs");
@@ -64,14 +67,14 @@ fn gfx950_counts_that_amd_halved_are_doubled() {
 
 #[test]
 fn a_workgroup_of_half_a_wave_wastes_lanes() {
-    let finding = with(|it| it.size = 16).only(Kind::PartialWaves);
+    let finding = with(|launch| launch.size = 16).only(Kind::PartialWaves);
     assert_eq!(finding.saving_ns, 7500 * US);
-    let mut wave32 = with(|it| it.size = 32);
-    wave32.process.agents[0].name = "gfx1100".into();
-    (wave32.process.kernels.iter_mut()).for_each(|it| it.wave_size = 32);
+    let mut wave32 = with(|launch| launch.size = 32);
+    wave32.gpu().name = "gfx1100".into();
+    wave32.process.catalog.kernels[0].wave_size = 32;
     for run in [
-        with(|it| it.size = 64),
-        with(|it| (it.size, it.workgroups) = (16, 200)),
+        with(|launch| launch.size = 64),
+        with(|launch| (launch.size, launch.workgroups) = (16, 200)),
         wave32,
     ] {
         assert_eq!(run.kinds(), []);
@@ -80,30 +83,36 @@ fn a_workgroup_of_half_a_wave_wastes_lanes() {
 
 #[test]
 fn scratch_is_a_finding_in_kernels_that_the_user_can_change() {
-    let spills = with(|it| (it.scratch, it.vgprs) = (400, 128)).only(Kind::Scratch);
+    let spills = with(|launch| (launch.scratch, launch.vgprs) = (400, 128)).only(Kind::Scratch);
     assert_says(&spills, "may be spills");
-    assert_says(&with(|it| it.scratch = 400).only(Kind::Scratch), "an array");
-    let library = with(|it| (it.scratch, it.name) = (400, "void at::native::sort<4>(int)"));
+    assert_says(
+        &with(|launch| launch.scratch = 400).only(Kind::Scratch),
+        "an array",
+    );
+    let library =
+        with(|launch| (launch.scratch, launch.name) = (400, "void at::native::sort<4>(int)"));
     assert_eq!(
-        (with(|it| it.scratch = 8).kinds(), library.kinds()),
+        (with(|launch| launch.scratch = 8).kinds(), library.kinds()),
         (vec![], vec![])
     );
 }
 
 #[test]
 fn a_grid_is_small_if_it_leaves_half_the_gpu_empty_for_long() {
-    let finding = with(|it| it.workgroups = 11).only(Kind::SmallGrid);
+    let finding = with(|launch| launch.workgroups = 11).only(Kind::SmallGrid);
     assert_eq!(finding.saving_ns, 9 * MS);
     assert_says(&finding, "solve can use only 11 of 110 CUs");
 
-    let mut side_by_side = with(|it| it.workgroups = 11);
-    (side_by_side.process.dispatches.iter_mut()).for_each(|it| it.span = Some(Span::new(1, MS)));
-    let mut unknown = with(|it| it.workgroups = 11);
-    unknown.process.agents[0].properties.clear();
+    let mut side_by_side = with(|launch| launch.workgroups = 11);
+    side_by_side
+        .dispatches()
+        .for_each(|dispatch| dispatch.span = Some(Span::new(1, MS)));
+    let mut unknown = with(|launch| launch.workgroups = 11);
+    unknown.gpu().properties.clear();
     let runs = [
-        with(|it| it.workgroups = 100),
-        with(|it| (it.workgroups, it.ns) = (1, 4 * US)),
-        with(|it| (it.workgroups, it.name) = (11, "ncclDevKernel_Generic")),
+        with(|launch| launch.workgroups = 100),
+        with(|launch| (launch.workgroups, launch.ns) = (1, 4 * US)),
+        with(|launch| (launch.workgroups, launch.name) = (11, "ncclDevKernel_Generic")),
         side_by_side,
         unknown,
     ];
@@ -114,12 +123,12 @@ fn a_grid_is_small_if_it_leaves_half_the_gpu_empty_for_long() {
 
 /// A kernel of 1 ms that reads at `gigabytes` per second.
 fn reading(gigabytes: f64, more: &[(&str, f64)]) -> Script {
-    script(|it| {
+    script(|run| {
         let traffic = [
             ("FETCH_SIZE", gigabytes * 1e6 / 1024.0),
             ("WRITE_SIZE", 0.0),
         ];
-        it.run(kernel("solve", MS)).count(&traffic).count(more);
+        run.run(kernel("solve", MS)).count(&traffic).count(more);
     })
 }
 
@@ -132,7 +141,7 @@ fn traffic_near_the_peak_is_memory_bound() {
     assert_says(&finding, "25% of its L2 requests hit");
 
     let mut faster_gpu = reading(1228.5, &[]);
-    faster_gpu.process.agents[0].name = "gfx942".into();
+    faster_gpu.gpu().name = "gfx942".into();
     for run in [
         reading(600.0, &[]),
         reading(9000.0, &[]),
@@ -145,7 +154,7 @@ fn traffic_near_the_peak_is_memory_bound() {
 
 #[test]
 fn counters_of_another_pass_count_and_rule_out_more_waves() {
-    let (timed, mut pass) = (with(|it| it.vgprs = 200), reading(1228.5, &[]));
+    let (timed, mut pass) = (with(|launch| launch.vgprs = 200), reading(1228.5, &[]));
     pass.last().span = None;
     let both = |pass: &Script| kinds(&findings([&timed.process, &pass.process]));
     assert_eq!(both(&pass), [Kind::Bandwidth]);

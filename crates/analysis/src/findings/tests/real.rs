@@ -1,16 +1,8 @@
 //! Traces from real GPUs. What must not be found matters as much: tuned libraries, RCCL's scratch
 //! and small grids, the gaps of counter runs.
 
-use hsaprof_trace::{Context, Trace, read};
-
 use super::{Kind::*, assert_says, findings, kinds};
-use crate::short_names::{full_name, short_names};
-use crate::support::shared;
-
-fn trace(path: &str) -> Option<Trace> {
-    let path = shared(&format!("data/{path}"))?;
-    Some(read::read(&[path], &Context::default()).unwrap())
-}
+use crate::script::{read_shared, stats};
 
 #[test]
 fn each_real_trace_has_these_findings_and_no_other() {
@@ -30,27 +22,28 @@ fn each_real_trace_has_these_findings_and_no_other() {
         ("v1-results/spatter", &[]),
     ];
     for (path, expected) in cases {
-        let Some(trace) = trace(path) else { return };
-        assert_eq!(kinds(&findings(&trace.processes)), expected, "{path}");
+        let Some(processes) = read_shared(&format!("data/{path}")) else {
+            return;
+        };
+        assert_eq!(kinds(&findings(&processes)), expected, "{path}");
     }
 }
 
 #[test]
 fn pytorch_training_waits_for_its_collectives_and_has_short_names() {
-    let Some(trace) = trace("rocprofv3/tracelens") else {
+    let Some(processes) = read_shared("data/rocprofv3/tracelens") else {
         return;
     };
-    let found = findings(&trace.processes);
-    assert_eq!(kinds(&found), [StartUp, Communication, Idle]);
-    assert_says(&found[1], "1,310 collective kernels took 4.16 s");
-    assert_says(&found[2], "may be start-up too");
+    let stats = stats(&processes);
+    assert_eq!(kinds(&stats.findings), [StartUp, Communication, Idle]);
+    assert!(
+        stats.findings[1].saving_ns < 2_500_000_000,
+        "the steady state is no longer"
+    );
+    assert_says(&stats.findings[2], "of the steady state");
 
-    let process = &trace.processes[0];
-    let names = process.dispatches.iter().map(|it| process.kernel_name(it));
-    let names = std::collections::BTreeSet::from_iter(names);
-    let short = short_names(&Vec::from_iter(names.into_iter().map(full_name)));
-    assert_eq!(short.len(), 80);
-    for name in short {
+    assert_eq!(stats.kernels.len(), 80);
+    for name in stats.kernels.iter().map(|kernel| &kernel.short_name) {
         assert!(name.chars().count() <= 90 && !name.contains(" #"), "{name}");
     }
 }
@@ -58,14 +51,16 @@ fn pytorch_training_waits_for_its_collectives_and_has_short_names() {
 /// The lesson of this course is that the kernel along z reads its input seven times.
 #[test]
 fn the_stencil_that_reads_too_much_is_bound_by_memory() {
-    let Some(mut trace) = trace("v1-results/amd-training/stencil") else {
+    let Some(mut processes) = read_shared("data/v1-results/amd-training/stencil") else {
         return;
     };
-    assert_eq!(kinds(&findings(&trace.processes)), []);
+    assert_eq!(kinds(&findings(&processes)), []);
     // rocprof v1 has this only in a file beside the results.
-    let agents = trace.processes.iter_mut().flat_map(|it| &mut it.agents);
-    agents.for_each(|it| it.name = "gfx90a".into());
-    let found = findings(&trace.processes);
+    let agents = processes
+        .iter_mut()
+        .flat_map(|process| &mut process.catalog.agents);
+    agents.for_each(|agent| agent.name = "gfx90a".into());
+    let found = findings(&processes);
     assert_eq!(found[0].kind, Bandwidth);
     assert_says(&found[0], "compute_fd_z_kernel is bound by memory, at 72%");
     assert_says(&found[0], "reads 3.6 GiB and writes 511.4 MiB");

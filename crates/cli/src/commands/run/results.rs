@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use anyhow::{Context, Result};
-use hsaprof_analysis::{Layout, Stats, caveats, table};
+use hsaprof_analysis::Stats;
 use hsaprof_capture::Process;
 use hsaprof_capture::files::unmark_empty_run;
+use hsaprof_render::{Layout, caveats};
 
 use super::files::{self, CaptureFile};
 use super::outputs::Outputs;
@@ -47,10 +48,12 @@ impl FinishedRun<'_> {
         let layout = Layout {
             max_rows: (!self.outputs.whole_summary).then_some(SUMMARY_ROWS),
             width: terminal::width(std::io::stderr()).or(Some(WIDTH_OF_A_LOG)),
+            is_brief: !self.outputs.whole_summary,
+            full_names: false,
         };
         let has_records = summary::has_records(&stats);
         if has_records {
-            say(table(&stats, layout).trim_end());
+            say(hsaprof_render::summary(&stats, layout).trim_end());
         } else {
             let cause = self.why_nothing(&stats, &unreadable);
             say(&format!("no kernel was recorded: {cause}"));
@@ -110,9 +113,7 @@ impl FinishedRun<'_> {
             }
         }
         let mut paths: Vec<PathBuf> = captures.iter().map(|file| file.path.clone()).collect();
-        // Another rank may have had passes where this one had none.
-        let has_passes = captures.iter().any(|file| file.process.pass > 0);
-        let stats = summary::statistics(&mut paths, has_passes, self.outputs.kernel_rename)?;
+        let stats = summary::statistics(&mut paths, self.outputs.kernel_rename)?;
         captures.retain(|file| paths.contains(&file.path));
         Ok(Gathered {
             stats,
@@ -145,7 +146,7 @@ impl FinishedRun<'_> {
     }
 
     fn write_summary(&self, name: &str, stats: &Stats, first: &Process) -> Result<()> {
-        let text = table(stats, Layout::default());
+        let text = hsaprof_render::summary(stats, Layout::default());
         if name == "stdout" {
             return terminal::print(text);
         }

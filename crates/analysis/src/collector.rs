@@ -1,0 +1,589 @@
+//! The sink that feeds every analysis from one reading.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use hsaprof_model::{
+    Catalog, Context, Dispatch, Ending, Needs, Outcome, Record, Region, RegionKind, Result, Sink,
+    Subject, Text,
+};
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+
+use crate::counters::{CounterStats, is_never_zero};
+use crate::durations::TimeStats;
+use crate::findings::{self, EndedProcess, FindingKind, GpuProfile, GpuProfiler};
+use crate::gpu_time::GpuClock;
+use crate::groups::{GroupBy, Groups};
+use crate::host::Host;
+use crate::kernels::{
+    Calls, FURTHER_KERNELS, KernelTable, MOST_NAMES, MOST_SHAPES, ProcessKernels,
+};
+use crate::ranks::{JobStats, Ranks};
+use crate::short_names::KernelNames;
+use crate::stats::{KernelStats, OpenRange, Stats, Unfinished, UsedGpu};
+use crate::steps::{self, Inspector, MarkCollector, StepCollector};
+use crate::tracing::{Device, TracingTables};
+use crate::words::{decimal, number};
+use crate::work::{WorkCollector, narrow, widen};
+
+/// The tables of durations are held to their size after every so many records.
+const RECORDS_BETWEEN_CHECKS: usize = 1 << 17;
+const MOST_OPEN_RANGES: usize = 10_000;
+const MOST_COUNTER_WARNINGS: usize = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct CollectorOptions {
+    /// Counts each dispatch under the range around its launch, where it has one.
+    pub renames_kernels: bool,
+    pub group_by: Option<GroupBy>,
+    pub steps: StepSearch,
+    /// The stream lacks some kernels on purpose, so its gaps are not the program's.
+    pub has_only_some_kernels: bool,
+    /// The stream starts later than the program did, so no kernel in it runs for the first time.
+    pub starts_late: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepSearch {
+    /// The range that marks a step. Without one it is guessed.
+    pub name: Option<String>,
+    /// The steps to describe. If it is empty, none are looked for.
+    pub wanted: Range<u64>,
+}
+
+impl Default for StepSearch {
+    fn default() -> Self {
+        Self {
+            name: None,
+            wanted: 0..u64::MAX,
+        }
+    }
+}
+
+/// Adds processes up. Kernels with the same name count as one.
+#[derive(Default)]
+pub struct Collector {
+    options: CollectorOptions,
+    stats: Stats,
+    incomplete: bool,
+    tracing: TracingTables,
+    groups: Groups,
+    ranks: Ranks,
+    steps: StepCollector,
+    profiles: Vec<GpuProfile>,
+    limits: BTreeSet<String>,
+    /// The files that each notice applies to.
+    notices: BTreeMap<String, Vec<String>>,
+    process: OpenProcess,
+    unchecked_records: usize,
+}
+
+/// What is kept until a process ends.
+#[derive(Default)]
+struct OpenProcess {
+    kernels: ProcessKernels,
+    work: WorkCollector,
+    marks: MarkCollector,
+    host: Host,
+    unfinished: Vec<Unfinished>,
+    open_ranges: Vec<OpenRange>,
+    /// By the name of the function.
+    launches: FxHashMap<Text, Launches>,
+}
+
+/// What a function of the runtime launches.
+#[derive(Clone, Copy, PartialEq)]
+enum Launches {
+    Nothing,
+    Kernel,
+    Graph,
+}
+
+impl Launches {
+    fn of(function: &str) -> Self {
+        if function.contains("GraphLaunch") {
+            Self::Graph
+        } else if function.contains("Launch")
+            || function.contains("Memcpy")
+            || function.contains("Memset")
+        {
+            Self::Kernel
+        } else {
+            Self::Nothing
+        }
+    }
+}
+
+impl Sink for Collector {
+    fn needs(&self) -> Needs {
+        let scopes = self.options.renames_kernels || self.options.group_by == Some(GroupBy::Range);
+        Needs {
+            scopes,
+            ..Needs::default()
+        }
+    }
+
+    fn begin_process(&mut self, _: &Catalog) -> Result<()> {
+        let marks = MarkCollector::new(self.options.steps.name.clone());
+        self.process = OpenProcess {
+            marks,
+            ..OpenProcess::default()
+        };
+        Ok(())
+    }
+
+    fn batch(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        for record in records {
+            match record {
+                Record::Dispatch(dispatch) => self.add_dispatch(catalog, dispatch)?,
+                Record::Region(region) => self.add_region(catalog, region)?,
+                Record::MemoryCopy(copy) => {
+                    self.tracing.add_copy(catalog, copy);
+                    self.process.work.add_copy(catalog, copy)?;
+                }
+                Record::Allocation(allocation) => self.tracing.add_allocation(allocation)?,
+                Record::Pause(pause) => self.process.work.add_pause(*pause),
+                Record::Statistic(statistic) => match statistic.subject {
+                    Subject::Kernel(code) => {
+                        self.process.kernels.add_statistic(
+                            &mut self.stats.table,
+                            catalog,
+                            code,
+                            statistic,
+                        );
+                    }
+                    _ => self.tracing.add_statistic(catalog, statistic),
+                },
+                Record::Gauge(_) | Record::Collective(_) => {}
+            }
+        }
+        self.unchecked_records += records.len();
+        if self.unchecked_records >= RECORDS_BETWEEN_CHECKS {
+            self.unchecked_records = 0;
+            self.process.kernels.limit_memory();
+            self.tracing.limit_memory();
+        }
+        Ok(())
+    }
+
+    fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
+        let mut process = std::mem::take(&mut self.process);
+        self.add_outcome(catalog, outcome, &mut process);
+        self.tracing.end_process(catalog, outcome)?;
+        self.groups.end_process(self.options.group_by, catalog);
+        self.ranks
+            .add_process(&catalog.process, outcome, &process.kernels);
+        let kernels = std::mem::take(&mut process.kernels);
+        self.follow_the_work(catalog, outcome, process, &kernels)?;
+        self.stats.table.absorb(kernels, catalog);
+        Ok(())
+    }
+}
+
+impl Collector {
+    pub fn new(options: CollectorOptions) -> Self {
+        Self {
+            options,
+            ..Self::default()
+        }
+    }
+
+    fn add_dispatch(&mut self, catalog: &Catalog, dispatch: &Dispatch) -> Result<()> {
+        let (process, table) = (&mut self.process, &mut self.stats.table);
+        let label = self
+            .options
+            .renames_kernels
+            .then(|| catalog.label(dispatch))
+            .flatten();
+        if dispatch.unfinished {
+            process.unfinished.push(Unfinished {
+                name: label.unwrap_or(catalog.kernel_name(dispatch)).into(),
+                hostname: catalog.process.hostname.clone(),
+                rank: catalog.process.rank,
+                pid: catalog.process.pid,
+                queue_id: dispatch.queue_id,
+                dispatch_id: dispatch.id,
+            });
+            return Ok(());
+        }
+        let (row, kernel) = process.kernels.add(table, catalog, dispatch, label);
+        self.groups.add(self.options.group_by, dispatch);
+        process.host.add_launching_thread(dispatch.thread_id);
+        process.marks.add_kernel(dispatch)?;
+        process
+            .work
+            .add_kernel(catalog, dispatch, (row, kernel), table.role(kernel))
+    }
+
+    fn add_region(&mut self, catalog: &Catalog, region: &Region) -> Result<()> {
+        let process = &mut self.process;
+        self.tracing.add_region(catalog, region);
+        process.host.add(catalog, region);
+        match region.kind {
+            RegionKind::Marker if region.unfinished => {
+                if process.open_ranges.len() < MOST_OPEN_RANGES {
+                    process.open_ranges.push(OpenRange {
+                        name: catalog.title(region).into(),
+                        hostname: catalog.process.hostname.clone(),
+                        rank: catalog.process.rank,
+                        pid: catalog.process.pid,
+                        thread_id: region.thread_id,
+                        start_ns: region.span.start_ns,
+                    });
+                }
+            }
+            RegionKind::Marker => process.marks.add_range(catalog.title(region), region)?,
+            RegionKind::Call => {
+                let launches = process.launches.entry(region.name);
+                let launches =
+                    *launches.or_insert_with(|| Launches::of(&catalog.strings[region.name]));
+                if launches != Launches::Nothing {
+                    process.work.add_launch_call(region)?;
+                }
+                if launches == Launches::Graph {
+                    process.marks.add_graph_call(region)?;
+                }
+            }
+            RegionKind::Operator | RegionKind::PythonCall => {}
+        }
+        Ok(())
+    }
+
+    fn add_outcome(&mut self, catalog: &Catalog, outcome: &Outcome, process: &mut OpenProcess) {
+        let stats = &mut self.stats;
+        let rows = process.kernels.rows.values();
+        let dispatches = rows
+            .map(|calls| calls.durations.calls())
+            .fold(0, u64::saturating_add);
+        let counts = [
+            (&mut stats.processes, 1),
+            (
+                &mut stats.running,
+                (outcome.ending == Ending::Running).into(),
+            ),
+            (&mut stats.died, (outcome.ending == Ending::Died).into()),
+            (&mut stats.queues, outcome.queues),
+            (
+                &mut stats.seen,
+                outcome.seen(dispatches.saturating_add(process.unfinished.len() as u64)),
+            ),
+            (&mut stats.dispatches, dispatches),
+            (&mut stats.dropped, outcome.dropped),
+            (&mut stats.filtered, outcome.filtered),
+            (&mut stats.missing, outcome.missing),
+            (&mut stats.unseen_packets, outcome.unseen_packets),
+            (&mut stats.shifted, outcome.shifted),
+            (&mut stats.adjusted, outcome.adjusted),
+        ];
+        for (total, more) in counts {
+            *total = total.saturating_add(more);
+        }
+        self.incomplete |= !outcome.is_complete();
+        process.unfinished.sort_by_key(|kernel| kernel.dispatch_id);
+        stats.unfinished.append(&mut process.unfinished);
+        process
+            .open_ranges
+            .sort_by_key(|range| (range.thread_id, range.start_ns));
+        stats.open_ranges.append(&mut process.open_ranges);
+
+        stats.simulated |= catalog.is_simulated();
+        let gpus = catalog
+            .gpus()
+            .map(|gpu| match (&*gpu.name, &*gpu.product_name) {
+                (architecture, "") => architecture.into(),
+                (architecture, product) if product.contains(architecture) => product.into(),
+                (architecture, product) => format!("{product} ({architecture})"),
+            });
+        stats
+            .gpus
+            .extend(gpus.filter(|name: &String| !name.is_empty()));
+        let version = &catalog.process.rocm_version;
+        stats
+            .rocm_versions
+            .extend((!version.is_empty()).then(|| version.clone()));
+        for notice in &outcome.notices {
+            let files = self.notices.entry(notice.clone()).or_default();
+            files.push(catalog.process.source.display().to_string());
+        }
+    }
+
+    /// Goes through the work of a process in order of time: for its steps, and then for GPU time
+    /// and findings, which depend on where its steady state begins.
+    fn follow_the_work(
+        &mut self,
+        catalog: &Catalog,
+        outcome: &Outcome,
+        process: OpenProcess,
+        kernels: &ProcessKernels,
+    ) -> Result<()> {
+        let options = &self.options;
+        let finds_steps = !options.steps.wanted.is_empty() && !options.has_only_some_kernels;
+        let log = process
+            .work
+            .finish(catalog, finds_steps && !process.marks.is_empty())?;
+        let mut found = None;
+        if finds_steps {
+            found = steps::find(catalog, &log, process.marks, options.steps.wanted.clone())?;
+        }
+
+        let has_counters = kernels
+            .rows
+            .values()
+            .any(|calls| !calls.counters.is_empty());
+        let lacks_dispatches =
+            outcome.may_lack_dispatches() || (outcome.filtered > 0 && !log.has_pauses());
+        let limits = [
+            (
+                lacks_dispatches,
+                "findings leave out gaps, copies and ranks where dispatches are missing",
+            ),
+            (
+                options.has_only_some_kernels,
+                "with only some kernels selected, there are no steps and no findings about gaps",
+            ),
+            (
+                has_counters && found.is_some(),
+                "counters make kernels run one at a time, so the steps are longer than without them",
+            ),
+        ];
+        self.limits.extend(
+            limits
+                .iter()
+                .filter(|(applies, _)| *applies)
+                .map(|(_, text)| text.to_string()),
+        );
+        let ended = EndedProcess {
+            catalog,
+            log: &log,
+            kernels,
+            table: &self.stats.table,
+            host: &process.host,
+            steps: found.as_ref(),
+            has_true_gaps: !has_counters && !lacks_dispatches && !options.has_only_some_kernels,
+            has_start_up: !options.starts_late,
+        };
+
+        // A GPU whose kernels have no times can still have the counters for those of another pass.
+        let used: BTreeSet<_> = kernels.rows.keys().map(|key| key.agent).collect();
+        let new_gpu = |gpu| (gpu, (None::<GpuClock>, GpuProfiler::new(gpu, &ended)));
+        let mut gpus: BTreeMap<_, _> = used.iter().copied().map(narrow).map(new_gpu).collect();
+        let mut inspector = found
+            .as_ref()
+            .map(|found| (found.gpu, Inspector::new(found)));
+        log.work.for_each(|work| {
+            for gpu in log.gpus_of(work).into_iter().flatten() {
+                let (clock, profiler) = gpus.entry(gpu).or_insert_with(|| new_gpu(gpu).1);
+                clock.get_or_insert_default().add(work, &log);
+                profiler.add(work, &log);
+                if let Some((_, inspector)) = inspector
+                    .as_mut()
+                    .filter(|(inspected, _)| *inspected == gpu)
+                {
+                    inspector.add(work);
+                }
+            }
+        })?;
+        for (gpu, (clock, profiler)) in gpus {
+            let device = Device::new(catalog, widen(gpu));
+            self.stats
+                .gpu_time
+                .extend(clock.map(|clock| clock.finish(device)));
+            self.profiles.push(profiler.finish(&ended));
+        }
+        self.stats
+            .used_gpus
+            .extend(used.iter().map(|agent| UsedGpu {
+                hostname: catalog.process.hostname.clone(),
+                agent: catalog.agent(*agent).cloned(),
+                span: log.gpus.get(&narrow(*agent)).map(|usage| usage.span),
+            }));
+        if let Some((found, (_, inspector))) = found.zip(inspector) {
+            self.steps
+                .add(found, &inspector, &self.stats.table, &process.host);
+        }
+        Ok(())
+    }
+
+    /// It takes over the warnings of `context`.
+    pub fn finish(self, context: &Context) -> Stats {
+        let (table, jobs) = (&self.stats.table, self.ranks.jobs());
+        let names = KernelNames::new(table.names());
+        let compares_ranks = !JobStats::differ_in_size(&jobs);
+        let spread = |kernel| self.ranks.spread(kernel).filter(|_| compares_ranks);
+        let summarise = |(kernel, rows): (u32, Vec<(_, &Calls)>)| {
+            let mut all = Calls::default();
+            rows.into_iter().for_each(|(_, calls)| all.merge(calls));
+            let counter =
+                |(counter, values)| CounterStats::new(table.counter_name(counter), values);
+            KernelStats {
+                times: all.durations.summarise(table.name(kernel).into()),
+                short_name: names.short(kernel).into(),
+                counters: all.counters.into_iter().map(counter).collect(),
+                spread: spread(Some(kernel)),
+                index: kernel,
+            }
+        };
+        let mut kernels: Vec<_> = table.by_kernel().map(summarise).collect();
+        kernels.sort_by(|a, b| TimeStats::order(&a.times, &b.times));
+
+        let mut limits: Vec<_> = self.limits.into_iter().collect();
+        if table.has_folded_shapes {
+            limits.push(format!(
+                "only the first {} launch shapes are told apart",
+                number(MOST_SHAPES as u64)
+            ));
+        }
+        if table.names().len() > MOST_NAMES {
+            limits.push(format!(
+                "after {} kernels, the rest count as \"{FURTHER_KERNELS}\"",
+                number(MOST_NAMES as u64)
+            ));
+        }
+        let mut findings = findings::find(&self.profiles, table, &names, &mut limits);
+        findings.retain(|finding| compares_ranks || finding.kind != FindingKind::LaggingRank);
+
+        let place = |(notice, files): (String, Vec<String>)| match files.len() {
+            1 => format!("{}: {notice}", files[0]),
+            count => format!("{} and {} more: {notice}", files[0], count - 1),
+        };
+        let mut warnings: IndexSet<_> = self.notices.into_iter().map(place).collect();
+        warnings.extend(doubtful_counters(table, &kernels, &names));
+        warnings.extend(context.take_warnings());
+        let tracing = self.tracing.finish();
+        Stats {
+            complete: !self.incomplete
+                && !context.lost_data()
+                && !jobs.iter().any(JobStats::lacks_ranks),
+            untimed: kernels.iter().map(|kernel| kernel.times.untimed).sum(),
+            steps: self.steps.finish(&names, compares_ranks),
+            kernels,
+            nested_ranges: self.groups.nested_ranges(),
+            groups: self
+                .options
+                .group_by
+                .map(|by| self.groups.finish(by, table, &names)),
+            grouped_by: self.options.group_by,
+            spread: spread(None),
+            ranks: self.ranks.finish(),
+            jobs,
+            unchecked: findings::unchecked(&self.profiles, &tracing),
+            tracing,
+            findings,
+            finding_limits: limits,
+            warnings: warnings.into_iter().collect(),
+            ..self.stats
+        }
+    }
+}
+
+/// Counts that cannot be right, and means that one launch has spoilt.
+fn doubtful_counters(
+    table: &KernelTable,
+    kernels: &[KernelStats],
+    names: &KernelNames,
+) -> Vec<String> {
+    let mut counters = kernels
+        .iter()
+        .flat_map(|kernel| kernel.counters.iter().map(move |counter| (kernel, counter)));
+    let zero = counters.find(|(_, counter)| counter.max == 0.0 && is_never_zero(&counter.name));
+    let zero = zero.map(|(kernel, counter)| {
+        format!(
+            "{} is 0 for {}, but a kernel cannot run without active cycles and waves, so the GPU did not \
+             count. A Radeon needs a fixed power state, which root sets with `amd-smi set -g N -l stable_std`",
+            counter.name, kernel.short_name
+        )
+    });
+    let cells = table
+        .rows()
+        .flat_map(|(key, calls)| calls.counters.iter().map(move |cell| (key, cell)));
+    let spoilt = cells.filter_map(|(key, (&counter, values))| {
+        let rest = values.mean_without_outlier()?;
+        Some(format!(
+            "one of {} equal launches of {} reads {:.0} times the rest in {}; without it the mean is {}",
+            values.count,
+            names.short(key.kernel),
+            values.max / rest,
+            table.counter_name(counter),
+            decimal(rest),
+        ))
+    });
+    zero.into_iter()
+        .chain(spoilt.take(MOST_COUNTER_WARNINGS))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use hsaprof_model::{Scope, Statistic};
+
+    use super::*;
+    use crate::diff::{self, Run};
+    use crate::script::*;
+
+    #[test]
+    fn a_renamed_dispatch_keeps_its_counters() {
+        let mut run = script(|script| {
+            script.run(kernel("add", MS)).count(&[("SQ_WAVES", 4.0)]);
+            script.run(kernel("add", US)).count(&[("SQ_WAVES", 8.0)]);
+        });
+        let catalog = &mut run.process.catalog;
+        let name = catalog.strings.intern("forward");
+        let scope = catalog.scopes.intern(Scope {
+            name,
+            ..Scope::default()
+        });
+        run.last().scope = Some(scope);
+        let options = CollectorOptions {
+            renames_kernels: true,
+            ..CollectorOptions::default()
+        };
+        let kernels = stats_with(options, [&run.process]).kernels;
+        let waves: Vec<_> = kernels
+            .iter()
+            .map(|kernel| (&*kernel.times.name, kernel.counters[0].mean))
+            .collect();
+        assert_eq!(waves, [("add", 4.0), ("forward", 8.0)]);
+    }
+
+    #[test]
+    fn a_file_of_statistics_has_no_median_and_is_compared_by_means() {
+        let summary = |total_ns| {
+            let mut run = script(|_| {});
+            let subject = Subject::Kernel(run.process.catalog.kernel_named("add"));
+            run.process.push(Statistic {
+                subject,
+                calls: 20,
+                total_ns,
+                min_ns: Some(MS),
+                max_ns: Some(21 * MS),
+                median_ns: None,
+                standard_deviation_ns: None,
+            });
+            run.stats()
+        };
+        let stats = summary(40 * MS);
+        let times = &stats.kernels[0].times;
+        assert_eq!(
+            (
+                stats.dispatches,
+                times.total_ns,
+                times.min_ns,
+                times.median_ns
+            ),
+            (20, 40 * MS, Some(MS), None)
+        );
+
+        let trace = script(|script| {
+            _ = script
+                .run(kernel("add", 21 * MS))
+                .repeat(19, |script| script.run(kernel("add", MS)))
+        });
+        let change = |new: Stats| {
+            let (base, new) = (Run::new("trace", &trace.stats()), Run::new("summary", &new));
+            let comparison = diff::compare(&[base], &[new], &diff::Options::default()).unwrap();
+            (100.0 * comparison.kernels[0].timing.change.unwrap()).round()
+        };
+        assert_eq!([change(stats), change(summary(80 * MS))], [0.0, 100.0]);
+    }
+}

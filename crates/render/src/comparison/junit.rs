@@ -1,0 +1,54 @@
+//! A comparison as a JUnit report, with a test case for each kernel.
+
+use hsaprof_analysis::diff::{Comparison, Shape, Verdict};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{cells, circumstances, differences, headline, shape_suffix, unmatched};
+use crate::printable;
+
+/// A kernel that fails is a failure. One that is inconclusive, new or gone is skipped.
+pub fn junit(comparison: &Comparison) -> String {
+    let mut suite = TestSuite::new("hsaprof diff");
+    let mut add = |name: &str, shape: Option<Shape>, mut status: TestCaseStatus, text: String| {
+        status.set_message(&*text);
+        let mut case = TestCase::new(printable(name) + &shape_suffix(shape), status);
+        case.set_classname("hsaprof.diff").set_system_out(text);
+        suite.add_test_case(case);
+    };
+    for kernel in &comparison.kernels {
+        let timing = &kernel.timing;
+        let status = match timing.verdict {
+            _ if timing.fails => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Verdict::Inconclusive => TestCaseStatus::skipped(),
+            _ => TestCaseStatus::success(),
+        };
+        let [_, change, interval, base, new, more_runs] = cells(timing);
+        let mut parts = vec![match timing.change {
+            Some(_) => format!(
+                "{}: {change} ({interval}), {base} -> {new}",
+                timing.verdict.name()
+            ),
+            None => "inconclusive: no times on both sides".into(),
+        }];
+        parts.extend((!more_runs.is_empty()).then(|| format!("more runs a side: {more_runs}")));
+        parts.extend(Some(differences(kernel)).filter(|text| !text.is_empty()));
+        add(&kernel.name, kernel.shape, status, parts.join("; "));
+    }
+    for (what, list) in [("new", &comparison.added), ("gone", &comparison.removed)] {
+        for kernel in list {
+            let text = unmatched(what, kernel);
+            add(&kernel.name, kernel.shape, TestCaseStatus::skipped(), text);
+        }
+    }
+    let summary = [circumstances(comparison), vec![headline(comparison)]].concat();
+    let warnings: Vec<_> = comparison
+        .warnings
+        .iter()
+        .map(|warning| printable(warning))
+        .collect();
+    suite.set_system_out(summary.join("\n"));
+    suite.set_system_err(warnings.join("\n"));
+    let mut report = Report::new("hsaprof");
+    report.add_test_suite(suite);
+    report.to_string().expect("writing to memory does not fail")
+}

@@ -1,0 +1,210 @@
+//! One HTML file that needs nothing else. `docs/analysis.md` describes it.
+//!
+//! The page is a fixed script that draws one JSON value, whose shape `page/data.d.ts` gives. The
+//! user's text is only ever in that value. Each part of it has a limit, and together they keep the
+//! file under 20 MB.
+
+mod comparison;
+mod kernels;
+mod lanes;
+mod timeline;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use hsaprof_analysis::diff::Comparison;
+use hsaprof_analysis::words::cut;
+use hsaprof_analysis::{Finding, Stats};
+use hsaprof_model::Result;
+use serde_json::{Value, json};
+use timeline::ProcessExtent;
+pub use timeline::TimelineCollector;
+
+use crate::{Layout, caveats};
+
+const PAGE: &str = include_str!("page/page.html");
+const STYLE: &str = include_str!("page/page.css");
+/// Each after those that it imports.
+const MODULES: [&str; 10] = [
+    include_str!("page/common.js"),
+    include_str!("page/table.js"),
+    include_str!("page/histogram.js"),
+    include_str!("page/kernels.js"),
+    include_str!("page/comparison.js"),
+    include_str!("page/lanes.js"),
+    include_str!("page/painter.js"),
+    include_str!("page/timeline.js"),
+    include_str!("page/findings.js"),
+    include_str!("page/main.js"),
+];
+const MOST_CAVEATS: usize = 40;
+const LONGEST_LINE: usize = 600;
+const LONGEST_LABEL: usize = 120;
+
+/// `stats` and `timeline` must come from the same inputs. `comparison` has them as its new side.
+pub fn page(
+    stats: &Stats,
+    mut timeline: TimelineCollector,
+    comparison: Option<&Comparison>,
+) -> Result<String> {
+    let mut limits = Vec::new();
+    let kernels = kernels::KernelRows::new(stats);
+    let tracks = timeline.take_json(&kernels, &mut limits)?;
+    let finding = |finding: &Finding| {
+        json!({
+            "title": finding.title,
+            "saving": finding.saving_ns,
+            "assumption": finding.assumption,
+            "evidence": finding.evidence,
+            "advice": finding.advice,
+            "simulated": finding.simulated,
+            "kernel": finding.kernel.as_ref().and_then(|name| kernels.row_of(name)),
+            "example": timeline.example_of(finding),
+        })
+    };
+    let (rows, counters) = kernels.to_json(&mut limits);
+    let data = json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "title": title(&timeline.processes),
+        "facts": facts(stats, &timeline.processes),
+        "simulated": stats.simulated,
+        "complete": stats.complete,
+        "dispatches": stats.dispatches,
+        "kernelCount": stats.kernels.len(),
+        "kernelTime": stats.kernels.iter().map(|kernel| kernel.times.total_ns as f64).sum::<f64>(),
+        "findings": stats.findings.iter().map(finding).collect::<Vec<_>>(),
+        "kernels": rows,
+        "counters": counters,
+        "comparison": comparison.map(|comparison| comparison::to_json(comparison, &kernels, &mut limits)),
+        "timeline": tracks,
+        "caveats": lines(caveats(stats, Layout::default())),
+        "limits": limits,
+    });
+
+    // The data comes last, so that nothing in it is taken for a placeholder.
+    Ok(PAGE
+        .replacen("/* style */", STYLE, 1)
+        .replacen("/* script */", &script(), 1)
+        .replacen("\"data here\"", &embedded(&data), 1))
+}
+
+/// The modules as one, which needs no imports.
+fn script() -> String {
+    let mut is_import = false;
+    let lines = MODULES
+        .iter()
+        .flat_map(|module| module.split_inclusive('\n'));
+    let code = lines.filter(|line| {
+        let is_code = !is_import && !line.starts_with("import ");
+        is_import = !is_code && !line.trim_end().ends_with(';');
+        is_code
+    });
+    code.collect()
+}
+
+/// Without a `<`, nothing in a script element can end it or start a comment.
+fn embedded(value: &Value) -> String {
+    value.to_string().replace('<', "\\u003c")
+}
+
+fn lines(mut lines: Vec<String>) -> Vec<String> {
+    if let rest @ 1.. = lines.len().saturating_sub(MOST_CAVEATS) {
+        lines.truncate(MOST_CAVEATS);
+        lines.push(format!("and {rest} more, which `hsaprof stats` lists"));
+    }
+    lines.iter().map(|line| cut(line, LONGEST_LINE)).collect()
+}
+
+/// The program, or else the file.
+fn title(processes: &[ProcessExtent]) -> String {
+    let busiest = processes
+        .iter()
+        .rev()
+        .max_by_key(|extent| extent.dispatches);
+    let path =
+        busiest.map(
+            |ProcessExtent { process, .. }| match process.command.split(' ').next() {
+                Some(program) if !program.is_empty() => Path::new(program),
+                _ => &process.source,
+            },
+        );
+    let name = path
+        .and_then(Path::file_name)
+        .map(|name| name.to_string_lossy());
+    cut(&name.unwrap_or("An empty trace".into()), LONGEST_LABEL)
+}
+
+fn facts(stats: &Stats, processes: &[ProcessExtent]) -> Vec<String> {
+    const MOST_OF_A_KIND: usize = 4;
+    let hosts = processes.iter().map(|extent| &extent.process.hostname);
+    let hosts = hosts
+        .filter(|host| !host.is_empty())
+        .collect::<BTreeSet<_>>()
+        .len();
+    let versions = stats
+        .rocm_versions
+        .iter()
+        .map(|version| format!("ROCm {version}"));
+    let counts = [(stats.processes, "processes"), (hosts as u64, "hosts")];
+    let counts = counts
+        .into_iter()
+        .filter(|&(count, _)| count > 1)
+        .map(|(n, what)| format!("{n} {what}"));
+    stats
+        .gpus
+        .iter()
+        .take(MOST_OF_A_KIND)
+        .cloned()
+        .chain(versions.take(MOST_OF_A_KIND))
+        .chain(counts)
+        .map(|fact| cut(&fact, LONGEST_LABEL))
+        .collect()
+}
+
+/// Shares a number of bytes of the page among names, so that only the longest are cut.
+struct NameBudget {
+    most_bytes: usize,
+}
+
+impl NameBudget {
+    fn new<'a>(names: impl Iterator<Item = &'a str>, mut bytes: usize) -> Self {
+        let mut costs: Vec<_> = names
+            .map(|name| name.chars().map(cost).sum::<usize>())
+            .collect();
+        costs.sort_unstable();
+        for (done, &cost) in costs.iter().enumerate() {
+            let most_bytes = bytes / (costs.len() - done);
+            if cost > most_bytes {
+                return Self { most_bytes };
+            }
+            bytes -= cost;
+        }
+        Self {
+            most_bytes: usize::MAX,
+        }
+    }
+
+    fn fit(&self, name: &str, limits: &mut Vec<String>) -> String {
+        const CUT: &str = "The longest names are cut, and end in “…”.";
+        let mut bytes = 0;
+        let Some(end) = name.find(|character| {
+            bytes += cost(character);
+            bytes > self.most_bytes
+        }) else {
+            return name.into();
+        };
+        if !limits.iter().any(|limit| limit == CUT) {
+            limits.push(CUT.into());
+        }
+        format!("{}…", &name[..end])
+    }
+}
+
+/// The most bytes that it takes in [`embedded`].
+fn cost(character: char) -> usize {
+    match character {
+        '<' | ..' ' => 6,
+        '"' | '\\' => 2,
+        other => other.len_utf8(),
+    }
+}
