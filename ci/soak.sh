@@ -45,7 +45,7 @@ hazards=(
     "0 3000 3000 signals distinct"
     "0 100 100 signals shared"
     "7 301 300 die exit"
-    "7 301 - die _exit"
+    "7 301 300 die _exit"
     "134 301 - die abort-with-handler"
     "134 301 - die bad-address"
     "137 301 300 die sigkill-after-100-ms"

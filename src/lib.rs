@@ -1,37 +1,20 @@
 //! `libhsaprof.so`: the HSA tool library that times every kernel dispatch.
 //!
-//! `docs/architecture.md` follows one dispatch through it. From the outside in:
+//! The library is built in layers. Each module uses only those listed before it:
 //!
-//! - `entry`, `preload`, `hooks`, `counters::api` and `v1` are the C entry points;
-//! - `session` is one `hsa_init` to its `hsa_shut_down`, and `recorder` lasts for the process;
-//! - `queue` is the path of a dispatch; `collector` and `writer` are our two threads;
-//! - `counters` has what counting needs besides its packets;
-//! - `trace` adds calls, markers, copies and allocations, and pauses;
-//! - `hsa`, `os` and `sync` are thin safe layers over the runtime, libc and raw memory.
+//! 1. `sys` has thin safe layers over the runtime, libc and raw memory.
+//! 2. `record` has the capture, the journal and the counts, which last for the whole process.
+//! 3. `counters` has what counting needs besides its packets.
+//! 4. `dispatch` follows each kernel from its submission to its record, and has our two threads.
+//! 5. `tracing` adds calls, markers, copies, allocations and pauses.
+//! 6. `counter_api` and `v1` are the two C APIs.
+//! 7. `entry` starts and ends all of these.
 
-mod collector;
-mod config;
-mod context;
+mod counter_api;
 mod counters;
+mod dispatch;
 mod entry;
-mod guard;
-mod hooks;
-mod hsa;
-mod journal;
-mod kernels;
-mod last_error;
-mod mode;
-mod os;
-mod output;
-mod preload;
-mod queue;
-mod recorder;
-mod registers;
-mod relay;
-mod rocm_version;
-mod session;
-mod signal_times;
-mod sync;
-mod trace;
+mod record;
+mod sys;
+mod tracing;
 mod v1;
-mod writer;

@@ -35,6 +35,7 @@ pub enum TableError {
 pub struct Functions {
     pub core: CoreApiTable,
     pub amd: AmdExtTable,
+    pub later: LaterFunctions,
 }
 
 /// The runtime's live tables.
@@ -87,36 +88,6 @@ impl ApiTable {
         }
     }
 
-    /// Like [`Self::read`], for what later releases have added.
-    pub fn read_later(&self) -> LaterFunctions {
-        let mut functions = LaterFunctions::default();
-        for (copy, live) in self.later_pairs(&mut functions) {
-            // SAFETY: as in `read`.
-            unsafe { *copy = *live };
-        }
-        functions
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Self::write`].
-    pub unsafe fn write_later(&mut self, mut functions: LaterFunctions) {
-        for (copy, live) in self.later_pairs(&mut functions) {
-            // SAFETY: as in `read`.
-            unsafe { *live = *copy };
-        }
-    }
-
-    fn later_pairs(
-        &self,
-        functions: &mut LaterFunctions,
-    ) -> impl Iterator<Item = (*mut usize, *mut usize)> {
-        let copy = (&raw mut *functions).cast::<usize>();
-        (LaterFunctions::SLOTS.into_iter().enumerate())
-            .filter(|&(_, slot)| slot < slot_count(self.amd.version.minor_id as usize))
-            .map(move |(n, slot)| (copy.wrapping_add(n), self.amd.slots.wrapping_add(slot)))
-    }
-
     /// Each slot of `functions` that the runtime has, beside the runtime's own.
     fn pairs(&self, functions: &mut Functions) -> impl Iterator<Item = (*mut usize, *mut usize)> {
         let core = slots((&raw mut functions.core).cast());
@@ -127,7 +98,13 @@ impl ApiTable {
             let live = amd_slot(n, self.amd.version.minor_id as usize)?;
             Some((amd.wrapping_add(n), self.amd.slots.wrapping_add(live)))
         });
-        core.chain(amd)
+        let later = (&raw mut functions.later).cast::<usize>();
+        let later = LaterFunctions::SLOTS
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, slot)| slot < slot_count(self.amd.version.minor_id as usize))
+            .map(move |(n, slot)| (later.wrapping_add(n), self.amd.slots.wrapping_add(slot)));
+        core.chain(amd).chain(later)
     }
 }
 

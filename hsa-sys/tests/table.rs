@@ -77,7 +77,7 @@ fn later_slots_exist_only_in_a_table_that_reaches_them() {
     ];
     for (bytes, acquire, create) in sizes {
         let mut tables = Tables::new([3, 2, 2], 1016, bytes);
-        let later = tables.open().unwrap().read_later();
+        let later = tables.open().unwrap().read().later;
         assert_eq!(slot!(later.hsa_amd_counted_queue_acquire_fn), acquire);
         assert_eq!(slot!(later.hsa_amd_queue_create_fn), create);
     }

@@ -10,10 +10,10 @@ use hsaprof_metrics::Filter;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::listener::{Lifeline, Listener};
+use super::listener::{CallbackGate, Listener};
 use super::{Gpu, Profile, Request};
-use crate::mode;
-use crate::recorder::Recorder;
+use crate::record::recorder::Recorder;
+use crate::sys::mode;
 
 /// What becomes of a dispatch on a GPU that is being counted.
 pub enum Choice {
@@ -26,7 +26,7 @@ pub enum Choice {
 pub struct Contexts(Mutex<State>);
 
 #[derive(Default)]
-pub(super) struct State {
+pub struct State {
     pub profiles: BTreeMap<u64, Arc<Profile>>,
     pub contexts: BTreeMap<u64, Context>,
     pub active: Option<u64>,
@@ -34,18 +34,18 @@ pub(super) struct State {
 }
 
 #[derive(Default)]
-pub(super) struct Context {
+pub struct Context {
     pub entries: Vec<Entry>,
-    pub lifeline: Lifeline,
+    pub gate: CallbackGate,
 }
 
-pub(super) struct Entry {
+pub struct Entry {
     pub profile: Arc<Profile>,
     pub listener: Option<Arc<Listener>>,
 }
 
 /// The id of the context that the environment asks for. The program's count from 1.
-pub(super) const LAUNCH: u64 = 0;
+pub const LAUNCH: u64 = 0;
 
 struct Launch {
     names: String,
@@ -59,7 +59,8 @@ impl Contexts {
     pub fn count_from_launch(&self, names: String, filter: &str) -> Result<(), String> {
         let filter = match filter {
             "" => Filter::default(),
-            _ => Filter::from_json(filter).map_err(|it| format!("{}: {it}", env::PMC_FILTER))?,
+            _ => Filter::from_json(filter)
+                .map_err(|cause| format!("{}: {cause}", env::PMC_FILTER))?,
         };
         let mut state = self.0.lock();
         state.launch = Some(Launch {
@@ -86,10 +87,15 @@ impl Contexts {
             Ok(profile) => {
                 // The record tells the launcher that counting works, even if no kernel is chosen.
                 profile.set_id(recorder);
-                (state.contexts.entry(LAUNCH).or_default().entries).push(Entry {
-                    profile,
-                    listener: None,
-                });
+                state
+                    .contexts
+                    .entry(LAUNCH)
+                    .or_default()
+                    .entries
+                    .push(Entry {
+                        profile,
+                        listener: None,
+                    });
             }
             Err(error) => recorder.notice(format!(
                 "kernels on GPU {} are timed, but have no counters: {}",
@@ -117,7 +123,7 @@ impl Contexts {
         Some(Choice::Count(Request::new(profile, callback)))
     }
 
-    pub(super) fn lock(&self) -> parking_lot::MutexGuard<'_, State> {
+    pub fn lock(&self) -> parking_lot::MutexGuard<'_, State> {
         self.0.lock()
     }
 }
@@ -131,16 +137,23 @@ pub struct Kernel {
 impl State {
     fn entry(&self, gpu: Gpu) -> Option<&Entry> {
         let entries = &self.contexts.get(&self.active?)?.entries;
-        (entries.iter()).find(|entry| entry.profile.gpu.handle().handle == gpu.handle().handle)
+        entries
+            .iter()
+            .find(|entry| entry.profile.gpu.handle().handle == gpu.handle().handle)
     }
 }
 
 impl Launch {
     fn takes(&mut self, gpu: Gpu, dispatch_id: u64, name: &'static CStr) -> bool {
         let gpu_index = gpu.agent().record.type_index;
-        let (is_taken, dispatches) = (self.kernels.entry((gpu_index, name.as_ptr() as usize)))
+        let (is_taken, dispatches) = self
+            .kernels
+            .entry((gpu_index, name.as_ptr() as usize))
             .or_insert_with(|| (self.filter.takes_kernel(&name.to_string_lossy()), 0));
         *dispatches += 1;
-        *is_taken && (self.filter).takes_dispatch(dispatch_id, gpu_index, *dispatches)
+        *is_taken
+            && self
+                .filter
+                .takes_dispatch(dispatch_id, gpu_index, *dispatches)
     }
 }

@@ -6,13 +6,13 @@
 //! second file, which keeps a busy process from taking turn after turn.
 
 use std::fs::File;
+use std::io::{self, ErrorKind};
 
 use hsaprof_capture::files::create_private_directory;
 use hsaprof_capture::{Agent, journal};
 use rustix::fs::{FlockOperation, fcntl_lock};
-use rustix::io::Errno;
 
-use crate::os::quietly;
+use crate::sys::os::{OwnFile, quietly};
 
 /// By default it has no file, and lets everybody in.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct DeviceLock {
     /// Of files that are yet to be opened.
     name: Option<String>,
     /// The turn, and the line for it.
-    files: Option<(File, File)>,
+    files: Option<(OwnFile, OwnFile)>,
     /// The file's length when the lock was taken.
     held_at: Option<u64>,
     /// The holder has been waited for in vain, and is not waited for again.
@@ -42,52 +42,70 @@ impl DeviceLock {
                 create_private_directory(directory).ok()?;
                 let open = |ending| {
                     let path = directory.join(format!("{name}.{ending}"));
-                    File::options().create(true).append(true).open(path).ok()
+                    let file = File::options().create(true).append(true).open(&path).ok()?;
+                    OwnFile::new(file, path).ok()
                 };
                 open("turn").zip(open("line"))
             });
         }
-        let Some((file, line)) = &self.files else {
+        let Some((turn, line)) = &mut self.files else {
             return true;
         };
-        let lock = |file| fcntl_lock(file, FlockOperation::NonBlockingLockExclusive);
-        match lock(line).and_then(|()| lock(file)) {
-            Err(Errno::AGAIN | Errno::ACCESS) if !is_late && !self.is_intruding => return false,
-            Err(Errno::AGAIN | Errno::ACCESS) => {
+        let take = |file: &mut OwnFile| lock(file, FlockOperation::NonBlockingLockExclusive);
+        match take(line)
+            .and_then(|()| take(turn))
+            .map_err(|error| error.kind())
+        {
+            Err(ErrorKind::WouldBlock | ErrorKind::PermissionDenied) => {
+                if !is_late && !self.is_intruding {
+                    return false;
+                }
                 self.is_intruding = true;
-                spoil(file);
+                spoil(turn);
             }
-            _ => (self.held_at, self.is_intruding) = (Some(length(file)), false),
+            _ => (self.held_at, self.is_intruding) = (Some(length(turn)), false),
         }
         self.stop_waiting();
         true
     }
 
-    pub fn stop_waiting(&self) {
-        if let Some((_, line)) = &self.files {
-            let _ = fcntl_lock(line, FlockOperation::Unlock);
+    /// Whether the last entry was made although another process was counting.
+    pub fn is_intruding(&self) -> bool {
+        self.is_intruding
+    }
+
+    pub fn stop_waiting(&mut self) {
+        if let Some((_, line)) = &mut self.files {
+            let _ = lock(line, FlockOperation::Unlock);
         }
     }
 
     /// True unless another process has counted since [`Self::enter`].
     pub fn leave(&mut self) -> bool {
-        let Some((file, _)) = &self.files else {
+        let Some((turn, _)) = &mut self.files else {
             return true;
         };
         let Some(at_first) = self.held_at.take() else {
-            spoil(file);
+            spoil(turn);
             return false;
         };
-        let was_alone = length(file) == at_first;
-        let _ = fcntl_lock(file, FlockOperation::Unlock);
+        let was_alone = length(turn) == at_first;
+        let _ = lock(turn, FlockOperation::Unlock);
         was_alone
     }
 }
 
-fn length(file: &File) -> u64 {
-    file.metadata().map_or(0, |metadata| metadata.len())
+fn lock(file: &mut OwnFile, operation: FlockOperation) -> io::Result<()> {
+    Ok(fcntl_lock(file.get()?, operation)?)
 }
 
-fn spoil(file: &File) {
-    let _ = quietly(|| file.set_len(length(file) + 1));
+fn length(file: &mut OwnFile) -> u64 {
+    file.get()
+        .and_then(File::metadata)
+        .map_or(0, |metadata| metadata.len())
+}
+
+fn spoil(file: &mut OwnFile) {
+    let longer = length(file) + 1;
+    let _ = quietly(|| file.get()?.set_len(longer));
 }

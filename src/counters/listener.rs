@@ -16,11 +16,11 @@ use super::{Gpu, Kernel, Profile};
 
 /// Shared by the listeners of one context, and held while one of them is being called.
 #[derive(Clone, Default)]
-pub struct Lifeline(Arc<ReentrantMutex<Cell<bool>>>);
+pub struct CallbackGate(Arc<ReentrantMutex<Cell<bool>>>);
 
-impl Lifeline {
+impl CallbackGate {
     /// Waits for a callback on another thread. None begins afterwards.
-    pub fn cut(&self) {
+    pub fn close(&self) {
         self.0.lock().set(true);
     }
 }
@@ -34,7 +34,7 @@ pub struct Listener {
     profile: hsaprof_profile_t,
     names: Vec<*const c_char>,
     _texts: Vec<CString>,
-    lifeline: Lifeline,
+    gate: CallbackGate,
 }
 
 // SAFETY: the API has the callback run on a thread of ours. The names never change.
@@ -48,24 +48,25 @@ impl Listener {
         handle: hsaprof_profile_t,
         function: Function,
         user_data: *mut c_void,
-        lifeline: Lifeline,
+        gate: CallbackGate,
     ) -> Arc<Self> {
         let outputs = profile.pass.outputs().iter();
-        let texts = Vec::from_iter(outputs.map(|it| CString::new(&*it.name).unwrap_or_default()));
+        let texts = outputs.map(|output| CString::new(&*output.name).unwrap_or_default());
+        let texts: Vec<_> = texts.collect();
         Arc::new(Self {
             function,
             user_data,
             profile: handle,
             names: texts.iter().map(|text| text.as_ptr()).collect(),
             _texts: texts,
-            lifeline,
+            gate,
         })
     }
 
     pub fn callback(self: Arc<Self>, gpu: Gpu, kernel: Kernel) -> Callback {
         Box::new(move |dispatch, outcome| {
-            let is_cut = self.lifeline.0.lock();
-            if is_cut.get() {
+            let is_closed = self.gate.0.lock();
+            if is_closed.get() {
                 return;
             }
             let values = outcome.map_or(&[][..], |values| &values.outputs);

@@ -1,15 +1,14 @@
-//! Hardware counters for each dispatch. `queue::jobs` puts their packets around a kernel.
+//! Hardware counters for each dispatch. `dispatch::queue::jobs` puts their packets around a kernel.
 //!
 //! - `platform` is what a runtime offers: aqlprofile, and each GPU's definitions;
 //! - `profile` is a checked list of metrics, with its cache of packets;
-//! - `contexts` decides which dispatch gets which profile, and `api` and `listener` are its C face;
+//! - `contexts` decides which dispatch gets which profile, and `listener` calls the program's callback;
 //! - `request` carries one dispatch's values to whoever wants them;
 //! - `turns` lets one kernel at a time use a GPU's counters, and `device_lock` one process.
 
-mod api;
-mod contexts;
+pub mod contexts;
 mod device_lock;
-mod listener;
+pub mod listener;
 mod platform;
 mod profile;
 mod request;
@@ -19,7 +18,7 @@ pub use contexts::{Choice, Contexts, Kernel};
 pub use platform::{Gpu, Platform};
 pub use profile::Profile;
 pub use request::{Request, Values};
-pub use turns::Turns;
+pub use turns::{Overlap, TurnId, Turns};
 
 #[derive(Clone, Debug)]
 pub enum Error {

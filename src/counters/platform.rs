@@ -1,15 +1,15 @@
 //! What one runtime offers for counting. Nothing is loaded until counters are asked for.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Once, OnceLock};
 
 use hsa_sys::hsa_agent_t;
 use hsaprof_metrics::{self as metrics, BlockLimits, Definitions, Dictionary, Sources};
 
 use super::device_lock::DeviceLock;
 use super::{Error, Turns};
-use crate::hsa::{Agent, AqlProfile, HostMemory, Packet, Runtime, Usage};
-use crate::rocm_version;
+use crate::sys::hsa::{Agent, AqlProfile, HostMemory, Packet, Runtime, Usage};
+use crate::sys::os::disable_peak_tops_limiter;
 
 /// Never freed, like a session.
 pub struct Platform {
@@ -17,7 +17,7 @@ pub struct Platform {
     cpus: Vec<Agent>,
     devices: Vec<Device>,
     aqlprofile: OnceLock<Result<AqlProfile, String>>,
-    is_alive: AtomicBool,
+    definitions: OnceLock<Result<Definitions, Error>>,
     /// rocprofiler v1 numbered agents by position until ROCm 5.4, and by node id since.
     v1_uses_node_ids: bool,
 }
@@ -28,6 +28,7 @@ struct Device {
     turns: Turns,
     is_standalone: AtomicBool,
     enable_packet: OnceLock<Packet>,
+    limiter: Once,
 }
 
 #[derive(Clone, Copy)]
@@ -38,21 +39,25 @@ pub struct Gpu {
 
 impl Platform {
     pub fn new(runtime: Runtime, agents: &[Agent]) -> &'static Self {
-        let (gpus, cpus): (Vec<_>, _) = agents.iter().cloned().partition(|it| it.record.is_gpu);
+        let (gpus, cpus): (Vec<_>, _) = agents
+            .iter()
+            .cloned()
+            .partition(|agent| agent.record.is_gpu);
         let device = |agent: Agent| Device {
             turns: Turns::new(DeviceLock::of(&agent.record)),
             agent,
             is_standalone: AtomicBool::new(false),
             dictionary: OnceLock::new(),
             enable_packet: OnceLock::new(),
+            limiter: Once::new(),
         };
         Box::leak(Box::new(Self {
-            v1_uses_node_ids: rocm_version::is_at_least_5_4(&runtime, agents),
+            v1_uses_node_ids: runtime.is_at_least_5_4(agents),
             runtime,
             cpus,
             devices: gpus.into_iter().map(device).collect(),
             aqlprofile: OnceLock::new(),
-            is_alive: AtomicBool::new(true),
+            definitions: OnceLock::new(),
         }))
     }
 
@@ -68,9 +73,10 @@ impl Platform {
     }
 
     pub fn v1_agent_index(&self, agent: &Agent) -> u32 {
-        match self.v1_uses_node_ids {
-            true => agent.record.node_id,
-            false => agent.record.type_index,
+        if self.v1_uses_node_ids {
+            agent.record.node_id
+        } else {
+            agent.record.type_index
         }
     }
 
@@ -79,23 +85,16 @@ impl Platform {
         loaded.as_ref().map_err(String::clone)
     }
 
-    /// The runtime is shutting down, and takes our buffers with it.
-    pub fn end(&self) {
-        self.is_alive.store(false, Ordering::Release);
-    }
-
-    pub fn is_alive(&self) -> bool {
-        self.is_alive.load(Ordering::Acquire)
-    }
-
-    fn definitions(&self) -> Result<&'static Definitions, Error> {
-        static DEFINITIONS: OnceLock<Result<Definitions, Error>> = OnceLock::new();
+    fn definitions(&self) -> Result<&Definitions, Error> {
         let load = || {
             let library = self.runtime.library_path();
             let root = library.and_then(|path| Some(path.parent()?.parent()?.to_owned()));
             Ok(Definitions::load(&Sources::from_environment(root))?)
         };
-        DEFINITIONS.get_or_init(load).as_ref().map_err(Error::clone)
+        self.definitions
+            .get_or_init(load)
+            .as_ref()
+            .map_err(Error::clone)
     }
 }
 
@@ -119,12 +118,28 @@ impl Gpu {
 
     /// Returns what it was.
     pub fn set_standalone(self, is_standalone: bool) -> bool {
-        (self.device.is_standalone).swap(is_standalone, Ordering::AcqRel)
+        self.device
+            .is_standalone
+            .swap(is_standalone, Ordering::AcqRel)
+    }
+
+    /// As in AMD's profiler, counting goes ahead if the driver refuses.
+    pub fn disable_limiter(self) {
+        self.device.limiter.call_once(|| {
+            self.platform
+                .runtime
+                .driver_id(self.agent())
+                .and_then(disable_peak_tops_limiter);
+        });
     }
 
     pub fn dictionary(self) -> Result<&'static Dictionary, Error> {
         let load = || Ok(self.platform.definitions()?.for_gpu(&self.describe())?);
-        (self.device.dictionary.get_or_init(load).as_ref()).map_err(Error::clone)
+        self.device
+            .dictionary
+            .get_or_init(load)
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     /// `None` if the GPU has no such block, or aqlprofile is missing.
@@ -142,7 +157,8 @@ impl Gpu {
 
     pub fn allocate(self, bytes: usize, usage: Usage) -> Result<HostMemory, String> {
         let Platform { runtime, cpus, .. } = self.platform;
-        (runtime.allocate(cpus, self.handle(), bytes, usage))
+        runtime
+            .allocate(cpus, self.handle(), bytes, usage)
             .map_err(|status| format!("no buffer for counters: {}", runtime.describe(status)))
     }
 
@@ -151,7 +167,10 @@ impl Gpu {
     pub fn enable_all_queues(self) -> Result<(), String> {
         if self.enable_packet().is_none() {
             let allocate = |bytes, usage| self.allocate(bytes, usage);
-            let packet = (self.platform.aqlprofile()?).enable_packet(self.handle(), allocate)?;
+            let packet = self
+                .platform
+                .aqlprofile()?
+                .enable_packet(self.handle(), allocate)?;
             let _ = self.device.enable_packet.set(packet);
         }
         Ok(())

@@ -7,8 +7,8 @@ use hsaprof_metrics::{Pass, Samples};
 use parking_lot::Mutex;
 
 use super::{Error, Gpu, Values};
-use crate::hsa::{Event, Pm4};
-use crate::recorder::Recorder;
+use crate::record::recorder::Recorder;
+use crate::sys::hsa::{Event, Pm4};
 
 pub struct Profile {
     pub gpu: Gpu,
@@ -32,7 +32,8 @@ impl Profile {
             .dictionary()?
             .compile(names, &|block| gpu.limits(block))?;
         let events = pass.events().iter().map(|event| {
-            (aqlprofile.block(gpu.handle(), &event.block))
+            aqlprofile
+                .block(gpu.handle(), &event.block)
                 .map(|block| Event {
                     block_name: block.id,
                     block_index: event.instance,
@@ -45,6 +46,7 @@ impl Profile {
         if events.is_empty() {
             return Err(String::from("none of the names needs a hardware counter").into());
         }
+        gpu.disable_limiter();
         Ok(Self {
             gpu,
             samples: Mutex::new(pass.samples()),
@@ -67,13 +69,15 @@ impl Profile {
         spare.map(Ok).unwrap_or_else(|| {
             let allocate = |bytes, usage| gpu.allocate(bytes, usage);
             let runtime = &gpu.platform.runtime;
-            (gpu.platform.aqlprofile()?).build(runtime, gpu.handle(), &self.events, allocate)
+            gpu.platform
+                .aqlprofile()?
+                .build(runtime, gpu.handle(), &self.events, allocate)
         })
     }
 
     /// Once none of them can still run.
     pub fn give_back(&self, mut packets: Pm4) {
-        packets.clear();
+        packets.reset();
         self.spare.lock().push(packets);
     }
 
@@ -113,8 +117,12 @@ impl Profile {
 impl Drop for Profile {
     fn drop(&mut self) {
         let platform = self.gpu.platform;
-        if platform.is_alive() {
-            (self.spare.get_mut().drain(..)).for_each(|packets| packets.free(&platform.runtime));
+        // A runtime that has shut down has taken the buffers with it.
+        if let Some(_held) = platform.runtime.lease.hold() {
+            self.spare
+                .get_mut()
+                .drain(..)
+                .for_each(|packets| packets.free(&platform.runtime));
         }
     }
 }

@@ -37,7 +37,9 @@ impl Request {
     }
 
     pub fn outcome(&self) -> Option<Result<&Values, &str>> {
-        (self.outcome.get()).map(|outcome| outcome.as_ref().map_err(String::as_str))
+        self.outcome
+            .get()
+            .map(|outcome| outcome.as_ref().map_err(String::as_str))
     }
 
     pub fn deliver(&self, dispatch: Dispatch) {

@@ -2,30 +2,55 @@
 //!
 //! Turns go in the order in which queues reach their kernels. In the order of submission, an earlier
 //! kernel that waits for a later one in another queue would never start. Kernels that must run at
-//! the same time still would not, so one that keeps another waiting for too long loses its privacy.
+//! the same time still would not. So a kernel that keeps another waiting past the timeout is
+//! overdue: others run beside it, in this launch and in all its later ones, and none is counted.
 
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 
 use super::device_lock::DeviceLock;
 
 pub struct Turns(Mutex<State>);
 
-struct State {
-    /// Queue ids, and when each first asked.
-    waiting: VecDeque<(u32, u64)>,
-    running: Vec<Turn>,
-    /// When the last turn began. Nobody has been waiting for that kernel for longer.
-    last_start_ns: u64,
-    others: DeviceLock,
+/// One dispatch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct TurnId {
+    pub dispatch_id: u64,
+    pub kernel_id: u32,
 }
 
-struct Turn {
-    queue_id: u32,
-    was_alone: bool,
-    /// It has kept one waiting for too long, so nobody waits for it again.
-    is_overdue: bool,
+/// Who else used the GPU during a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    Kernel,
+    Process,
+}
+
+impl Overlap {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Kernel => {
+                "each ran at the same time as another kernel, because one of them had kept the \
+                 other waiting for longer than HSAPROF_PMC_PATIENCE_MS"
+            }
+            Self::Process => {
+                "another process held the GPU's counters for longer than HSAPROF_PMC_PATIENCE_MS, \
+                 or would not wait that long for ours"
+            }
+        }
+    }
+}
+
+struct State {
+    /// With the time at which each first asked.
+    waiting: VecDeque<(TurnId, u64)>,
+    running: Vec<(TurnId, Option<Overlap>)>,
+    /// When the last turn began. Nobody has been waiting for that kernel for longer.
+    last_start_ns: u64,
+    overdue_kernels: FxHashSet<u32>,
+    others: DeviceLock,
 }
 
 impl Turns {
@@ -34,49 +59,64 @@ impl Turns {
             waiting: VecDeque::new(),
             running: Vec::new(),
             last_start_ns: 0,
+            overdue_kernels: FxHashSet::default(),
             others,
         }))
     }
 
-    /// True if the queue may run its kernel now. Else it keeps its place, and asks again.
-    pub fn ask(&self, queue_id: u32, now_ns: u64, patience_ns: u64) -> bool {
+    /// `None` if the kernel must keep its place and ask again. Otherwise it may run now, and the
+    /// error says that it will not be alone.
+    pub fn ask(&self, id: TurnId, now_ns: u64, timeout_ns: u64) -> Option<Result<(), Overlap>> {
         let state = &mut *self.0.lock();
-        if !state.waiting.iter().any(|&(other, _)| other == queue_id) {
-            state.waiting.push_back((queue_id, now_ns));
+        if !state.waiting.iter().any(|&(other, _)| other == id) {
+            state.waiting.push_back((id, now_ns));
         }
-        let Some(&(_, since_ns)) = state.waiting.front().filter(|first| first.0 == queue_id) else {
-            return false;
-        };
-        let is_late = now_ns.saturating_sub(since_ns.max(state.last_start_ns)) > patience_ns;
-        let is_free = match state.running.is_empty() {
-            true => state.others.enter(is_late),
-            false => is_late || state.running.iter().all(|turn| turn.is_overdue),
-        };
-        if is_free {
-            state.waiting.pop_front();
-            state.last_start_ns = now_ns;
-            for turn in &mut state.running {
-                (turn.was_alone, turn.is_overdue) = (false, true);
+        let &(_, since_ns) = state.waiting.front().filter(|first| first.0 == id)?;
+        let is_late = now_ns.saturating_sub(since_ns.max(state.last_start_ns)) > timeout_ns;
+        let overlap = if state.running.is_empty() {
+            state.others.enter(is_late).then_some(())?;
+            state.others.is_intruding().then_some(Overlap::Process)
+        } else {
+            let kernels = state.running.iter().map(|(turn, _)| turn.kernel_id);
+            if !kernels
+                .clone()
+                .any(|kernel| state.overdue_kernels.contains(&kernel))
+            {
+                is_late.then_some(())?;
+                state.overdue_kernels.extend(kernels);
             }
-            state.running.push(Turn {
-                queue_id,
-                was_alone: state.running.is_empty(),
-                is_overdue: false,
-            });
-        }
-        is_free
+            for (_, overlap) in &mut state.running {
+                overlap.get_or_insert(Overlap::Kernel);
+            }
+            Some(Overlap::Kernel)
+        };
+        state.waiting.pop_front();
+        state.last_start_ns = now_ns;
+        state.running.push((id, overlap));
+        Some(overlap.map_or(Ok(()), Err))
     }
 
-    /// Ends the queue's turn, or its wait. True if it had the device to itself.
-    pub fn leave(&self, queue_id: u32) -> bool {
+    /// For a running kernel that has held up a packet of its own queue, and whether that `is_late`.
+    /// True if the kernel is overdue.
+    pub fn check_overdue(&self, id: TurnId, is_late: bool) -> bool {
+        let kernels = &mut self.0.lock().overdue_kernels;
+        kernels.extend(is_late.then_some(id.kernel_id));
+        kernels.contains(&id.kernel_id)
+    }
+
+    /// Ends the turn, or the wait for it. The error says that the kernel was not alone.
+    pub fn leave(&self, id: TurnId) -> Result<(), Overlap> {
         let state = &mut *self.0.lock();
-        state.waiting.retain(|&(other, _)| other != queue_id);
-        let Some(at) = (state.running.iter()).position(|turn| turn.queue_id == queue_id) else {
+        state.waiting.retain(|&(other, _)| other != id);
+        let Some(place) = state.running.iter().position(|&(other, _)| other == id) else {
             state.others.stop_waiting();
-            return false;
+            return Ok(());
         };
-        let was_alone = state.running.remove(at).was_alone;
-        state.running.is_empty() && state.others.leave() && was_alone
+        let (_, mut overlap) = state.running.remove(place);
+        if state.running.is_empty() && !state.others.leave() {
+            overlap.get_or_insert(Overlap::Process);
+        }
+        overlap.map_or(Ok(()), Err)
     }
 }
 
@@ -84,23 +124,44 @@ impl Turns {
 mod tests {
     use super::*;
 
-    #[test]
-    fn queues_go_in_the_order_of_asking() {
-        let turns = Turns::new(DeviceLock::default());
-        let ask = |queue| turns.ask(queue, 0, 10);
-        assert_eq!([ask(7), ask(3), ask(5)], [true, false, false]);
-        assert!(turns.leave(7));
-        assert_eq!([ask(7), ask(5), ask(3)], [false, false, true]);
+    const ALONE: Option<Result<(), Overlap>> = Some(Ok(()));
+    const BESIDE: Option<Result<(), Overlap>> = Some(Err(Overlap::Kernel));
+
+    /// Dispatches 1 and 11 are of one kernel.
+    fn id(dispatch_id: u64) -> TurnId {
+        let kernel_id = dispatch_id as u32 % 10;
+        TurnId {
+            dispatch_id,
+            kernel_id,
+        }
     }
 
     #[test]
-    fn patience_counts_the_wait_for_one_kernel_and_then_both_are_spoilt() {
+    fn queues_go_in_the_order_of_asking() {
         let turns = Turns::new(DeviceLock::default());
-        assert!(turns.ask(1, 0, 10));
-        assert!(!turns.ask(2, 100, 10) && !turns.ask(3, 100, 10) && !turns.ask(2, 110, 10));
-        assert!(turns.ask(2, 111, 10) && !turns.ask(3, 112, 10));
-        assert!(!turns.leave(2) && turns.ask(3, 113, 10));
-        assert_eq!([turns.leave(1), turns.leave(3)], [false, false]);
-        assert!(turns.ask(3, 114, 10) && turns.leave(3));
+        let ask = |dispatch| turns.ask(id(dispatch), 0, 10);
+        assert_eq!([7, 3, 5].map(ask), [ALONE, None, None]);
+        assert_eq!(turns.leave(id(7)), Ok(()));
+        assert_eq!([17, 5, 3].map(ask), [None, None, ALONE]);
+    }
+
+    #[test]
+    fn a_kernel_is_waited_for_once_and_those_beside_it_are_spoilt() {
+        let turns = Turns::new(DeviceLock::default());
+        let ask = |dispatch, now_ns| turns.ask(id(dispatch), now_ns, 10);
+        assert_eq!([ask(1, 0), ask(2, 100), ask(2, 110)], [ALONE, None, None]);
+        assert_eq!([ask(2, 111), ask(3, 112)], [BESIDE; 2]);
+        assert_eq!(
+            [1, 2, 3].map(|dispatch| Some(turns.leave(id(dispatch)))),
+            [BESIDE; 3]
+        );
+
+        assert_eq!([ask(11, 200), ask(12, 200)], [ALONE, BESIDE]);
+        assert_eq!(
+            [11, 12].map(|dispatch| Some(turns.leave(id(dispatch)))),
+            [BESIDE; 2]
+        );
+        // The kernel that only waited is still waited for.
+        assert_eq!([ask(22, 300), ask(21, 300)], [ALONE, None]);
     }
 }

@@ -12,9 +12,9 @@ use super::context::{Context, Role};
 use super::features::Features;
 use super::standalone::Standalone;
 use super::{Result, callbacks, entry, gpu, hsa_callbacks, output, public_runtime};
-use crate::entry::running_session;
-use crate::hsa::call;
-use crate::last_error;
+use crate::dispatch::Session;
+use crate::sys::hsa::call;
+use crate::sys::last_error;
 
 /// The body of a function that takes a context and the index of a group.
 unsafe fn with_group(
@@ -138,7 +138,11 @@ unsafe extern "C" fn rocprofiler_get_agent(
     agent: *mut hsa_agent_t,
 ) -> hsa_status_t {
     // SAFETY: the caller's context, and its place for an agent.
-    unsafe { with_group(handle, 0, |it| output(agent).map(|out| out.write(it.agent))) }
+    unsafe {
+        with_group(handle, 0, |context| {
+            output(agent).map(|out| out.write(context.agent))
+        })
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -158,8 +162,8 @@ unsafe extern "C" fn rocprofiler_get_group(
 ) -> hsa_status_t {
     // SAFETY: the caller's context, and its place for a group.
     unsafe {
-        with_group(handle, index, |it| {
-            output(group).map(|out| out.write(it.group()))
+        with_group(handle, index, |context| {
+            output(group).map(|out| out.write(context.group()))
         })
     }
 }
@@ -216,7 +220,7 @@ unsafe extern "C" fn rocprofiler_queue_create_profiled(
 ) -> hsa_status_t {
     let mut refusal = None;
     let status = entry(|| {
-        running_session().ok_or("the runtime has not loaded the library; set HSA_TOOLS_LIB")?;
+        Session::running().ok_or("the runtime has not loaded the library; set HSA_TOOLS_LIB")?;
         let runtime = public_runtime()?;
         let create = runtime.functions.core.hsa_queue_create_fn;
         // SAFETY: the program's arguments, as they are.

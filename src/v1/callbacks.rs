@@ -5,14 +5,13 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use hsa_sys::*;
-use parking_lot::Mutex;
 
-use crate::config::Intercept;
-use crate::mode;
-use crate::queue::Queue;
+use super::observer::{API, Intercept};
+use crate::dispatch::Queue;
+use crate::sys::mode;
 
 #[derive(Clone, Copy)]
 pub(super) struct Installed {
@@ -23,19 +22,16 @@ pub(super) struct Installed {
 // SAFETY: the API lets the library call these, with this pointer, from any thread.
 unsafe impl Send for Installed {}
 
-static INSTALLED: Mutex<Option<Installed>> = Mutex::new(None);
-static STARTED: AtomicBool = AtomicBool::new(false);
-
 pub(super) fn set(installed: Option<Installed>) {
     if installed.is_some() {
         mode::set_client();
     }
-    *INSTALLED.lock() = installed;
+    *API.queue_callbacks.lock() = installed;
     set_started(installed.is_some());
 }
 
 pub(super) fn set_started(started: bool) {
-    STARTED.store(started, Relaxed);
+    API.is_started.store(started, Relaxed);
 }
 
 thread_local! {
@@ -50,19 +46,22 @@ pub(super) fn creating_profiled<T>(create: impl FnOnce() -> T) -> T {
     result
 }
 
-/// For the queue that this thread is creating.
-pub(super) fn forced_intercept() -> Option<Intercept> {
-    IS_CREATING_PROFILED.get().then_some(Intercept::Timed)
+pub(super) fn intercept(queue: &Queue) -> Intercept {
+    if API.profiled_queues.lock().contains(&queue.id) {
+        Intercept::Timed
+    } else {
+        API.intercept.load()
+    }
 }
 
 /// The callbacks, if dispatches are to be offered to them now.
 pub(super) fn for_dispatch(queue: &Queue) -> Option<Installed> {
-    STARTED.load(Relaxed).then(|| installed(queue))?
+    API.is_started.load(Relaxed).then(|| installed(queue))?
 }
 
 fn installed(queue: &Queue) -> Option<Installed> {
-    let installed = (*INSTALLED.lock())?;
-    if queue.clients.intercept(queue.session()) == Intercept::Off {
+    let installed = (*API.queue_callbacks.lock())?;
+    if intercept(queue) == Intercept::Off {
         let text = "the program's queue callbacks are not called: set ROCP_HSA_INTERCEPT=2";
         queue.session().recorder.notice(text.into());
         return None;
@@ -71,11 +70,18 @@ fn installed(queue: &Queue) -> Option<Installed> {
 }
 
 pub fn queue_created(queue: &Queue) -> hsa_status_t {
+    if IS_CREATING_PROFILED.get() {
+        API.profiled_queues.lock().insert(queue.id);
+    }
     notify(queue, |functions| functions.create)
 }
 
 pub fn queue_destroying(queue: &Queue) -> hsa_status_t {
-    notify(queue, |functions| functions.destroy)
+    let status = notify(queue, |functions| functions.destroy);
+    if status == HSA_STATUS_SUCCESS {
+        API.profiled_queues.lock().remove(&queue.id);
+    }
+    status
 }
 
 type QueueCallback = Option<unsafe extern "C" fn(*mut hsa_queue_t, *mut c_void) -> hsa_status_t>;

@@ -6,96 +6,47 @@
 
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hsa_sys::*;
 use hsaprof_capture::Dispatch;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::callbacks;
 use super::context::Context;
-use crate::config::Intercept;
+use super::observer::{API, Intercept};
 use crate::counters::Request;
-use crate::hsa::{Packet, Signal};
-use crate::mode;
-use crate::os::now_ns;
-use crate::queue::{Origin, Queue};
-use crate::session::Session;
+use crate::dispatch::{self, Accepted, Origin, Queue, Session};
+use crate::sys::hsa::{Packet, Signal};
+use crate::sys::os::now_ns;
 
-static WAITING: AtomicUsize = AtomicUsize::new(0);
-
-/// Whether any client is waiting for a handler.
-pub fn is_waiting() -> bool {
-    WAITING.load(Ordering::Relaxed) > 0
-}
-
-pub struct Client {
+struct Client {
     /// `None` until the callback has accepted the dispatch, and once its handler has run.
     context: Option<Arc<Context>>,
     /// `None` unless it is timed. The callback sees the packet with this signal, before the gate
     /// has assigned one. The harvester destroys it.
     signal: Option<Signal>,
     record: *mut rocprofiler_dispatch_record_t,
-    pub request: Option<Arc<Request>>,
+    request: Option<Arc<Request>>,
 }
 
 // SAFETY: the API has the record filled and the handler called on a thread of the library.
 unsafe impl Send for Client {}
 
-/// The clients of one queue's dispatches, by packet index. Without a client it takes no lock.
-pub struct Clients {
-    forced: Option<Intercept>,
-    by_index: Mutex<FxHashMap<u64, Box<Client>>>,
-}
-
-impl Clients {
-    /// On the thread that creates the queue.
-    pub fn new() -> Self {
-        Self {
-            forced: callbacks::forced_intercept(),
-            by_index: Mutex::default(),
-        }
-    }
-
-    pub fn intercept(&self, session: &Session) -> Intercept {
-        self.forced.unwrap_or(session.intercept.load())
-    }
-
-    pub fn insert(&self, index: u64, client: Box<Client>) {
-        self.by_index.lock().insert(index, client);
-    }
-
-    pub fn signal(&self, index: u64) -> Option<Signal> {
-        mode::has_client().then(|| self.by_index.lock().get(&index)?.signal)?
-    }
-
-    #[inline(always)]
-    pub fn remove(&self, index: u64) -> Option<Box<Client>> {
-        mode::has_client().then(|| self.by_index.lock().remove(&index))?
-    }
-
-    /// Those of dispatches that will never complete.
-    pub fn clear(&self) {
-        // Dropping one can run the handlers of a pool, so the lock is released first.
-        let clients = std::mem::take(&mut *self.by_index.lock());
-        drop(clients);
-    }
-}
-
 /// Shows a dispatch to the dispatch callback. `Some` if it is to be timed or counted for the client.
-pub fn offer(queue: &Queue, index: u64, packet: Packet, origin: Origin) -> Option<Box<Client>> {
+pub fn offer(queue: &Queue, index: u64, packet: Packet, origin: Origin) -> Option<Accepted> {
     let session = queue.session();
     let installed = callbacks::for_dispatch(queue)?;
     let callback = installed.functions.dispatch?;
     let mut client = Client::new();
-    let intercept = queue.clients.intercept(session);
+    let intercept = callbacks::intercept(queue);
     if intercept == Intercept::Timed {
         client.start_record(session, origin.time_ns)?;
     }
 
-    let shown = (client.signal).map_or(packet, |it| packet.with_completion_signal(it.handle()));
-    let kernel = session.kernels.for_v1(session, packet.kernel_object());
+    let shown = client.signal.map_or(packet, |signal| {
+        packet.with_completion_signal(signal.handle())
+    });
+    let kernel = session.kernels.names(packet.kernel_object());
     let mut data = rocprofiler_callback_data_t {
         agent: queue.agent.handle,
         agent_index: session.platform.v1_agent_index(queue.agent),
@@ -127,6 +78,8 @@ pub fn offer(queue: &Queue, index: u64, packet: Packet, origin: Origin) -> Optio
         let request = context.request(queue.agent.handle).inspect_err(|cause| {
             let text = format!("a dispatch callback's context is not used, because {cause}");
             session.recorder.notice(text);
+            // Otherwise its pool would wait for it for ever.
+            context.release_entry(false);
         });
         request.map(|request| client.request = request).is_ok()
     });
@@ -135,13 +88,16 @@ pub fn offer(queue: &Queue, index: u64, packet: Packet, origin: Origin) -> Optio
         client.decline(session);
         return None;
     }
-    session.collector.hurry();
-    Some(client)
+    Some(Accepted {
+        signal: client.signal,
+        request: client.request.clone(),
+        client,
+    })
 }
 
 impl Client {
     fn new() -> Box<Self> {
-        WAITING.fetch_add(1, Ordering::Relaxed);
+        API.waiting_clients.fetch_add(1, Ordering::Relaxed);
         Box::new(Self {
             context: None,
             signal: None,
@@ -170,11 +126,14 @@ impl Client {
     fn decline(self, session: &Session) {
         // SAFETY: the record of a declined dispatch is still ours.
         unsafe { libc::free(self.record.cast()) };
-        (self.signal).inspect(|&signal| session.runtime.destroy_signal(signal));
+        self.signal
+            .inspect(|&signal| session.runtime.destroy_signal(signal));
     }
+}
 
+impl dispatch::Client for Client {
     /// If the GPU gave no times, `begin` and `end` stay 0.
-    pub fn complete(mut self, timed: Option<Dispatch>) {
+    fn complete(mut self: Box<Self>, timed: Option<Dispatch>) {
         let dispatch = timed.unwrap_or_default();
         let complete_ns = timed.map_or_else(now_ns, |dispatch| dispatch.complete_ns);
         if !self.record.is_null() {
@@ -195,7 +154,9 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        (self.context.as_ref()).inspect(|context| context.release_entry(false));
-        WAITING.fetch_sub(1, Ordering::Relaxed);
+        self.context
+            .as_ref()
+            .inspect(|context| context.release_entry(false));
+        API.waiting_clients.fetch_sub(1, Ordering::Relaxed);
     }
 }

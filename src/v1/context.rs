@@ -105,7 +105,9 @@ impl Context {
             (Some(_), _) if agent.handle != self.agent.handle => {
                 return Err("it was opened for another GPU".into());
             }
-            (features, _) => (features.as_ref()).map(|it| Request::new(it.profile.clone(), None)),
+            (features, _) => features
+                .as_ref()
+                .map(|features| Request::new(features.profile.clone(), None)),
         };
         self.request.lock().clone_from(&request);
         Ok(request)
@@ -163,15 +165,17 @@ impl Context {
     }
 
     fn handled(&self) -> Option<Arc<Request>> {
-        let (context, request) = HANDLING.try_with(|it| it.borrow().clone()).ok()??;
+        let (context, request) = HANDLING
+            .try_with(|handling| handling.borrow().clone())
+            .ok()??;
         (context == &raw const *self as usize).then_some(request)
     }
 
     /// The array is no longer ours to write to once the context is closed.
     fn open_features(&self) -> Result<Option<&Features>> {
-        match self.is_closed.load(Ordering::Acquire) {
-            true => Err("the context is closed".into()),
-            false => Ok(self.features.as_ref()),
+        if self.is_closed.load(Ordering::Acquire) {
+            return Err("the context is closed".into());
         }
+        Ok(self.features.as_ref())
     }
 }

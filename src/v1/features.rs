@@ -7,12 +7,10 @@ use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
 use hsa_sys::*;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::Result;
 use crate::counters::{Error, Gpu, Profile, Values};
-use crate::os::with_stdout;
+use crate::sys::os::with_stdout;
 
 type Feature = rocprofiler_feature_t;
 
@@ -48,9 +46,10 @@ impl Features {
         // SAFETY: by the caller's promise.
         let names = (0..count as usize).map(|n| unsafe { name(&*requested.add(n)) });
         let names = names.collect::<Result<Vec<_>>>()?;
-        let profile = match is_shared {
-            true => shared_profile(gpu, &names),
-            false => Profile::new(gpu, &names).map(Arc::new),
+        let profile = if is_shared {
+            shared_profile(gpu, &names)
+        } else {
+            Profile::new(gpu, &names).map(Arc::new)
         };
         let profile = profile.inspect_err(|error| {
             if let Error::TooManyCounters(_) = error {
@@ -80,8 +79,14 @@ impl Features {
     }
 
     pub fn fill_counters(&self, values: &Values) {
-        let named = (self.outputs(&values.outputs, false)).map(|(at, value)| (at, value as u64));
-        let events = (self.hardware.iter().copied()).zip(values.events.iter().copied());
+        let named = self
+            .outputs(&values.outputs, false)
+            .map(|(at, value)| (at, value as u64));
+        let events = self
+            .hardware
+            .iter()
+            .copied()
+            .zip(values.events.iter().copied());
         for (feature, count) in named.chain(events) {
             // SAFETY: each is the client's, whose context is open, or our own.
             let data = unsafe { &mut (*feature).data };
@@ -100,7 +105,12 @@ impl Features {
     }
 
     fn outputs(&self, values: &[f64], derived: bool) -> impl Iterator<Item = (*mut Feature, f64)> {
-        (self.profile.pass.outputs().iter().zip(values).enumerate())
+        self.profile
+            .pass
+            .outputs()
+            .iter()
+            .zip(values)
+            .enumerate()
             .filter(move |(_, (entry, _))| entry.block.is_empty() == derived)
             .map(|(place, (_, &value))| (self.requested.wrapping_add(place), value))
     }
@@ -120,15 +130,19 @@ unsafe fn name(feature: &Feature) -> Result<&str> {
         return Err("thread trace, SPM and PC sampling are not supported: only metrics are".into());
     }
     // SAFETY: a metric's union holds its name, which is null or a string.
-    let name = unsafe { (feature.__bindgen_anon_1.name.as_ref()).map(|it| CStr::from_ptr(it)) };
-    (name.and_then(|name| name.to_str().ok())).ok_or("a feature's name is NULL or not UTF-8".into())
+    let name = unsafe {
+        feature
+            .__bindgen_anon_1
+            .name
+            .as_ref()
+            .map(|name| CStr::from_ptr(name))
+    };
+    name.and_then(|name| name.to_str().ok())
+        .ok_or("a feature's name is NULL or not UTF-8".into())
 }
 
 fn shared_profile(gpu: Gpu, names: &[&str]) -> std::result::Result<Arc<Profile>, Error> {
-    type Profiles = FxHashMap<(usize, String), Arc<Profile>>;
-    static PROFILES: Mutex<Option<Profiles>> = Mutex::new(None);
-    let mut profiles = PROFILES.lock();
-    let profiles = profiles.get_or_insert_default();
+    let mut profiles = super::API.profiles.lock();
     // An agent's address is unique to its runtime, unlike its handle.
     let key = (&raw const *gpu.agent() as usize, names.join("\0"));
     if let Some(profile) = profiles.get(&key) {
@@ -141,7 +155,10 @@ fn shared_profile(gpu: Gpu, names: &[&str]) -> std::result::Result<Arc<Profile>,
 
 /// As lines for the input file of `rocprof`.
 fn print_split(gpu: Gpu, names: &[&str]) {
-    let plan = (gpu.dictionary().ok()).and_then(|it| it.plan(names, &|it| gpu.limits(it)).ok());
+    let plan = gpu
+        .dictionary()
+        .ok()
+        .and_then(|dictionary| dictionary.plan(names, &|block| gpu.limits(block)).ok());
     for pass in plan.unwrap_or_default() {
         let line = format!(" pmc : {}\n", pass.join(" "));
         let _ = with_stdout(|stdout| Ok(rustix::io::write(stdout, line.as_bytes()).map(drop)?));

@@ -8,11 +8,11 @@ use std::ffi::c_void;
 use std::ptr::null;
 
 use hsa_sys::*;
-use parking_lot::Mutex;
 
-use crate::hsa::Packet;
-use crate::mode;
-use crate::queue::Queue;
+use super::observer::API;
+use crate::dispatch::Queue;
+use crate::sys::hsa::Packet;
+use crate::sys::mode;
 
 pub(super) type Event = rocprofiler_hsa_callback_data_t__bindgen_ty_1;
 
@@ -22,8 +22,6 @@ pub(super) struct Installed(pub rocprofiler_hsa_callbacks_t, pub *mut c_void);
 // SAFETY: the API lets the library call these, with this pointer, from any thread.
 unsafe impl Send for Installed {}
 
-static INSTALLED: Mutex<Option<Installed>> = Mutex::new(None);
-
 thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
@@ -32,12 +30,12 @@ pub(super) fn set(installed: Option<Installed>) {
     if installed.is_some() {
         mode::set_client();
     }
-    *INSTALLED.lock() = installed;
+    *API.hsa_callbacks.lock() = installed;
 }
 
 /// Calls the callback of kind `id`, if there is one, with what `fill` writes.
 pub(super) fn report(id: rocprofiler_hsa_cb_id_t, fill: impl FnOnce(&mut Event)) {
-    let Some(Installed(all, argument)) = *INSTALLED.lock() else {
+    let Some(Installed(all, argument)) = *API.hsa_callbacks.lock() else {
         return;
     };
     let by_id = [
@@ -62,10 +60,13 @@ pub(super) fn report(id: rocprofiler_hsa_cb_id_t, fill: impl FnOnce(&mut Event))
 pub fn report_packet(queue: &Queue, packet: &Packet) {
     let session = queue.session();
     report(ROCPROFILER_HSA_CB_ID_SUBMIT, |event| {
-        let name = || session.kernels.for_v1(session, packet.kernel_object()).name;
+        let name = || session.kernels.names(packet.kernel_object()).name;
         event.submit = rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_4 {
             packet: (&raw const *packet).cast(),
-            kernel_name: (packet.is_kernel().then(name)).map_or(null(), |it| it.as_ptr()),
+            kernel_name: packet
+                .is_kernel()
+                .then(name)
+                .map_or(null(), |name| name.as_ptr()),
             queue: queue.ring.handle(),
             device_type: HSA_DEVICE_TYPE_GPU,
             device_id: session.platform.v1_agent_index(queue.agent),

@@ -6,23 +6,19 @@
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null;
 
-use crossbeam_utils::atomic::AtomicCell;
 use hsa_sys::table::Functions;
 use hsa_sys::*;
 use hsaprof_capture::names;
 
 use super::hsa_callbacks::report;
-use crate::entry::running_session;
-use crate::guard::guard;
-use crate::hsa::{Executable, Result, call, status};
-use crate::session::Session;
-
-/// The tables as they were, with our other hooks in them.
-static WRAPPED: AtomicCell<Option<&'static Functions>> = AtomicCell::new(None);
+use super::observer::API;
+use crate::dispatch::Session;
+use crate::sys::guard::guard;
+use crate::sys::hsa::{Executable, Result, call, status};
 
 pub fn install(mut functions: Functions) -> Functions {
-    WRAPPED.store(Some(Box::leak(Box::new(functions))));
-    let Functions { core, amd } = &mut functions;
+    API.wrapped.store(Some(Box::leak(Box::new(functions))));
+    let Functions { core, amd, .. } = &mut functions;
     core.hsa_memory_allocate_fn = Some(region_allocate);
     core.hsa_memory_assign_agent_fn = Some(assign_agent);
     core.hsa_memory_copy_fn = Some(copy);
@@ -39,14 +35,14 @@ pub fn install(mut functions: Functions) -> Functions {
 macro_rules! forward {
     ($table:ident . $slot:ident ($($argument:expr),*)) => {
         // SAFETY: the program's arguments, as they are.
-        unsafe { call!(WRAPPED.load().and_then(|it| it.$table.$slot), $($argument),*) }
+        unsafe { call!(API.wrapped.load().and_then(|wrapped| wrapped.$table.$slot), $($argument),*) }
     };
 }
 
 /// Reports a call that has succeeded.
 fn then(result: Result, report: impl FnOnce(&Session)) -> hsa_status_t {
     if result.is_ok() {
-        guard(|| running_session().map(report));
+        guard(|| Session::running().map(report));
     }
     status(result)
 }
@@ -69,9 +65,10 @@ fn granted(session: &Session, handle: hsa_agent_t, address: *const c_void) {
     };
     report(ROCPROFILER_HSA_CB_ID_DEVICE, |event| {
         event.device = rocprofiler_hsa_callback_data_t__bindgen_ty_1__bindgen_ty_2 {
-            type_: match agent.record.is_gpu {
-                true => HSA_DEVICE_TYPE_GPU,
-                false => HSA_DEVICE_TYPE_CPU,
+            type_: if agent.record.is_gpu {
+                HSA_DEVICE_TYPE_GPU
+            } else {
+                HSA_DEVICE_TYPE_CPU
             },
             id: session.platform.v1_agent_index(agent),
             agent: handle,
@@ -123,7 +120,7 @@ unsafe extern "C" fn pool_allocate(
         allocated(
             address,
             size,
-            attributes.map(|it| runtime.pool_info(pool, it)),
+            attributes.map(|attribute| runtime.pool_info(pool, attribute)),
             false,
         );
         for agent in session.agents().iter().map(|agent| agent.handle) {
@@ -199,7 +196,7 @@ unsafe extern "C" fn freeze(handle: hsa_executable_t, options: *const c_char) ->
 
 unsafe extern "C" fn destroy(handle: hsa_executable_t) -> hsa_status_t {
     // SAFETY: it is destroyed only afterwards. One that was never frozen lists no kernel objects.
-    guard(|| running_session().map(|session| unsafe { report_code(session, handle, true) }));
+    guard(|| Session::running().map(|session| unsafe { report_code(session, handle, true) }));
     status(forward!(core.hsa_executable_destroy_fn(handle)))
 }
 

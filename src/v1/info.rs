@@ -3,13 +3,11 @@
 // These are C entry points. Each pointer is null or what the header says it is.
 #![allow(unsafe_code)]
 
-use std::collections::BTreeSet;
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null;
 
 use hsa_sys::*;
 use hsaprof_metrics::Entry;
-use parking_lot::Mutex;
 
 use super::{Result, entry, gpu, output, platform};
 use crate::counters::Gpu;
@@ -18,12 +16,14 @@ type Info = rocprofiler_info_data_t;
 type Callback = Option<unsafe extern "C" fn(Info, *mut c_void) -> hsa_status_t>;
 
 /// A string that lasts for ever. Null for an empty one, unless `is_required`.
-fn lasting(text: &str, is_required: bool) -> *const c_char {
-    static TEXTS: Mutex<BTreeSet<CString>> = Mutex::new(BTreeSet::new());
+fn static_text(text: &str, is_required: bool) -> *const c_char {
     if text.is_empty() && !is_required {
         return null();
     }
-    let (text, mut texts) = (CString::new(text).unwrap_or_default(), TEXTS.lock());
+    let (text, mut texts) = (
+        CString::new(text).unwrap_or_default(),
+        super::API.texts.lock(),
+    );
     texts.insert(text.clone());
     texts.get(&text).map_or(null(), |kept| kept.as_ptr())
 }
@@ -33,11 +33,11 @@ fn metric(gpu: Gpu, entry: &Entry) -> Info {
     let limits = limits.flatten();
     let mut info = Info::default();
     info.__bindgen_anon_1.metric = rocprofiler_info_data_t__bindgen_ty_1__bindgen_ty_1 {
-        name: lasting(&entry.name, true),
+        name: static_text(&entry.name, true),
         instances: limits.map_or(1, |limits| limits.instances),
-        expr: lasting(&entry.expression, false),
-        description: lasting(&entry.description, true),
-        block_name: lasting(&entry.block, false),
+        expr: static_text(&entry.expression, false),
+        description: static_text(&entry.description, true),
+        block_name: static_text(&entry.block, false),
         block_counters: limits.map_or(0, |limits| limits.slots),
     };
     info
@@ -101,7 +101,10 @@ unsafe extern "C" fn rocprofiler_iterate_info(
             let infos = match kind {
                 ROCPROFILER_INFO_KIND_METRIC => {
                     gpu.platform.aqlprofile()?;
-                    Vec::from_iter(gpu.dictionary()?.entries().map(|it| metric(gpu, it)))
+                    gpu.dictionary()?
+                        .entries()
+                        .map(|entry| metric(gpu, entry))
+                        .collect()
                 }
                 ROCPROFILER_INFO_KIND_TRACE => vec![trace()],
                 _ => return Err("the kind must be METRIC or TRACE".into()),

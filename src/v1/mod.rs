@@ -2,7 +2,7 @@
 //! else uses. `include/rocprofiler/rocprofiler.h` documents it.
 //!
 //! Its lifetime rules need a `malloc` and a signal per dispatch, so only dispatches that a client
-//! accepts leave the tuned path.
+//! accepts leave the tuned path. That path knows this module only as its `observer`.
 
 mod api;
 mod callbacks;
@@ -12,6 +12,7 @@ mod features;
 mod hsa_callbacks;
 mod hsa_hooks;
 mod info;
+mod observer;
 mod pool;
 mod standalone;
 mod time;
@@ -19,25 +20,23 @@ mod tool;
 
 use std::ptr::NonNull;
 
-pub use callbacks::{queue_created, queue_destroying};
-pub use client::{Client, Clients, is_waiting, offer};
-pub use hsa_callbacks::report_packet;
 use hsa_sys::{HSA_STATUS_ERROR, HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t};
-use parking_lot::Mutex;
+pub use observer::{Intercept, observer};
 pub use tool::{load_tool, unload_tool};
 
+use self::observer::API;
 use crate::counters::{Gpu, Platform};
-use crate::entry::running_session;
-use crate::hsa::Runtime;
+use crate::dispatch::Session;
+use crate::sys::hsa::Runtime;
 
 type Result<T = ()> = std::result::Result<T, String>;
 
 /// The body of an exported function.
 fn entry(work: impl FnOnce() -> Result) -> hsa_status_t {
-    match crate::guard::guard(work).unwrap_or_else(|| Err("internal error".into())) {
+    match crate::sys::guard::guard(work).unwrap_or_else(|| Err("internal error".into())) {
         Ok(()) => HSA_STATUS_SUCCESS,
         Err(message) => {
-            crate::last_error::set(message);
+            crate::sys::last_error::set(message);
             HSA_STATUS_ERROR
         }
     }
@@ -53,13 +52,14 @@ fn public_runtime() -> Result<Runtime> {
 
 /// The API also works when the runtime has not loaded us as a tool.
 fn platform() -> Result<&'static Platform> {
-    static WITHOUT_SESSION: Mutex<Option<&'static Platform>> = Mutex::new(None);
-    if let Some(session) = running_session() {
+    if let Some(session) = Session::running() {
         return Ok(session.platform);
     }
     let runtime = public_runtime()?;
-    let agents = (runtime.agents()).map_err(|status| runtime.describe(status))?;
-    let mut last = WITHOUT_SESSION.lock();
+    let agents = runtime
+        .agents()
+        .map_err(|status| runtime.describe(status))?;
+    let mut last = API.platform_without_session.lock();
     // Otherwise the runtime has been shut down and started again.
     let gpus = agents.iter().filter(|agent| agent.record.is_gpu);
     last.take_if(|last| !gpus.clone().all(|gpu| last.gpu(gpu.handle).is_some()));
@@ -67,5 +67,7 @@ fn platform() -> Result<&'static Platform> {
 }
 
 fn gpu(agent: hsa_agent_t) -> Result<Gpu> {
-    (platform()?.gpu(agent)).ok_or_else(|| "the agent is not a GPU".into())
+    platform()?
+        .gpu(agent)
+        .ok_or_else(|| "the agent is not a GPU".into())
 }

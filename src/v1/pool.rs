@@ -14,9 +14,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::context::{Context, Role};
 use super::features::Features;
 use super::{Result, entry, gpu, output};
-use crate::entry::running_session;
+use crate::dispatch::Session;
 
-const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Pool {
     entries: Vec<rocprofiler_pool_entry_t>,
@@ -95,7 +95,10 @@ impl Pool {
         let mut state = self.state.lock();
         state.is_closed = true;
         self.changed.notify_all();
-        while (state.handling_thread).is_some_and(|it| it != thread::current().id()) {
+        while state
+            .handling_thread
+            .is_some_and(|handling| handling != thread::current().id())
+        {
             self.changed.wait(&mut state);
         }
         for entry in &self.entries {
@@ -139,7 +142,9 @@ unsafe extern "C" fn rocprofiler_pool_open(
         let features = features.collect::<Result<Vec<_>>>()?;
         let blocks = (properties.payload_bytes as usize).div_ceil(64).max(1);
         let mut payloads = Vec::new();
-        (payloads.try_reserve_exact(count * blocks)).map_err(|_| "no memory for the payloads")?;
+        payloads
+            .try_reserve_exact(count * blocks)
+            .map_err(|_| "no memory for the payloads")?;
         payloads.resize_with(count * blocks, || PayloadBlock(UnsafeCell::new([0; 64])));
 
         let pool = Arc::new_cyclic(|pool: &Weak<Pool>| {
@@ -192,7 +197,7 @@ unsafe extern "C" fn rocprofiler_pool_flush(handle: *mut rocprofiler_pool_t) -> 
     entry(|| {
         // SAFETY: the caller's pool.
         unsafe { pool(handle) }?;
-        running_session().inspect(|session| session.flush_handlers(FLUSH_PATIENCE));
+        Session::running().inspect(|session| session.flush_handlers(FLUSH_TIMEOUT));
         Ok(())
     })
 }

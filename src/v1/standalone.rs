@@ -10,12 +10,12 @@ use hsa_sys::*;
 
 use super::{Result, public_runtime};
 use crate::counters::{Profile, Values};
-use crate::entry::running_session;
-use crate::hsa::{Packet, Pm4, PublicQueue, Runtime, Signal};
-use crate::mode;
+use crate::dispatch::Session;
+use crate::sys::hsa::{Packet, Pm4, PublicQueue, Runtime, Signal};
+use crate::sys::mode;
 
 /// Closing waits this long for the context's packets, and otherwise leaves their buffers to them.
-const CLOSE_PATIENCE: Duration = Duration::from_millis(100);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub struct Standalone {
     /// Its packets go through our own hooks, like any of the program's.
@@ -47,7 +47,8 @@ impl Standalone {
     ) -> Result<Self> {
         let runtime = public_runtime()?;
         if owns_queue {
-            let queue = (runtime.create_queue(agent, properties.queue_depth))
+            let queue = runtime
+                .create_queue(agent, properties.queue_depth)
                 .map_err(|status| format!("cannot create a queue: {}", runtime.describe(status)))?;
             properties.queue = queue.handle();
         }
@@ -70,7 +71,7 @@ impl Standalone {
         let Some(gpu) = self.counting.as_ref().map(|counting| counting.profile.gpu) else {
             return Ok(());
         };
-        let is_taken = running_session().is_some_and(|session| session.counting.is_counting(gpu));
+        let is_taken = Session::running().is_some_and(|session| session.counting.is_counting(gpu));
         if is_taken || (!self.is_started && gpu.set_standalone(true)) {
             return Err("another context is using the counters of this GPU".into());
         }
@@ -109,7 +110,9 @@ impl Standalone {
 
     fn keep_last_sample(&self) -> Result {
         let is_fine = self.has_sampled || self.counting.is_none();
-        (is_fine.then_some(())).ok_or_else(|| "call rocprofiler_start first".into())
+        is_fine
+            .then_some(())
+            .ok_or_else(|| "call rocprofiler_start first".into())
     }
 
     fn send(&self, choose: impl FnOnce(&Pm4) -> Result<Vec<Packet>>) -> Result {
@@ -140,12 +143,14 @@ impl Standalone {
 impl Counting {
     fn new(profile: Arc<Profile>) -> Result<Self> {
         let runtime = &profile.gpu.platform.runtime;
-        if running_session().is_some() {
+        if Session::running().is_some() {
             profile.gpu.enable_all_queues()?;
             mode::set_counting();
         }
         let packets = profile.take_packets()?;
-        let pending = (runtime.create_signal()).map_err(|status| runtime.describe(status))?;
+        let pending = runtime
+            .create_signal()
+            .map_err(|status| runtime.describe(status))?;
         pending.set(0);
         Ok(Self {
             profile,
@@ -154,9 +159,9 @@ impl Counting {
         })
     }
 
-    fn wait(&self, patience: Duration) -> bool {
+    fn wait(&self, timeout: Duration) -> bool {
         let start = Instant::now();
-        while !self.pending.has_completed() && start.elapsed() < patience {
+        while !self.pending.has_completed() && start.elapsed() < timeout {
             std::thread::sleep(Duration::from_micros(20));
         }
         self.pending.has_completed()
@@ -171,8 +176,13 @@ impl Drop for Standalone {
             return;
         }
         let counting = self.counting.take();
-        if let Some(counting) = counting.filter(|counting| counting.wait(CLOSE_PATIENCE)) {
-            (counting.profile.gpu.platform.runtime).destroy_signal(counting.pending);
+        if let Some(counting) = counting.filter(|counting| counting.wait(CLOSE_TIMEOUT)) {
+            counting
+                .profile
+                .gpu
+                .platform
+                .runtime
+                .destroy_signal(counting.pending);
             counting.profile.give_back(counting.packets);
         }
         if self.owns_queue {

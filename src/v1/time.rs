@@ -3,13 +3,11 @@
 // This is a C entry point.
 #![allow(unsafe_code)]
 
-use std::sync::OnceLock;
-
 use hsa_sys::{hsa_status_t, rocprofiler_time_id_t};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
-use super::entry;
-use crate::os::now_ns;
+use super::{API, entry};
+use crate::sys::os::now_ns;
 
 /// In the order of `rocprofiler_time_id_t`.
 const CLOCKS: [ClockId; 5] = [
@@ -41,14 +39,15 @@ extern "C" fn rocprofiler_get_time(
     value_ns: Option<&mut u64>,
     error_ns: Option<&mut u64>,
 ) -> hsa_status_t {
-    static OFFSETS: OnceLock<[(u64, u64); 5]> = OnceLock::new();
     entry(|| {
-        let offsets = OFFSETS.get_or_init(|| CLOCKS.map(measure));
+        let offsets = API.clock_offsets.get_or_init(|| CLOCKS.map(measure));
         let &(offset, error) = offsets.get(time_id as usize).ok_or("no such clock")?;
-        value_ns
-            .into_iter()
-            .for_each(|it| *it = timestamp.wrapping_add(offset));
-        error_ns.into_iter().for_each(|it| *it = error);
+        if let Some(value_ns) = value_ns {
+            *value_ns = timestamp.wrapping_add(offset);
+        }
+        if let Some(error_ns) = error_ns {
+            *error_ns = error;
+        }
         Ok(())
     })
 }

@@ -9,22 +9,22 @@ use std::ffi::OsStr;
 use hsa_sys::rocprofiler_settings_t;
 use hsa_sys::table::ApiTable;
 use libloading::os::unix::{Library, RTLD_NOW};
-use parking_lot::Mutex;
 
 use super::hsa_hooks;
-use crate::config::Intercept;
-use crate::mode;
-use crate::session::Session;
+use super::observer::{API, Intercept};
+use crate::dispatch::Session;
+use crate::sys::mode;
 
 type Plain = unsafe extern "C" fn();
 type WithSettings = unsafe extern "C" fn(*mut rocprofiler_settings_t);
 
-static LOADED: Mutex<Option<(Library, Plain)>> = Mutex::new(None);
+/// The library, and its function for unloading.
+pub(super) type Loaded = (Library, Plain);
 
 /// Inside `OnLoad`, once our hooks are in `table`. If it fails, the program runs without it.
 pub fn load_tool(session: &'static Session, path: &OsStr, table: &mut ApiTable) {
     mode::set_client();
-    let was_timed = session.intercept.load() == Intercept::Timed;
+    let was_timed = API.intercept.load() == Intercept::Timed;
     let mut settings = rocprofiler_settings_t {
         intercept_mode: 1,
         code_obj_tracking: 1,
@@ -36,11 +36,13 @@ pub fn load_tool(session: &'static Session, path: &OsStr, table: &mut ApiTable) 
     };
     if let Err(error) = start(path, &mut settings) {
         let path = path.display();
-        return (session.recorder).notice(format!("ROCP_TOOL_LIB {path} is not loaded: {error}"));
+        return session
+            .recorder
+            .notice(format!("ROCP_TOOL_LIB {path} is not loaded: {error}"));
     }
 
     let is_timed = (settings.timestamp_on | settings.k_concurrent) != 0;
-    session.intercept.store(match session.intercept.load() {
+    API.intercept.store(match API.intercept.load() {
         Intercept::Off => Intercept::Off,
         _ if settings.opt_mode != 0 => Intercept::Lean,
         _ if is_timed => Intercept::Timed,
@@ -61,7 +63,9 @@ pub fn load_tool(session: &'static Session, path: &OsStr, table: &mut ApiTable) 
         ),
     ];
     for (_, text) in unsupported.into_iter().filter(|&(is_set, _)| is_set != 0) {
-        (session.recorder).notice(format!("the tool's setting is ignored, {text}"));
+        session
+            .recorder
+            .notice(format!("the tool's setting is ignored, {text}"));
     }
 }
 
@@ -74,14 +78,14 @@ fn start(path: &OsStr, settings: &mut rocprofiler_settings_t) -> Result<(), Box<
             Ok(load) => load(),
             Err(_) => library.get::<WithSettings>(b"OnLoadToolProp")?(settings),
         }
-        *LOADED.lock() = Some((library, unload));
+        *API.tool.lock() = Some((library, unload));
     }
     Ok(())
 }
 
 /// The tool may still use the whole API. Close the result only once no handler of it can run.
 pub fn unload_tool() -> Option<Library> {
-    let (library, unload) = LOADED.lock().take()?;
+    let (library, unload) = API.tool.lock().take()?;
     // SAFETY: the library is still loaded.
     unsafe { unload() };
     // They point into the library.

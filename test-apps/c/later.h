@@ -7,7 +7,7 @@
 
 enum { COMPUTE, DMA };
 enum { DOORBELL_ID = 1, USE_COUNT = 2 };
-enum { EXTENDED_DISPATCH = 3, UNKNOWN_FORMAT = 200 };
+enum { PM4 = 1, EXTENDED_DISPATCH = 3, UNKNOWN_FORMAT = 200 };
 
 typedef void error_callback(hsa_status_t, hsa_queue_t *, void *);
 
@@ -34,6 +34,20 @@ typedef struct {
   hsa_signal_t dependency, completion_signal;
 } extended_t;
 
+enum { LINEAR, BROADCAST };
+
+typedef struct {
+  uint16_t version, type, entries, traffic_class;
+  hsa_signal_t signal;
+  void *source;
+  hsa_agent_t source_agent;
+  union { hsa_agent_t destination_agent, *destination_agents; };
+  void *destination;
+  union { size_t size, *sizes; };
+  uint64_t rest[9];
+} copy_t;
+
+_Static_assert(sizeof(copy_t) == 128, "AMD's size");
 _Static_assert(sizeof(descriptor_t) == 96 && sizeof(extended_t) == 64, "AMD's sizes");
 
 hsa_status_t later_queue_create(hsa_agent_t, descriptor_t *, uint32_t count);
@@ -41,6 +55,7 @@ hsa_status_t later_queue_acquire(hsa_agent_t, uint32_t type, uint32_t priority, 
                                  void *data, uint64_t flags, hsa_queue_t **);
 hsa_status_t later_queue_release(hsa_queue_t *);
 hsa_status_t later_queue_get_info(hsa_queue_t *, uint32_t attribute, void *value);
+hsa_status_t later_batch_copy(const copy_t *, uint32_t count, uint32_t, const hsa_signal_t *);
 /* A source of queues that the profiler has never heard of. */
 hsa_queue_t *later_unknown_queue(hsa_agent_t);
 

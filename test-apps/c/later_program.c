@@ -2,6 +2,7 @@
  *
  *   later_program SCENARIO CODE_OBJECT */
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "gpu.h"
 #include "later.h"
@@ -97,6 +98,62 @@ static void unknown_packets(void) {
   await(dispatch());
 }
 
+static hsa_agent_t gpus[2];
+
+static hsa_status_t note_gpus(hsa_agent_t agent, void *unused) {
+  gpus[0] = gpus[1], gpus[1] = agent;
+  return HSA_STATUS_SUCCESS;
+}
+
+static hsa_status_t note_pool(hsa_amd_memory_pool_t pool, void *result) {
+  *(hsa_amd_memory_pool_t *)result = pool;
+  return HSA_STATUS_INFO_BREAK;
+}
+
+/* Between two GPUs. Like a later HIP, each names the second as its source, whichever way it goes. */
+static void batch_copies(void) {
+  void *memory[2];
+  CHECK(hsa_iterate_agents(note_gpus, NULL));
+  for (int i = 0; i < 2; i++) {
+    hsa_amd_memory_pool_t pool;
+    hsa_amd_agent_iterate_memory_pools(gpus[i], note_pool, &pool);
+    CHECK(hsa_amd_memory_pool_allocate(pool, 4096, 0, &memory[i]));
+    CHECK(hsa_amd_agents_allow_access(2, gpus, NULL, memory[i]));
+  }
+  hsa_signal_t alone = new_signal(), shared = new_signal();
+  hsa_signal_store_relaxed(shared, 2);
+  void *firsts[] = {memory[0], memory[0], memory[0]}, *seconds[] = {memory[1], memory[1]};
+  hsa_agent_t agents[] = {gpus[0], gpus[0], gpus[0]};
+  copy_t copies[] = {
+      {1, LINEAR, 0, 0, alone, memory[0], gpus[1], {gpus[0]}, memory[1], {100}},
+      {1, LINEAR, 2, 0, shared, seconds, gpus[1], {.destination_agents = agents}, firsts, {.sizes = (size_t[]){200, 50}}},
+      {1, BROADCAST, 3, 0, shared, memory[1], gpus[1], {.destination_agents = agents}, firsts, {300}},
+  };
+  CHECK(later_batch_copy(copies, 3, 0, NULL));
+  await(alone), await(shared);
+}
+
+/* The barrier at which a counted kernel arrives must wait for what the kernel waits for. */
+static hsa_signal_t dependency;
+
+static void count_arrival(const extended_t *packet) {
+  const hsa_barrier_and_packet_t *barrier = (const void *)packet;
+  bool is_barrier = (packet->header & 0xff) == HSA_PACKET_TYPE_BARRIER_AND;
+  arrivals += is_barrier && barrier->dep_signal[0].handle == dependency.handle && barrier->completion_signal.handle;
+}
+
+static void dependent(void) {
+  dependency = new_signal();
+  later_on_packet = count_arrival;
+  extended_t packet = {.format = EXTENDED_DISPATCH, .setup = 1, .workgroup = {64, 1, 1}, .cluster = {1, 1, 1},
+                       .clusters_x = 1, .clusters_y = 1, .clusters_z = 1, .kernel_object = kernel_object,
+                       .dependency = dependency, .completion_signal = new_signal()};
+  submit(HSA_PACKET_TYPE_VENDOR_SPECIFIC, &packet);
+  hsa_signal_store_screlease(dependency, 0);
+  await(packet.completion_signal);
+  EXPECT(arrivals == 1);
+}
+
 static hsa_queue_t *bystander;
 
 static void destroy_queues(void) {
@@ -129,8 +186,10 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "counted")) counted();
   if (!strcmp(argv[1], "extended")) extended();
   if (!strcmp(argv[1], "unknown-packets")) unknown_packets();
-  if (!strcmp(argv[1], "unknown-packets-and-crash")) unknown_packets(), _exit(0);
+  if (!strcmp(argv[1], "unknown-packets-and-crash")) unknown_packets(), syscall(SYS_exit_group, 0);
   if (!strcmp(argv[1], "unknown-queue")) run_on(queue, 2), run_on(later_unknown_queue(gpu), 5);
   if (!strcmp(argv[1], "doorbell")) printf("%d\n", !later_queue_get_info(queue, DOORBELL_ID, &doorbell));
+  if (!strcmp(argv[1], "batch-copies")) batch_copies();
+  if (!strcmp(argv[1], "dependent")) dependent();
   if (!strcmp(argv[1], "exit-under-lock")) exit_under_lock();
 }

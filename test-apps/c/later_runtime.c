@@ -13,8 +13,8 @@ struct table {
 
 enum { CORE_CREATE = 7, CORE_DESTROY = 9 };
 enum {
-  SET_MASK = 10, INTERCEPT_CREATE = 37, INTERCEPT_REGISTER = 38, SET_PRIORITY = 39, GET_INFO = 68,
-  ACQUIRE = 76, RELEASE = 77, CREATE = 86, SLOTS = 93,
+  SET_MASK = 10, COPY = 15, INTERCEPT_CREATE = 37, INTERCEPT_REGISTER = 38, SET_PRIORITY = 39, GET_INFO = 68,
+  ACQUIRE = 76, RELEASE = 77, BATCH_COPY = 78, CREATE = 86, SLOTS = 93,
 };
 
 /* The AMD table as the runtime filled it, and as the tool leaves it. */
@@ -97,6 +97,23 @@ static hsa_status_t release(hsa_queue_t *queue) {
   return later_facts(queue)->is_intercepted ? HSA_STATUS_ERROR : HSA_STATUS_SUCCESS;
 }
 
+/* Only the first entry of each is copied, which gives its signal the times of a copy. */
+static hsa_status_t batch_copy(const copy_t *all, uint32_t count, uint32_t waits, const hsa_signal_t *after) {
+  for (const copy_t *copy = all; copy < all + count; copy++) {
+    bool has_sources = copy->entries && copy->type != BROADCAST;
+    CHECK(CALL(real, COPY, hsa_amd_memory_async_copy)(
+        copy->entries ? *(void **)copy->destination : copy->destination,
+        copy->entries ? *copy->destination_agents : copy->destination_agent,
+        has_sources ? *(void **)copy->source : copy->source, copy->source_agent,
+        has_sources ? *copy->sizes : copy->size, waits, after, copy->signal));
+  }
+  return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t later_batch_copy(const copy_t *all, uint32_t count, uint32_t waits, const hsa_signal_t *after) {
+  return CALL(shown, BATCH_COPY, batch_copy)(all, count, waits, after);
+}
+
 typedef void writer(const void *packets, uint64_t count);
 
 /* Turns the new packets into what the simulated GPU knows. */
@@ -108,6 +125,7 @@ static void lower(const extended_t *packets, uint64_t count, uint64_t index, voi
     const extended_t *it = &packets[i];
     if (later_on_packet) later_on_packet(it);
     if ((it->header & 0xff) != HSA_PACKET_TYPE_VENDOR_SPECIFIC) continue;
+    if (it->format == PM4) continue;
     if (it->format == EXTENDED_DISPATCH) {
       out[i].header |= HSA_PACKET_TYPE_KERNEL_DISPATCH;
       out[i].setup = it->setup;
@@ -158,6 +176,7 @@ bool OnLoad(struct table *root, uint64_t major, uint64_t failed_count, const cha
   shown.slots[SET_MASK] = set_mask, shown.slots[SET_PRIORITY] = set_priority;
   shown.slots[INTERCEPT_CREATE] = intercept_create, shown.slots[GET_INFO] = get_info;
   shown.slots[ACQUIRE] = acquire, shown.slots[RELEASE] = release, shown.slots[CREATE] = create;
+  shown.slots[BATCH_COPY] = batch_copy;
   real_create = core->slots[CORE_CREATE], real_destroy = core->slots[CORE_DESTROY];
   core->slots[CORE_DESTROY] = destroy;
 

@@ -179,6 +179,25 @@ static void fill_pool(bool rings_early) {
   CHECK(rocprofiler_pool_close(pool));
 }
 
+static hsa_status_t note_first_gpu(hsa_agent_t agent, void *first) {
+  hsa_device_type_t type;
+  CHECK(hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type));
+  *(hsa_agent_t *)first = agent;
+  return type == HSA_DEVICE_TYPE_GPU ? HSA_STATUS_INFO_BREAK : HSA_STATUS_SUCCESS;
+}
+
+/* The kernels run on the last GPU, and are more than the pool has entries. */
+static void pool_of_another_gpu(void) {
+  hsa_agent_t first;
+  hsa_iterate_agents(note_first_gpu, &first);
+  rocprofiler_pool_properties_t properties = {3, 100, on_entry, &pool};
+  CHECK(rocprofiler_pool_open(first, features, 3, &pool, 0, &properties));
+  set_dispatch_callback(fetch);
+  for (int waves = 1; waves <= 10; waves++) await(dispatch_waves(waves));
+  EXPECT(handlers == 0);
+  CHECK(rocprofiler_pool_close(pool));
+}
+
 static void pool_ring(void) { fill_pool(false); }
 static void pool_rung_early(void) { fill_pool(true); }
 
@@ -265,7 +284,8 @@ int main(int argc, char **argv) {
   const rule_t rules[] = {
       RULE(context_per_dispatch), RULE(no_handler), RULE(one_context_many_in_flight),
       RULE(standalone), RULE(standalone_own_queue), RULE(standalone_without_read), RULE(pool_ring),
-      RULE(pool_rung_early), RULE(info), RULE(refusals), RULE(profiled_queue), RULE(clocks), {0},
+      RULE(pool_rung_early), RULE(info), RULE(refusals), RULE(profiled_queue), RULE(clocks),
+      RULE(pool_of_another_gpu), {0},
   };
   return check_rule(rules, argc, argv);
 }

@@ -1,4 +1,5 @@
-// launch_loop COUNT: the benchmark's HIP program. It launches COUNT empty kernels and waits once.
+// launch_loop COUNT [NODES]: the benchmark's HIP program. It launches COUNT empty kernels and waits
+// once. With NODES, they come from a graph of that many, one after another.
 // The line `start` on stdout marks the end of set-up, which includes one warm-up launch.
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
@@ -7,12 +8,25 @@
 
 __global__ void empty() {}
 
+static hipGraphExec_t chain(long nodes) {
+  hipStream_t stream;
+  hipGraph_t graph;
+  hipGraphExec_t executable;
+  CHECK(hipStreamCreate(&stream));
+  CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  for (long i = 0; i < nodes; i++) empty<<<1, 64, 0, stream>>>();
+  CHECK(hipStreamEndCapture(stream, &graph));
+  CHECK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  return executable;
+}
+
 int main(int argc, char **argv) {
-  if (argc != 2) {
-    fputs("usage: launch_loop COUNT\n", stderr);
+  if (argc < 2) {
+    fputs("usage: launch_loop COUNT [NODES]\n", stderr);
     return 2;
   }
-  const long count = atol(argv[1]);
+  const long count = atol(argv[1]), nodes = argc > 2 ? atol(argv[2]) : 0;
+  hipGraphExec_t graph = nodes ? chain(nodes) : nullptr;
 
   empty<<<1, 64>>>();
   CHECK(hipGetLastError());
@@ -21,7 +35,11 @@ int main(int argc, char **argv) {
   fflush(stdout);
   if (void *start = dlsym(RTLD_DEFAULT, "stopwatch_start")) ((void (*)())start)();
 
-  for (long i = 0; i < count; i++) empty<<<1, 64>>>();
+  if (graph) {
+    for (long i = 0; i < count; i += nodes) CHECK(hipGraphLaunch(graph, nullptr));
+  } else {
+    for (long i = 0; i < count; i++) empty<<<1, 64>>>();
+  }
   CHECK(hipGetLastError());
   CHECK(hipDeviceSynchronize());
 }

@@ -6,7 +6,8 @@ pub use crate::packet::Packet;
 use crate::sync::atomic::{AtomicU64, Ordering};
 pub use crate::ticks::Ticks;
 
-static TICKS: [[AtomicU64; 2]; 4] = [const { [const { AtomicU64::new(0) }; 2] }; 4];
+/// The two ticks and the value of each.
+static WORDS: [[AtomicU64; 3]; 4] = [const { [const { AtomicU64::new(0) }; 3] }; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Signal(NonZeroU64);
@@ -26,19 +27,32 @@ impl Signal {
         NonZeroU64::new(handle).map(Self)
     }
 
+    pub fn value(self) -> i64 {
+        self.words()[2].load(Ordering::Acquire) as i64
+    }
+
+    pub fn set(self, value: i64) {
+        self.words()[2].store(value as u64, Ordering::Release);
+    }
+
     pub fn ticks(self) -> Ticks {
-        let [start, end] = self.words().map(|word| word.load(Ordering::Acquire));
+        let [start, end] = [0, 1].map(|word| self.words()[word].load(Ordering::Acquire));
         Ticks { start, end }
     }
 
     /// What arming it does, or the GPU.
     pub fn stamp(self, ticks: Ticks) {
-        let [start, end] = self.words();
+        let [start, end, _] = self.words();
         start.store(ticks.start, Ordering::Release);
         end.store(ticks.end, Ordering::Release);
     }
 
-    fn words(self) -> [&'static AtomicU64; 2] {
-        TICKS[self.handle() as usize >> 7].each_ref()
+    pub fn complete(self, ticks: Ticks) {
+        self.stamp(ticks);
+        self.set(0);
+    }
+
+    fn words(self) -> &'static [AtomicU64; 3] {
+        &WORDS[self.handle() as usize >> 7]
     }
 }

@@ -4,30 +4,37 @@
 
 // No harness: the files' own unit tests would run outside a model.
 #[allow(unused)]
-#[path = "../../src/sync/combiner.rs"]
+#[path = "../../src/sys/sync/combiner.rs"]
 mod combiner;
 #[allow(unused)]
-#[path = "../../src/sync/handle_map.rs"]
+#[path = "../../src/sys/sync/handle_map.rs"]
 mod handle_map;
 #[allow(unused)]
-#[path = "../../src/hsa/packet.rs"]
+#[path = "../../src/sys/hsa/packet.rs"]
 mod packet;
 #[allow(unused)]
-#[path = "../../src/queue/probes.rs"]
+#[path = "../../src/dispatch/queue/probes.rs"]
 mod probes;
 #[allow(unused)]
-#[path = "../../src/signal_times.rs"]
-mod signal_times;
-#[path = "../../src/hsa/ticks.rs"]
+#[path = "../../src/dispatch/signals.rs"]
+mod signals;
+#[allow(unused)]
+#[path = "../../src/sys/hsa/ticks.rs"]
 mod ticks;
 
 mod hsa;
 mod models;
 mod sync;
 
-mod context {
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    pub struct Context(pub std::num::NonZeroU64);
+mod sys {
+    pub(crate) use crate::{hsa, sync};
+}
+
+mod record {
+    pub mod context {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub struct Context(pub std::num::NonZeroU64);
+    }
 }
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -6,10 +6,10 @@ use loom::cell::Cell;
 use loom::thread::{spawn, yield_now};
 
 use crate::combiner::Combiner;
-use crate::context::Context;
 use crate::hsa::{Packet, Signal, Ticks};
-use crate::probes;
-use crate::signal_times::{self, Alias};
+use crate::probes::{self, Extras};
+use crate::record::context::Context;
+use crate::signals;
 use crate::sync::HandleMap;
 use crate::sync::atomic::{AtomicU64, Ordering};
 
@@ -17,13 +17,14 @@ macro_rules! named {
     ($($model:ident,)+) => { [$((stringify!($model), $model),)+] };
 }
 
-pub const ALL: [(&str, fn()); 6] = named![
+pub const ALL: [(&str, fn()); 7] = named![
     a_combiner_loses_no_call_and_runs_none_at_once,
     handles_that_collide_get_an_entry_each,
     one_handle_from_two_threads_gets_one_entry,
     probes_arrive_whole_and_no_signal_is_on_two_packets,
     a_signal_gives_its_kernels_ticks_while_ours_is_reused,
     a_late_harvest_leaves_the_ticks_of_a_signals_next_kernel,
+    a_kept_signal_gives_up_its_ticks_before_it_is_reused,
 ];
 
 /// The cell is loom's, and reports any access that is not ordered after the last.
@@ -35,14 +36,14 @@ fn a_combiner_loses_no_call_and_runs_none_at_once() {
             let (combiner, posted) = &*shared;
             posted[number].store(1, Ordering::Relaxed);
             let count = |seen: &mut Cell<u64>| {
-                seen.set(posted.iter().map(|it| it.load(Ordering::Relaxed)).sum());
+                seen.set(posted.iter().map(|flag| flag.load(Ordering::Relaxed)).sum());
             };
             combiner.run(count, count);
         }
     };
     let others = [spawn(call(1)), spawn(call(2))];
     call(0)();
-    others.into_iter().for_each(|it| it.join().unwrap());
+    others.into_iter().for_each(|thread| thread.join().unwrap());
     assert!(shared.0.is_idle());
     (shared.0).run(|seen| assert_eq!(seen.get(), 3), |_| unreachable!());
 }
@@ -55,7 +56,10 @@ fn colliding(number: u64) -> u64 {
 fn handles_that_collide_get_an_entry_each() {
     static MAP: HandleMap<1, 16> = HandleMap::new();
     let insert = |n| MAP.get_or_insert(colliding(n)).unwrap()[0].store(n, Ordering::Release);
-    let value = |n| MAP.get(colliding(n)).map(|[it]| it.load(Ordering::Acquire));
+    let value = |n| {
+        MAP.get(colliding(n))
+            .map(|[word]| word.load(Ordering::Acquire))
+    };
     insert(1);
     insert(2);
     let other = spawn(move || {
@@ -90,7 +94,10 @@ fn probes_arrive_whole_and_no_signal_is_on_two_packets() {
             let probe = sender.prepare().unwrap();
             assert_eq!((probe.signal, flag.load(Ordering::Relaxed)), (signal, 0));
             flag.store(1, Ordering::Relaxed);
-            probe.annotate(None, None, 10 * index);
+            probe.annotate(Extras {
+                kept: Some(Signal::number(1 + index)),
+                ..Extras::default()
+            });
             probe.send(index, &Packet::marker(0), Some(context(index)));
         }
     });
@@ -101,8 +108,11 @@ fn probes_arrive_whole_and_no_signal_is_on_two_packets() {
             receiver.refresh();
         }
         let probe = receiver.take(false).unwrap();
-        let found = (probe.index, probe.context, probe.theirs);
-        assert_eq!(found, (index, Some(context(index)), 10 * index));
+        let found = (probe.index, probe.context, probe.extras.kept);
+        assert_eq!(
+            found,
+            (index, Some(context(index)), Some(Signal::number(1 + index)))
+        );
         is_in_use.store(0, Ordering::Relaxed);
         receiver.free(probe.signal);
         receiver.publish();
@@ -110,18 +120,18 @@ fn probes_arrive_whole_and_no_signal_is_on_two_packets() {
     handler.join().unwrap();
 }
 
-const THEIRS: u64 = 0x7000;
+const THEIRS: u64 = 3;
 const FIRST: Ticks = Ticks { start: 10, end: 20 };
 const SECOND: Ticks = Ticks { start: 30, end: 40 };
 
 /// The program's signal has fallen, for a kernel that carried our signal `number`.
 fn completed(number: u64, ticks: Ticks) -> impl FnOnce() {
     let ours = Signal::number(number);
-    let alias = Alias::new(THEIRS, ours).unwrap();
+    assert!(signals::replace(Signal::number(THEIRS), ours));
     ours.stamp(ticks);
     move || {
         // Otherwise the harvester keeps our signal for its next round.
-        if alias.save(ours, ticks) {
+        if signals::harvest_replaced(Signal::number(THEIRS), ours, ticks) {
             ours.stamp(Ticks { start: 1, end: 99 });
         }
     }
@@ -129,14 +139,35 @@ fn completed(number: u64, ticks: Ticks) -> impl FnOnce() {
 
 fn a_signal_gives_its_kernels_ticks_while_ours_is_reused() {
     let harvester = spawn(completed(1, FIRST));
-    assert_eq!(signal_times::ticks(THEIRS), Some(FIRST));
+    assert_eq!(signals::ticks(Signal::number(THEIRS).handle()), Some(FIRST));
     harvester.join().unwrap();
 }
 
 fn a_late_harvest_leaves_the_ticks_of_a_signals_next_kernel() {
     let first_queue = spawn(completed(1, FIRST));
     completed(2, SECOND)();
-    assert_eq!(signal_times::ticks(THEIRS), Some(SECOND));
+    assert_eq!(
+        signals::ticks(Signal::number(THEIRS).handle()),
+        Some(SECOND)
+    );
     first_queue.join().unwrap();
-    assert_eq!(signal_times::ticks(THEIRS), Some(SECOND));
+    assert_eq!(
+        signals::ticks(Signal::number(THEIRS).handle()),
+        Some(SECOND)
+    );
+}
+
+/// A harvester may look at any moment of the kernel, and of a copy that has the signal next.
+fn a_kept_signal_gives_up_its_ticks_before_it_is_reused() {
+    let (theirs, ours) = (Signal::number(THEIRS), Signal::number(1));
+    theirs.set(1);
+    ours.set(1);
+    assert!(signals::keep(theirs, ours));
+    let harvester = spawn(move || signals::harvest_kept(theirs));
+    theirs.complete(FIRST);
+    signals::before_reuse(theirs);
+    theirs.set(1);
+    theirs.complete(SECOND);
+    harvester.join().unwrap();
+    assert_eq!((ours.value(), ours.ticks()), (0, FIRST));
 }

@@ -12,6 +12,15 @@ pub use crate::handle_map::HandleMap;
 
 pub fn prefetch_after<const BYTES: usize, T>(_: &T) {}
 
+pub fn boxed_array<T, const N: usize>(item: impl FnMut(usize) -> T) -> Box<[T; N]> {
+    (0..N)
+        .map(item)
+        .collect::<Box<_>>()
+        .try_into()
+        .ok()
+        .unwrap()
+}
+
 /// Loom's atomics cannot be static, and it can follow only a few. So each of these, which all start
 /// at 0, borrows one of loom's when it is first used. It must not move after that.
 pub mod atomic {

@@ -97,8 +97,10 @@ impl Job {
 
     /// The same for the environment in which `variable` looks names up.
     pub fn described_by(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let others = || OTHERS.iter().filter_map(|it| it.job(&variable));
-        let other = others().find(|it| it.size > 0).or_else(|| others().next());
+        let others = || OTHERS.iter().filter_map(|launcher| launcher.job(&variable));
+        let other = others()
+            .find(|job| job.size > 0)
+            .or_else(|| others().next());
         let Some(torch) = TORCH.job(&variable) else {
             return other;
         };
@@ -121,7 +123,7 @@ impl Launcher {
         let number = |name| variable(name)?.parse::<u32>().ok();
         let rank = number(self.rank)?;
         let size = self.size.and_then(number).filter(|&size| rank < size);
-        let identity = Vec::from_iter(self.identity.iter().map(|name| variable(name)));
+        let identity: Vec<_> = self.identity.iter().map(|name| variable(name)).collect();
         let mut hasher = DefaultHasher::new();
         (self.rank, size, &identity).hash(&mut hasher);
         // Jobs of one host each, as in a sweep, all have the same address by default.
@@ -147,8 +149,12 @@ mod tests {
     const BATCH_SCRIPT: &str = "SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_JOB_ID=5";
 
     fn job(environment: &str) -> Option<Job> {
-        let pairs = || environment.split(' ').filter_map(|it| it.split_once('='));
-        Job::described_by(|name| Some(pairs().find(|it| it.0 == name)?.1.into()))
+        let pairs = || {
+            environment
+                .split(' ')
+                .filter_map(|pair| pair.split_once('='))
+        };
+        Job::described_by(|name| Some(pairs().find(|pair| pair.0 == name)?.1.into()))
     }
 
     fn place(outer: &str, inner: &str) -> (u32, u32) {

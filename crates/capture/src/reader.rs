@@ -145,6 +145,10 @@ pub fn read_traced(
                        on another host; only its own host can list what is in flight";
         capture.warnings.push(warning.into());
     }
+    // They are recorded as ranges by now.
+    if capture.state == State::Closed {
+        capture.catalog.tracing.open_ranges.clear();
+    }
     let notices = capture.catalog.tracing.notices(capture.without_cause);
     let uncounted = capture.catalog.uncounted.values().map(Uncounted::notice);
     let notices: Vec<_> = uncounted.chain(notices).collect();

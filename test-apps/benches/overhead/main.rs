@@ -1,8 +1,8 @@
 //! What the profiler costs per dispatch, beside no tool and a tool that only forwards packets.
 //! `docs/overhead.md` gives the method and the figures.
 //!
-//!     cargo bench -p hsaprof-test-apps --bench overhead -- [--runs N] [--v1 LIBRARY TOOL]
-//!         [--trace-lite LIBRARY]
+//!     cargo bench -p hsaprof-test-apps --bench overhead -- [--runs N] [--rocm MAJOR]
+//!         [--v1 LIBRARY TOOL] [--trace-lite LIBRARY]
 //!
 //! `--v1` adds AMD's rocprofiler v1, built for the installed ROCm: the paths of its
 //! `librocprofiler64.so.1` and its `librocprof-tool.so`. An aqlprofile library must lie beside them.
@@ -23,7 +23,7 @@ use std::sync::OnceLock;
 
 use harness::{Bed, Rocm, SUBMIT_LOOP};
 use lexopt::prelude::*;
-use timing::Workload;
+use timing::{Samples, Workload};
 use tool::{Peer, Tool};
 
 struct Options {
@@ -36,10 +36,12 @@ static OPTIONS: OnceLock<Options> = OnceLock::new();
 
 fn main() -> anyhow::Result<()> {
     let (mut runs, mut v1, mut trace_lite) = (21.try_into()?, None, None);
+    let mut only: Option<u32> = None;
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
             Long("runs") => runs = parser.value()?.parse()?,
+            Long("rocm") => only = Some(parser.value()?.parse()?),
             Long("v1") => {
                 let library = std::fs::canonicalize(parser.value()?)?;
                 let tool = std::fs::canonicalize(parser.value()?)?;
@@ -56,49 +58,51 @@ fn main() -> anyhow::Result<()> {
         trace_lite,
     });
     println!("Host costs over the simulated GPU. Times are medians of {runs} interleaved runs.");
-    Bed::test(Rocm::Installed, measure);
-    Bed::test(Rocm::V6_3, measure);
+    for (major, rocm) in [(7, Rocm::V7), (6, Rocm::V6_3), (5, Rocm::Installed)] {
+        if only.is_none_or(|only| only == major) {
+            Bed::test(rocm, measure);
+        }
+    }
     Ok(())
 }
 
 fn measure(bed: &Bed) {
     let options = OPTIONS.get().unwrap();
+    let runs = options.runs.get();
     let ours = [Tool::None, Tool::Forward, Tool::Capture, Tool::Lines];
     let peer = match bed.rocm {
         Rocm::Installed => options.v1.as_ref().map(Tool::V1),
         Rocm::V6_3 => options.trace_lite.as_deref().map(Tool::TraceLite),
         Rocm::V7 => None,
     };
-    let all = Vec::from_iter(ours.into_iter().chain(peer));
+    let all: Vec<_> = ours.into_iter().chain(peer).collect();
     let (major, minor) = bed.rocm.release();
 
-    let hip = Workload {
-        program: bed.hip_program("launch_loop", &[]),
-        dispatches: 300_000,
-        batch: None,
-    };
-    println!(
-        "\nROCm {major}.{minor}: HIP, {} empty launches and one wait",
-        hip.dispatches
-    );
     // rocprofiler v1 is left out: it hangs as a HIP program exits.
     let domains = "hip-runtime,memory-copy,memory-allocation,scratch-memory,marker";
     let tools = [&ours[..], &[Tool::Traced("--runtime-trace", domains)]].concat();
-    let costs = timing::compare(bed, &hip, &tools, options.runs.get());
-    let ratio = timing::ratio(&costs[2], &costs[0], |cost| cost.wall_ns);
-    verdict(
-        "wall time with a capture, over none",
-        ratio,
-        ratio <= 1.25,
-        "at most 1.25",
-    );
-    let ratio = timing::ratio(&costs[4], &costs[0], |cost| cost.wall_ns);
-    verdict(
-        "wall time under --runtime-trace, over none",
-        ratio,
-        ratio <= 1.5,
-        "at most 1.5",
-    );
+    let hip = |batch| Workload {
+        program: bed.hip_program("launch_loop", &[]),
+        dispatches: 300_000,
+        batch,
+    };
+    let ratios = |costs: Vec<Samples>| {
+        [2, 4].map(|tool| timing::ratio(&costs[tool], &costs[0], |cost| cost.wall_ns))
+    };
+
+    println!("\nROCm {major}.{minor}: HIP, 300000 empty launches and one wait");
+    let [capture, traced] = ratios(timing::compare(bed, &hip(None), &tools, runs));
+    at_most("wall time with a capture, over none", capture, 1.25);
+    let limit = if major >= 7 { 1.25 } else { 1.5 };
+    at_most("wall time under --runtime-trace, over none", traced, limit);
+
+    if major >= 7 {
+        println!("\nROCm {major}.{minor}: HIP, 300 launches of a graph of 1000 empty kernels");
+        let [capture, traced] = ratios(timing::compare(bed, &hip(Some(1000)), &tools, runs));
+        println!(
+            "wall time over none: {capture:.2} with a capture, {traced:.2} under --runtime-trace"
+        );
+    }
 
     // The short run shows what first touches of memory and shutting down cost.
     let [short, long] = [20_000, 200_000].map(|dispatches| Workload {
@@ -109,7 +113,7 @@ fn measure(bed: &Bed) {
     for hsa in [&short, &long] {
         let count = hsa.dispatches;
         println!("\nROCm {major}.{minor}: HSA, {count} empty kernels and a wait every 100");
-        let costs = timing::compare(bed, hsa, &all, options.runs.get());
+        let costs = timing::compare(bed, hsa, &all, runs);
         if let Some(peer) = peer {
             // Text against text, and a capture against a database.
             let like = if matches!(peer, Tool::V1(_)) { 3 } else { 2 };
@@ -120,23 +124,22 @@ fn measure(bed: &Bed) {
     }
 
     println!("\nROCm {major}.{minor}: a HIP program that launches one kernel");
-    let ratio = start_up::compare(bed, options.runs.get());
+    let ratio = start_up::compare(bed, runs);
     verdict("wall time under run", ratio, ratio < 1.1, "under 1.1");
 
     println!("\nROCm {major}.{minor}: instructions to reserve, write and ring one packet");
     if let Some(added) = instructions::compare(bed, &short) {
-        verdict(
-            "instructions added to forwarding",
-            added,
-            added <= 250.0,
-            "at most 250",
-        );
+        at_most("instructions added to forwarding", added, 250.0);
     }
 
     println!("\nROCm {major}.{minor}: instructions that tracing adds");
     tracing::instructions(bed);
     println!("\nROCm {major}.{minor}: memory while tracing HIP calls");
     tracing::memory(bed);
+}
+
+fn at_most(what: &str, value: f64, limit: f64) {
+    verdict(what, value, value <= limit, &format!("at most {limit}"));
 }
 
 fn verdict(what: &str, value: f64, is_met: bool, target: &str) {

@@ -23,11 +23,12 @@ pub fn compare(bed: &Bed, runs: usize) -> f64 {
         start.elapsed().as_secs_f64() * 1e3
     };
     let ways = [&["sim", "--"][..], &["run", "--sim", "--"]];
-    let rounds = Vec::from_iter((0..runs).map(|_| ways.map(|it| milliseconds(bed.hsaprof(it)))));
+    let round = |_| ways.map(|way| milliseconds(bed.hsaprof(way)));
+    let rounds: Vec<_> = (0..runs).map(round).collect();
     let median = |of: fn(&[f64; 2]) -> f64| {
         spread(rounds.iter().map(of)).map_or(f64::NAN, |[_, median, _]| median)
     };
-    let (alone, profiled) = (median(|it| it[0]), median(|it| it[1]));
+    let (alone, profiled) = (median(|round| round[0]), median(|round| round[1]));
     println!("{alone:.1} ms alone, {profiled:.1} ms under hsaprof run");
-    median(|it| it[1] / it[0])
+    median(|round| round[1] / round[0])
 }

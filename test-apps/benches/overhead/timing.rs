@@ -8,6 +8,7 @@ use crate::tool::Tool;
 pub struct Workload {
     pub program: PathBuf,
     pub dispatches: u64,
+    /// Kernels between two waits, or in a graph.
     pub batch: Option<u64>,
 }
 
@@ -38,7 +39,7 @@ pub fn ratio(above: &Samples, below: &Samples, of: fn(Cost) -> f64) -> f64 {
 
 /// Prints a table, and returns each tool's samples.
 pub fn compare(bed: &Bed, workload: &Workload, tools: &[Tool], runs: usize) -> Vec<Samples> {
-    let mut samples = Vec::from_iter(tools.iter().map(|_| Vec::new()));
+    let mut samples = vec![Vec::new(); tools.len()];
     for run in 0..runs {
         // Each tool takes every place in the order, so none always follows the heaviest writer.
         for turn in (0..tools.len()).map(|turn| (turn + run) % tools.len()) {
@@ -110,7 +111,7 @@ fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
 
 /// The least, the median and the most.
 pub fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
-    let mut values = Vec::from_iter(values);
+    let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
     Some([*values.first()?, values[values.len() / 2], *values.last()?])
 }

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::at_most;
 use crate::harness::{Bed, Run};
 use crate::instructions::{callgrind, has_valgrind};
 use crate::tool::Tool;
-use crate::verdict;
 
 const CALLS: u64 = 100_000;
 const TRACED: Tool = Tool::Traced("--sys-trace", "hip-runtime,hsa,marker");
@@ -46,7 +46,7 @@ pub fn instructions(bed: &Bed) {
         let is_half = matches!(kind, "push" | "pop");
         assert!(is_half || recorded(bed) >= CALLS, "{what} was not traced");
         let what = format!("{what}, beyond {reads} clock reads");
-        verdict(&what, added, added <= 100.0, "at most 100");
+        at_most(&what, added, 100.0);
     }
 }
 
@@ -69,10 +69,5 @@ pub fn memory(bed: &Bed) {
         println!("{calls} calls: a peak of {kib} KiB, and {bytes:.1} bytes each in the capture");
         kib
     });
-    verdict(
-        "growth in KiB",
-        many - few,
-        many - few <= 1024.0,
-        "at most 1024",
-    );
+    at_most("growth in KiB", many - few, 1024.0);
 }

@@ -43,6 +43,17 @@ impl Packet {
         Self::barrier(None).edit(|packet| packet.header = HSA_PACKET_TYPE_BARRIER_AND as u16)
     }
 
+    /// A barrier-OR with no fences and no barrier bit.
+    pub fn either(first: &Signal, second: &Signal) -> Self {
+        let mut packet = hsa_barrier_or_packet_t {
+            header: HSA_PACKET_TYPE_BARRIER_OR as u16,
+            ..Default::default()
+        };
+        packet.dep_signal[..2].copy_from_slice(&[first.raw, second.raw]);
+        // SAFETY: the packet is 64 bytes of integers, with no padding.
+        Self(unsafe { transmute::<hsa_barrier_or_packet_t, [u32; 16]>(packet) })
+    }
+
     /// Sets the barrier bit, so that the packet starts once all earlier ones have ended.
     pub fn in_order(self) -> Self {
         self.edit(|packet| packet.header |= 1 << HSA_PACKET_HEADER_BARRIER)

@@ -8,7 +8,7 @@ use hsaprof_capture::{EXTENSION, State};
 use crate::harness::*;
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn a_capture_describes_its_runtime_agents_code_and_dispatches(bed: &Bed) {
     let profile = Profile::take(bed, bed.profile(&["--sim-gpus", "2"], HAZARD).arg("fields"));
     let [pid, _, _, object, node, _, _] = profile.rows()[0];
@@ -29,11 +29,12 @@ fn a_capture_describes_its_runtime_agents_code_and_dispatches(bed: &Bed) {
     let catalog = capture.catalog;
     let (major, minor) = bed.rocm.release();
     assert_eq!(u64::from(catalog.process.pid), pid);
+    let patch = catalog
+        .process
+        .rocm_version
+        .strip_prefix(&format!("{major}.{minor}."));
     assert!(
-        catalog
-            .process
-            .rocm_version
-            .starts_with(&format!("{major}.{minor}")),
+        patch.is_some_and(|patch| patch.parse::<u32>().is_ok()),
         "{:?}",
         catalog.process
     );

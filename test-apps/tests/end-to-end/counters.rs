@@ -112,6 +112,77 @@ fn kernels_that_must_run_together_finish_and_get_no_false_counts(bed: &Bed) {
     );
 }
 
+/// Gives how many of the hazard's kernels have counters, and how many have none.
+fn count_side_by_side(bed: &Bed, how: &str) -> [usize; 2] {
+    let mut command = bed.bare_hazard(&["side-by-side", how]);
+    command.envs([
+        ("HSAPROF_PMC", "SQ_WAVES"),
+        ("HSAPROF_PMC_PATIENCE_MS", "300"),
+    ]);
+    let output = command.run().success();
+    let lines = counted(&output.stdout);
+    let (with, without): (Vec<_>, Vec<_>) =
+        lines.iter().partition(|(_, counters)| !counters.is_empty());
+    assert!(
+        with.iter()
+            .all(|(_, counters)| *counters == ["SQ_WAVES (1)"]),
+        "{with:?}"
+    );
+    output.says(&[&format!("{} kernels have no counters", without.len())]);
+    [with.len(), without.len()]
+}
+
+#[apply(on_both_runtimes)]
+fn a_kernel_that_waits_for_a_later_packet_of_its_queue_finishes_uncounted(bed: &Bed) {
+    for (how, uncounted) in [
+        ("signal-then-releaser", 6),
+        ("signal-then-marker", 3),
+        ("shared-signal", 12),
+        ("crowd", 93),
+    ] {
+        assert_eq!(count_side_by_side(bed, how), [0, uncounted], "{how}");
+    }
+    assert_eq!(count_side_by_side(bed, "then-alone"), [3, 6]);
+}
+
+/// Debian installs only the name that ROCr does not ask for, and `--sim` would add its stand-in.
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
+fn amds_aqlprofile_counts_under_its_versioned_name_alone(bed: &Bed) {
+    let mut command = Command::new(HAZARD);
+    bed.prepare(&mut command);
+    command
+        .args(["waves", "few"])
+        .env("HSAPROF_PMC", "SQ_WAVES, Wavefronts");
+    command.env("LD_PRELOAD", lib_dir().join("internal/libhsaprof_sim.so"));
+    assert_waves(command.env("HSA_TOOLS_LIB", library()), 5);
+}
+
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
+fn the_peak_tops_limiter_is_turned_off_for_counting(bed: &Bed) {
+    let driver = bed.c_program("limiter", &["-shared", "-fPIC"]);
+    for (minor_version, request) in [("22", "0x86"), ("23", "0x28")] {
+        let mut command = waves(bed, "few");
+        command
+            .env("LD_PRELOAD", &driver)
+            .env("KFD_MINOR_VERSION", minor_version);
+        let stderr = command.run().success().stderr;
+        assert_eq!(
+            stderr.matches(&format!("{request}: limiter 0")).count(),
+            1,
+            "{stderr}"
+        );
+    }
+    let stderr = bed
+        .bare_hazard(&["waves", "few"])
+        .env("LD_PRELOAD", &driver)
+        .run()
+        .success()
+        .stderr;
+    assert!(!stderr.contains("limiter"), "{stderr}");
+}
+
 #[apply(on_both_runtimes)]
 fn a_bad_name_leaves_the_kernels_timed(bed: &Bed) {
     let output = waves(bed, "few")
@@ -242,6 +313,19 @@ fn standalone_counting_needs_no_tool_library(bed: &Bed) {
 fn a_pool_hands_out_its_entries_in_order_and_waits_when_full(bed: &Bed) {
     assert_passes(&mut rule(bed, "v1_counters", "pool_ring"));
     assert_passes(&mut rule(bed, "v1_counters", "pool_rung_early"));
+}
+
+#[apply(on_both_runtimes)]
+fn a_pool_goes_on_after_its_entries_were_given_to_another_gpus_kernels(bed: &Bed) {
+    let mut command = bed.sim(
+        &["--gpus", "2"],
+        bed.c_program("v1_counters", &["-lrocprofiler64", "-lhsa-runtime64"]),
+    );
+    command.arg("pool_of_another_gpu").arg(dummy_code());
+    command
+        .env("HSA_TOOLS_LIB", library())
+        .env("ROCP_HSA_INTERCEPT", "2");
+    command.run().success().says(&["opened for another GPU"]);
 }
 
 #[apply(on_both_runtimes)]

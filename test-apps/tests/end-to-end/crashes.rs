@@ -57,8 +57,8 @@ fn a_handler_that_raises_sigabrt_again_runs_once_and_ends_the_program(bed: &Bed)
 }
 
 #[apply(on_both_runtimes)]
-fn exit_without_handlers_leaves_the_name_of_the_kernel_in_flight(bed: &Bed) {
-    assert_run_recovers(bed, "_exit", "WaitForHost").exits_with(7);
+fn the_system_call_to_exit_leaves_the_name_of_the_kernel_in_flight(bed: &Bed) {
+    assert_run_recovers(bed, "exit_group", "WaitForHost").exits_with(7);
 }
 
 #[apply(on_both_runtimes)]

@@ -49,7 +49,7 @@ fn report(command: &mut Command, status: i32) -> Value {
 }
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn the_simulated_gpu_is_healthy_and_says_what_it_is(bed: &Bed) {
     let report = report(&mut bed.hsaprof(&SIMULATED), 0);
     let (major, minor) = bed.rocm.release();

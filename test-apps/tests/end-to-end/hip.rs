@@ -93,3 +93,13 @@ fn a_replayed_graph_has_a_record_per_node_and_replay(bed: &Bed) {
         3000
     );
 }
+
+#[apply(on_both_runtimes)]
+fn a_program_with_a_cooperative_launch_ends_well(bed: &Bed) {
+    let profile = Profile::take(
+        bed,
+        &mut bed.profile(&[], bed.hip_program("cooperative", &[])),
+    );
+    assert_eq!(profile.stats.calls_of("together"), 1);
+    assert_eq!(std::fs::read(bed.path("result.txt")).unwrap(), b"42\n");
+}

@@ -9,7 +9,7 @@ use crate::harness::*;
 fn scenario(bed: &Bed, name: &str) -> Command {
     let runtime = bed.c_program("later_runtime", &["-shared", "-fPIC"]);
     let libraries = [runtime.to_str().unwrap(), "-lhsa-runtime64"];
-    let mut command = bed.sim(&[], bed.c_program("later_program", &libraries));
+    let mut command = bed.sim(&["--gpus", "2"], bed.c_program("later_program", &libraries));
     command.arg(name).arg(dummy_code());
     command.env("HSA_TOOLS_LIB", runtime).env("TOOL", library());
     command.env("HSAPROF_OUTPUT_DIR", bed.path("out"));
@@ -86,4 +86,36 @@ fn the_hardware_doorbell_is_kept_from_hip_and_given_to_others_with_a_warning(bed
 fn exit_handlers_can_destroy_queues_above_an_interrupted_doorbell(bed: &Bed) {
     scenario(bed, "exit-under-lock").run().exits_with(7);
     assert_eq!(Stats::read(bed).json["seen"], 60);
+}
+
+#[apply(on_both_runtimes)]
+fn batched_copies_are_recorded_and_their_addresses_give_the_direction(bed: &Bed) {
+    scenario(bed, "batch-copies")
+        .env("HSAPROF_TRACE", "memory-copy")
+        .run()
+        .success();
+    let mut copies = Vec::new();
+    let capture = &Profile::files(bed, EXTENSION)[0];
+    hsaprof_capture::read_traced(
+        capture,
+        |_, _| {},
+        |_, event| {
+            if let hsaprof_capture::tracing::Event::MemoryCopy(copy) = event {
+                assert!(copy.duration_ns > 0, "{copy:?}");
+                copies.push((copy.bytes, copy.source_node, copy.destination_node));
+            }
+        },
+    )
+    .unwrap();
+    copies.sort();
+    assert_eq!(copies, [(100, 1, 2), (250, 2, 1), (900, 2, 1)]);
+}
+
+#[apply(on_both_runtimes)]
+fn a_counted_extended_dispatch_takes_its_turn_only_after_its_dependency(bed: &Bed) {
+    scenario(bed, "dependent")
+        .env("HSAPROF_PMC", "SQ_WAVES")
+        .run()
+        .success();
+    Stats::read(bed).assert_nothing_lost();
 }

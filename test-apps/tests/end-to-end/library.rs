@@ -7,7 +7,9 @@ use std::process::Command;
 use crate::harness::*;
 
 /// What the runtime looks for, and what the library stands in for when it is preloaded.
-const RUNTIME_HOOKS: [&str; 4] = ["HSA_AMD_TOOL_PRIORITY", "OnLoad", "OnUnload", "hsa_init"];
+const RUNTIME_HOOKS: &str = "HSA_AMD_TOOL_PRIORITY OnLoad OnUnload hsa_init \
+    rocprofiler_register_library_api_table _exit _Exit execl execle execlp execv execve execveat \
+    execvp execvpe fexecve";
 
 fn inspect(tool: &str, options: &[&str]) -> String {
     Command::new(tool)
@@ -29,7 +31,7 @@ fn the_exports_are_the_headers_functions_and_the_runtimes_hooks() {
     let before_parentheses = lines.filter_map(|line| line.split_once('(')?.0.rsplit(' ').next());
     let prefixes = ["rocprofiler_", "hsaprof_", "roctx"];
     let declared = before_parentheses.filter(|word| prefixes.iter().any(|it| word.starts_with(it)));
-    let expected: BTreeSet<_> = declared.chain(RUNTIME_HOOKS).collect();
+    let expected: BTreeSet<_> = declared.chain(RUNTIME_HOOKS.split_whitespace()).collect();
 
     let symbols = inspect(
         "nm",

@@ -100,3 +100,30 @@ fn an_unknown_table_major_is_refused_and_the_program_runs_unprofiled(bed: &Bed) 
         assert_eq!(output.stdout, "start\n");
     }
 }
+
+/// Wheel repair gives each bundled library a name of its own, and Python opens it with `RTLD_LOCAL`.
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
+fn a_bundled_runtime_with_a_changed_name_has_its_gpu_and_is_profiled(bed: &Bed) {
+    let (old, new) = ("libhsa-runtime64.so.1", "libbundled-abcde.so.1");
+    for (source, name) in [(old, new), ("libamdhip64.so", "libamdhip64.so")] {
+        let mut bytes = fs::read(bed.rocm.library(source)).unwrap();
+        let start = bytes
+            .windows(old.len())
+            .position(|window| window == old.as_bytes())
+            .unwrap();
+        bytes[start..start + new.len()].copy_from_slice(new.as_bytes());
+        fs::write(bed.path(name), bytes).unwrap();
+    }
+    let mut command = bed.profile(&[], "env");
+    command.args(["LD_LIBRARY_PATH=.", "python3"]);
+    command
+        .arg(repository().join("test-apps/python/workers.py"))
+        .arg("./libamdhip64.so");
+    command.run().success();
+    assert_eq!(Stats::read(bed).calls_of("fillBuffer"), 2000);
+    hsaprof_capture::read(&Profile::files(bed, ".hsaprof")[0], |catalog, _| {
+        assert!(catalog.process.runtime_library.ends_with(new));
+    })
+    .unwrap();
+}

@@ -65,11 +65,11 @@ fn kernels_that_must_run_side_by_side_still_can(bed: &Bed) {
         "signal-then-marker",
         "shared-signal",
     ] {
-        for place in ["handler:1", "handler:2", "admit:2", "rescue:1"] {
+        for place in ["handler:1", "handler:2", "handler:3", "admit:2"] {
             assert_survives(bed, place, &[&["side-by-side", how]]);
         }
     }
-    for place in ["admit:2", "rescue:1"] {
+    for place in ["admit:2", "widen:1"] {
         assert_survives(bed, place, &[&["side-by-side", "crowd"]]);
     }
 }

@@ -1,5 +1,7 @@
 //! The life of a process: restarts of the runtime, forks, children and exit.
 
+use std::process::Command;
+
 use crate::harness::*;
 
 #[apply(on_runtimes)]
@@ -44,11 +46,13 @@ fn a_forked_child_that_is_killed_records_nothing_twice(bed: &Bed) {
 
 #[apply(on_both_runtimes)]
 fn exit_with_work_in_flight_keeps_its_status_and_every_completed_kernel(bed: &Bed) {
-    bed.profile_hazard(&["die", "exit"]).run().exits_with(7);
-    let stats = Stats::read(bed);
-    assert!(stats.complete, "{stats:?}");
-    assert_eq!(stats.calls_of("DummyKernel"), 300);
-    assert_eq!(stats.unfinished, ["WaitForHost"]);
+    for how in ["exit", "_exit"] {
+        bed.profile_hazard(&["die", how]).run().exits_with(7);
+        let stats = Stats::read(bed);
+        assert!(stats.complete, "{stats:?}");
+        assert_eq!(stats.calls_of("DummyKernel"), 300);
+        assert_eq!(stats.unfinished, ["WaitForHost"]);
+    }
 }
 
 #[apply(on_both_runtimes)]
@@ -88,12 +92,17 @@ fn the_launcher_does_not_wait_for_a_grandchild(bed: &Bed) {
     assert_eq!(profile.lines.len(), 3);
 }
 
-#[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+/// ROCr 7.2 leaks one by itself.
+#[apply(on_both_runtimes)]
 fn the_library_leaks_no_signal_for_the_runtime_to_warn_of(bed: &Bed) {
     for hazard in ["fields", "queue-churn", "reinit"] {
-        let stderr = bed.bare_hazard(&[hazard]).run().success().stderr;
-        assert!(!stderr.contains("Resource leak"), "{hazard}: {stderr}");
+        let leaks = |command: &mut Command| -> Vec<String> {
+            let stderr = command.run().success().stderr;
+            let warnings = stderr.lines().filter(|line| line.contains("Resource leak"));
+            warnings.map(String::from).collect()
+        };
+        let alone = leaks(bed.sim(&[], HAZARD).arg(hazard));
+        assert_eq!(leaks(&mut bed.bare_hazard(&[hazard])), alone, "{hazard}");
     }
 }
 

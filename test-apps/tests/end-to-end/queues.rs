@@ -138,7 +138,7 @@ fn queues_can_come_and_go_while_another_thread_submits(bed: &Bed) {
 }
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn kernels_on_the_cooperative_queue_are_recorded(bed: &Bed) {
     assert_eq!(count(bed, &["cooperative"]), 2000);
 }
@@ -221,31 +221,20 @@ fn more_kernels_than_the_gate_admits_can_run_together(bed: &Bed) {
     assert_eq!(count(bed, &["side-by-side", "crowd"]), 93);
 }
 
-/// Such a producer can publish a packet in the moment before the runtime, rung by the collector,
-/// looks at it.
-fn assert_all_but_a_rare_one_recorded(bed: &Bed, hazard: &[&str]) {
-    bed.profile_hazard(hazard).run().success();
-    let stats = Stats::read(bed);
-    assert!(stats.complete && stats.dropped < 10, "{stats:?}");
-    assert_eq!(stats.dispatches + stats.dropped, 5000);
-}
-
 #[apply(on_both_runtimes)]
 fn a_producer_that_advances_the_write_index_itself_is_recorded(bed: &Bed) {
-    assert_all_but_a_rare_one_recorded(bed, &["direct"]);
+    assert_eq!(count(bed, &["direct"]), 5000);
 }
 
 #[apply(on_both_runtimes)]
 fn such_a_producer_can_take_turns_with_the_write_index_calls(bed: &Bed) {
-    assert_all_but_a_rare_one_recorded(bed, &["direct", "mixed"]);
+    assert_eq!(count(bed, &["direct", "mixed"]), 5000);
 }
 
+/// One often publishes a packet in the moment before the runtime, rung by the other, looks at it.
 #[apply(on_both_runtimes)]
-fn two_such_producers_do_not_overflow_the_ring(bed: &Bed) {
-    bed.profile_hazard(&["direct", "two"]).run().success();
-    // One can still publish a packet in the moment before the runtime looks at it.
-    let stats = Stats::read(bed);
-    assert_eq!(stats.dispatches + stats.dropped, 20_000);
+fn two_such_producers_lose_no_kernel(bed: &Bed) {
+    assert_eq!(count(bed, &["direct", "two"]), 20_000);
 }
 
 #[apply(on_both_runtimes)]

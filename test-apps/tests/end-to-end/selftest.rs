@@ -175,6 +175,7 @@ fn a_runtime_that_breaks_an_assumption_fails_its_check(bed: &Bed) {
         ("barrier-follows", "completed before its kernel"),
         ("barrier-holds", "passed the barrier"),
         ("barrier-release", "before the store"),
+        ("barrier-either", "with both dependencies at 1"),
     ];
     fails("barrier", &barriers);
 

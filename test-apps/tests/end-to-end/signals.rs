@@ -46,6 +46,31 @@ fn a_signal_reused_on_a_barrier_forgets_the_kernels_times(bed: &Bed) {
     assert_times(bed, "reused-on-barrier", 1, 1);
 }
 
+#[apply(on_both_runtimes)]
+fn a_kernel_keeps_its_times_when_later_packets_join_its_signal(bed: &Bed) {
+    assert_times(bed, "joined", 2, 1);
+}
+
+#[apply(on_both_runtimes)]
+fn a_signal_that_is_raised_behind_our_back_gives_each_kernels_times(bed: &Bed) {
+    assert_times(bed, "raised-unseen", 100, 100);
+}
+
+/// Each kernel of a batch begins before any has ended.
+#[apply(on_both_runtimes)]
+fn kernels_overlap_whether_they_have_a_signal_each_or_share_one(bed: &Bed) {
+    let mut command = bed.profile_hazard(&["signals", "overlapping"]);
+    let lines = Profile::take(bed, command.env(KERNEL_NS, "500000000")).lines;
+    assert_eq!(lines.len(), 32);
+    for batch in lines.chunks(16) {
+        let last_begin = batch.iter().map(|line| line.begin).max();
+        assert!(
+            last_begin < batch.iter().map(|line| line.end).min(),
+            "{batch:?}"
+        );
+    }
+}
+
 #[apply(on_runtimes)]
 #[runtimes(installed, rocm_6_3, rocm_7)]
 fn hip_events_span_their_kernel(bed: &Bed) {

@@ -325,7 +325,7 @@ fn a_kernel_that_spills_waits_for_scratch_from_the_runtime(bed: &Bed) {
         let expected = if bed.rocm.release() < (7, 0) {
             ["12", "12", "1234", "1234", "12"].concat()
         } else {
-            // It reports the release of what a larger allocation replaces, and goes on lending.
+            // It reports the release of what a larger allocation replaces, and of the queue's last.
             ["12", "1342", "134234", "1234", "1234"].concat()
         };
         assert_eq!(kinds.collect::<String>(), expected);

@@ -62,7 +62,7 @@ impl Period {
             (units.is_finite() && units >= 0.0).then(|| (units * unit_ns as f64).round() as u64)
         };
         let parse = || {
-            let [delay, length, repeats] = Vec::from_iter(text.split(':'))[..] else {
+            let [delay, length, repeats] = text.split(':').collect::<Vec<_>>()[..] else {
                 return None;
             };
             Some(Self {
@@ -94,7 +94,10 @@ impl Settings {
     fn from_variables(variable: impl Fn(&str) -> String) -> Result<Self, String> {
         let words = |name| {
             let text = variable(name).replace(',', " ");
-            Vec::from_iter(text.split_whitespace().map(String::from)).into_iter()
+            text.split_whitespace()
+                .map(String::from)
+                .collect::<Vec<_>>()
+                .into_iter()
         };
         let domain = |word: String| match NAMES.iter().find(|(_, name)| *name == word) {
             Some(&(domain, _)) => Ok(domain),
@@ -116,9 +119,9 @@ impl Settings {
     /// Each variable with its value, which is empty where nothing is asked for.
     pub fn variables(&self) -> [(&'static str, String); 3] {
         let domains = NAMES.iter().filter(|(domain, _)| self.domains.has(*domain));
-        let domains = Vec::from_iter(domains.map(|&(_, name)| name));
+        let domains: Vec<_> = domains.map(|&(_, name)| name).collect();
         let period = |it: &Period| format!("{}:{}:{}", it.delay_ns, it.length_ns, it.repeats);
-        let periods = Vec::from_iter(self.periods.iter().map(period));
+        let periods: Vec<_> = self.periods.iter().map(period).collect();
         let selected = if self.selected_regions { "1" } else { "" };
         [
             (env::TRACE, domains.join(",")),
@@ -138,12 +141,19 @@ mod tests {
             domains: Domains::from_iter([Domain::Hsa, Domain::Marker]),
             selected_regions: true,
             periods: ["0.5:2:3", "0:1:0"]
-                .map(|it| Period::parse(it, 1000).unwrap())
+                .map(|period| Period::parse(period, 1000).unwrap())
                 .into(),
         };
         let variables = settings.variables();
         assert_eq!(variables[2].1, "500:2000:3,0:1000:0");
-        let value = |name: &str| variables.iter().find(|it| it.0 == name).unwrap().1.clone();
+        let value = |name: &str| {
+            variables
+                .iter()
+                .find(|pair| pair.0 == name)
+                .unwrap()
+                .1
+                .clone()
+        };
         assert_eq!(Settings::from_variables(value), Ok(settings));
     }
 

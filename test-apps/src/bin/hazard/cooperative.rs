@@ -1,5 +1,5 @@
 //! 1,000 kernels on the cooperative queue, twice. The runtime hands the same queue to all who ask,
-//! and keeps it when they destroy it.
+//! and keeps it until the last of them has destroyed it.
 
 use anyhow::Result;
 use hsaprof_test_apps::hsa::Runtime;
@@ -12,6 +12,7 @@ pub fn run() -> Result<()> {
     for _ in 0..2 {
         let steps = Steps::new(gpu, 1000)?;
         let queue = gpu.cooperative_queue()?;
+        drop(gpu.cooperative_queue()?);
         for packet in steps.packets() {
             queue.submit(packet);
         }

@@ -39,6 +39,10 @@ pub fn run(how: &str, count: u32) -> Result<()> {
             start_waiter();
             os::exit_at_once(7);
         }
+        "exit_group" => {
+            start_waiter();
+            os::exit_without_libc(7);
+        }
         "abort" => {
             start_waiter();
             process::abort();

@@ -33,6 +33,12 @@ pub fn exit_at_once(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
+/// The same through the system call, where no preloaded library sees it.
+pub fn exit_without_libc(status: i32) {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::syscall(libc::SYS_exit_group, status) };
+}
+
 /// Runs `child`, which must end the process, in a forked copy, and waits for it.
 pub fn in_forked_child(child: impl FnOnce()) -> io::Result<ExitStatus> {
     // SAFETY: the child runs only `child`. It may allocate, which glibc allows after a fork.

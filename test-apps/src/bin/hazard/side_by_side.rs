@@ -21,6 +21,12 @@ pub fn run(how: &str) -> Result<()> {
                 waiter.wait_until_started();
                 queue.submit(waiter.releasing_packet);
             }
+            // The last kernel has nothing to do with the pair.
+            "then-alone" => {
+                queue.submit(waiter.packet.signal(&done));
+                queue.submit(waiter.releasing_packet);
+                queue.submit(dummy.packet.in_order());
+            }
             "signal-then-marker" => {
                 queue.submit(waiter.packet.signal(&done));
                 queue.submit(Packet::barrier(None).in_any_order().signal(&other));

@@ -44,6 +44,46 @@ pub fn run(how: &str) -> Result<()> {
                 report(index, signal)?;
             }
         }
+        // The second joins the signal while the first, which had it alone, is waiting.
+        "joined" => {
+            let gate = gpu.signal(1)?;
+            queue.submit(Packet::barrier(Some(&gate)));
+            submit(&done);
+            done.store(3);
+            submit(&done);
+            queue.submit(Packet::barrier(None).signal(&done));
+            gate.store(0);
+            queue.drain()?;
+            ensure!(done.load() == 0, "the signal ended at {}", done.load());
+            report(0, &done)?;
+        }
+        // Raised without HSA's calls, as a GPU or another process would.
+        "raised-unseen" => {
+            let signal = gpu.gpu_only_signal()?;
+            for _ in 0..100 {
+                signal.memory().set(1);
+                report(submit(&signal), &signal)?;
+            }
+        }
+        // Without the barrier bit, on a signal each and then on one. A barrier must find them at 0.
+        "overlapping" => {
+            let signals = (0..16).map(|_| gpu.signal(1)).collect::<Result<Vec<_>>>()?;
+            for is_shared in [false, true] {
+                let (gate, count) = (gpu.signal(1)?, if is_shared { 16 } else { 0 });
+                done.store(count);
+                queue.submit(Packet::barrier(Some(&gate)));
+                for own in &signals {
+                    queue.submit(dummy.packet.signal(if is_shared { &done } else { own }));
+                }
+                gate.store(0);
+                queue.drain()?;
+                let mut values = signals.iter().chain([&done]).map(Signal::load);
+                ensure!(
+                    values.all(|value| value == 0),
+                    "a signal is behind the queue"
+                );
+            }
+        }
         "reused-on-barrier" => {
             report(submit(&done), &done)?;
             let kernel = done.dispatch_time()?;

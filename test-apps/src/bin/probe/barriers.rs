@@ -1,5 +1,5 @@
-//! What the profiler assumes of the barrier that completes a program's signal: a barrier-AND without
-//! the barrier bit, which depends on the GPU-only signal of the kernel in front of it.
+//! What the profiler assumes of the barriers that it adds: they have no barrier bit, and depend on
+//! GPU-only signals.
 
 use std::time::Duration;
 
@@ -69,7 +69,7 @@ pub fn holds_later_packets(bench: &Bench) -> Result<String> {
     Ok(format!("{} barriers held up a later kernel", rounds(bench)))
 }
 
-/// That is how a queue gets its turn on the counters, and how kernels get to run side by side.
+/// That is how a queue gets its turn on the counters.
 pub fn release_by_store(bench: &Bench) -> Result<String> {
     let (queue, ours) = (bench.queue(64)?, bench.signal()?);
     let (kernel, later, overlap) = (bench.hold()?, bench.hold()?, bench.kernels_overlap()?);
@@ -122,6 +122,38 @@ pub fn overtakes_kernels(bench: &Bench) -> Result<String> {
     }
     Ok(format!(
         "{} barriers completed while an earlier kernel ran",
+        rounds(bench)
+    ))
+}
+
+/// That is how a counted kernel is freed, when it waits for a later packet.
+pub fn either_releases(bench: &Bench) -> Result<String> {
+    if !bench.kernels_overlap()? {
+        return skip(NO_OVERLAP);
+    }
+    let (queue, kernel) = (bench.queue(64)?, bench.hold()?);
+    let (ours, freed, done) = (bench.signal()?, bench.signal()?, bench.signal()?);
+    for round in 0..rounds(bench) {
+        for signal in [ours, freed, done] {
+            signal.memory().arm();
+        }
+        queue.submit(kernel.next().signal(ours));
+        queue.submit(Packet::either(ours, freed).signal(done));
+        bench.wait_for("the kernel to start", || kernel.has_started())?;
+        ensure!(
+            !bench.happens_within(WATCH, || done.memory().value() != 1),
+            "the barrier completed with both dependencies at 1"
+        );
+        if round % 2 == 0 {
+            freed.memory().set(0);
+            bench.poll(done, "a store to release the barrier")?;
+        }
+        kernel.release();
+        bench.poll(done, "the barrier")?;
+        bench.poll(ours, "the kernel")?;
+    }
+    Ok(format!(
+        "{} barriers were released by their kernel or by a store",
         rounds(bench)
     ))
 }

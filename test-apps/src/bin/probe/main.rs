@@ -79,6 +79,7 @@ fn run(task: &str, options: Options) -> Result<()> {
         "barrier-follows" => barriers::follows_its_kernel,
         "barrier-holds" => barriers::holds_later_packets,
         "barrier-release" => barriers::release_by_store,
+        "barrier-either" => barriers::either_releases,
         "barrier-overtakes" => barriers::overtakes_kernels,
         "signal-below-zero" => barriers::signal_below_zero,
         "gpu-cost" => costs::on_gpu,

@@ -128,7 +128,12 @@ fn dev_cache(relative: &str) -> PathBuf {
 /// `LD_PRELOAD`, and hide its name from the test.
 #[allow(unsafe_code)]
 fn enter_root(command: &mut Command) {
-    let mounts = [("root-7/etc", c"/etc"), ("root-7/usr", c"/usr")].map(|(source, target)| {
+    let parts = [
+        ("root-7/etc", c"/etc"),
+        ("root-7/usr", c"/usr"),
+        ("root-7/var/lib/dpkg", c"/var/lib/dpkg"),
+    ];
+    let mounts = parts.map(|(source, target)| {
         let source = dev_cache(source).into_os_string().into_vec();
         (CString::new(source).unwrap(), target)
     });

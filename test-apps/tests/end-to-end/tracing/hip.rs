@@ -11,7 +11,7 @@ const NO_CAUSE: &str = "outside any traced HIP call";
 
 /// It also has the stream callbacks at which HIP 5.2 would hang.
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn every_kernel_copy_and_allocation_is_linked_to_its_call(bed: &Bed) {
     let output = timeline(bed, &["--sys-trace"]).run().success();
     assert_eq!(output.stdout, "PASS\n");
@@ -99,7 +99,7 @@ fn twenty_thousand_launches_with_no_wait_each_have_their_own_call(bed: &Bed) {
 }
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn scratch_is_traced_where_the_runtime_tells_of_it(bed: &Bed) {
     let program = bed.hip_program("spill", &[]);
     let output = bed
@@ -125,10 +125,16 @@ fn scratch_is_traced_where_the_runtime_tells_of_it(bed: &Bed) {
         (Operation::Allocate, 1),
         (Operation::Free, 1),
     );
-    assert_eq!(
-        Vec::from_iter(events),
-        [kept, kept, lent, returned, lent, returned, kept]
-    );
+    let expected: &[_] = if bed.rocm.release() < (7, 0) {
+        &[kept, kept, lent, returned, lent, returned, kept]
+    } else {
+        // It tells of freeing what a larger allocation replaces, and what the queue has at its end.
+        let freed = (Operation::Free, 0);
+        &[
+            kept, freed, kept, freed, lent, returned, lent, returned, kept, freed,
+        ]
+    };
+    assert_eq!(events.collect::<Vec<_>>(), expected);
     assert_eq!(Stats::read(bed).json["scratch"][0]["allocations"], 5);
 }
 
@@ -155,13 +161,16 @@ fn a_hip_that_is_opened_after_hsa_has_started_is_traced(bed: &Bed) {
     open_hip(bed, &soname(bed)).run().success();
     let traced = Traced::read(bed);
     assert_eq!(traced.launches(), [LINKED; 3]);
-    assert_eq!(traced.calls_of("hipModuleLoad"), 1);
+    // The first call is under way when a HIP without rocprofiler-register is found.
+    let is_seen = bed.rocm.release() < (6, 1);
+    assert_eq!(traced.calls_of("hipModuleLoad"), usize::from(is_seen));
+    assert_eq!(traced.calls_of("hipModuleGetFunction"), 1);
     assert_eq!(traced.calls_of("hipRuntimeGetVersion"), 0);
 }
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
-fn losing_the_callback_to_another_profiler_is_reported(bed: &Bed) {
+#[runtimes(installed)]
+fn losing_an_old_hips_callback_to_another_profiler_is_reported(bed: &Bed) {
     let mut command = open_hip_with(bed, &["--hip-trace"], &soname(bed));
     let output = command.arg("evict").run().success();
     output.says(&[NO_CAUSE, "another profiler"]);
@@ -172,6 +181,38 @@ fn losing_the_callback_to_another_profiler_is_reported(bed: &Bed) {
     let mut command = open_hip_with(bed, &["--sys-trace"], &soname(bed));
     let output = command.arg("evict").run().success();
     output.says(&[NO_CAUSE, "another profiler"]);
+}
+
+#[apply(on_runtimes)]
+#[runtimes(rocm_6_3, rocm_7)]
+fn another_profiler_can_have_the_callback_of_a_hip_with_a_table(bed: &Bed) {
+    let mut command = open_hip_with(bed, &["--hip-trace"], &soname(bed));
+    let output = command.arg("share").run().success();
+    assert!(!output.stderr.contains(NO_CAUSE), "{}", output.stderr);
+    assert_eq!(Traced::read(bed).launches(), [LINKED; 3]);
+}
+
+/// It has more functions than ours, and gives its table to rocprofiler-register as AMD's builds do.
+#[apply(on_runtimes)]
+#[runtimes(rocm_7)]
+fn a_later_hip_is_traced_through_the_slots_that_are_known(bed: &Bed) {
+    let options = [
+        "-shared",
+        "-fPIC",
+        "-DHAS_TABLE",
+        "-lhsa-runtime64",
+        "-l:librocprofiler-register.so.0",
+    ];
+    std::fs::copy(
+        bed.c_program("future_hip", &options),
+        bed.path("libamdhip64.so"),
+    )
+    .unwrap();
+    let output = open_hip(bed, "./libamdhip64.so").run().success();
+    output.says(&["HIP functions that are newer than"]);
+    let traced = Traced::read(bed);
+    assert_eq!(traced.launches(), [LINKED; 3]);
+    assert_eq!(traced.calls_of("hipModuleLoad"), 1);
 }
 
 #[apply(on_runtimes)]

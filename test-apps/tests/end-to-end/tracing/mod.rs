@@ -2,9 +2,11 @@
 
 mod cost;
 mod hip;
+mod hip_table;
 mod hsa;
 mod markers;
 mod outputs;
+mod streams;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

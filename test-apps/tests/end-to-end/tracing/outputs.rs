@@ -8,7 +8,7 @@ use super::{Traced, timeline};
 use crate::harness::*;
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn perfetto_has_an_arrow_from_its_call_to_each_kernel_and_copy(bed: &Bed) {
     let Some(python) = std::env::var_os("HSAPROF_PYTHON") else {
         return skip("HSAPROF_PYTHON is not set");
@@ -61,7 +61,7 @@ fn perfetto_has_an_arrow_from_its_call_to_each_kernel_and_copy(bed: &Bed) {
 }
 
 #[apply(on_runtimes)]
-#[runtimes(installed, rocm_6_3)]
+#[runtimes(installed, rocm_6_3, rocm_7)]
 fn with_counters_one_run_fills_all_of_rocpds_csv_files(bed: &Bed) {
     timeline(bed, &["--sys-trace", "--pmc", "SQ_WAVES", "-f", "csv"])
         .run()
@@ -80,10 +80,11 @@ fn with_counters_one_run_fills_all_of_rocpds_csv_files(bed: &Bed) {
     ];
     assert_eq!(exact.map(rows), [2, 9, 9, 2]);
     assert!(rows("memory_allocation_trace") >= 5 && rows("regions_trace") > 100);
-    assert_eq!(
-        rows("scratch_memory_trace"),
-        usize::from(bed.rocm.release() >= (6, 1))
-    );
+    // ROCr 7 tells of the free at the queue's end too.
+    let scratch_events = [(6, 1), (7, 0)]
+        .iter()
+        .filter(|&&since| bed.rocm.release() >= since);
+    assert_eq!(rows("scratch_memory_trace"), scratch_events.count());
     assert!(
         !Traced::read(bed)
             .launches()

@@ -61,6 +61,7 @@ const CHECKS: &[(&str, Run, &str)] = &[
     ("barrier-follows", BARE, "A barrier on a kernel's signal completes after it, with its writes visible"),
     ("barrier-holds", BARE, "That barrier holds up later packets"),
     ("barrier-release", BARE, "The host can release it with a plain store"),
+    ("barrier-either", BARE, "A barrier-OR is released by its kernel, or by a plain store"),
     ("barrier-overtakes", BARE, "A barrier that waits for nothing completes while earlier kernels run"),
     ("signal-below-zero", BARE, "A signal that the host took to 0 falls to -1"),
     ("gpu-cost", BARE, "A signal and a barrier cost the packet processor little"),

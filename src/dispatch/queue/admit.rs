@@ -1,0 +1,316 @@
+//! The doorbell: gives each published kernel a context, on the thread that rang.
+//!
+//! This comes before the gate, so a packet that is held back is already in the journal, under the
+//! name that its kernel had when it was submitted.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use hsaprof_capture::Dispatch;
+
+use super::Queue;
+use super::reserve::Origin;
+use crate::dispatch::cause::{self, Cause};
+use crate::dispatch::kernels::KernelCache;
+use crate::record::context::{Context, FreeContexts};
+use crate::record::recorder::{Loss, Unseen};
+use crate::sys::guard::{guard, test_panic};
+use crate::sys::hsa::Packet;
+use crate::sys::mode;
+use crate::sys::os::{now_ns, spawn, thread_id};
+use crate::sys::sync::prefetch_after;
+
+pub struct Admitter {
+    /// One past the highest index that a doorbell has named.
+    rung: u64,
+    /// Of the last packet that began a reservation.
+    origin: Origin,
+    /// A submitter that meets a closed gate harvests for itself, but not before this index.
+    next_harvest: u64,
+    contexts: FreeContexts,
+    kernels: KernelCache,
+}
+
+impl Admitter {
+    pub(super) fn new(contexts: FreeContexts) -> Self {
+        Self {
+            rung: 0,
+            origin: Origin::default(),
+            next_harvest: 0,
+            contexts,
+            kernels: KernelCache::default(),
+        }
+    }
+}
+
+impl Queue {
+    #[inline(always)]
+    pub(in crate::dispatch) fn doorbell<const IS_TRACED: bool>(&self, last_index: u64) {
+        self.admitter.run(
+            #[inline(always)]
+            |admitter| {
+                if self
+                    .admit_plain_kernel::<IS_TRACED>(admitter, last_index)
+                    .is_none()
+                {
+                    self.admit_or_give_up(admitter, last_index);
+                }
+            },
+            // What the others rang is not known here. It is no more than they have reserved.
+            |admitter| self.admit_or_give_up(admitter, self.load_write_index().wrapping_sub(1)),
+        );
+    }
+
+    /// The short way, for one kernel that has run before, with nothing else waiting and the gate
+    /// open. It does what [`Self::admit`] would, or nothing at all. It cannot panic.
+    #[inline(always)]
+    fn admit_plain_kernel<const IS_TRACED: bool>(
+        &self,
+        admitter: &mut Admitter,
+        index: u64,
+    ) -> Option<()> {
+        let end = index.wrapping_add(1);
+        let is_alone = self.admitted.load(Ordering::Relaxed) == index
+            && self.ring.read_index() == index
+            && self.load_write_index() == end;
+        if !(is_alone && index < self.limit.load(Ordering::Acquire) && mode::is_plain()) {
+            return None;
+        }
+        let packet = self.ring.kernel_dispatch(index)?;
+        // The program is about to write there.
+        prefetch_after::<{ 2 * size_of::<Packet>() }, _>(packet);
+        let origin = self.reservations.origin(index, IS_TRACED)?;
+        let kernel_id = admitter.kernels.recent(packet.kernel_object())?;
+        let context = admitter.contexts.take_at_hand()?;
+        let node = self.session.graph_launches.admit(origin.cause, true);
+        context.submit::<IS_TRACED>(self.describe(index, packet, origin, kernel_id, node));
+        self.tickets.issue(index, context);
+        self.admitted.store(end, Ordering::Release);
+        // The runtime has taken all that was admitted, so nobody else is raising this.
+        self.ring.write_index().store(end, Ordering::Release);
+        self.ring.ring_doorbell(index);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn admit_or_give_up(&self, admitter: &mut Admitter, last_index: u64) {
+        if mode::has_failed() || guard(|| self.admit(admitter, last_index)).is_none() {
+            self.keep_moving();
+        }
+    }
+
+    fn admit(&self, admitter: &mut Admitter, last_index: u64) {
+        self.follow_direct_producer();
+        let direct = self.direct.lock();
+        if direct.is_some() {
+            // Its packets have no notes, and are not those of the last reservation's owner.
+            admitter.origin = Origin::default();
+        }
+        // Packets can go round us: those of a direct producer, or of one on the GPU.
+        let mut index = self
+            .admitted
+            .load(Ordering::Relaxed)
+            .max(self.ring.read_index());
+        let (end, session) = (self.admissible_end(), self.session);
+        let mut rung_ns = None;
+        while index < end
+            && let Some(packet) = self.ring.packet(index)
+        {
+            let first = self.reservations.origin(index, session.is_traced);
+            admitter.origin =
+                first.unwrap_or_else(|| next_in_reservation(admitter.origin, &mut rung_ns));
+            let node = session
+                .graph_launches
+                .admit(admitter.origin.cause, packet.is_kernel());
+            if mode::is_counting() && !packet.is_in_order() {
+                self.jobs.note_overlap_after(index.wrapping_sub(1));
+            }
+            if mode::has_client() {
+                // Its callback may wait for earlier kernels, which the collector then releases.
+                self.admitted.store(index, Ordering::Release);
+                if direct.is_some() {
+                    self.release_admitted();
+                }
+                session.observer.packet_submitted(self, &packet);
+            }
+            if packet.is_kernel() {
+                self.admit_kernel(admitter, index, &packet.as_kernel_dispatch(), node);
+            } else if packet.is_opaque() && !self.is_for_counters(&packet) {
+                session.recorder.count_unseen(1, Unseen::VendorPacket);
+            }
+            index += 1;
+        }
+        test_panic("admit");
+        self.admitted.store(index, Ordering::Release);
+        drop(direct);
+        admitter.rung = admitter.rung.max(last_index.wrapping_add(1));
+        self.owed.store(admitter.rung > index, Ordering::Relaxed);
+
+        if index <= self.current_limit() {
+            return self.release(index);
+        }
+        // Harvesting here saves the program from waiting for the collector's next round.
+        if index >= admitter.next_harvest {
+            admitter.next_harvest = index + self.capacity.window / 8;
+            self.try_harvest();
+        }
+        if self.release_admitted() {
+            self.session.collector.hurry();
+        }
+    }
+
+    /// A client's PM4 is what we gave it for its counters, and a tool's prepares its new queue.
+    fn is_for_counters(&self, packet: &Packet) -> bool {
+        packet.is_pm4() && (mode::has_client() || self.awaits_tool.load(Ordering::Relaxed))
+    }
+
+    fn admit_kernel(&self, admitter: &mut Admitter, index: u64, packet: &Packet, node: u64) {
+        let (session, origin) = (self.session, admitter.origin);
+        let recorder = session.recorder;
+        // This comes first: a client that accepts a dispatch must get its handler.
+        let Some(context) = admitter.contexts.take() else {
+            recorder.dispatch_ids.next();
+            return recorder.lose(1, Loss::OutputStalled);
+        };
+        let (mut is_filtered, mut request) = (mode::is_paused(), None);
+        if mode::has_client() {
+            match session.observer.offer(self, index, *packet, origin) {
+                Some(accepted) => {
+                    (is_filtered, request) = (false, accepted.request.clone());
+                    self.clients.insert(index, accepted);
+                    session.collector.hurry();
+                }
+                None if recorder.writes_capture || session.counting.is_counting(self.gpu) => {}
+                None => return admitter.contexts.put_back(context),
+            }
+        }
+        if is_filtered {
+            recorder.filter();
+            return admitter.contexts.put_back(context);
+        }
+        let kernel_id = admitter
+            .kernels
+            .id(&session.kernels, self.agent, packet.kernel_object());
+        context.submit::<true>(self.describe(index, packet, origin, kernel_id, node));
+        self.tickets.issue(index, context);
+        if request.is_some() || mode::is_counting() {
+            self.plan_job(context, packet.kernel_object(), request);
+        }
+    }
+
+    /// For the handler: a context for `packet`, if that is a kernel which has slipped past the gate.
+    pub(super) fn admit_late(&self, packet: &Packet, index: u64) -> Option<Context> {
+        if !packet.is_kernel() || index < self.admitted.load(Ordering::Acquire) {
+            return None;
+        }
+        let session = self.session;
+        if mode::is_paused() {
+            session.recorder.filter();
+            return None;
+        }
+        let Some(context) = self.pool.take_from_reserve() else {
+            session.recorder.dispatch_ids.next();
+            session.recorder.lose(1, Loss::Bypassed);
+            return None;
+        };
+        let origin = self
+            .reservations
+            .origin(index, session.is_traced)
+            .unwrap_or(Origin {
+                // Nothing tells which thread published it. The process's own id stands in.
+                thread_id: std::process::id(),
+                time_ns: now_ns(),
+                cause: Cause::default(),
+            });
+        let packet = packet.as_kernel_dispatch();
+        let kernel_id = session.kernels.id(self.agent, packet.kernel_object());
+        context.submit::<true>(self.describe(index, &packet, origin, kernel_id, 0));
+        Some(context)
+    }
+
+    /// Counts the dispatch, and gives it its id.
+    #[inline(always)]
+    fn describe(
+        &self,
+        index: u64,
+        packet: &Packet,
+        origin: Origin,
+        kernel_id: u32,
+        graph_node: u64,
+    ) -> Dispatch {
+        Dispatch {
+            id: self.dispatch_ids.next(),
+            queue_index: index,
+            submit_ns: origin.time_ns,
+            signal: packet.completion_signal(),
+            kernel_id,
+            queue_id: self.id,
+            thread_id: origin.thread_id,
+            correlation_id: origin.cause.correlation_id,
+            stream_id: origin.cause.target.stream_id,
+            graph_id: origin.cause.target.graph_id,
+            graph_node,
+            grid_size: packet.grid_size(),
+            private_segment_size: packet.private_segment_size(),
+            group_segment_size: packet.group_segment_size(),
+            workgroup_size: packet.workgroup_size(),
+            ..Dispatch::default()
+        }
+    }
+
+    /// Hardware waits for a packet that was rung before it was published, and needs no second
+    /// ring. So the collector rings for it. True while such a packet may be due.
+    pub(super) fn admit_owed(self: &Arc<Self>) -> bool {
+        let next = self.admitted.load(Ordering::Acquire);
+        let is_owed = self.owed.load(Ordering::Relaxed) && next < self.load_write_index();
+        if is_owed && next < self.admissible_end() && self.ring.is_published(next) {
+            if !mode::has_client() {
+                self.ring_for(next);
+            } else if !self.is_ringing_aside.swap(true, Ordering::AcqRel) {
+                // A client's callback may wait for earlier kernels, and so for the collector.
+                let queue = self.clone();
+                let aside = spawn("hsaprof-admit", move || {
+                    if let Some(_held) = queue.session.runtime.lease.hold() {
+                        queue.ring_for(next);
+                    }
+                    queue.is_ringing_aside.store(false, Ordering::Release);
+                });
+                self.is_ringing_aside
+                    .fetch_and(aside.is_ok(), Ordering::AcqRel);
+            }
+        }
+        is_owed
+    }
+
+    fn ring_for(&self, index: u64) {
+        let admit = |admitter: &mut Admitter| self.admit_or_give_up(admitter, index);
+        self.admitter.run(admit, admit);
+    }
+
+    /// A whole ring past the read index, a valid header is still that of an earlier packet.
+    fn admissible_end(&self) -> u64 {
+        self.load_write_index()
+            .min(self.ring.read_index() + self.ring.size())
+    }
+}
+
+/// The origin of the packet after one from `previous`. The rest of a reservation may be published
+/// long after it was made, so its owner's doorbell gives the better time: `rung_ns`, read once.
+fn next_in_reservation(previous: Origin, rung_ns: &mut Option<u64>) -> Origin {
+    let (thread_id, place) = (thread_id(), previous.cause.place.after(1));
+    if previous.thread_id != thread_id && previous.thread_id != 0 {
+        let cause = Cause {
+            place,
+            ..previous.cause
+        };
+        return Origin { cause, ..previous };
+    }
+    Origin {
+        thread_id,
+        time_ns: *rung_ns.get_or_insert_with(now_ns),
+        cause: Cause {
+            place,
+            ..cause::of_this_thread().get()
+        },
+    }
+}

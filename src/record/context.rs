@@ -1,0 +1,243 @@
+//! Profiling contexts: one per dispatch, from its submission until its record has been written.
+//!
+//! They lie in the journal, so each change of state is what a reader finds after a crash. One
+//! stage owns a context at a time, and hands it on through a ring or the writer's channel.
+
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hsaprof_capture::{Dispatch, journal};
+use parking_lot::Mutex;
+use rtrb::{Consumer, Producer, RingBuffer};
+use zerocopy::transmute;
+
+use crate::record::recorder::Recorder;
+use crate::sys::sync::prefetch_after;
+
+pub const WORDS: usize = size_of::<journal::Context>() / 8;
+/// The state, then the dispatch.
+pub type Words = [AtomicU64; WORDS];
+
+const LATER_TIMES: [usize; 3] = [
+    offset_of!(Dispatch, begin_ns) / 8,
+    offset_of!(Dispatch, end_ns) / 8,
+    offset_of!(Dispatch, complete_ns) / 8,
+];
+
+/// Words that only tracing sets. In a process without it they stay 0 without being written.
+const TRACED: [usize; 3] = [
+    offset_of!(Dispatch, correlation_id) / 8,
+    offset_of!(Dispatch, stream_id) / 8,
+    offset_of!(Dispatch, graph_node) / 8,
+];
+
+/// What a dispatch gains by finishing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Times {
+    /// Begin, end and complete.
+    pub later_ns: [u64; 3],
+    pub flags: u16,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context(&'static Words);
+
+impl Context {
+    /// The times after `submit_ns` are left as they were: nobody reads them in this state.
+    #[inline(always)]
+    pub fn submit<const IS_TRACED: bool>(self, dispatch: Dispatch) {
+        let words: [u64; WORDS - 1] = transmute!(dispatch);
+        // Contexts mostly come in order of address.
+        prefetch_after::<256, _>(self.0);
+        prefetch_after::<320, _>(self.0);
+        let is_set = |n: &usize| !LATER_TIMES.contains(n) && (IS_TRACED || !TRACED.contains(n));
+        for n in (0..WORDS - 1).filter(is_set) {
+            self.0[n + 1].store(words[n], Ordering::Relaxed);
+        }
+        self.0[0].store(journal::Context::SUBMITTED, Ordering::Release);
+    }
+
+    /// Only these words are touched, which matters on the collector.
+    #[inline]
+    pub fn finish(self, times: Times) {
+        for (n, ns) in LATER_TIMES.into_iter().zip(times.later_ns) {
+            self.0[n + 1].store(ns, Ordering::Relaxed);
+        }
+        if let flags @ 1.. = times.flags {
+            let words: [u64; WORDS - 1] = transmute!(Dispatch {
+                flags,
+                ..self.dispatch()
+            });
+            const FLAGS: usize = offset_of!(Dispatch, flags) / 8;
+            self.0[FLAGS + 1].store(words[FLAGS], Ordering::Relaxed);
+        }
+        self.0[0].store(journal::Context::FINISHED, Ordering::Release);
+    }
+
+    /// For a stage that goes through many: they mostly come in order of address.
+    #[inline(always)]
+    pub fn prefetch_later_ones(self) {
+        prefetch_after::<1024, _>(self.0);
+        prefetch_after::<1088, _>(self.0);
+    }
+
+    /// From now on a reader finds nothing here.
+    pub fn clear(self) {
+        self.0[0].store(journal::Context::FREE, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn dispatch(self) -> Dispatch {
+        let words: [u64; WORDS - 1] =
+            std::array::from_fn(|n| self.0[n + 1].load(Ordering::Relaxed));
+        transmute!(words)
+    }
+
+    #[inline(always)]
+    pub fn submit_ns(self) -> u64 {
+        self.0[1 + offset_of!(Dispatch, submit_ns) / 8].load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn queue_index(self) -> u64 {
+        self.0[1 + offset_of!(Dispatch, queue_index) / 8].load(Ordering::Relaxed)
+    }
+}
+
+/// The contexts of one queue. The writer gives them back here, and [`FreeContexts`] hands them out.
+pub struct Pool {
+    recorder: &'static Recorder,
+    contexts: &'static [Words],
+    /// The last of `contexts`, for kernels that reach the handler without having been admitted.
+    reserve: &'static [Words],
+    free_reserve: Mutex<Vec<Context>>,
+    returned: Mutex<Producer<Context>>,
+    returned_count: AtomicU64,
+}
+
+impl Pool {
+    pub fn new(
+        recorder: &'static Recorder,
+        count: usize,
+        in_reserve: usize,
+    ) -> std::io::Result<(Arc<Self>, FreeContexts)> {
+        let contexts = recorder.take_contexts(count + in_reserve)?;
+        let (usual, reserve) = contexts.split_at(count);
+        let (producer, returned) = RingBuffer::new(count);
+        let pool = Self {
+            recorder,
+            contexts,
+            reserve,
+            free_reserve: Mutex::new(reserve.iter().rev().map(Context).collect()),
+            returned: Mutex::new(producer),
+            returned_count: AtomicU64::new(0),
+        };
+        let untouched = usual.iter();
+        Ok((
+            Arc::new(pool),
+            FreeContexts {
+                at_hand: Vec::with_capacity(AT_HAND),
+                returned,
+                untouched,
+            },
+        ))
+    }
+
+    pub fn take_from_reserve(&self) -> Option<Context> {
+        self.free_reserve.lock().pop()
+    }
+
+    pub fn give_back(&self, contexts: impl ExactSizeIterator<Item = Context>) {
+        let count = contexts.len() as u64;
+        let mut returned = self.returned.lock();
+        for context in contexts {
+            context.clear();
+            if std::ptr::from_ref(context.0) < self.reserve.as_ptr() {
+                // The ring has room for every context.
+                let _ = returned.push(context);
+            } else {
+                self.free_reserve.lock().push(context);
+            }
+        }
+        self.returned_count.fetch_add(count, Ordering::Release);
+    }
+
+    pub fn returned_count(&self) -> u64 {
+        self.returned_count.load(Ordering::Acquire)
+    }
+
+    /// What the contexts in use hold, in order of submission.
+    pub fn outstanding(&self) -> Vec<Dispatch> {
+        let mut dispatches = Vec::new();
+        for words in self.ever_used() {
+            match words[0].load(Ordering::Acquire) {
+                journal::Context::FREE => {}
+                journal::Context::FINISHED => dispatches.push(Context(words).dispatch()),
+                _ => dispatches.push(Context(words).dispatch().unfinished()),
+            }
+        }
+        dispatches.sort_unstable_by_key(|dispatch| dispatch.id);
+        dispatches
+    }
+
+    /// Lets another queue have the contexts. Nothing may use this pool's any more.
+    pub fn recycle(&self) {
+        self.ever_used().for_each(|words| Context(words).clear());
+        self.recorder.recycle_contexts(self.contexts);
+    }
+
+    /// Contexts are first used in order, so this leaves the pages of the others untouched.
+    fn ever_used(&self) -> impl Iterator<Item = &'static Words> {
+        let usual = &self.contexts[..self.contexts.len() - self.reserve.len()];
+        let used = |part: &'static [Words]| {
+            part.iter()
+                .take_while(|words| Context(words).submit_ns() != 0)
+        };
+        used(usual).chain(used(self.reserve))
+    }
+}
+
+pub struct FreeContexts {
+    /// Filled in bulk, so that taking one is a few instructions. It never grows.
+    at_hand: Vec<Context>,
+    returned: Consumer<Context>,
+    untouched: std::slice::Iter<'static, Words>,
+}
+
+const AT_HAND: usize = 256;
+
+impl FreeContexts {
+    pub fn take(&mut self) -> Option<Context> {
+        if self.at_hand.is_empty() {
+            self.refill();
+        }
+        self.take_at_hand()
+    }
+
+    #[inline(always)]
+    pub fn take_at_hand(&mut self) -> Option<Context> {
+        self.at_hand.pop()
+    }
+
+    /// For one that was just taken, and not used.
+    pub fn put_back(&mut self, context: Context) {
+        self.at_hand.push(context);
+    }
+
+    /// Used ones come first, so a shallow queue keeps to a few pages.
+    fn refill(&mut self) {
+        if let Ok(chunk) = self.returned.read_chunk(self.returned.slots().min(AT_HAND)) {
+            let (first, second) = chunk.as_slices();
+            self.at_hand.extend_from_slice(first);
+            self.at_hand.extend_from_slice(second);
+            chunk.commit_all();
+        }
+        if self.at_hand.is_empty() {
+            self.at_hand
+                .extend(self.untouched.by_ref().take(AT_HAND).map(Context));
+        }
+        // They are then used in order of address, which the prefetcher and `ever_used` rely on.
+        self.at_hand.reverse();
+    }
+}
