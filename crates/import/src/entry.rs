@@ -1,5 +1,7 @@
 //! One process among the inputs, and the stages that its records go through.
 
+use std::sync::Arc;
+
 use hsaprof_model::{Catalog, Context, Outcome, Place, Process, Record, Result, Sink, Span};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -16,7 +18,7 @@ const LEAST_UPTIME_NS: u64 = 10_000_000_000;
 
 pub(crate) struct Entry {
     pub(crate) process: Process,
-    pub(crate) reader: Box<dyn ProcessReader>,
+    pub(crate) reader: Arc<dyn ProcessReader>,
     /// The position of its format, richest first. An earlier output of this command comes last.
     pub(crate) format_order: usize,
     /// Processes from one group of files never repeat each other.
@@ -35,7 +37,7 @@ pub(crate) struct Entry {
 impl Entry {
     pub(crate) fn new(
         process: Process,
-        reader: Box<dyn ProcessReader>,
+        reader: Arc<dyn ProcessReader>,
         format_order: usize,
         group: usize,
     ) -> Self {
@@ -49,6 +51,16 @@ impl Entry {
             covered: Vec::new(),
             extent: Mutex::default(),
         }
+    }
+
+    /// The same process, with nothing joined to it or left out of it.
+    pub(crate) fn as_in_its_files(&self) -> Self {
+        Self::new(
+            self.process.clone(),
+            self.reader.clone(),
+            self.format_order,
+            self.group,
+        )
     }
 
     pub(crate) fn is_capture(&self) -> bool {

@@ -215,7 +215,7 @@ fn open_group(index: usize, group: &Group, context: &Context) -> Result<(Vec<Ent
         if process.source.as_os_str().is_empty() {
             process.source = files[0].path().into();
         }
-        Entry::new(process, reader, format_order, index)
+        Entry::new(process, reader.into(), format_order, index)
     });
     Ok((entries.collect(), skipped))
 }

@@ -120,13 +120,14 @@ pub(crate) fn without_repeats(entries: Vec<Entry>, context: &Context) -> Result<
         // An export adds nothing to its capture, though it may count times or gauges its own way.
         let is_repeat =
             !part.has_times || fuller.is_capture() || full.covered.holds_all_of(&part.covered);
+        let lacks_values = full.values < full.dispatches() * full.counters.len() as u64;
+        let adds_counters =
+            part.values > 0 && (lacks_values || !part.counters.is_subset(&full.counters));
         if let Some(repeat) = slot.take_if(|repeat| is_repeat || repeat.is_capture()) {
             let path = repeat.process.source.display();
             context.note(on_one_line(&format!(
                 "skipped: {path} holds the same run as {original}"
             )));
-            let adds_counters =
-                part.values > full.values || !part.counters.is_subset(&full.counters);
             if adds_counters && part.has_times && !fuller.is_capture() {
                 fuller.other_forms.push(repeat);
             }
@@ -134,6 +135,9 @@ pub(crate) fn without_repeats(entries: Vec<Entry>, context: &Context) -> Result<
             let cause = format!("the records that it shares with {original} count once");
             context.warn(&rest.process.source, Place::Whole, cause);
             rest.covered.push(full.covered);
+            if adds_counters {
+                fuller.other_forms.push(rest.as_in_its_files());
+            }
         }
     }
     Ok(entries.into_iter().flatten().collect())

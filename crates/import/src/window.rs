@@ -121,6 +121,15 @@ fn describe(whole: Span) -> String {
     )
 }
 
+fn in_order(low: u64, high: u64, whole: Span) -> Result<Span> {
+    if high <= low {
+        let runs = describe(whole);
+        let cause = format!("the window ends at {high}, not after its start at {low}; {runs}");
+        return Err(Error::Request(cause));
+    }
+    Ok(Span::new(low, high))
+}
+
 /// Finds the times that the two bounds refer to.
 struct Landmarks<'a> {
     bounds: [&'a Option<Bound>; 2],
@@ -154,12 +163,7 @@ impl Landmarks<'_> {
     fn locate(&self) -> Result<Span> {
         let whole = self.extent.ok_or_else(no_times)?;
         let (low, high) = (self.side(0, whole)?.start_ns, self.side(1, whole)?.end_ns);
-        if high <= low {
-            let runs = describe(whole);
-            let cause = format!("the window ends at {high}, not after its start at {low}; {runs}");
-            return Err(Error::Request(cause));
-        }
-        Ok(Span::new(low, high))
+        in_order(low, high, whole)
     }
 
     fn side(&self, side: usize, whole: Span) -> Result<Span> {
@@ -236,12 +240,22 @@ impl Cut {
             ));
         }
         if !has_kept {
-            let (window, runs) = (self.span, describe(whole));
-            let window = match (window.start_ns, window.end_ns) {
-                (low, u64::MAX) => format!("from {low} on"),
-                (low, high) => format!("from {low} to {high}"),
+            // A side without a bound is that of the trace.
+            let low = if self.span.start_ns == 0 {
+                whole.start_ns
+            } else {
+                self.span.start_ns
             };
-            context.note(format!("the window {window} holds nothing; {runs}"));
+            let high = if self.span.end_ns == u64::MAX {
+                whole.end_ns
+            } else {
+                self.span.end_ns
+            };
+            in_order(low, high, whole)?;
+            context.note(format!(
+                "the window from {low} to {high} holds nothing; {}",
+                describe(whole)
+            ));
         }
         Ok(())
     }

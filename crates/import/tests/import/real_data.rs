@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hsaprof_trace::{Context, Process, Span, read};
+use hsaprof_model::{Context, Record, Recording, Span};
 
+use crate::loaded::*;
 use crate::support::shared;
 
 /// Parts of the paths of files that hold no events: definitions, requests, statistics, timelines.
@@ -34,7 +35,7 @@ const ROUNDED: [&str; 2] = ["MI300A_A1/timestamps.csv", "MI300X_A1/timestamps.cs
 fn files(directory: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(directory)
         .unwrap()
-        .map(|it| it.unwrap().path());
+        .map(|entry| entry.unwrap().path());
     entries
         .flat_map(|path| {
             if path.is_dir() {
@@ -55,25 +56,20 @@ fn traces(data: &Path) -> Vec<PathBuf> {
     files(data).into_iter().filter(is_trace).collect()
 }
 
-fn open(path: &Path) -> Vec<Process> {
-    let context = Context::default();
-    let trace = read::read(&[path], &context).unwrap_or_else(|error| panic!("{error}"));
-    trace.processes
+fn open(path: &Path) -> Vec<Recording> {
+    load(&[path]).0
+}
+
+fn spans(process: &Recording) -> impl Iterator<Item = Span> {
+    process.records.iter().filter_map(Record::span)
 }
 
 fn rows(path: &Path) -> Vec<BTreeMap<String, String>> {
     let mut reader = csv::ReaderBuilder::new().from_path(path).unwrap();
     reader
         .deserialize()
-        .map(|row| row.unwrap_or_else(|it| panic!("{path:?}: {it}")))
+        .map(|row| row.unwrap_or_else(|error| panic!("{path:?}: {error}")))
         .collect()
-}
-
-/// How many, and their time together.
-fn total(spans: impl Iterator<Item = Span>) -> (u64, u64) {
-    spans.fold((0, 0), |(count, time), span| {
-        (count + 1, time + span.duration_ns())
-    })
 }
 
 #[test]
@@ -82,13 +78,13 @@ fn every_trace_opens_and_a_table_has_the_totals_of_its_rows() {
     let mut tables = 0;
     for path in traces(&data) {
         if ROUNDED.iter().any(|name| path.ends_with(name)) {
-            let error = read::read(&[&path], &Context::default()).unwrap_err();
+            let error = read(&[&path], &Context::default()).unwrap_err();
             assert!(error.to_string().contains("was rounded"), "{error}");
             assert!(!open(path.parent().unwrap()).is_empty());
             continue;
         }
         let processes = open(&path);
-        if path.extension().is_none_or(|it| it != "csv") {
+        if path.extension().is_none_or(|ending| ending != "csv") {
             continue;
         }
         let mut seen = BTreeSet::new();
@@ -101,7 +97,7 @@ fn every_trace_opens_and_a_table_has_the_totals_of_its_rows() {
                     .next()?
                     .parse()
                     .ok()
-                    .filter(|&it| it > 9)
+                    .filter(|&time| time > 9)
             };
             let span = Span::new(
                 time(["Start_Timestamp", "BeginNs"])?,
@@ -111,16 +107,18 @@ fn every_trace_opens_and_a_table_has_the_totals_of_its_rows() {
             (!row.contains_key("Counter_Name") || seen.insert(dispatch)).then_some(span)
         });
         assert_eq!(
-            total(processes.iter().flat_map(Process::spans)),
+            total(processes.iter().flat_map(self::spans)),
             total(spans),
             "{path:?}"
         );
 
         let values = rows.iter().filter_map(|row| row.get("Counter_Value"));
-        let values = Vec::from_iter(values.map(|it| it.parse::<f64>().unwrap()));
+        let values = values
+            .map(|value| value.parse::<f64>().unwrap())
+            .collect::<Vec<_>>();
         if !values.is_empty() {
-            let ours = processes.iter().flat_map(|it| &it.counter_values);
-            let (ours, theirs): (f64, f64) = (ours.map(|it| it.value).sum(), values.iter().sum());
+            let ours = processes.iter().flat_map(Details::values);
+            let (ours, theirs): (f64, f64) = (ours.sum(), values.iter().sum());
             assert!((ours - theirs).abs() <= theirs * 1e-12, "{path:?}");
         }
         tables += 1;
@@ -136,7 +134,7 @@ fn totals_agree_with_amds_statistics() {
         let name = statistics.file_name().unwrap().to_str().unwrap();
         let Some((stem, kind)) = name
             .strip_suffix("stats.csv")
-            .and_then(|it| it.split_once('.'))
+            .and_then(|stem| stem.split_once('.'))
         else {
             continue;
         };
@@ -158,8 +156,8 @@ fn totals_agree_with_amds_statistics() {
         let directory = statistics.parent().unwrap();
         let beside = fs::read_dir(directory)
             .unwrap()
-            .map(|it| it.unwrap().path());
-        let mut forms: Vec<_> = beside.filter(|it| it.is_dir()).collect();
+            .map(|entry| entry.unwrap().path());
+        let mut forms: Vec<_> = beside.filter(|path| path.is_dir()).collect();
         let endings = if kind.is_empty() {
             &["db", "csv"][..]
         } else {
@@ -168,19 +166,25 @@ fn totals_agree_with_amds_statistics() {
         let files = endings
             .iter()
             .map(|ending| directory.join(format!("{stem}.{ending}")));
-        forms.extend(files.filter(|it| it.exists()));
+        forms.extend(files.filter(|path| path.exists()));
         if !forms.is_empty() {
             forms.push(directory.to_owned());
         }
         for form in forms {
             let spans = open(&form).into_iter().flat_map(|process| {
                 let prefix = kind.to_uppercase();
-                let is_counted = |category| process.strings[category].starts_with(&prefix);
-                let calls = process.regions.iter().filter(|it| is_counted(it.category));
+                let is_counted = |category| process.catalog.strings[category].starts_with(&prefix);
+                let calls = process
+                    .regions()
+                    .into_iter()
+                    .filter(|call| is_counted(call.category));
                 match kind {
-                    "" => Vec::from_iter(process.dispatches.iter().filter_map(|it| it.span)),
-                    "copy_" => process.copies.iter().map(|it| it.span).collect(),
-                    _ => calls.map(|it| it.span).collect(),
+                    "" => process
+                        .dispatches()
+                        .filter_map(|dispatch| dispatch.span)
+                        .collect::<Vec<_>>(),
+                    "copy_" => process.copies().iter().map(|record| record.span).collect(),
+                    _ => calls.map(|record| record.span).collect(),
                 }
             });
             assert_eq!(total(spans), expected, "{form:?} against {name}");
@@ -198,11 +202,15 @@ fn the_json_sample_has_the_totals_of_its_records() {
     let processes = open(&path);
     // Summed with Python's json module.
     assert_eq!(
-        total(processes.iter().flat_map(Process::spans)),
+        total(processes.iter().flat_map(self::spans)),
         (43_915, 4_441_741_378)
     );
     let gpu = processes[0]
-        .agent(processes[0].dispatches[0].agent)
+        .catalog
+        .agent(processes[0].kernels()[0].agent)
         .unwrap();
-    assert_eq!((processes[0].pid, &*gpu.name), (908, "gfx950"));
+    assert_eq!(
+        (processes[0].catalog.process.pid, &*gpu.name),
+        (908, "gfx950")
+    );
 }

@@ -2,18 +2,19 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use flate2::{Compression, write::GzEncoder};
-use hsaprof_export::{Format, Options, write};
-use hsaprof_trace::{Context, Process, read::read};
+use hsaprof_export::Format;
+use hsaprof_model::{Context, Recording};
 use tempfile::TempDir;
 
-use crate::sample::{kernel_names, load, process, refusal, save, trace};
+use crate::loaded::*;
+use crate::sample::{process, save};
 
-fn rocpd(process: Process, directory: &Path) -> PathBuf {
-    save(&trace([process]), Format::Rocpd, directory).remove(0)
+fn rocpd(process: Recording, directory: &Path) -> PathBuf {
+    save(&[process], Format::Rocpd, directory).remove(0)
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -25,20 +26,14 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn one_run_in_every_format_counts_once_and_the_richest_is_read() {
     let directory = TempDir::new().unwrap();
-    let original = trace([process(7, 1000, &["a", "b"])]);
-    for format in [
-        Format::Csv,
-        Format::Lines,
-        Format::Rocpd,
-        Format::ChromeJson,
-        Format::Perfetto,
-    ] {
+    let original = [process(7, 1000, &["a", "b"])];
+    for format in [Format::Csv, Format::Lines, Format::Rocpd] {
         save(&original, format, directory.path());
     }
     let (trace, warnings) = load(&[&directory]);
     assert_eq!(kernel_names(&trace), ["a", "b"]);
-    assert_eq!(trace.processes.len(), 1);
-    assert!(trace.processes[0].source.ends_with("t_results.db"));
+    assert_eq!(trace.len(), 1);
+    assert!(trace[0].catalog.process.source.ends_with("t_results.db"));
     assert_eq!(
         warnings.matches("holds the same run as").count(),
         2,
@@ -72,7 +67,10 @@ fn ranks_with_the_same_times_are_all_kept_in_the_order_of_their_numbers() {
     }
     let (trace, warnings) = load(&[&directory]);
     assert_eq!(
-        Vec::from_iter(trace.processes.iter().map(|it| it.pid)),
+        trace
+            .iter()
+            .map(|rank| rank.catalog.process.pid)
+            .collect::<Vec<_>>(),
         [2, 10]
     );
     assert_eq!(warnings, "");
@@ -94,7 +92,7 @@ fn runs_at_different_times_are_not_added_up_silently() {
 fn parts_of_a_run_that_overlap_give_each_dispatch_and_counter_once() {
     let directory = TempDir::new().unwrap();
     let mut late = process(7, 1100, &["b", "c", "d"]);
-    late.counters[0].name = "OTHER".into();
+    late.catalog.counters[0].name = "OTHER".into();
     rocpd(
         process(7, 1000, &["a", "b", "c"]),
         &directory.path().join("early"),
@@ -102,9 +100,9 @@ fn parts_of_a_run_that_overlap_give_each_dispatch_and_counter_once() {
     rocpd(late, &directory.path().join("late"));
     let (trace, _) = load(&[&directory]);
     assert_eq!(kernel_names(&trace), ["a", "b", "c", "d"]);
-    let values = trace.processes.iter().map(|it| it.counter_values.len());
+    let values = trace.iter().map(|part| part.values().len());
     assert_eq!(values.sum::<usize>(), 6);
-    assert_ne!(trace.processes[0].guid, trace.processes[1].guid);
+    assert_ne!(trace[0].catalog.process.guid, trace[1].catalog.process.guid);
 }
 
 #[test]
@@ -136,23 +134,20 @@ fn what_is_not_a_trace_is_refused_by_name_and_passed_over_in_a_directory() {
 #[test]
 fn text_is_read_from_utf16_and_from_a_gzip_stream_that_is_cut_off() {
     let directory = TempDir::new().unwrap();
-    let names = Vec::from_iter((0..500).map(|n| format!("\u{1d458}{n}")));
-    let names = Vec::from_iter(names.iter().map(String::as_str));
-    let path = save(
-        &trace([process(7, 1000, &names)]),
-        Format::Lines,
-        directory.path(),
-    )
-    .remove(0);
+    let names = (0..500)
+        .map(|n| format!("\u{1d458}{n}"))
+        .collect::<Vec<_>>();
+    let names = names.iter().map(String::as_str).collect::<Vec<_>>();
+    let path = save(&[process(7, 1000, &names)], Format::Lines, directory.path()).remove(0);
     let text = fs::read_to_string(&path).unwrap();
 
     let units = [0xfeff].into_iter().chain(text.encode_utf16());
-    fs::write(&path, Vec::from_iter(units.flat_map(u16::to_le_bytes))).unwrap();
+    fs::write(&path, units.flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
     let whole = load(&[&path]).0;
     assert!(
         kernel_names(&whole)
             .iter()
-            .map(|it| it.trim_end_matches(".kd"))
+            .map(|name| name.trim_end_matches(".kd"))
             .eq(names)
     );
 
@@ -177,19 +172,6 @@ fn gzip_that_expands_beyond_the_limit_is_refused() {
     )
     .unwrap();
     assert!(refusal(file.path()).contains("expands to more than 500 times its size"));
-}
-
-#[test]
-fn no_output_replaces_an_input_and_a_failure_leaves_no_file() {
-    let directory = TempDir::new().unwrap();
-    let path = rocpd(process(7, 1000, &["a"]), directory.path());
-    let context = Context::default();
-    let trace = read(&[&path], &context).unwrap();
-    let mut options = Options::default();
-    (options.directory, options.prefix) = (directory.path().into(), "t".into());
-    let error = write(&trace, &[Format::Csv, Format::Rocpd], &options, &context).unwrap_err();
-    assert!(error.to_string().contains("this output is also an input"));
-    assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
 }
 
 #[test]
@@ -247,37 +229,8 @@ fn rounded_times_cost_a_directory_only_the_files_that_have_nothing_else() {
     fs::write(path("counters.csv"), counters).unwrap();
     let (trace, warnings) = load(&[&directory]);
     assert_eq!(kernel_names(&trace), ["b"]);
-    assert_eq!(trace.processes[0].counter_values[0].value, 5.0);
-    assert_eq!(trace.processes[0].dispatches[0].span, None);
+    assert_eq!(trace[0].values()[0], 5.0);
+    assert_eq!(trace[0].kernels()[0].span, None);
     assert!(warnings.contains("timestamps.csv: line 2: BeginNs"));
     assert!(warnings.contains("counters.csv: line 2: timestamps were rounded"));
-}
-
-#[test]
-fn an_output_is_written_through_links_and_keeps_its_permissions() {
-    let directory = TempDir::new().unwrap();
-    let path = |name| directory.path().join(name);
-    fs::create_dir(path("out")).unwrap();
-    symlink("../link", path("out/t_results.db")).unwrap();
-    symlink("real.db", path("link")).unwrap();
-    rocpd(process(7, 1000, &["old"]), &path("out"));
-    fs::set_permissions(path("real.db"), fs::Permissions::from_mode(0o600)).unwrap();
-    rocpd(process(7, 1000, &["new"]), &path("out"));
-    assert!(path("out/t_results.db").is_symlink() && path("link").is_symlink());
-    assert_eq!(kernel_names(&load(&[path("real.db")]).0), ["new"]);
-    let mode = fs::metadata(path("real.db")).unwrap().permissions().mode();
-    assert_eq!(mode & 0o777, 0o600);
-
-    let mut options = Options::default();
-    (options.directory, options.prefix) = (path("out"), "t".into());
-    symlink("../real.db", path("out/t_results.json")).unwrap();
-    symlink("t_results.pftrace", path("out/t_results.pftrace")).unwrap();
-    for (second, cause) in [
-        (Format::ChromeJson, "another output are one file"),
-        (Format::Perfetto, "too many levels"),
-    ] {
-        let (trace, formats) = (trace([process(7, 1000, &["a"])]), [Format::Rocpd, second]);
-        let error = write(&trace, &formats, &options, &Context::default()).unwrap_err();
-        assert!(error.to_string().contains(cause), "{error}");
-    }
 }

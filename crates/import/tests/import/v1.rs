@@ -4,30 +4,32 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use hsaprof_compat::tblextr::{self, Layout, tblextr};
-use hsaprof_export::{Format, Options, write};
-use hsaprof_trace::{Context, Process, Result, Span, Trace};
+use hsaprof_export::Format;
+use hsaprof_model::{Context, Dispatch, Record, Recording, Result, Span};
 use proptest::prelude::*;
 
+use crate::loaded::{self, Details, Kinds};
+use crate::sample::{save, try_save};
 use crate::support::seeded;
 
-pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/fixtures/v1")
-        .join(name)
+fn fixture(name: &str) -> PathBuf {
+    loaded::fixture("v1").join(name)
 }
+
+/// The processes.
+type Trace = Vec<Recording>;
 
 fn try_read(path: &Path) -> Result<(Trace, Vec<String>)> {
     let context = Context::default();
-    let trace = hsaprof_trace::read::read(&[path], &context)?;
-    Ok((trace, context.take_warnings()))
+    Ok((loaded::read(&[path], &context)?, context.take_warnings()))
 }
 
 /// With the warnings.
-pub fn read(path: &Path) -> (Trace, Vec<String>) {
+fn read(path: &Path) -> (Trace, Vec<String>) {
     try_read(path).unwrap()
 }
 
-pub fn read_text(content: &[u8]) -> Result<(Trace, Vec<String>)> {
+fn read_text(content: &[u8]) -> Result<(Trace, Vec<String>)> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, content).unwrap();
     try_read(file.path())
@@ -49,72 +51,72 @@ fn joined(name: &str) -> Vec<u8> {
 
 /// A line for each dispatch, with all that the formats of v1 hold.
 fn dispatches(trace: &Trace) -> Vec<String> {
-    let of = |process: &Process, (position, it): (usize, &hsaprof_trace::Dispatch)| {
-        let values = process.values_of(position).iter();
-        let values = values.map(|it| (&process.counters[it.counter as usize].name, it.value));
-        let (name, kernel) = (process.kernel_name(it), process.kernel(it));
+    let line = |process: &Recording, dispatch: &Dispatch| {
+        let (catalog, kernel) = (&process.catalog, process.catalog.kernel(dispatch));
+        let gpu = catalog.agent(dispatch.agent).unwrap().node_id;
+        let sizes = [
+            dispatch.lds_size,
+            dispatch.scratch_size,
+            kernel.arch_vgprs,
+            kernel.sgprs,
+        ];
         format!(
-            "{} {name:?} {:?} {:?} {:?} {:?} {:?}",
-            process.pid,
+            "{} {:?} {:?} {:?} {:?} {:?} {:?}",
+            catalog.process.pid,
+            process.spelt(dispatch),
+            (dispatch.id, gpu, dispatch.queue_id, dispatch.thread_id),
+            dispatch.span.map(|span| (
+                dispatch.submit_ns,
+                span.start_ns,
+                span.end_ns,
+                dispatch.complete_ns
+            )),
             (
-                it.id,
-                process.agent(it.agent).unwrap().node_id,
-                it.queue_id,
-                it.thread_id
-            ),
-            it.span
-                .map(|span| (it.submit_ns, span.start_ns, span.end_ns, it.complete_ns)),
-            (
-                it.grid_items(),
-                it.workgroup_items(),
-                it.signal,
+                dispatch.grid_items(),
+                dispatch.workgroup_items(),
+                dispatch.signal,
                 kernel.kernel_object
             ),
-            [
-                it.lds_size,
-                it.scratch_size,
-                kernel.arch_vgprs,
-                kernel.sgprs
-            ]
-            .map(|it| it.unwrap_or(0)),
-            Vec::from_iter(values),
+            sizes.map(|size| size.unwrap_or(0)),
+            process.counters(dispatch),
         )
     };
-    let processes = trace.processes.iter();
-    (processes.flat_map(|it| it.dispatches.iter().enumerate().map(move |row| of(it, row))))
+    trace
+        .iter()
+        .flat_map(|process| process.dispatches().map(|dispatch| line(process, dispatch)))
         .collect()
 }
 
 /// A line for each region and copy, and for the launch of each dispatch.
 fn events(trace: &Trace) -> Vec<String> {
     let mut lines = Vec::new();
-    for process in &trace.processes {
+    for process in trace {
         let mut add = |name: &str, tid: u32, id: u64, span: Span| {
-            let [start, end] = [span.start_ns, span.end_ns].map(|it| it % 1_000_000);
+            let [start, end] = [span.start_ns, span.end_ns].map(|time| time % 1_000_000);
             lines.push(format!("{name} on {tid} #{id} {start}-{end}"));
         };
-        for it in &process.regions {
+        for region in process.regions() {
             add(
-                &process.strings[it.title()],
-                it.thread_id,
-                it.correlation_id,
-                it.span,
+                process.catalog.title(region),
+                region.thread_id,
+                region.correlation_id,
+                region.span,
             );
         }
-        for it in &process.copies {
+        for copy in process.copies() {
             add(
-                &process.strings[it.name],
-                it.thread_id,
-                it.correlation_id,
-                it.span,
+                &process.catalog.strings[copy.name],
+                copy.thread_id,
+                copy.correlation_id,
+                copy.span,
             );
         }
-        for it in &process.dispatches {
+        for kernel in process.dispatches() {
             add(
-                process.kernel_name(it),
-                it.thread_id,
-                it.correlation_id,
-                it.span.unwrap_or_default(),
+                process.spelt(kernel),
+                kernel.thread_id,
+                kernel.correlation_id,
+                kernel.span.unwrap_or_default(),
             );
         }
     }
@@ -150,14 +152,14 @@ fn what_two_files_record_counts_once() {
     let second = "70 \"reduce.kd\" (1, 3, 1, 71) Some((1000041000, 1000050000, 1000065000, 1000066000)) \
                   (128, 64, 23040, 8323200) [0, 16, 24, 32] [(\"SQ_WAVES\", 2.0), (\"GPUBusy\", 100.0)]";
     assert_eq!(dispatches(&trace)[1], second);
-    let process = &trace.processes[0];
+    let process = &trace[0];
     assert_eq!(
-        &process.strings[process.dispatches[0].label],
+        process.catalog.label(process.kernels()[0]).unwrap(),
         "step \"one\""
     );
-    assert_eq!(process.copies[0].bytes, Some(16384));
+    assert_eq!(process.copies()[0].bytes, Some(16384));
     assert!(
-        matches!(&warnings[..], [it] if it.contains("barrier packets")),
+        matches!(&warnings[..], [only] if only.contains("barrier packets")),
         "{warnings:?}"
     );
 }
@@ -203,7 +205,7 @@ fn the_counters_of_a_damaged_dispatch_go_to_no_other() {
     let text =
         "dispatch[0], pid(7), kernel-name(\"k\")\n  A (1)\ndispatch[1], pid(7), ker\n  A (2)\n";
     let (trace, warnings) = read_text(text.as_bytes()).unwrap();
-    assert!(matches!(&dispatches(&trace)[..], [it] if it.ends_with("[(\"A\", 1.0)]")));
+    assert!(matches!(&dispatches(&trace)[..], [only] if only.ends_with("[(\"A\", 1.0)]")));
     assert!(warnings[0].ends_with("line 3: left out a damaged line"));
     assert!(warnings[1].ends_with("line 4: left out a counter without a dispatch"));
 }
@@ -230,7 +232,7 @@ fn a_cut_at_any_byte_keeps_what_precedes_it() {
     for name in ["rocm-2.9", "rocm-6.2"] {
         let text = joined(name);
         let line_ends: Vec<_> = (1..=text.len())
-            .filter(|&it| text[it - 1] == b'\n')
+            .filter(|&end| text[end - 1] == b'\n')
             .collect();
         for ends in line_ends.windows(2) {
             let read = |length| read_text(&text[..length]).unwrap();
@@ -238,7 +240,10 @@ fn a_cut_at_any_byte_keeps_what_precedes_it() {
             let either = [ends[0], ends[1]].map(|length| content(&read(length).0));
             for length in ends[0] + 1..ends[1] {
                 let (trace, warnings) = read(length);
-                assert!(warnings.iter().any(|it| it.contains("cut off")), "{length}");
+                assert!(
+                    warnings.iter().any(|warning| warning.contains("cut off")),
+                    "{length}"
+                );
                 assert!(either.contains(&content(&trace)), "{name} at {length}");
             }
         }
@@ -285,10 +290,10 @@ fn a_bad_value_is_refused_with_its_place() {
 #[test]
 fn a_simulated_run_says_so_all_the_way() {
     let mut trace = read(&fixture("rocm-6.2")).0;
-    trace.processes[0].agents[0].product_name = "Simulated gfx90a".into();
+    trace[0].catalog.agents[0].product_name = "Simulated gfx90a".into();
     let directory = tempfile::tempdir().unwrap();
     let lines = write_lines(&trace, directory.path());
-    assert!(read(&lines).0.is_simulated());
+    assert!(read(&lines).0[0].catalog.is_simulated());
     let output = directory.path().join("r.db");
     tblextr(&output, &[lines], &Default::default(), &Context::default()).unwrap();
     assert!(
@@ -296,15 +301,11 @@ fn a_simulated_run_says_so_all_the_way() {
             .unwrap()
             .contains("simulated")
     );
-    assert!(read(&output).0.is_simulated());
+    assert!(read(&output).0[0].catalog.is_simulated());
 }
 
 fn write_lines(trace: &Trace, directory: &Path) -> PathBuf {
-    let mut options = Options::default();
-    options.directory = directory.into();
-    write(trace, &[Format::Lines], &options, &Context::default())
-        .unwrap()
-        .remove(0)
+    save(trace, Format::Lines, directory).remove(0)
 }
 
 fn name() -> impl Strategy<Value = String> {
@@ -323,7 +324,8 @@ fn name() -> impl Strategy<Value = String> {
         "é",
         ", time(1,2,3,4)",
     ];
-    prop::collection::vec(prop::sample::select(parts.to_vec()), 1..8).prop_map(|it| it.concat())
+    prop::collection::vec(prop::sample::select(parts.to_vec()), 1..8)
+        .prop_map(|parts| parts.concat())
 }
 
 /// Overwrites some bytes, and removes some others.
@@ -349,13 +351,17 @@ proptest! {
         values in prop::collection::vec(prop_oneof![-1e18..1e18, 0.0..1e-3, Just(4096.0)], 4),
     ) {
         let mut trace = read(&fixture("rocm-6.2/results.txt")).0;
-        let process = &mut trace.processes[0];
-        for (kernel, name) in process.kernels.iter_mut().zip(&names) {
-            kernel.name = process.strings.intern(name);
+        let process = &mut trace[0];
+        for (kernel, name) in process.catalog.kernels.iter_mut().zip(&names) {
+            kernel.name = process.catalog.strings.intern(name);
         }
-        process.dispatches[0].span = Some(Span::new(times[0], times[1]));
-        process.dispatches[1].span = None;
-        process.counter_values.iter_mut().zip(values).for_each(|(it, value)| it.value = value);
+        let (mut spans, mut values) = (Some(Span::new(times[0], times[1])), values.into_iter());
+        for record in &mut process.records {
+            if let Record::Dispatch(dispatch) = record {
+                dispatch.span = spans.take();
+                dispatch.counters.iter_mut().for_each(|counter| counter.value = values.next().unwrap());
+            }
+        }
         let directory = tempfile::tempdir().unwrap();
         let lines = write_lines(&trace, directory.path());
         let expected = dispatches(&trace);
@@ -372,15 +378,13 @@ proptest! {
     ) {
         let directory = tempfile::tempdir().unwrap();
         let (path, context) = (|name| directory.path().join(name), Context::default());
-        let mut options = Options::default();
-        options.directory = path("converted");
         tblextr(&path("r.db"), &[fixture(name)], &Default::default(), &context).unwrap();
         let others = ["r.csv", "r.db"].map(|name| fs::read(path(name)).ok());
         for content in [joined(name)].into_iter().chain(others.into_iter().flatten()) {
             fs::write(path("mangled"), mangled(content, &edits)).unwrap();
             let formats = [Format::Perfetto, Format::ChromeJson, Format::Lines];
             let converted = try_read(&path("mangled"))
-                .map(|(trace, _)| write(&trace, &formats, &options, &context).unwrap());
+                .map(|(trace, _)| try_save(&trace, &formats, &path("converted"), &context).unwrap());
             let tables = tblextr(&path("m.db"), &[path("mangled")], &Default::default(), &context);
             if tables.is_ok() && let Ok(json) = fs::read(path("m.json")) {
                 serde_json::from_slice::<serde_json::Value>(&json).unwrap();

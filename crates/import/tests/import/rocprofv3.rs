@@ -1,47 +1,40 @@
 //! The readers of rocprofv3's CSV and JSON, of rocpd's CSV, and of rocprofv2's files.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hsaprof_export as write;
-use hsaprof_trace::{AllocationKind, AllocationLevel, Context, Process, Span, read};
+use hsaprof_export::Format;
+use hsaprof_model::{AllocationKind, AllocationLevel, Context, Recording, Span};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
+use crate::loaded::*;
+use crate::sample::save;
 use crate::support::{seeded, shared};
 
 const T0: u64 = 5_000_000_000_000;
-
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/fixtures")
-        .join(name)
-}
 
 fn text(name: &str) -> String {
     fs::read_to_string(fixture(name)).unwrap()
 }
 
 /// The processes and the warnings, or the error.
-fn open(path: &Path) -> Result<(Vec<Process>, String), String> {
+fn open(path: &Path) -> Result<(Vec<Recording>, String), String> {
     let context = Context::default();
-    let trace = read::read(&[path], &context).map_err(|error| error.to_string())?;
-    Ok((trace.processes, context.take_warnings().join("\n")))
+    let trace = read(&[path], &context).map_err(|error| error.to_string())?;
+    Ok((trace, context.take_warnings().join("\n")))
 }
 
 /// Reads a directory with these files, or the file if there is only one.
-fn open_files(files: &[(&str, impl AsRef<[u8]>)]) -> Result<(Vec<Process>, String), String> {
-    let directory = tempfile::tempdir().unwrap();
-    for (name, content) in files {
-        fs::write(directory.path().join(name), content).unwrap();
-    }
+fn open_files(files: &[(&str, impl AsRef<[u8]>)]) -> Result<(Vec<Recording>, String), String> {
+    let directory = directory_with(files);
     match files {
         [(name, _)] => open(&directory.path().join(name)),
         _ => open(directory.path()),
     }
 }
 
-fn only(opened: Result<(Vec<Process>, String), String>) -> Process {
+fn only(opened: Result<(Vec<Recording>, String), String>) -> Recording {
     let (mut processes, warnings) = opened.unwrap();
     assert_eq!((processes.len(), &*warnings), (1, ""));
     processes.remove(0)
@@ -51,34 +44,29 @@ fn span(start: u64, end: u64) -> Span {
     Span::new(T0 + start, T0 + end)
 }
 
-fn kernels(process: &Process) -> Vec<(&str, Option<Span>)> {
-    (process
-        .dispatches
-        .iter()
-        .map(|it| (process.kernel_name(it), it.span)))
-    .collect()
-}
-
-fn counters(process: &Process, dispatch: usize) -> Vec<(&str, f64)> {
-    let values = process.values_of(dispatch).iter();
-    values
-        .map(|it| (&*process.counters[it.counter as usize].name, it.value))
+fn kernels(process: &Recording) -> Vec<(&str, Option<Span>)> {
+    process
+        .dispatches()
+        .map(|dispatch| (process.spelt(dispatch), dispatch.span))
         .collect()
 }
 
-fn regions(process: &Process) -> Vec<(&str, Span)> {
-    (process
-        .regions
-        .iter()
-        .map(|it| (&process.strings[it.title()], it.span)))
-    .collect()
+fn counters(process: &Recording, dispatch: usize) -> Vec<(&str, f64)> {
+    process.counters(process.kernels()[dispatch])
+}
+
+fn regions(process: &Recording) -> Vec<(&str, Span)> {
+    let regions = process.regions().into_iter();
+    regions
+        .map(|region| (process.catalog.title(region), region.span))
+        .collect()
 }
 
 #[test]
 fn csv_and_json_of_one_run_say_the_same() {
     for form in ["rocprofv3-csv", "rocprofv3-json"] {
         let process = only(open(&fixture(form)));
-        assert_eq!(process.pid, 70);
+        assert_eq!(process.catalog.process.pid, 70);
         let expected = [
             ("scale<float, 2>(float*)", Some(span(2000, 2500))),
             ("sum", Some(span(3000, 3900))),
@@ -88,7 +76,7 @@ fn csv_and_json_of_one_run_say_the_same() {
             counters(&process, 0),
             [("SQ_WAVES", 64.0), ("L2CacheHit", 0.25)]
         );
-        let first = &process.dispatches[0];
+        let first = process.kernels()[0];
         assert_eq!(
             (first.grid_size, first.workgroup_size),
             ([1024, 4, 1], [64, 2, 1])
@@ -98,10 +86,10 @@ fn csv_and_json_of_one_run_say_the_same() {
             (71, Some(3), 2)
         );
         assert_eq!(
-            (first.lds_size, process.kernel(first).arch_vgprs),
+            (first.lds_size, process.catalog.kernel(first).arch_vgprs),
             (Some(512), Some(8))
         );
-        let gpu = process.agent(first.agent).unwrap();
+        let gpu = process.catalog.agent(first.agent).unwrap();
         assert_eq!((gpu.node_id, gpu.type_index, &*gpu.name), (4, 0, "gfx90a"));
         assert_eq!(gpu.properties["cu_count"], 104);
 
@@ -110,15 +98,15 @@ fn csv_and_json_of_one_run_say_the_same() {
             ("step \"1\", warm", span(1000, 4000)),
         ];
         assert_eq!(regions(&process), expected);
-        let copy = &process.copies[0];
+        let copy = &process.copies()[0];
         assert_eq!(
             (copy.source_agent, copy.destination_agent),
             (Some(1), Some(0))
         );
         let memory = process
-            .allocations
-            .iter()
-            .map(|it| (it.kind, it.level, it.address, it.flags));
+            .allocations()
+            .into_iter()
+            .map(|memory| (memory.kind, memory.level, memory.address, memory.flags));
         let expected = [
             (
                 AllocationKind::Free,
@@ -133,7 +121,7 @@ fn csv_and_json_of_one_run_say_the_same() {
                 Some(1),
             ),
         ];
-        assert_eq!(Vec::from_iter(memory), expected);
+        assert_eq!(memory.collect::<Vec<_>>(), expected);
     }
 }
 
@@ -141,21 +129,21 @@ fn csv_and_json_of_one_run_say_the_same() {
 fn json_has_what_csv_lacks() {
     let process = only(open(&fixture("rocprofv3-json")));
     assert_eq!(
-        (&*process.hostname, &*process.command),
+        (
+            &*process.catalog.process.hostname,
+            &*process.catalog.process.command
+        ),
         ("node7", "./app -n")
     );
-    assert_eq!(&process.strings[process.dispatches[0].label], "step");
-    assert_eq!(
-        &process.strings[process.regions[0].arguments],
-        "sharedMemBytes=0"
-    );
-    assert_eq!(process.copies[0].bytes, Some(4096));
-    assert!(process.counters[1].is_derived);
+    assert_eq!(process.catalog.label(process.kernels()[0]).unwrap(), "step");
+    assert_eq!(process.regions()[0].arguments, "sharedMemBytes=0");
+    assert_eq!(process.copies()[0].bytes, Some(4096));
+    assert!(process.catalog.counters[1].is_derived);
 }
 
 #[test]
 fn packed_words_of_an_agent_are_taken_apart() {
-    let gpu = &only(open(&fixture("rocprofv3-csv"))).agents[1].properties;
+    let gpu = &only(open(&fixture("rocprofv3-csv"))).catalog.agents[1].properties;
     assert_eq!(
         (&gpu["fw_version"]["uCode"], &gpu["fw_version"]["Major"]),
         (&92.into(), &1.into())
@@ -176,7 +164,7 @@ fn each_numbering_of_agents_finds_the_same_gpu() {
             ("agent_info.csv", agents),
         ]));
         assert_eq!(
-            (process.agents.len(), process.dispatches[0].agent),
+            (process.catalog.agents.len(), process.kernels()[0].agent),
             (2, Some(1)),
             "{label}"
         );
@@ -194,11 +182,11 @@ fn the_oldest_kernel_trace_meets_its_counters_by_correlation_id() {
         ("counter_collection.csv", counted),
     ]));
     let expected = [
-        ("f", Some(Span::new(30, 50))),
         ("f", Some(Span::new(10, 20))),
+        ("f", Some(Span::new(30, 50))),
     ];
     assert_eq!(
-        (kernels(&process), counters(&process, 0)),
+        (kernels(&process), counters(&process, 1)),
         (expected.into(), vec![("A", 7.0)])
     );
 }
@@ -240,19 +228,25 @@ fn rocpds_csv_files_are_written_again_as_they_were() {
     let Some(case) = shared("cases/rocpd-csv/synthetic-default/expected") else {
         return;
     };
-    let (directory, context) = (tempfile::tempdir().unwrap(), Context::default());
-    let mut options = write::Options::default();
-    (options.directory, options.prefix) = (directory.path().into(), "out".into());
-    let trace = read::read(&[&case], &context).unwrap();
-    let written = write::write(&trace, &[write::Format::Csv], &options, &context).unwrap();
+    let directory = tempfile::tempdir().unwrap();
+    let written = save(&load(&[&case]).0, Format::Csv, directory.path());
     assert_eq!(written.len(), 7);
     for path in written {
-        let amds = fs::read_to_string(case.join(path.file_name().unwrap())).unwrap();
+        let amds = fs::read_to_string(
+            case.join(
+                path.file_name()
+                    .unwrap()
+                    .to_str()
+                    .unwrap()
+                    .replacen("t_", "out_", 1),
+            ),
+        )
+        .unwrap();
         // AMD gives a freed block one quote as its agent, and lists scratch memory in two files.
         let rows = amds
             .split_inclusive('\n')
             .filter(|row| !row.contains("0x0000000000000000"));
-        let expected = String::from_iter(rows).replace(",\"\"\"\",", ",\"\",");
+        let expected = rows.collect::<String>().replace(",\"\"\"\",", ",\"\",");
         assert!(fs::read_to_string(&path).unwrap() == expected, "{path:?}");
     }
 }
@@ -287,7 +281,7 @@ fn a_column_of_remarks_is_no_counter() {
 #[test]
 fn json_beyond_the_limits_is_refused() {
     let start = "{\"rocprofiler-sdk-tool\":[{\"x\":";
-    let long = format!("\"{}", "x".repeat(hsaprof_trace::limits::LINE_BYTES + 1));
+    let long = format!("\"{}", "x".repeat(hsaprof_import::limits::LINE_BYTES + 1));
     for (rest, cause) in [("[".repeat(200), "nested more than"), (long, "longer than")] {
         let error = open_files(&[("t.json", format!("{start}{rest}"))]).unwrap_err();
         assert!(error.contains(cause), "{error}");
@@ -299,16 +293,16 @@ fn json_cut_at_any_byte_gives_the_records_before() {
     let file = text("rocprofv3-json/70_results.json");
     let ends = Vec::from_iter(
         file.match_indices("\"z\":1}}}")
-            .map(|(at, it)| at + it.len()),
+            .map(|(at, end)| at + end.len()),
     );
     let counted = file.find("callback_records").unwrap()..ends[1];
     for cut in (file.find('[').unwrap() + 1..file.len() - 1).step_by(3) {
         let (processes, warning) = open_files(&[("t.json", &file[..cut])]).unwrap();
         assert!(warning.contains("cut off"), "{cut}: {warning}");
-        let dispatches = processes.iter().flat_map(|it| &it.dispatches);
+        let dispatches = processes.iter().flat_map(Kinds::kernels);
         let traced = dispatches
             .clone()
-            .filter(|it| it.stream_id.is_some())
+            .filter(|dispatch| dispatch.stream_id.is_some())
             .count();
         assert_eq!(traced, ends.partition_point(|&end| end <= cut), "{cut}");
         assert!(
@@ -322,7 +316,11 @@ fn json_cut_at_any_byte_gives_the_records_before() {
 fn the_files_of_a_rocprofv2_run_are_one_process() {
     let process = only(open(&fixture("rocprofv2")));
     assert_eq!(
-        (process.pid, process.dispatches.len(), process.copies.len()),
+        (
+            process.catalog.process.pid,
+            process.kernels().len(),
+            process.copies().len()
+        ),
         (70, 2, 1)
     );
     assert_eq!(kernels(&process)[1], ("sum.kd", Some(span(3000, 3900))));
@@ -357,7 +355,7 @@ fn printed_rocprofv2_records_are_found_among_other_output() {
 
     let (processes, warning) = open_files(&[("log", &PRINTED[..PRINTED.len() - 30])]).unwrap();
     assert_eq!(
-        (processes[0].dispatches.len(), processes[0].regions.len()),
+        (processes[0].kernels().len(), processes[0].regions().len()),
         (1, 0)
     );
     assert!(warning.contains("line 3: the file is cut off"), "{warning}");
@@ -401,7 +399,7 @@ proptest! {
         }]});
         for file in [long, wide, json.to_string()] {
             let process = only(open_files(&[("t", file)]));
-            prop_assert_eq!(process.dispatches.len(), runs.len());
+            prop_assert_eq!(process.kernels().len(), runs.len());
             for (at, (name, start, duration, value)) in runs.iter().enumerate() {
                 let span = Span::new(*start, start + duration);
                 prop_assert_eq!(kernels(&process)[at], (&**name, Some(span)));
@@ -415,7 +413,7 @@ proptest! {
         damage in prop::collection::vec(any::<(Index, u8)>(), 1..4),
     ) {
         let directories = ["rocprofv3-csv", "rocprofv3-json", "rocprofv2"].map(fixture);
-        let entries = directories.iter().flat_map(|it| fs::read_dir(it).unwrap());
+        let entries = directories.iter().flat_map(|path| fs::read_dir(path).unwrap());
         let files = entries.map(|entry| fs::read(entry.unwrap().path()).unwrap());
         for mut file in files.chain([PRINTED.into()]) {
             for (place, byte) in &damage {

@@ -1,23 +1,24 @@
-//! The rocpd reader and writer.
+//! The rocpd reader.
 
 use std::fs;
 use std::path::PathBuf;
 
 use hsaprof_export::Format;
-use hsaprof_trace::{Context, Process, read::read};
+use hsaprof_model::Context;
 use proptest::prelude::*;
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::sample::{self, kernel_names, load, refusal, save, trace};
-use crate::support::{seeded, shared};
+use crate::loaded::*;
+use crate::sample::{self, save};
+use crate::support::seeded;
 
 const SUFFIX: &str = "_00000000_0000_7000_8000_000000000007";
 
 /// A database of two kernels, after `change`, in which `$` stands for the suffix.
 fn database(change: &str) -> (TempDir, PathBuf) {
     let directory = TempDir::new().unwrap();
-    let trace = trace([sample::process(7, 1000, &["a", "b"])]);
+    let trace = [sample::process(7, 1000, &["a", "b"])];
     let path = save(&trace, Format::Rocpd, directory.path()).remove(0);
     let change = "PRAGMA foreign_keys = OFF; PRAGMA synchronous = OFF;".to_owned() + change;
     let connection = Connection::open(&path).unwrap();
@@ -27,20 +28,16 @@ fn database(change: &str) -> (TempDir, PathBuf) {
     (directory, path)
 }
 
-fn values(process: &Process) -> Vec<f64> {
-    process.counter_values.iter().map(|it| it.value).collect()
-}
-
 #[test]
 fn later_versions_of_schema_3_are_read_and_others_refused() {
-    let version = |it| format!("UPDATE rocpd_metadata$ SET value = '{it}' WHERE id = 1;");
+    let version = |number| format!("UPDATE rocpd_metadata$ SET value = '{number}' WHERE id = 1;");
     let (_directory, path) = database(&format!(
         "{}ALTER TABLE rocpd_pmc_event$ ADD sample_id;
          INSERT INTO rocpd_pmc_event$ (event_id, pmc_id, value, sample_id) VALUES (1, 1, 99, 1)",
-        version("3.0.3")
+        version("3.1.0")
     ));
     let (trace, warnings) = load(&[path]);
-    assert_eq!(values(&trace.processes[0]), [1.5, 2.5]);
+    assert_eq!(trace[0].values(), [1.5, 2.5]);
     assert!(
         warnings.contains("1 values are of streaming counters"),
         "{warnings}"
@@ -55,10 +52,12 @@ fn instances_of_a_counter_are_summed_in_any_order() {
     let (_directory, path) = database(
         "INSERT INTO rocpd_info_pmc$ (id, nid, pid, name, symbol) VALUES (9, 0, 7, 'SQ_WAVES', '');
          INSERT INTO rocpd_pmc_event$ (event_id, pmc_id, value)
-         VALUES (2, 1, 10), (1, 9, 20), (2, 1, NULL), (777, 1, 5)",
+         VALUES (777, 1, 5), (1, 9, 20);
+         INSERT INTO rocpd_pmc_event$ (event_id, pmc_id, value) SELECT event_id, 1, column1
+         FROM rocpd_kernel_dispatch$, (VALUES (10), (NULL)) WHERE dispatch_id = 2",
     );
     let (trace, warnings) = load(&[path]);
-    assert_eq!(values(&trace.processes[0]), [21.5, 12.5]);
+    assert_eq!(trace[0].values(), [21.5, 12.5]);
     assert!(
         warnings.contains("1 values belong to no dispatch"),
         "{warnings}"
@@ -85,15 +84,18 @@ fn row_ids_are_followed_and_not_taken_for_process_ids() {
     );
     let (trace, warnings) = load(&[path]);
     assert_eq!((kernel_names(&trace), &*warnings), (vec!["a", "b"], ""));
-    let second = &trace.processes[1];
-    assert_eq!((second.pid, second.dispatches[0].thread_id), (500, 501));
-    assert_eq!((values(second), second.regions.len()), (vec![2.5], 0));
+    let second = &trace[1];
+    assert_eq!(
+        (second.catalog.process.pid, second.kernels()[0].thread_id),
+        (500, 501)
+    );
+    assert_eq!((second.values(), second.regions().len()), (vec![2.5], 0));
 }
 
 #[test]
 fn a_merged_file_gives_each_of_its_sets_of_tables() {
     let (directory, path) = database("");
-    let other = trace([sample::process(8, 5000, &["c"])]);
+    let other = [sample::process(8, 5000, &["c"])];
     let other = save(&other, Format::Rocpd, &directory.path().join("other")).remove(0);
     let merged = Connection::open(&path).unwrap();
     merged
@@ -117,8 +119,10 @@ fn what_a_dead_writer_left_in_its_log_is_read_and_no_file_changes() {
     let contents = || {
         let paths = fs::read_dir(&directory)
             .unwrap()
-            .map(|it| it.unwrap().path());
-        Vec::from_iter(paths.map(|path| fs::read(path).unwrap()))
+            .map(|entry| entry.unwrap().path());
+        paths
+            .map(|path| fs::read(path).unwrap())
+            .collect::<Vec<_>>()
     };
     let before = contents();
     assert_eq!(kernel_names(&load(&[path]).0), ["late", "late"]);
@@ -140,79 +144,6 @@ fn a_database_that_is_cut_off_is_refused_with_the_place() {
             error.ends_with(&format!("cut off at byte 20000 of {}", bytes.len())),
             "{error}"
         );
-    }
-}
-
-#[test]
-fn written_tables_and_views_have_the_shape_of_amds() {
-    let Some(theirs) = shared("cases/gen/rocpd_empty.db") else {
-        return;
-    };
-    let (directory, ours) = database("");
-    let copy = directory.path().join("amd.db");
-    fs::write(&copy, fs::read(theirs).unwrap()).unwrap();
-    let shape = |path: &PathBuf, suffix: &str| {
-        let sql = "
-            SELECT s.name || ' ' || c.cid || ' ' || lower(c.name) || iif(s.type = 'view', '',
-                   ' ' || c.type || c.\"notnull\" || c.pk || ifnull(c.dflt_value, ''))
-            FROM sqlite_schema s, pragma_table_info(s.name) c WHERE s.type != 'index'
-            UNION ALL SELECT s.name || k.id || k.\"from\" || k.\"table\" || k.on_update
-            FROM sqlite_schema s, pragma_foreign_key_list(s.name) k
-            UNION ALL SELECT name FROM sqlite_schema WHERE type = 'index'";
-        let connection = Connection::open(path).unwrap();
-        let mut statement = connection.prepare(sql).unwrap();
-        let rows = statement
-            .query_map([], |row| row.get::<_, String>(0))
-            .unwrap();
-        let mut lines =
-            Vec::from_iter(rows.map(|it| it.unwrap().replace('-', "_").replace(&suffix[1..], "")));
-        lines.sort();
-        lines
-    };
-    assert_eq!(
-        shape(&ours, SUFFIX),
-        shape(&copy, "_00001f40_5a01_7a01_8c11_0123456789ab")
-    );
-    let connection = Connection::open(&ours).unwrap();
-    assert!(
-        !connection
-            .prepare("PRAGMA foreign_key_check")
-            .unwrap()
-            .exists([])
-            .unwrap()
-    );
-}
-
-proptest! {
-    #![proptest_config(seeded(24))]
-
-    #[test]
-    fn every_record_survives_a_round_trip(
-        names in prop::collection::vec(".{0,20}|[\"',\n\\\\=<>/]{1,6}", 1..5),
-        start_ns in 1..1u64 << 62,
-        value in prop::num::f64::NORMAL,
-    ) {
-        let names = Vec::from_iter(names.iter().map(String::as_str));
-        let mut before = sample::process(7, start_ns, &names);
-        before.counter_values[0].value = value;
-        before.regions[0].message = before.kernels[0].name;
-        before.rank = Some(3);
-        let directory = TempDir::new().unwrap();
-        let (trace, warnings) = load(&save(&trace([before.clone()]), Format::Rocpd, directory.path()));
-        prop_assert_eq!((kernel_names(&trace), &*warnings), (names, ""));
-
-        let after = &trace.processes[0];
-        // A mark is stored under its category, without the function that made it.
-        let mark = before.regions.last_mut().unwrap();
-        mark.name = mark.category;
-        prop_assert!(before.strings.iter().zip(after.strings.iter()).all(|(a, b)| a == b));
-        prop_assert_eq!((&after.guid, &after.hostname, after.rank), (&before.guid, &before.hostname, Some(3)));
-        prop_assert_eq!(&after.dispatches, &before.dispatches);
-        prop_assert_eq!(&after.counter_values, &before.counter_values);
-        prop_assert_eq!(&after.regions, &before.regions);
-        prop_assert_eq!(&after.copies, &before.copies);
-        prop_assert_eq!(&after.allocations, &before.allocations);
-        prop_assert_eq!(&after.gauges, &before.gauges);
     }
 }
 

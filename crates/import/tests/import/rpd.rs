@@ -2,14 +2,19 @@
 
 use std::path::Path;
 
-use hsaprof_trace::{Context, Span, read::read};
+use hsaprof_model::{Context, RegionKind, Span};
 use proptest::prelude::*;
 use rusqlite::Connection;
 
+use crate::loaded::{Details, Kinds, load, read, total};
 use crate::support::{seeded, shared};
 
 fn fixture(path: &Path, change: &str) {
-    let sql = [include_str!("../fixtures/rpd/small.sql"), change].concat();
+    let sql = [
+        include_str!("../../../trace/tests/fixtures/rpd/small.sql"),
+        change,
+    ]
+    .concat();
     let sql = format!("PRAGMA synchronous = OFF; {sql}");
     Connection::open(path).unwrap().execute_batch(&sql).unwrap();
 }
@@ -21,13 +26,14 @@ fn operations_take_their_process_thread_and_grid_from_their_call() {
     let context = Context::default();
     let trace = read(&[&file], &context).unwrap();
 
-    let dispatches = trace.processes.iter().flat_map(|process| {
-        (process.dispatches.iter()).map(move |it| {
+    let dispatches = trace.iter().flat_map(|process| {
+        let pid = process.catalog.process.pid;
+        process.dispatches().map(move |dispatch| {
             (
-                process.pid,
-                it.thread_id,
-                process.kernel_name(it),
-                it.grid_size,
+                pid,
+                dispatch.thread_id,
+                process.spelt(dispatch),
+                dispatch.grid_size,
             )
         })
     });
@@ -36,16 +42,16 @@ fn operations_take_their_process_thread_and_grid_from_their_call() {
         (50, 0, "add(int, int)", [0; 3]),
         (60, 60, "gemm", [1024, 1, 1]),
     ];
-    assert_eq!(Vec::from_iter(dispatches), expected);
-    let first = &trace.processes[0];
-    let copy = first.copies[0];
+    assert_eq!(dispatches.collect::<Vec<_>>(), expected);
+    let first = &trace[0];
+    let copy = first.copies()[0];
     assert_eq!((copy.bytes, copy.correlation_id), (Some(4096), 2));
     assert_eq!((copy.source_agent, copy.destination_agent), (Some(0), None));
-    assert!(first.is_marker(&first.regions[2]));
-    assert_eq!(&first.strings[first.regions[2].title()], "step \"1\"");
-    let gauge = first.gauges[0];
+    assert_eq!(first.regions()[2].kind, RegionKind::Marker);
+    assert_eq!(first.regions()[2].message, "step \"1\"");
+    let gauge = first.gauges()[0];
     assert_eq!(
-        (&first.strings[gauge.name], gauge.value),
+        (&first.catalog.strings[gauge.name], gauge.value),
         ("gpu 0 sclk", 1700.0)
     );
     assert!(context.take_warnings()[0].contains("left out 1 of type \"Barrier\""));
@@ -61,22 +67,17 @@ fn real_files_agree_with_their_own_views() {
         std::fs::write(&copy, std::fs::read(directory.join(name)).unwrap()).unwrap();
         let sql = "SELECT (SELECT sum(duration) FROM kernel), (SELECT count(*) FROM api), \
                    (SELECT count(*) FROM op)";
-        let theirs: (u64, usize, usize) = (Connection::open(&copy).unwrap())
+        let theirs: (u64, usize, usize) = Connection::open(&copy)
+            .unwrap()
             .query_row(sql, [], |row| row.try_into())
             .unwrap();
-        let it = &read(&[directory.join(name)], &Context::default())
-            .unwrap()
-            .processes[0];
-        let total = it
-            .dispatches
-            .iter()
-            .map(|it| it.span.unwrap().duration_ns())
-            .sum();
+        let process = &load(&[directory.join(name)]).0[0];
+        let (kernels, time) = total(process.dispatches().map(|dispatch| dispatch.span.unwrap()));
         assert_eq!(
             (
-                total,
-                it.regions.len(),
-                it.dispatches.len() + it.copies.len()
+                time,
+                process.regions().len(),
+                kernels as usize + process.copies().len()
             ),
             theirs
         );
@@ -95,9 +96,9 @@ proptest! {
              UPDATE rocpd_op SET start = {start}, end = {} WHERE id = 1",
             name.replace('\'', "''"), span.end_ns,
         ));
-        let process = &read(&[&file], &Context::default()).unwrap().processes[0];
-        let dispatch = &process.dispatches[0];
-        prop_assert_eq!((process.kernel_name(dispatch), dispatch.span), (&*name, Some(span)));
+        let process = &read(&[&file], &Context::default()).unwrap()[0];
+        let dispatch = process.kernels()[0];
+        prop_assert_eq!((process.spelt(dispatch), dispatch.span), (&*name, Some(span)));
     }
 
     #[test]
