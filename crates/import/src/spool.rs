@@ -1,15 +1,15 @@
 //! Keeps data until it is needed: the first megabytes in memory, and the rest in a temporary file.
 
 use std::fs::File;
-use std::io;
 use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{fmt, io};
 
-use hsaprof_model::{Needs, Record, RegionKind, Result, temporary_file_error};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use hsaprof_model::{BATCH_RECORDS, Needs, Record, RegionKind, Result, temporary_file_error};
+use serde::de::{DeserializeOwned, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 const MEMORY_BYTES: u64 = 24 << 20;
 
@@ -96,6 +96,54 @@ impl Drop for Location {
     fn drop(&mut self) {
         if let Self::Memory(encoded) = self {
             STORE.in_memory.fetch_sub(encoded.len() as u64, Relaxed);
+        }
+    }
+}
+
+/// A list in a document, which is put away as it is parsed.
+pub(crate) struct SpooledList<T>(Vec<Block<T>>);
+
+impl<T> Default for SpooledList<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> SpooledList<T> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn for_each(self, mut visit: impl FnMut(T) -> Result<()>) -> Result<()> {
+        let mut blocks = self.0.into_iter();
+        blocks.try_for_each(|block| block.load()?.into_iter().try_for_each(&mut visit))
+    }
+}
+
+impl<'de, T: Serialize + DeserializeOwned> Deserialize<'de> for SpooledList<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de, T: Serialize + DeserializeOwned> Visitor<'de> for SpooledList<T> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        loop {
+            let values = std::iter::from_fn(|| list.next_element().transpose());
+            let values = values.take(BATCH_RECORDS).collect::<Result<Vec<T>, _>>()?;
+            if !values.is_empty() {
+                self.0
+                    .push(Block::new(&values).map_err(serde::de::Error::custom)?);
+            }
+            if values.len() < BATCH_RECORDS {
+                return Ok(self);
+            }
         }
     }
 }

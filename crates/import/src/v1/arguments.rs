@@ -7,7 +7,7 @@ use std::ops::Range;
 pub fn find(arguments: &str, name: &str) -> Option<Range<usize>> {
     let bytes = arguments.as_bytes();
     // A kernel's name, which comes first, can hold anything.
-    let from = kernel_range(arguments).map_or(0, |it| it.end);
+    let from = kernel_range(arguments).map_or(0, |kernel| kernel.end);
     memchr::memmem::find_iter(&bytes[from..], name).find_map(|at| {
         let start = from + at + name.len() + 1;
         match (bytes[..from + at].last()?, bytes.get(start - 1)?) {

@@ -154,16 +154,17 @@ impl Dispatches {
         let (generation, position) = match self.processes.get(&row.pid) {
             Some(&known) if !is_next => known,
             known => {
-                let new = (known.map_or(0, |it| it.0 + 1), self.process_count);
+                let new = (known.map_or(0, |earlier| earlier.0 + 1), self.process_count);
                 self.process_count += 1;
                 self.processes.insert(row.pid, new);
                 new
             }
         };
         row.generation = generation;
-        match self.joins_by_order {
-            true => (position, 0),
-            false => (row.pid.unwrap_or(0), generation),
+        if self.joins_by_order {
+            (position, 0)
+        } else {
+            (row.pid.unwrap_or(0), generation)
         }
     }
 

@@ -46,7 +46,7 @@ fn leading_escape(text: &str) -> Option<(char, &str)> {
         "t" => Some(('\t', rest)),
         "u" => {
             let rest = rest.strip_prefix('{')?;
-            let end = rest.bytes().take(3).position(|it| it == b'}')?;
+            let end = rest.bytes().take(3).position(|byte| byte == b'}')?;
             let character = char::from(u8::from_str_radix(&rest[..end], 16).ok()?);
             (character.is_control() || character == '\\').then_some((character, &rest[end + 1..]))
         }

@@ -26,7 +26,10 @@ impl Kind {
         let file_name = file_name.strip_suffix(".gz").unwrap_or(file_name);
         NAMES.into_iter().find_map(|(kind, name)| {
             let prefix = file_name.strip_suffix(name)?;
-            let is_pid = |pid: &str| pid.bytes().all(|it| it.is_ascii_digit() || it == b'.');
+            let is_pid = |pid: &str| {
+                pid.bytes()
+                    .all(|byte| byte.is_ascii_digit() || byte == b'.')
+            };
             (prefix.is_empty() || prefix.strip_suffix('_').is_some_and(is_pid))
                 .then_some((kind, prefix.is_empty()))
         })

@@ -118,12 +118,15 @@ fn number_until<T: FromStr>(text: &str, end: char) -> Option<(T, &str)> {
 
 /// Splits `text:123`.
 pub fn last_number(text: &str) -> Option<(&str, u64)> {
-    let rest = text.trim_end_matches(|it: char| it.is_ascii_digit());
+    let rest = text.trim_end_matches(|letter: char| letter.is_ascii_digit());
     Some((rest.strip_suffix(':')?, number(&text[rest.len()..])?))
 }
 
 pub fn is_word(text: &str) -> bool {
-    !text.is_empty() && (text.bytes()).all(|it| it.is_ascii_alphanumeric() || it == b'_')
+    !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 fn dispatch(index: u64, rest: &str) -> Option<Line<'_>> {
@@ -157,10 +160,10 @@ fn dispatch(index: u64, rest: &str) -> Option<Line<'_>> {
 
 /// Splits `key(value), rest`.
 fn property(text: &str) -> Option<(&str, &str, &str)> {
-    let is_in_key = |it: &u8| it.is_ascii_alphanumeric() || b"_-".contains(it);
+    let is_in_key = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
     let (key, rest) = text.split_at(text.bytes().take_while(is_in_key).count());
     let rest = rest.strip_prefix('(').filter(|_| !key.is_empty())?;
-    let (value, rest) = rest.split_at(rest.bytes().position(|it| it == b')')?);
+    let (value, rest) = rest.split_at(rest.bytes().position(|byte| byte == b')')?);
     Some((key, value, rest[1..].trim_start_matches([',', ' '])))
 }
 
@@ -191,7 +194,7 @@ fn times(text: &str) -> Option<Times> {
 fn counter(line: &str) -> Option<Line<'_>> {
     let (name, rest) = line.strip_prefix(", ").unwrap_or(line).split_once(' ')?;
     let value = rest.trim_start().strip_prefix('(')?.strip_suffix(')')?;
-    let is_name = name.starts_with(|it: char| it.is_ascii_alphanumeric() || it == '_');
+    let is_name = name.starts_with(|letter: char| letter.is_ascii_alphanumeric() || letter == '_');
     (is_name && value.parse::<f64>().is_ok()).then_some(Line::Counter(name, value))
 }
 

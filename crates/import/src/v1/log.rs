@@ -141,7 +141,9 @@ impl Log {
     /// The kernel that its call names, if any, and otherwise its own name.
     pub fn name_of(&self, operation: &Operation) -> Text {
         let kernel = self.call_of(operation).map(|call| call.kernel);
-        kernel.filter(|it| !it.is_empty()).unwrap_or(operation.name)
+        kernel
+            .filter(|name| !name.is_empty())
+            .unwrap_or(operation.name)
     }
 
     pub fn add_call(&mut self, line: &CallLine, is_hsa: bool) {
@@ -230,14 +232,16 @@ impl Log {
 fn kind_of(name: &str) -> OperationKind {
     let moves = |verb, objects: &[&str]| {
         let object = name.strip_prefix(verb);
-        object.is_some_and(|object| objects.iter().any(|it| object.starts_with(it)))
+        object.is_some_and(|object| objects.iter().any(|start| object.starts_with(start)))
     };
     let is_copy = moves("Copy", &["Host", "Device", "Buffer", "Image"])
         || moves("Fill", &["Buffer", "Image"])
         || name.starts_with("hcMemcpy");
     match name {
         "Marker" | "InternalMarker" | "hcCommandMarker" => OperationKind::Barrier,
-        _ if is_copy && name.bytes().all(|it| it.is_ascii_alphanumeric()) => OperationKind::Copy,
+        _ if is_copy && name.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
+            OperationKind::Copy
+        }
         _ => OperationKind::Kernel,
     }
 }
@@ -260,6 +264,8 @@ impl Call {
 
     pub fn copies(&self, strings: &Strings) -> bool {
         let starts = ["hipMemcpy", "hipMemset", "hsa_amd_memory_async_copy"];
-        starts.iter().any(|it| strings[self.name].starts_with(it))
+        starts
+            .iter()
+            .any(|start| strings[self.name].starts_with(start))
     }
 }

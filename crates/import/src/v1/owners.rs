@@ -10,9 +10,10 @@ use hsaprof_model::{Span, Strings, Text};
 pub(super) fn link(log: &mut Log) {
     let mut operations = log.operations.take();
     if let Some(operations) = &mut operations {
-        match log.is_old() {
-            true => link_by_position(operations, log.hip(), &log.strings),
-            false => link_by_id(operations, log.hip()),
+        if log.is_old() {
+            link_by_position(operations, log.hip(), &log.strings)
+        } else {
+            link_by_id(operations, log.hip())
         }
         let nests = Nests::new(log.ranges());
         for operation in operations {
@@ -25,7 +26,7 @@ pub(super) fn link(log: &mut Log) {
             let sounds_like_copy = || {
                 ["Memcpy", "Copy", "Fill"]
                     .iter()
-                    .any(|it| name.contains(it))
+                    .any(|word| name.contains(word))
             };
             if operation.name == call.kernel {
                 operation.kind = OperationKind::Kernel;
@@ -54,7 +55,7 @@ fn link_by_position(operations: &mut [Operation], calls: &[Call], strings: &Stri
         OperationKind::Copy => call.copies(strings),
         OperationKind::Barrier => ["Synchronize", "Event"]
             .iter()
-            .any(|it| strings[call.name].contains(it)),
+            .any(|word| strings[call.name].contains(word)),
     };
     let line_of = |operation: &Operation| {
         let line = usize::try_from(operation.id).ok()?.checked_sub(1)?;
@@ -63,12 +64,20 @@ fn link_by_position(operations: &mut [Operation], calls: &[Call], strings: &Stri
         (operation.kind == OperationKind::Barrier || fits(call, operation.kind)).then_some(line)
     };
     let mut ids = FxHashSet::default();
-    let is_one_process = (operations.iter())
-        .filter(|it| it.kind == OperationKind::Kernel)
-        .all(|it| ids.insert(it.id));
+    let is_one_process = operations
+        .iter()
+        .filter(|operation| operation.kind == OperationKind::Kernel)
+        .all(|operation| ids.insert(operation.id));
     let is_in_order = calls.is_sorted_by_key(|call| call.span.start_ns);
-    if is_one_process && is_in_order && operations.iter().all(|it| line_of(it).is_some()) {
-        return operations.iter_mut().for_each(|it| it.owner = line_of(it));
+    if is_one_process
+        && is_in_order
+        && operations
+            .iter()
+            .all(|operation| line_of(operation).is_some())
+    {
+        return operations
+            .iter_mut()
+            .for_each(|operation| operation.owner = line_of(operation));
     }
     for kind in [
         OperationKind::Kernel,
@@ -78,8 +87,13 @@ fn link_by_position(operations: &mut [Operation], calls: &[Call], strings: &Stri
         let mut free: Vec<_> = (0..calls.len()).collect();
         free.retain(|&call| fits(&calls[call], kind));
         free.sort_by_key(|&call| calls[call].span.start_ns);
-        let mut work: Vec<_> = operations.iter_mut().filter(|it| it.kind == kind).collect();
-        work.sort_by_key(|it| Reverse((is_one_process.then_some(it.id), it.span)));
+        let mut work: Vec<_> = operations
+            .iter_mut()
+            .filter(|operation| operation.kind == kind)
+            .collect();
+        work.sort_by_key(|operation| {
+            Reverse((is_one_process.then_some(operation.id), operation.span))
+        });
         // From the end, so that a call whose operation was not traced shifts no other pair.
         for operation in work {
             let started = |&call: &usize| calls[call].span.start_ns <= operation.span.start_ns;
@@ -134,7 +148,7 @@ impl Nests {
         } in pushed
         {
             let nest = threads.entry((pid, tid)).or_default();
-            let parent = Self::climb(nest, nest.len(), |it| it.end_ns >= span.end_ns);
+            let parent = Self::climb(nest, nest.len(), |range| range.end_ns >= span.end_ns);
             nest.push(Nested { span, text, parent });
         }
         Self(threads)
@@ -142,14 +156,14 @@ impl Nests {
 
     fn around(&self, call: &Call) -> Option<Text> {
         let nest = self.0.get(&(call.pid, call.tid))?;
-        let started = nest.partition_point(|it| it.span.start_ns <= call.span.start_ns);
-        let found = Self::climb(nest, started, |it| it.end_ns > call.span.end_ns)?;
+        let started = nest.partition_point(|range| range.span.start_ns <= call.span.start_ns);
+        let found = Self::climb(nest, started, |range| range.end_ns > call.span.end_ns)?;
         Some(nest[found].text)
     }
 
     /// The innermost range that `holds`, going outwards from the one before `end`.
     fn climb(nest: &[Nested], end: usize, holds: impl Fn(Span) -> bool) -> Option<usize> {
-        std::iter::successors(end.checked_sub(1), |&it| nest[it].parent)
-            .find(|&it| holds(nest[it].span))
+        std::iter::successors(end.checked_sub(1), |&at| nest[at].parent)
+            .find(|&at| holds(nest[at].span))
     }
 }

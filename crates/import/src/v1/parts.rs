@@ -34,7 +34,9 @@ pub fn select(mut files: Vec<Source>) -> Result<Vec<Selected>> {
     // A file and its gzipped copy.
     files.dedup_by_key(|file| file.name());
     let mut selected = Vec::new();
-    for same in files.chunk_by(|a, b| kind(a).map(|it| it.0) == kind(b).map(|it| it.0)) {
+    for same in
+        files.chunk_by(|a, b| kind(a).map(|(kind, _)| kind) == kind(b).map(|(kind, _)| kind))
+    {
         match same {
             [parts @ .., joined] if kind(joined).is_some_and(|(_, is_joined)| is_joined) => {
                 selected.extend(with_missing_parts(joined, parts)?);
@@ -48,13 +50,16 @@ pub fn select(mut files: Vec<Source>) -> Result<Vec<Selected>> {
 /// A part is in `joined` if its first and its last record are.
 fn with_missing_parts(joined: &Source, parts: &[Source]) -> Result<Vec<Selected>> {
     let ends = parts.iter().map(ends).collect::<Result<Vec<_>>>()?;
-    let mut absent = FxHashSet::from_iter(ends.iter().flatten().map(Vec::as_slice));
+    let mut absent: FxHashSet<_> = ends.iter().flatten().map(Vec::as_slice).collect();
     if !absent.is_empty() {
         for_each_record(joined, |line, _| _ = absent.remove(line))?;
     }
     let mut selected = vec![Selected::from(joined.clone())];
     for (part, ends) in parts.iter().zip(&ends) {
-        let missing = ends.iter().filter(|it| absent.contains(&it[..])).count();
+        let missing = ends
+            .iter()
+            .filter(|line| absent.contains(&line[..]))
+            .count();
         if (1..ends.len()).contains(&missing) {
             for_each_record(part, |line, _| _ = selected[0].repeats.insert(line.into()))?;
         }
@@ -82,7 +87,11 @@ fn for_each_record(source: &Source, mut visit: impl FnMut(&[u8], bool)) -> Resul
     loop {
         bytes.clear();
         let mut limited = stream.by_ref().take(limits::LINE_BYTES as u64);
-        if (limited.read_until(b'\n', &mut bytes)).in_file(source.path())? == 0 {
+        if limited
+            .read_until(b'\n', &mut bytes)
+            .in_file(source.path())?
+            == 0
+        {
             return Ok(());
         }
         let line = bytes.trim_ascii();

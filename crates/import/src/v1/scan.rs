@@ -162,9 +162,9 @@ impl Scanner {
         let ends_well = |id, pid: Option<u32>, before: Option<(u64, Option<u32>)>| match pid {
             Some(pid) => {
                 let mut calls = log.hip().iter().chain(log.hsa());
-                before.is_some_and(|it| it.1 == Some(pid)) || calls.any(|call| call.pid == pid)
+                before.is_some_and(|last| last.1 == Some(pid)) || calls.any(|call| call.pid == pid)
             }
-            None => !log.has_new_lines && before.is_none_or(|it| digits(id) >= digits(it.0)),
+            None => !log.has_new_lines && before.is_none_or(|last| digits(id) >= digits(last.0)),
         };
         match line {
             Line::Dispatch(dispatch) => {
@@ -177,18 +177,24 @@ impl Scanner {
                     Some(before) if before.has_id => call.id.map(digits) >= Some(digits(before.id)),
                     None if log.has_new_lines => call.id.is_some(),
                     _ => {
-                        let count = |it| call.arguments.matches(it).count();
+                        let count = |bracket| call.arguments.matches(bracket).count();
                         count('(') == count(')')
                     }
                 }
             }
-            Line::Operation(it) => {
+            Line::Operation(operation) => {
                 let before = log.operations().last();
-                ends_well(it.id, it.pid, before.map(|it| (it.id, it.pid)))
+                ends_well(
+                    operation.id,
+                    operation.pid,
+                    before.map(|last| (last.id, last.pid)),
+                )
             }
-            Line::AsyncCopy(_, id, pid) => {
-                ends_well(*id, *pid, log.copies().last().map(|it| (it.id, it.pid)))
-            }
+            Line::AsyncCopy(_, id, pid) => ends_well(
+                *id,
+                *pid,
+                log.copies().last().map(|copy| (copy.id, copy.pid)),
+            ),
             Line::Counter(..) | Line::Marker(_) => true,
             Line::Damaged | Line::Other => false,
         }
@@ -267,7 +273,7 @@ impl Scanner {
     }
 
     fn add_dispatch(&mut self, line: &DispatchLine) -> Result<usize, String> {
-        let property = |key| number(line.properties.iter().find(|it| it.0 == key)?.1);
+        let property = |key| number(line.properties.iter().find(|property| property.0 == key)?.1);
         let pid = property("pid");
         self.log.note_dialect(pid.is_none());
         let (row, is_new) = self.log.dispatches.add(Row {
@@ -343,7 +349,7 @@ impl Scanner {
 fn could_start_a_record(text: &str) -> bool {
     let start = text.get(.."dispatch[".len()).unwrap_or(text);
     "dispatch[".starts_with(start)
-        || text.starts_with(|it| matches!(it, '0'..='9' | ' ' | ',' | '\0'))
+        || text.starts_with(|letter| matches!(letter, '0'..='9' | ' ' | ',' | '\0'))
 }
 
 impl FileState {

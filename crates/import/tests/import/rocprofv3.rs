@@ -291,10 +291,10 @@ fn json_beyond_the_limits_is_refused() {
 #[test]
 fn json_cut_at_any_byte_gives_the_records_before() {
     let file = text("rocprofv3-json/70_results.json");
-    let ends = Vec::from_iter(
-        file.match_indices("\"z\":1}}}")
-            .map(|(at, end)| at + end.len()),
-    );
+    let ends: Vec<_> = file
+        .match_indices("\"z\":1}}}")
+        .map(|(at, end)| at + end.len())
+        .collect();
     let counted = file.find("callback_records").unwrap()..ends[1];
     for cut in (file.find('[').unwrap() + 1..file.len() - 1).step_by(3) {
         let (processes, warning) = open_files(&[("t.json", &file[..cut])]).unwrap();

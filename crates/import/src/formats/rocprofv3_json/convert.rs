@@ -5,13 +5,16 @@ use std::path::Path;
 use hsaprof_capture::names::display_name;
 use hsaprof_model::{
     Agent, AgentKind, Allocation, CodeObject, Context, Counter, CounterValue, Dispatch, Error,
-    Kernel, MemoryCopy, Outcome, Place, Process, Region, RegionKind, Result, Scope, Span,
+    Kernel, MemoryCopy, Outcome, Place, Process, Region, RegionKind, Result, Scope, Sorter, Span,
 };
 use rustc_hash::FxHashMap;
 
 use super::schema::{self, Entry, Event, Id, Symbol};
 use crate::formats::rocprofiler_sdk;
 use crate::reader::{Emitter, ProcessReader};
+use crate::spool::SpooledList;
+
+const SORTER_BYTES: usize = 16 << 20;
 
 /// What the records refer to.
 struct Converter<'a> {
@@ -95,25 +98,22 @@ pub(super) fn process(
         records.kernel_dispatch,
         input.callback_records.counter_collection,
     )?;
-    let calls = [
+    for list in [records.memory_allocation, records.scratch_memory] {
+        list.for_each(|event| converter.allocation(event))?;
+    }
+    records
+        .memory_copy
+        .for_each(|event| converter.copy(event))?;
+    for list in [
         records.hip_api,
         records.hsa_api,
         records.marker_api,
         records.rccl_api,
-    ];
-    let calls = calls
-        .into_iter()
-        .chain([records.rocdecode_api, records.rocjpeg_api]);
-    calls
-        .flatten()
-        .try_for_each(|event| converter.call(event))?;
-    let mut copies = records.memory_copy.into_iter();
-    copies.try_for_each(|event| converter.copy(event))?;
-    let mut allocations = records
-        .memory_allocation
-        .into_iter()
-        .chain(records.scratch_memory);
-    allocations.try_for_each(|event| converter.allocation(event))?;
+        records.rocdecode_api,
+        records.rocjpeg_api,
+    ] {
+        list.for_each(|event| converter.call(event))?;
+    }
     if let count @ 1.. = records.pc_sample_host_trap.len() + records.pc_sample_stochastic.len() {
         context.warn(
             path,
@@ -255,31 +255,41 @@ impl<'a> Converter<'a> {
     /// A dispatch that was both traced and counted becomes one.
     fn dispatches(
         &mut self,
-        traced: Vec<schema::Dispatch>,
-        counted: Vec<schema::Collection>,
+        traced: SpooledList<schema::Dispatch>,
+        counted: SpooledList<schema::Collection>,
     ) -> Result<()> {
-        let id = |record: &schema::Dispatch| record.dispatch_info.dispatch_id;
-        let mut readings: FxHashMap<u64, Vec<_>> = traced
-            .iter()
-            .map(|record| (id(record), Vec::new()))
-            .collect();
-        let mut untraced = Vec::new();
-        for collection in counted {
-            match readings.get_mut(&id(&collection.dispatch_data)) {
-                Some(readings) => readings.extend(collection.records),
-                None => untraced.push(collection),
-            }
+        if counted.is_empty() {
+            return traced.for_each(|record| self.add_dispatch(record, Vec::new()));
         }
-        for record in traced {
-            let readings = readings.remove(&id(&record)).unwrap_or_default();
-            self.add_dispatch(record, readings)?;
-        }
-        for collection in untraced {
+        // By id, with the readings of one that was counted. The traced twin has none, and is first.
+        let mut sorter = Sorter::new(SORTER_BYTES);
+        traced.for_each(|record| sorter.push(record.dispatch_info.dispatch_id, &(record, None)))?;
+        counted.for_each(|collection| {
             let mut record = collection.dispatch_data;
             (record.thread_id, record.stream_id) = (collection.thread_id, collection.stream_id);
-            self.add_dispatch(record, collection.records)?;
+            sorter.push(
+                record.dispatch_info.dispatch_id,
+                &(record, Some(collection.records)),
+            )
+        })?;
+        let mut last = None::<(u64, schema::Dispatch, Vec<schema::Reading>)>;
+        for entry in sorter.finish()?.iter()? {
+            match (entry?, &mut last) {
+                ((id, (_, Some(more))), Some((last_id, _, readings))) if id == *last_id => {
+                    readings.extend(more)
+                }
+                ((id, (record, readings)), _) => {
+                    if let Some((_, record, readings)) =
+                        last.replace((id, record, readings.unwrap_or_default()))
+                    {
+                        self.add_dispatch(record, readings)?;
+                    }
+                }
+            }
         }
-        Ok(())
+        last.map_or(Ok(()), |(_, record, readings)| {
+            self.add_dispatch(record, readings)
+        })
     }
 
     fn add_dispatch(

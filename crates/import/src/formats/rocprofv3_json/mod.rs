@@ -1,5 +1,5 @@
 //! rocprofv3's `results.json`. Its records may precede the tables that name their kernels and
-//! functions, so those of a file are held in memory until its end.
+//! functions, so they are spooled until the end of the file.
 
 mod convert;
 mod mend;

@@ -1,8 +1,13 @@
 //! The parts of the document that are read. Versions differ in their keys, so most are optional.
+//!
+//! Records are also read back from the spool, which is not "human readable", and has their fields
+//! as the types that they are here.
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::spool::SpooledList;
 
 #[derive(Deserialize)]
 pub(super) struct Document {
@@ -39,7 +44,7 @@ pub(super) struct Node {
     pub hostname: String,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub(super) struct Id {
     pub handle: u64,
 }
@@ -125,28 +130,28 @@ pub(super) struct Symbol {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct CallbackRecords {
-    pub counter_collection: Vec<Collection>,
+    pub counter_collection: SpooledList<Collection>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct BufferRecords {
-    pub kernel_dispatch: Vec<Dispatch>,
-    pub hip_api: Vec<Event>,
-    pub hsa_api: Vec<Event>,
-    pub marker_api: Vec<Event>,
-    pub rccl_api: Vec<Event>,
-    pub rocdecode_api: Vec<Event>,
-    pub rocjpeg_api: Vec<Event>,
-    pub memory_copy: Vec<Event>,
-    pub memory_allocation: Vec<Event>,
+    pub kernel_dispatch: SpooledList<Dispatch>,
+    pub hip_api: SpooledList<Event>,
+    pub hsa_api: SpooledList<Event>,
+    pub marker_api: SpooledList<Event>,
+    pub rccl_api: SpooledList<Event>,
+    pub rocdecode_api: SpooledList<Event>,
+    pub rocjpeg_api: SpooledList<Event>,
+    pub memory_copy: SpooledList<Event>,
+    pub memory_allocation: SpooledList<Event>,
     #[serde(alias = "scratch_api")]
-    pub scratch_memory: Vec<Event>,
+    pub scratch_memory: SpooledList<Event>,
     pub pc_sample_host_trap: Vec<IgnoredAny>,
     pub pc_sample_stochastic: Vec<IgnoredAny>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct Correlation {
     pub internal: u64,
@@ -154,7 +159,7 @@ pub(super) struct Correlation {
     pub ancestor: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Dispatch {
     #[serde(default)]
     pub thread_id: u32,
@@ -166,7 +171,7 @@ pub(super) struct Dispatch {
     pub dispatch_info: DispatchInfo,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct DispatchInfo {
     pub agent_id: Id,
@@ -179,14 +184,14 @@ pub(super) struct DispatchInfo {
     pub grid_size: Size,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
 pub(super) struct Size {
     pub x: u32,
     pub y: u32,
     pub z: u32,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Collection {
     #[serde(default)]
     pub thread_id: u32,
@@ -196,7 +201,7 @@ pub(super) struct Collection {
     pub records: Vec<Reading>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Reading {
     pub counter_id: Id,
     #[serde(deserialize_with = "number_or_word")]
@@ -204,13 +209,16 @@ pub(super) struct Reading {
 }
 
 fn number_or_word<'de, D: serde::Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    if !input.is_human_readable() {
+        return f64::deserialize(input);
+    }
     let value = Value::deserialize(input)?;
     let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
     number.ok_or_else(|| serde::de::Error::custom("a counter's value is not a number"))
 }
 
 /// A call, a copy or an allocation.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Event {
     pub kind: usize,
     pub operation: usize,
@@ -238,6 +246,9 @@ pub(super) struct Event {
 
 /// A number, hexadecimal text or an id, by version.
 fn address<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    if !input.is_human_readable() {
+        return u64::deserialize(input);
+    }
     let value = Value::deserialize(input)?;
     let hex = || u64::from_str_radix(value.as_str()?.strip_prefix("0x")?, 16).ok();
     let address = value.as_u64().or_else(hex).or(value["handle"].as_u64());
@@ -246,6 +257,9 @@ fn address<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u64, D::Error> 
 
 /// As `name=value, name=value`.
 fn arguments<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Box<str>, D::Error> {
+    if !input.is_human_readable() {
+        return Box::<str>::deserialize(input);
+    }
     #[derive(Deserialize)]
     struct Argument {
         name: String,
