@@ -29,6 +29,7 @@ mod parquet;
 mod planned;
 pub mod query;
 mod rocpd;
+mod sorting;
 mod statistics;
 mod tally;
 mod timeline;

@@ -1,6 +1,9 @@
 //! Times `pivot`, `convert -f csv` and `tblextr` on generated inputs, beside the Python programs
-//! that they replace where their paths are given. See docs/overhead.md.
+//! that they replace where their paths are given. With `--large`, times every command that reads
+//! traces. See docs/overhead.md.
 
+mod capture;
+mod large;
 mod measure;
 mod workload;
 
@@ -25,6 +28,11 @@ struct Args {
     /// Runs of hsaprof, of which the median is shown. AMD's programs run once
     #[arg(long, default_value_t = 5)]
     runs: usize,
+    #[command(flatten)]
+    large: large::Args,
+    /// Another build to measure, such as an earlier release
+    #[arg(long, value_name = "PATH", default_value = env!("CARGO_BIN_EXE_hsaprof"))]
+    hsaprof: PathBuf,
     /// Keep the inputs here, and use them again
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
@@ -55,6 +63,15 @@ fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let store = args.keep.as_deref().unwrap_or(scratch.path());
     let output = scratch.path().join("output");
+    if let Some(dispatches) = args.large.large {
+        let bench = large::Bench {
+            hsaprof: &args.hsaprof,
+            store,
+            output: &output,
+            runs: args.runs,
+        };
+        return bench.run(dispatches, &args.large);
+    }
     let generators = Generators {
         python: &args.python,
         directory: &args.generators,
@@ -73,7 +90,7 @@ fn main() -> Result<()> {
             println!("| {name} | {program} | {wall:.digits$} | {cpu:.digits$} | {peak:.1} |");
         };
 
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hsaprof"));
+        let mut command = Command::new(&args.hsaprof);
         command.args(workload.subcommand()).args(&arguments);
         let ours = median_cost(&mut command, &output, args.runs)?;
         show("hsaprof", ours, 2);

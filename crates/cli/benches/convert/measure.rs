@@ -29,15 +29,17 @@ impl Cost {
     }
 }
 
-/// Each run finds the directory `output` empty, and must leave something in it.
+/// Each run finds the directory `output` empty, and must leave something in it or on stdout.
 pub fn median_cost(command: &mut Command, output: &Path, runs: usize) -> Result<Cost> {
     let mut costs = Vec::new();
     for _ in 0..runs.max(1) {
         fs::create_dir(output)?;
         let mut said = tempfile::tempfile()?;
         command.stderr(said.try_clone()?);
+        let printed = tempfile::tempfile()?;
+        command.stdout(printed.try_clone()?);
         let start = Instant::now();
-        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn();
+        let child = command.stdin(Stdio::null()).spawn();
         let usage = child
             .with_context(|| format!("cannot run {command:?}"))?
             .wait4()?;
@@ -54,7 +56,7 @@ pub fn median_cost(command: &mut Command, output: &Path, runs: usize) -> Result<
             io::read_to_string(said)?
         );
         ensure!(
-            fs::read_dir(output)?.next().is_some(),
+            fs::read_dir(output)?.next().is_some() || printed.metadata()?.len() > 0,
             "{command:?} wrote nothing"
         );
         fs::remove_dir_all(output)?;
@@ -65,8 +67,8 @@ pub fn median_cost(command: &mut Command, output: &Path, runs: usize) -> Result<
         values[values.len() / 2]
     };
     Ok(Cost {
-        wall: median(|it| it.wall),
-        cpu: median(|it| it.cpu),
-        peak: median(|it| it.peak),
+        wall: median(|cost| cost.wall),
+        cpu: median(|cost| cost.cpu),
+        peak: median(|cost| cost.peak),
     })
 }

@@ -159,3 +159,14 @@ fn table(query: &Query) -> Result<()> {
     })?;
     terminal::print(table.trim_fmt() + "\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_on_a_terminal_is_escaped_and_means_the_same() {
+        let json = "\"é\u{202e}\u{9b}\\n\"";
+        assert_eq!(printable_json(json), r#""é\u202e\u009b\n""#);
+    }
+}

@@ -39,15 +39,16 @@ enum Layout {
 }
 
 pub fn tblextr(args: Tblextr) -> Result<ExitCode> {
-    let mut options = Options::default();
-    options.layout = args.layout.map(|layout| match layout {
-        Layout::Old => tblextr::Layout::Rocm2_9,
-        Layout::New => tblextr::Layout::Rocm6_2,
-    });
-    options.merge_pids =
-        args.merge_pids || env::var_os("ROCP_MERGE_PIDS").is_some_and(|value| !value.is_empty());
-    options.rename_kernels = args.kernel_rename || env::var_os("ROCP_RENAME_KERNEL").is_some();
-    options.skip_ownerless = env::var_os("ROCP_CTRL_RATE").is_some();
+    let options = Options {
+        layout: args.layout.map(|layout| match layout {
+            Layout::Old => tblextr::Layout::Rocm2_9,
+            Layout::New => tblextr::Layout::Rocm6_2,
+        }),
+        merge_pids: args.merge_pids
+            || env::var_os("ROCP_MERGE_PIDS").is_some_and(|value| !value.is_empty()),
+        rename_kernels: args.kernel_rename || env::var_os("ROCP_RENAME_KERNEL").is_some(),
+        skip_ownerless: env::var_os("ROCP_CTRL_RATE").is_some(),
+    };
     let written =
         progress::watch(|context| tblextr::tblextr(&args.output, &args.inputs, &options, context))?;
     for path in written {

@@ -3,6 +3,7 @@
 mod commands;
 mod counters;
 mod diff;
+mod exports;
 mod manual;
 mod parquet;
 mod passes;

@@ -12,7 +12,7 @@ const FIXTURE: &str = include_str!("../../../trace/tests/fixtures/rocprofv3-json
 const MANUAL: &str = include_str!("../../../../docs/recipes.md");
 
 /// The rows of each query, or `None` without DuckDB.
-fn duckdb<const N: usize>(dataset: &Path, queries: [&str; N]) -> Option<[Value; N]> {
+pub fn duckdb<const N: usize>(dataset: &Path, queries: [&str; N]) -> Option<[Value; N]> {
     let script = "import duckdb, json, sys\n\
                   print(json.dumps([duckdb.sql(query).fetchall() for query in sys.argv[1:]]))";
     let python = std::env::var_os("HSAPROF_PYTHON").or_else(|| skip("HSAPROF_PYTHON"))?;

@@ -26,7 +26,9 @@ pub(super) fn write_as_spelt(log: &Log, out: &mut impl Write) -> io::Result<()> 
         let row = &table.rows[position];
         integer(line.field(), row.index);
         quoted(line.field(), &log.strings[row.name]);
-        let times = (row.times).map_or([Cell::Missing; 4], |it| it.values().map(Cell::Integer));
+        let times = row.times.map_or([Cell::Missing; 4], |times| {
+            times.values().map(Cell::Integer)
+        });
         let cells = (0..table.columns().len()).map(|column| table.get(position, column));
         for cell in cells.chain(times.into_iter().take(time_columns)) {
             match cell {
@@ -81,7 +83,7 @@ pub(super) fn write_statistics(
         *calls += 1;
         *total += i128::from(signed_duration(slice.span));
     }
-    let mut sums = Vec::from_iter(sums);
+    let mut sums: Vec<_> = sums.into_iter().collect();
     sums.sort_by(|(a, (_, of_a)), (b, (_, of_b))| (Reverse(of_a), a).cmp(&(Reverse(of_b), b)));
     let all: i128 = sums.iter().map(|(_, (_, total))| total).sum();
 
@@ -89,9 +91,10 @@ pub(super) fn write_statistics(
     let mut line = Line::default();
     let is_old = layout == Layout::Rocm2_9;
     for (name, (calls, total)) in sums {
-        match is_old && !table.is_exported {
-            true => minimal(line.field(), &name),
-            false => quoted(line.field(), &name),
+        if is_old && !table.is_exported {
+            minimal(line.field(), &name)
+        } else {
+            quoted(line.field(), &name)
         }
         for number in [calls, total, total / calls] {
             integer(line.field(), number);

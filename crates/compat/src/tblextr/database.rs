@@ -4,34 +4,41 @@ use rusqlite::Connection;
 use rusqlite::types::{ToSql, ToSqlOutput};
 
 use super::table::{Report, Table, Value};
-use hsaprof_export::output::Output;
+use hsaprof_export::output::{Output, create_database, sql_cause};
 use hsaprof_import::sqlite;
 use hsaprof_import::v1::SIMULATED_VIEW;
-use hsaprof_model::InFile;
-use hsaprof_model::{Context, Error, Place, Result};
+use hsaprof_model::{Context, Error, InFile, Place, Result};
 
 const TEXT_COLUMNS: [&str; 5] = ["Name", "KernelName", "args", "Data", "roctx-range"];
 
 pub(super) fn write(report: &Report, output: &Output, context: &Context) -> Result<()> {
-    let connection = hsaprof_export::output::create_database(output)?;
-    connection
-        .execute_batch("PRAGMA page_size = 32768")
-        .in_file(output.path())?;
+    let connection = create_database(output)?;
+    let execute = |sql: &str| {
+        connection
+            .execute_batch(sql)
+            .map_err(sql_cause)
+            .in_file(output.path())
+    };
+    execute("PRAGMA page_size = 32768")?;
     for table in &report.tables {
         let place = || Place::Table(table.name.into());
-        fill(&connection, table, context).map_err(|it| Error::at(output.path(), place(), it))?;
+        fill(&connection, table, context)
+            .map_err(|cause| Error::at(output.path(), place(), sql_cause(cause)))?;
     }
     if report.is_simulated {
         let note = format!("CREATE VIEW {SIMULATED_VIEW} AS SELECT 'simulated' AS GPU");
-        connection.execute_batch(&note).in_file(output.path())?;
+        execute(&note)?;
     }
-    connection.execute_batch("COMMIT").in_file(output.path())
+    execute("COMMIT")
 }
 
 fn fill(connection: &Connection, table: &Table, context: &Context) -> rusqlite::Result<()> {
-    let declare = |column: &&str| match TEXT_COLUMNS.contains(column) {
-        true => sqlite::quoted(column) + " TEXT",
-        false => sqlite::quoted(column) + " INTEGER",
+    let declare = |column: &&str| {
+        if TEXT_COLUMNS.contains(column) {
+            sqlite::quoted(column) + " TEXT"
+        } else {
+            sqlite::quoted(column) + " INTEGER"
+        }
     };
     let columns: Vec<_> = table.columns.iter().map(declare).collect();
     let (name, slots) = (table.name, vec!["?"; columns.len()].join(","));

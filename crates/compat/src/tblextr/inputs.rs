@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Options;
 use hsaprof_import::source::Source;
 use hsaprof_import::v1::{Kind, Log, Scanner, Selected, select};
-use hsaprof_model::InFile;
-use hsaprof_model::{Context, Error, Place, Result};
+use hsaprof_model::{Context, Error, InFile, Place, Result};
 
 pub(super) fn read(
     inputs: &[impl AsRef<Path>],
@@ -17,7 +16,10 @@ pub(super) fn read(
     context: &Context,
 ) -> Result<Log> {
     let (mut passes, mut seen) = (Vec::new(), BTreeSet::new());
-    let named = BTreeSet::from_iter(inputs.iter().map(|it| identity(it.as_ref())));
+    let named: BTreeSet<_> = inputs
+        .iter()
+        .map(|input| identity(input.as_ref()))
+        .collect();
     for (position, input) in inputs.iter().map(AsRef::as_ref).enumerate() {
         let (mut files, mut traces) = find(input, &named)?;
         if position > 0 {
@@ -44,10 +46,12 @@ pub(super) fn read(
     }
     if inputs.len() != 1 && passes.iter().all(Vec::is_empty) {
         let nothing = Error::Request("there is no input".into());
-        return Err(inputs.first().map_or(nothing, |it| missing(it.as_ref())));
+        return Err(inputs
+            .first()
+            .map_or(nothing, |input| missing(input.as_ref())));
     }
 
-    let bytes = |it: &Selected| it.source.bytes();
+    let bytes = |file: &Selected| file.source.bytes();
     context.begin("reading", passes.iter().flatten().map(bytes).sum());
     let mut scanner = Scanner::default();
     scanner.log.dispatches.joins_by_order = options.merge_pids;
@@ -63,9 +67,10 @@ pub(super) fn read(
     }
     let unmatched = scanner.log.dispatches.unmatched;
     if unmatched > 0 {
-        let advice = match options.merge_pids {
-            true => "",
-            false => "; --merge-pids joins passes that ran under different pids",
+        let advice = if options.merge_pids {
+            ""
+        } else {
+            "; --merge-pids joins passes that ran under different pids"
         };
         context.note(format!(
             "dispatches of later passes that match no earlier one in process, number and kernel \
@@ -99,7 +104,7 @@ fn find(input: &Path, named: &BTreeSet<PathBuf>) -> Result<(Vec<PathBuf>, Vec<Pa
     let is_joined = |path: &PathBuf| Kind::of(&name(path)) == Some((Kind::Results, true));
     if kind.is_some_and(|(kind, _)| kind == Kind::Results)
         && input.exists()
-        && results.iter().any(|it| is_joined(it) && is_named(it))
+        && results.iter().any(|path| is_joined(path) && is_named(path))
     {
         return Ok((results.into_iter().filter(is_named).collect(), traces));
     }

@@ -24,9 +24,10 @@ pub(super) fn write(
             out,
             r#",{{"args":{{"name":"{label}"}},"ph":"M","pid":{lane},"name":"process_name""#
         )?;
-        match is_old {
-            true => writeln!(out, "}}")?,
-            false => writeln!(out, r#","sort_index":{position}}}"#)?,
+        if is_old {
+            writeln!(out, "}}")?
+        } else {
+            writeln!(out, r#","sort_index":{position}}}"#)?
         }
     }
     for name in &timeline.tables {
@@ -98,9 +99,10 @@ fn head(out: &mut Vec<u8>, slice: &Slice, is_old: bool) {
         ),
     ] {
         out.extend_from_slice(key.as_bytes());
-        match is_string {
-            true => argument(out, &Value::Integer(value)),
-            false => integer(out, value),
+        if is_string {
+            argument(out, &Value::Integer(value))
+        } else {
+            integer(out, value)
         }
     }
     out.extend_from_slice(br#","args":{"#);

@@ -19,12 +19,14 @@ pub(super) fn report<'a>(log: &'a Log, context: &Context) -> Report<'a> {
         context.note("the 2.9 layout has no table for markers, so they are left out".into());
     }
     let tables = [
-        (log.hsa.as_ref())
-            .map(|it| calls("HSA", HSA, it, log).with_statistics(Some("hsa_stats.csv"))),
+        log.hsa
+            .as_ref()
+            .map(|list| calls("HSA", HSA, list, log).with_statistics(Some("hsa_stats.csv"))),
         log.copies.is_some().then(|| copies(log)),
         log.operations.is_some().then(|| operations(log)),
-        (log.hip.as_ref())
-            .map(|it| calls("HIP", HIP, it, log).with_statistics(Some("hip_stats.csv"))),
+        log.hip
+            .as_ref()
+            .map(|list| calls("HIP", HIP, list, log).with_statistics(Some("hip_stats.csv"))),
         Some(Table::dispatches(
             "A",
             log,
@@ -45,11 +47,11 @@ fn calls<'a>(name: &'static str, lane: u64, calls: &'a [Call], log: &'a Log) -> 
     let len = calls.len() + submissions.len();
     let submissions = std::sync::Arc::<[(&Row, u64)]>::from(submissions);
     let call = move |row: usize| match calls.get(row) {
-        Some(it) => (
-            it.span,
-            it.tid,
-            &log.strings[it.name],
-            &log.strings[it.arguments],
+        Some(call) => (
+            call.span,
+            call.tid,
+            &log.strings[call.name],
+            &log.strings[call.arguments],
         ),
         None => {
             let (dispatch, time_ns) = submissions[row - calls.len()];
@@ -112,12 +114,22 @@ fn operations(log: &Log) -> Table<'_> {
         "BeginNs EndNs dev-id queue-id Name pid tid Index DurationNs",
         all.len(),
         move |row, values| {
-            let (it, span) = (&all[row], all[row].span);
-            values
-                .extend([span.start_ns, span.end_ns, it.device.into(), it.queue].map(Value::from));
+            let (operation, span) = (&all[row], all[row].span);
+            values.extend(
+                [
+                    span.start_ns,
+                    span.end_ns,
+                    operation.device.into(),
+                    operation.queue,
+                ]
+                .map(Value::from),
+            );
             values.push(Value::Text(name(row).into()));
-            values.extend([gpu_track(it.device).lane, 0].map(Value::from));
-            values.extend([Value::Integer(it.id.wrapping_sub(1) as i64), duration(span)]);
+            values.extend([gpu_track(operation.device).lane, 0].map(Value::from));
+            values.extend([
+                Value::Integer(operation.id.wrapping_sub(1) as i64),
+                duration(span),
+            ]);
         },
         move |row| {
             Some(Slice::new(
@@ -137,7 +149,7 @@ fn timeline(log: &Log) -> Timeline {
     ];
     let lanes = lanes.into_iter().filter(|lane| lane.0);
     let mut labels: Vec<_> = lanes.map(|(_, lane, label)| (lane, label.into())).collect();
-    let devices = log.operations().iter().map(|it| it.device);
+    let devices = log.operations().iter().map(|operation| operation.device);
     let used = log.dispatches.rows.iter().map(|row| row.gpu).chain(devices);
     labels.extend(gpus(used).map(|gpu| (gpu_track(gpu).lane, format!("GPU{gpu}"))));
     let tables = ["A", "HSA", "COPY", "HIP", "OPS"];
@@ -178,12 +190,12 @@ fn arrows(log: &Log) -> Groups<(u64, u64)> {
     let copying = log
         .hsa()
         .iter()
-        .filter(|it| it.copies(&log.strings))
+        .filter(|call| call.copies(&log.strings))
         .count();
     let copies = log
         .copies()
         .iter()
-        .filter_map(|it| Some((it.owner?, it.span)));
+        .filter_map(|copy| Some((copy.owner?, copy.span)));
     for (call, span) in flows::last_of_each(copies) {
         add(
             copying,
@@ -191,7 +203,8 @@ fn arrows(log: &Log) -> Groups<(u64, u64)> {
         );
     }
     let operations = log.operations().iter();
-    let operations = operations.filter_map(|it| Some(((it.owner?, it.device), it.span)));
+    let operations = operations
+        .filter_map(|operation| Some(((operation.owner?, operation.device), operation.span)));
     let operations = flows::last_of_each(operations);
     let owners = operations.chunk_by(|a, b| a.0.0 == b.0.0).count();
     for ((call, device), span) in operations {

@@ -15,19 +15,16 @@ use std::path::{Path, PathBuf};
 use table::Report;
 
 use hsaprof_export::output::{self, Output};
-use hsaprof_model::InFile;
-use hsaprof_model::{Context, Error, Result};
+use hsaprof_model::{Context, Error, InFile, Result};
 
 /// The ROCm release whose tables and lanes are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Layout {
     Rocm2_9,
     Rocm6_2,
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// `None` is 2.9 for input in that dialect, and otherwise 6.2.
     pub layout: Option<Layout>,
@@ -47,7 +44,7 @@ pub fn tblextr(
     options: &Options,
     context: &Context,
 ) -> Result<Vec<PathBuf>> {
-    let is_database = match output.extension().and_then(|it| it.to_str()) {
+    let is_database = match output.extension().and_then(|ending| ending.to_str()) {
         Some("db") => true,
         Some("csv") => false,
         _ => return Err(Error::file(output, "the output must end in .csv or .db")),

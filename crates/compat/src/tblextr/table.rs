@@ -218,7 +218,7 @@ impl<'a> From<&'a str> for Value<'a> {
 /// As SQLite stores it in an INTEGER column.
 impl<'a> From<Cell<'a>> for Value<'a> {
     fn from(cell: Cell<'a>) -> Self {
-        match (cell, cell.real().filter(|it| it.is_finite())) {
+        match (cell, cell.real().filter(|real| real.is_finite())) {
             (Cell::Integer(value), _) => value.into(),
             (_, Some(real)) if real.fract() == 0.0 && real.abs() < 2_f64.powi(63) => {
                 Self::Integer(real as i64)

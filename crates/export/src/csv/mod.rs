@@ -11,13 +11,12 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use file::CsvFile;
-use hsaprof_model::{
-    Catalog, Context, InFile, Needs, Outcome, Place, Record, Result, Sink, Sorter,
-};
-use rows::Rows;
+use hsaprof_model::{Catalog, Context, InFile, Needs, Outcome, Place, Record, Result, Sink, Span};
 pub(crate) use rows::operation;
+use rows::{RegionRow, Rows};
 
 use crate::output::Output;
+use crate::sorting::BackgroundSorter;
 use crate::{Options, Writer, while_writing};
 
 const AGENTS: &str = "agent_info.csv";
@@ -30,10 +29,30 @@ pub(crate) struct Csv<'a> {
     agents: CsvFile<'a>,
     /// In the order of [`rows::FILES`].
     files: [CsvFile<'a>; 6],
-    /// The records of this process: by start, then longest first, then as in the input.
-    records: Sorter<(u64, Reverse<u64>), Record>,
+    process: PendingProcess,
+}
+
+/// By start, then longest first. Ties stay as in the input.
+type TimeOrder = (u64, Reverse<u64>);
+
+/// The records that wait for the end of their process.
+struct PendingProcess {
+    /// Most records of a traced run are calls, whose rows need little of them.
+    regions: BackgroundSorter<TimeOrder, RegionRow>,
+    others: BackgroundSorter<TimeOrder, Record>,
     count: u64,
     has_graphs: bool,
+}
+
+impl PendingProcess {
+    fn new() -> Self {
+        Self {
+            regions: BackgroundSorter::new(SORT_BYTES),
+            others: BackgroundSorter::new(SORT_BYTES),
+            count: 0,
+            has_graphs: false,
+        }
+    }
 }
 
 impl<'a> Csv<'a> {
@@ -44,9 +63,7 @@ impl<'a> Csv<'a> {
             context,
             agents: file(AGENTS, agents::header()),
             files: rows::FILES.map(|(name, header)| file(name, header.into())),
-            records: Sorter::new(SORT_BYTES),
-            count: 0,
-            has_graphs: false,
+            process: PendingProcess::new(),
         }
     }
 }
@@ -56,22 +73,27 @@ impl Sink for Csv<'_> {
         self.options.needs()
     }
 
-    fn batch(&mut self, _: &Catalog, records: &[Record]) -> Result<()> {
+    fn batch(&mut self, catalog: &Catalog, records: &[Record]) -> Result<()> {
+        let process = &mut self.process;
         for record in records {
-            self.has_graphs |= match record {
+            process.has_graphs |= match record {
                 Record::Dispatch(dispatch) => dispatch.graph_id.is_some(),
                 Record::MemoryCopy(copy) => copy.graph_id.is_some(),
                 _ => false,
             };
             let span = record.span().unwrap_or_default();
-            self.records
-                .push((span.start_ns, Reverse(span.end_ns)), record)?;
+            let order = (span.start_ns, Reverse(span.end_ns));
+            match RegionRow::new(catalog, record) {
+                Some(row) => process.regions.push(order, row)?,
+                None => process.others.push(order, record.clone())?,
+            }
         }
-        self.count += records.len() as u64;
+        process.count += records.len() as u64;
         Ok(())
     }
 
     fn end_process(&mut self, catalog: &Catalog, _: &Outcome) -> Result<()> {
+        let process = std::mem::replace(&mut self.process, PendingProcess::new());
         let guid = &catalog.process.guid;
         // Agents stay in the order of the inputs.
         self.agents.begin_process(guid, "", false)?;
@@ -79,16 +101,21 @@ impl Sink for Csv<'_> {
             self.agents.row(|row| agents::cells(row, agent))?;
         }
         for file in &mut self.files {
-            file.begin_process(guid, guid, self.has_graphs)?;
+            file.begin_process(guid, guid, process.has_graphs)?;
         }
-        let sorted = std::mem::replace(&mut self.records, Sorter::new(SORT_BYTES)).finish()?;
-        let rows = Rows::new(catalog, self.options, self.has_graphs);
-        while_writing(self.context, std::mem::take(&mut self.count), || {
-            for entry in sorted.iter()? {
-                rows.add(&entry?.1, &mut self.files)?;
-                self.context.advance(1);
-            }
-            Ok(())
+        let mut rows = Rows::new(catalog, self.options, process.has_graphs);
+        let context = self.context;
+        while_writing(context, process.count, || {
+            process
+                .regions
+                .for_each(|&(start_ns, Reverse(end_ns)), region| {
+                    context.advance(1);
+                    rows.add_region(region, Span::new(start_ns, end_ns), &mut self.files)
+                })?;
+            process.others.for_each(|_, record| {
+                context.advance(1);
+                rows.add(record, &mut self.files)
+            })
         })
     }
 }

@@ -3,7 +3,11 @@
 use hsaprof_import::rocpd_schema::PAUSE;
 use hsaprof_model::{
     Allocation, AllocationKind, AllocationLevel, Catalog, Dispatch, MemoryCopy, Record, Result,
+    Span, Text,
 };
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::file::{Cells, CsvFile};
 use crate::Options;
@@ -43,12 +47,55 @@ pub(super) const FILES: [(&str, &str); 6] = [
     ),
 ];
 
+/// A row of the file of regions, without its times.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RegionRow {
+    title: Title,
+    thread_id: u32,
+    correlation_id: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Title {
+    Function { category: Text, name: Text },
+    Message { category: Text, message: String },
+    Pause,
+}
+
+impl RegionRow {
+    /// `None` for a record of another file.
+    pub(super) fn new(catalog: &Catalog, record: &Record) -> Option<Self> {
+        let (title, thread_id, correlation_id) = match record {
+            Record::Region(region) => {
+                let (category, name) = (region.category, region.name);
+                let title = match &*region.message {
+                    "" => Title::Function { category, name },
+                    message => Title::Message {
+                        category,
+                        message: message.into(),
+                    },
+                };
+                (title, region.thread_id, region.correlation_id)
+            }
+            Record::Pause(_) => (Title::Pause, catalog.process.pid, 0),
+            _ => return None,
+        };
+        Some(Self {
+            title,
+            thread_id,
+            correlation_id,
+        })
+    }
+}
+
 /// Spells the records of one process.
 pub(super) struct Rows<'a> {
     catalog: &'a Catalog,
     options: &'a Options,
     has_graph_columns: bool,
     agent_labels: Vec<String>,
+    /// The cells that start the rows of each function, by its category and name.
+    functions: FxHashMap<(Text, Text), Vec<u8>>,
 }
 
 impl<'a> Rows<'a> {
@@ -58,31 +105,52 @@ impl<'a> Rows<'a> {
             catalog,
             options,
             has_graph_columns,
+            functions: FxHashMap::default(),
             agent_labels: agents
                 .map(|agent| agent.label(options.agent_index))
                 .collect(),
         }
     }
 
+    pub(super) fn add_region(
+        &mut self,
+        region: &RegionRow,
+        span: Span,
+        files: &mut [CsvFile; 6],
+    ) -> Result<()> {
+        let [.., regions, _] = files;
+        let (strings, pid) = (&self.catalog.strings, self.catalog.process.pid);
+        regions.row(|row| {
+            match region.title {
+                Title::Function { category, name } => {
+                    row.prepared(self.functions.entry((category, name)).or_insert_with(|| {
+                        let mut cells = Vec::new();
+                        Cells(&mut cells)
+                            .text(&strings[category])
+                            .text(&strings[name])
+                            .number(pid);
+                        cells
+                    }))
+                }
+                Title::Message {
+                    category,
+                    ref message,
+                } => row.text(&strings[category]).text(message).number(pid),
+                Title::Pause => row.text(PAUSE.0).text(PAUSE.1).number(pid),
+            };
+            row.number(region.thread_id)
+                .number(region.correlation_id)
+                .span(span);
+        })
+    }
+
     pub(super) fn add(&self, record: &Record, files: &mut [CsvFile; 6]) -> Result<()> {
-        let [counters, kernels, allocations, copies, regions, scratch] = files;
-        let catalog = self.catalog;
-        let pid = catalog.process.pid;
+        let [counters, kernels, allocations, copies, _, scratch] = files;
         match record {
             Record::Dispatch(dispatch) if !dispatch.unfinished => {
                 kernels.row(|row| self.kernel(row, dispatch))?;
                 self.counters(counters, dispatch)
             }
-            Record::Region(region) => regions.row(|row| {
-                row.text(&catalog.strings[region.category])
-                    .text(catalog.title(region));
-                row.number(pid).number(region.thread_id);
-                row.number(region.correlation_id).span(region.span);
-            }),
-            Record::Pause(span) => regions.row(|row| {
-                row.text(PAUSE.0).text(PAUSE.1);
-                row.number(pid).number(pid).number(0).span(*span);
-            }),
             Record::MemoryCopy(copy) => copies.row(|row| self.copy(row, copy)),
             Record::Allocation(allocation) if allocation.level == AllocationLevel::Scratch => {
                 scratch.row(|row| self.scratch(row, allocation))

@@ -153,8 +153,10 @@ impl Sink for Query {
             "string",
             "info_thread",
         ];
+        // Calls use up ids of events, which must not depend on the query.
+        let has_event_ids = self.stored.iter().any(|(_, column)| column == "event_id");
         Needs {
-            calls: of_calls.iter().any(|table| self.stores(table, "guid")),
+            calls: has_event_ids || of_calls.iter().any(|table| self.stores(table, "guid")),
             scopes: self.stores("kernel_dispatch", "region_name_id"),
         }
     }

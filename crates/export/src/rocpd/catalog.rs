@@ -60,6 +60,8 @@ fn process(
         "dropped_events": outcome.dropped_events,
         "has_all_copies": outcome.has_all_copies,
         "rank": rank,
+        "job_size": process.job.map(|job| job.size),
+        "job_identity": process.job.map(|job| job.identity),
         "rocm_version": process.rocm_version,
         "simulated": catalog.is_simulated(),
     }});

@@ -1,5 +1,6 @@
 //! Dispatches, counter values, regions, samples, copies and allocations.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use hsaprof_import::rocpd_schema::{ALL_ARGUMENTS, PAUSE};
@@ -345,7 +346,7 @@ impl ProcessRows {
 }
 
 /// What rocpd has no column for.
-fn region_json(region: &Region) -> String {
+fn region_json(region: &Region) -> Cow<'static, str> {
     let members = [
         ("result", region.result.map(i128::from)),
         ("stream_id", region.stream_id.map(i128::from)),
@@ -353,6 +354,9 @@ fn region_json(region: &Region) -> String {
         ("graph_exec_id", region.graph_id.map(i128::from)),
         ("unfinished", region.unfinished.then_some(1)),
     ];
+    if members.iter().all(|(_, value)| value.is_none()) {
+        return "{}".into();
+    }
     let mut json = String::from("{");
     for (key, value) in members {
         if let Some(value) = value {
@@ -360,5 +364,5 @@ fn region_json(region: &Region) -> String {
             let _ = write!(json, r#"{joint}"{key}":{value}"#);
         }
     }
-    json + "}"
+    (json + "}").into()
 }

@@ -9,7 +9,7 @@ mod details;
 mod lanes;
 mod links;
 mod perfetto;
-mod proto;
+mod protobuf;
 mod tracks;
 
 use std::cmp::Reverse;
@@ -17,13 +17,14 @@ use std::io;
 
 pub(crate) use chrome::Chrome;
 use details::Slice;
-use hsaprof_model::{Catalog, Context, InFile, Needs, Outcome, Record, Result, Sink, Sorter};
+use hsaprof_model::{Catalog, Context, InFile, Needs, Outcome, Record, Result, Sink};
 use links::Links;
 pub(crate) use perfetto::Perfetto;
 use serde::{Deserialize, Serialize};
 use tracks::{Ids, Tracks};
 
 use crate::output::Output;
+use crate::sorting::BackgroundSorter;
 use crate::{Options, Writer, while_writing};
 
 const SORT_BYTES: usize = 16 << 20;
@@ -71,7 +72,7 @@ pub(crate) struct Timeline<'a, V> {
 /// The records that wait for the end of their process.
 struct PendingProcess {
     /// A region that is on a GPU stands for a launch of a graph.
-    records: Sorter<Position, Record>,
+    records: BackgroundSorter<Position, Record>,
     links: Links,
     count: u64,
     end_ns: u64,
@@ -80,7 +81,7 @@ struct PendingProcess {
 impl PendingProcess {
     fn new() -> Self {
         Self {
-            records: Sorter::new(SORT_BYTES),
+            records: BackgroundSorter::new(SORT_BYTES),
             links: Links::new(),
             count: 0,
             end_ns: 0,
@@ -105,7 +106,7 @@ impl<'a, V: Viewer> Timeline<'a, V> {
     fn write_process(&mut self, catalog: &Catalog, mut process: PendingProcess) -> Result<()> {
         let path = self.options.path(V::FILE_NAME);
         let arrows = process.links.finish(&mut process.records)?;
-        let records = process.records.finish()?;
+
         let slack_ns = V::slack_ns(process.end_ns);
         let tracks = Tracks::new(
             &mut self.viewer,
@@ -117,17 +118,16 @@ impl<'a, V: Viewer> Timeline<'a, V> {
         let mut tracks = tracks.in_file(&path)?;
         let mut arrows = arrows.iter()?;
         let (mut next_arrow, mut own_arrows) = (arrows.next().transpose()?, Vec::new());
-        for entry in records.iter()? {
-            let (position, record) = entry?;
+        process.records.for_each(|&position, record| {
             own_arrows.clear();
             while let Some((_, id)) = next_arrow.filter(|(end, _)| end.number == position.number) {
                 own_arrows.push(id);
                 next_arrow = arrows.next().transpose()?;
             }
-            let slice = Slice::new(&record, position, &own_arrows, catalog, self.options);
-            tracks.add(&slice).in_file(&path)?;
+            let slice = Slice::new(record, position, &own_arrows, catalog, self.options);
             self.context.advance(1);
-        }
+            tracks.add(&slice).in_file(&path)
+        })?;
         tracks.end().in_file(&path)
     }
 }
@@ -154,7 +154,7 @@ impl<V: Viewer> Sink for Timeline<'_, V> {
                 duration_ns: Reverse(span.duration_ns()),
                 number: self.last_number,
             };
-            process.records.push(position, record)?;
+            process.records.push(position, record.clone())?;
             process.links.add(position, record)?;
             process.count += 1;
             process.end_ns = process.end_ns.max(span.end_ns);

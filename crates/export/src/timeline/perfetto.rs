@@ -2,27 +2,74 @@
 
 use std::io::{self, Write};
 
-use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::Viewer;
 use super::details::{Detail, Slice};
-use super::proto::{
-    self, Annotation, Interned, InternedData, TracePacket, TrackDescriptor, TrackEvent,
-};
+use super::protobuf::Fields;
 use crate::output::Output;
 
 /// Programs put running numbers in their markers. Names beyond so many are spelt out each time.
 const MOST_INTERNED_NAMES: usize = 50_000;
 
+// The numbers of the fields and values of Perfetto's messages, which are its contract.
+const TRACE_PACKET: u64 = 1;
+mod packet {
+    pub const TIMESTAMP: u64 = 8;
+    pub const SEQUENCE_ID: u64 = 10;
+    pub const TRACK_EVENT: u64 = 11;
+    pub const INTERNED_DATA: u64 = 12;
+    pub const SEQUENCE_FLAGS: u64 = 13;
+    pub const TRACK_DESCRIPTOR: u64 = 60;
+    pub const STATE_IS_CLEARED: u8 = 1;
+    pub const NEEDS_STATE: u8 = 2;
+}
+mod track {
+    pub const UUID: u64 = 1;
+    pub const NAME: u64 = 2;
+    pub const PROCESS: u64 = 3;
+    pub const THREAD: u64 = 4;
+    pub const PARENT_UUID: u64 = 5;
+    pub const COUNTER: u64 = 8;
+    // Inside `PROCESS` and `THREAD`.
+    pub const PID: u64 = 1;
+    pub const TID: u64 = 2;
+    pub const THREAD_NAME: u64 = 5;
+    pub const PROCESS_NAME: u64 = 6;
+}
+mod event {
+    pub const CATEGORY_IID: u64 = 3;
+    pub const ANNOTATION: u64 = 4;
+    pub const TYPE: u64 = 9;
+    pub const NAME_IID: u64 = 10;
+    pub const TRACK_UUID: u64 = 11;
+    pub const NAME: u64 = 23;
+    pub const DOUBLE_COUNTER_VALUE: u64 = 44;
+    pub const FLOW_ID: u64 = 47;
+    pub const TERMINATING_FLOW_ID: u64 = 48;
+    pub const SLICE_BEGIN: u8 = 1;
+    pub const SLICE_END: u8 = 2;
+    pub const INSTANT: u8 = 3;
+    pub const COUNTER: u8 = 4;
+}
+mod annotation {
+    pub const NAME_IID: u64 = 1;
+    pub const UINT: u64 = 3;
+    pub const INT: u64 = 4;
+    pub const STRING: u64 = 6;
+}
+mod interned {
+    pub const CATEGORY: u64 = 1;
+    pub const EVENT_NAME: u64 = 2;
+    pub const ANNOTATION_NAME: u64 = 3;
+    // Inside each of those.
+    pub const IID: u64 = 1;
+    pub const NAME: u64 = 2;
+}
+
 pub(crate) struct Perfetto {
-    output: Output,
-    buffer: Vec<u8>,
-    /// The list of the last slice, kept for its memory.
-    annotations: Vec<proto::DebugAnnotation>,
-    categories: Names,
+    packets: Packets,
     names: Names,
-    keys: Names,
     last_uuid: u64,
     pid: u32,
     process_uuid: u64,
@@ -39,44 +86,45 @@ impl Viewer for Perfetto {
     }
 
     fn begin(output: Output) -> io::Result<Self> {
-        let mut file = Self {
+        let mut packets = Packets {
             output,
-            buffer: Vec::new(),
-            annotations: Vec::new(),
-            categories: Names::default(),
+            buffer: Fields::default(),
+        };
+        packets.write(|fields| {
+            fields.number(packet::SEQUENCE_FLAGS, packet::STATE_IS_CLEARED);
+        })?;
+        Ok(Self {
+            packets,
             names: Names::default(),
-            keys: Names::default(),
             last_uuid: 0,
             pid: 0,
             process_uuid: 0,
             tracks: Vec::new(),
             counter_uuids: Vec::new(),
-        };
-        file.packet(&mut TracePacket {
-            sequence_flags: proto::STATE_IS_CLEARED,
-            ..TracePacket::default()
-        })?;
-        Ok(file)
+        })
     }
 
     fn begin_process(&mut self, pid: u32, title: &str) -> io::Result<()> {
-        let process_name = title.into();
         self.pid = pid;
-        self.process_uuid = self.describe(TrackDescriptor {
-            process: Some(proto::ProcessDescriptor { pid, process_name }),
-            ..TrackDescriptor::default()
+        self.process_uuid = self.describe(None, |fields| {
+            fields.message(track::PROCESS, |process| {
+                process
+                    .number(track::PID, pid)
+                    .text(track::PROCESS_NAME, title);
+            });
         })?;
         Ok(())
     }
 
     fn add_track(&mut self, tid: u32, is_thread: bool, name: &str) -> io::Result<()> {
-        let uuid = self.describe(TrackDescriptor {
-            thread: is_thread.then(|| proto::ThreadDescriptor {
-                pid: self.pid,
-                tid,
-                thread_name: name.into(),
-            }),
-            ..self.child_track(name)
+        let pid = self.pid;
+        let uuid = self.describe(Some(name), |fields| {
+            if is_thread {
+                fields.message(track::THREAD, |thread| {
+                    thread.number(track::PID, pid).number(track::TID, tid);
+                    thread.text(track::THREAD_NAME, name);
+                });
+            }
         })?;
         self.tracks.push((uuid, Vec::new()));
         Ok(())
@@ -86,57 +134,39 @@ impl Viewer for Perfetto {
     fn slice(&mut self, track: usize, slice: &Slice) -> io::Result<()> {
         self.close_slices(track, slice.span.start_ns)?;
         let (uuid, open) = &mut self.tracks[track];
-        let mut begin = event(proto::INSTANT, *uuid);
+        let mut kind = event::INSTANT;
         if slice.span.duration_ns() > 0 {
-            begin.r#type = proto::SLICE_BEGIN;
+            kind = event::SLICE_BEGIN;
             open.push(slice.span.end_ns);
         }
-        let (category, name) = slice.category_and_name();
-        begin.category_iid = Some(self.categories.id(category));
-        if self.names.ids.len() < MOST_INTERNED_NAMES || self.names.ids.contains_key(&*name) {
-            begin.name_iid = self.names.id(&name);
-        } else {
-            begin.name = name.into();
-        }
-        begin.flow_ids = slice.arrows_out.into();
-        begin.terminating_flow_id = slice.arrow_in;
-        begin.debug_annotations = std::mem::take(&mut self.annotations);
-        begin.debug_annotations.clear();
-        slice.details(|key, detail| {
-            begin.debug_annotations.push(proto::DebugAnnotation {
-                name_iid: self.keys.id(key),
-                value: Some(match detail {
-                    Detail::Number(number) => Annotation::Number(number),
-                    Detail::Signed(number) => Annotation::Signed(number),
-                    Detail::Text(text) => Annotation::Text(text.into()),
-                }),
+        let names = &mut self.names;
+        self.packets.write(|fields| {
+            add_event(fields, slice.span.start_ns, kind, *uuid, |fields| {
+                add_slice(fields, slice, names)
             });
-        });
-        let mut packet = event_packet(slice.span.start_ns, begin);
-        let new = InternedData {
-            event_categories: std::mem::take(&mut self.categories.unsent),
-            event_names: std::mem::take(&mut self.names.unsent),
-            debug_annotation_names: std::mem::take(&mut self.keys.unsent),
-        };
-        packet.interned_data = (new.encoded_len() > 0).then(|| new.into());
-        self.packet(&mut packet)?;
-        self.annotations = packet.track_event.unwrap_or_default().debug_annotations;
-        Ok(())
+            if !names.unsent.0.is_empty() {
+                fields.message(packet::INTERNED_DATA, |data| {
+                    data.0.append(&mut names.unsent.0)
+                });
+            }
+        })
     }
 
     fn add_counter(&mut self, name: &str) -> io::Result<()> {
-        let uuid = self.describe(TrackDescriptor {
-            counter: Some(proto::CounterDescriptor {}),
-            ..self.child_track(name)
+        let uuid = self.describe(Some(name), |fields| {
+            fields.message(track::COUNTER, |_| {});
         })?;
         self.counter_uuids.push(uuid);
         Ok(())
     }
 
     fn point(&mut self, counter: usize, time_ns: u64, value: f64) -> io::Result<()> {
-        let mut event = event(proto::COUNTER, self.counter_uuids[counter]);
-        event.double_counter_value = Some(value);
-        self.packet(&mut event_packet(time_ns, event))
+        let uuid = self.counter_uuids[counter];
+        self.packets.write(|fields| {
+            add_event(fields, time_ns, event::COUNTER, uuid, |fields| {
+                fields.fixed(event::DOUBLE_COUNTER_VALUE, value.to_bits());
+            });
+        })
     }
 
     fn end_process(&mut self) -> io::Result<()> {
@@ -149,81 +179,124 @@ impl Viewer for Perfetto {
     }
 
     fn end(self, _: bool) -> io::Result<Output> {
-        Ok(self.output)
+        Ok(self.packets.output)
     }
 }
 
 impl Perfetto {
     /// Ends the slices of a track that are over at `time_ns`.
     fn close_slices(&mut self, track: usize, time_ns: u64) -> io::Result<()> {
-        let uuid = self.tracks[track].0;
-        while let Some(end_ns) = self.tracks[track].1.pop_if(|end_ns| *end_ns <= time_ns) {
-            self.packet(&mut event_packet(end_ns, event(proto::SLICE_END, uuid)))?;
+        let (uuid, open) = &mut self.tracks[track];
+        while let Some(end_ns) = open.pop_if(|end_ns| *end_ns <= time_ns) {
+            self.packets
+                .write(|fields| add_event(fields, end_ns, event::SLICE_END, *uuid, |_| {}))?;
         }
         Ok(())
     }
 
-    fn child_track(&self, name: &str) -> TrackDescriptor {
-        TrackDescriptor {
-            name: name.into(),
-            parent_uuid: self.process_uuid,
-            ..TrackDescriptor::default()
-        }
-    }
-
-    /// Returns the uuid that it gave the track.
-    fn describe(&mut self, mut track: TrackDescriptor) -> io::Result<u64> {
+    /// Returns the uuid of a new track. One with a name belongs to the process.
+    fn describe(&mut self, name: Option<&str>, fill: impl FnOnce(&mut Fields)) -> io::Result<u64> {
         self.last_uuid += 1;
-        track.uuid = self.last_uuid;
-        self.packet(&mut TracePacket {
-            track_descriptor: Some(track.into()),
-            ..TracePacket::default()
+        self.packets.write(|fields| {
+            fields.message(packet::TRACK_DESCRIPTOR, |fields| {
+                fields.number(track::UUID, self.last_uuid);
+                if let Some(name) = name {
+                    fields
+                        .text(track::NAME, name)
+                        .number(track::PARENT_UUID, self.process_uuid);
+                }
+                fill(fields);
+            });
         })?;
         Ok(self.last_uuid)
     }
+}
 
-    fn packet(&mut self, packet: &mut TracePacket) -> io::Result<()> {
-        packet.trusted_packet_sequence_id = 1;
-        self.buffer.clear();
-        prost::encoding::message::encode(proto::PACKET_FIELD, packet, &mut self.buffer);
-        self.output.write_all(&self.buffer)
+struct Packets {
+    output: Output,
+    buffer: Fields,
+}
+
+impl Packets {
+    fn write(&mut self, fill: impl FnOnce(&mut Fields)) -> io::Result<()> {
+        self.buffer.0.clear();
+        self.buffer.message(TRACE_PACKET, |fields| {
+            fill(fields.number(packet::SEQUENCE_ID, 1u8))
+        });
+        self.output.write_all(&self.buffer.0)
     }
 }
 
-fn event(r#type: u32, track_uuid: u64) -> TrackEvent {
-    TrackEvent {
-        r#type,
-        track_uuid,
-        ..TrackEvent::default()
-    }
+fn add_event(
+    packet: &mut Fields,
+    time_ns: u64,
+    kind: u8,
+    uuid: u64,
+    fill: impl FnOnce(&mut Fields),
+) {
+    packet.number(packet::TIMESTAMP, time_ns);
+    packet.number(packet::SEQUENCE_FLAGS, packet::NEEDS_STATE);
+    packet.message(packet::TRACK_EVENT, |fields| {
+        fill(
+            fields
+                .number(event::TYPE, kind)
+                .number(event::TRACK_UUID, uuid),
+        );
+    });
 }
 
-fn event_packet(time_ns: u64, event: TrackEvent) -> TracePacket {
-    TracePacket {
-        timestamp: Some(time_ns),
-        track_event: Some(event),
-        sequence_flags: proto::NEEDS_STATE,
-        ..TracePacket::default()
+fn add_slice(fields: &mut Fields, slice: &Slice, names: &mut Names) {
+    let (category, name) = slice.category_and_name();
+    fields.number(event::CATEGORY_IID, names.id(interned::CATEGORY, category));
+    if names.has_room_for(&name) {
+        fields.number(event::NAME_IID, names.id(interned::EVENT_NAME, &name));
+    } else {
+        fields.text(event::NAME, &name);
     }
+    for &id in slice.arrows_out {
+        fields.fixed(event::FLOW_ID, id);
+    }
+    if let Some(id) = slice.arrow_in {
+        fields.fixed(event::TERMINATING_FLOW_ID, id);
+    }
+    slice.details(|key, detail| {
+        fields.message(event::ANNOTATION, |fields| {
+            fields.number(
+                annotation::NAME_IID,
+                names.id(interned::ANNOTATION_NAME, key),
+            );
+            match detail {
+                Detail::Number(number) => fields.number(annotation::UINT, number),
+                Detail::Signed(number) => fields.number(annotation::INT, number.cast_unsigned()),
+                Detail::Text(text) => fields.text(annotation::STRING, text),
+            };
+        });
+    });
 }
 
 #[derive(Default)]
 struct Names {
-    ids: FxHashMap<Box<str>, u64>,
-    /// The next slice carries these.
-    unsent: Vec<Interned>,
+    /// By the number of their field in [`interned`].
+    ids: [FxHashMap<Box<str>, u64>; 4],
+    /// The packet that is being written must carry these.
+    unsent: Fields,
 }
 
 impl Names {
-    fn id(&mut self, name: &str) -> u64 {
-        if let Some(&iid) = self.ids.get(name) {
+    fn has_room_for(&self, event_name: &str) -> bool {
+        let ids = &self.ids[interned::EVENT_NAME as usize];
+        ids.len() < MOST_INTERNED_NAMES || ids.contains_key(event_name)
+    }
+
+    fn id(&mut self, kind: u64, name: &str) -> u64 {
+        let ids = &mut self.ids[kind as usize];
+        if let Some(&iid) = ids.get(name) {
             return iid;
         }
-        let iid = self.ids.len() as u64 + 1;
-        self.ids.insert(name.into(), iid);
-        self.unsent.push(Interned {
-            iid,
-            name: name.into(),
+        let iid = ids.len() as u64 + 1;
+        ids.insert(name.into(), iid);
+        self.unsent.message(kind, |entry| {
+            entry.number(interned::IID, iid).text(interned::NAME, name);
         });
         iid
     }

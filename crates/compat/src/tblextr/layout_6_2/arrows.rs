@@ -43,15 +43,20 @@ impl Arrows {
             let start_us = row.times.unwrap_or_default().span.start_ns / 1000;
             let (from, to) = (Track::new(HSA, row.tid), dispatch_track(row.gpu, row.tid));
             let group = self.group(row.pid.unwrap_or(0), Kind::Dispatches { gpu: row.gpu });
-            (group.flows).push(Flow::new(from, submit_ns / 1000, to, start_us));
+            group
+                .flows
+                .push(Flow::new(from, submit_ns / 1000, to, start_us));
         }
     }
 
     fn add_copies(&mut self, log: &Log) {
-        for call in log.hsa().iter().filter(|it| it.copies(&log.strings)) {
+        for call in log.hsa().iter().filter(|call| call.copies(&log.strings)) {
             self.group(call.pid, Kind::AsyncCopies).candidates += 1;
         }
-        let copies = log.copies().iter().filter_map(|it| Some((it.owner?, it)));
+        let copies = log
+            .copies()
+            .iter()
+            .filter_map(|copy| Some((copy.owner?, copy)));
         for (call, copy) in flows::last_of_each(copies) {
             let call = &log.hsa()[call];
             let flow = from_call(HSA, call, copy_track(log, copy), copy.span);
@@ -60,7 +65,9 @@ impl Arrows {
     }
 
     fn add_waits(&mut self, log: &Log, operations: &[&Operation]) {
-        let owned = operations.iter().filter_map(|&it| Some((it.owner?, it)));
+        let owned = operations
+            .iter()
+            .filter_map(|&operation| Some((operation.owner?, operation)));
         let last_of_call: FxHashMap<_, _> = owned.collect();
         let mut last_of_stream = FxHashMap::default();
         for (position, call) in log.hip().iter().enumerate() {
@@ -73,16 +80,19 @@ impl Arrows {
             {
                 let group = self.group(call.pid, Kind::Waits);
                 group.candidates += 1;
-                group.flows.extend(Option::take(last).map(|it: &Operation| {
-                    let end_us = it.span.start_ns / 1000 + it.span.duration_ns() / 1000;
-                    let to = Track::new(HIP, call.tid);
-                    Flow::new(
-                        operation_track(log, it),
-                        end_us,
-                        to,
-                        call.span.start_ns / 1000,
-                    )
-                }));
+                group
+                    .flows
+                    .extend(Option::take(last).map(|operation: &Operation| {
+                        let end_us =
+                            operation.span.start_ns / 1000 + operation.span.duration_ns() / 1000;
+                        let to = Track::new(HIP, call.tid);
+                        Flow::new(
+                            operation_track(log, operation),
+                            end_us,
+                            to,
+                            call.span.start_ns / 1000,
+                        )
+                    }));
             }
             let last = last_of_stream.entry(stream).or_default();
             *last = last_of_call.get(&position).copied().or(*last);
@@ -91,14 +101,22 @@ impl Arrows {
 
     fn add_operations(&mut self, log: &Log, operations: &[&Operation]) {
         let mut candidates = FxHashMap::<_, usize>::default();
-        for call in (log.hip().iter()).filter(|it| it.is_asynchronous(&log.strings)) {
+        for call in log
+            .hip()
+            .iter()
+            .filter(|call| call.is_asynchronous(&log.strings))
+        {
             *candidates.entry(call.pid).or_default() += 1;
         }
-        let targets = operations.iter().filter_map(|&it| {
-            let (owner, pid, lane) = (it.owner?, it.pid?, operation_track(log, it).lane);
+        let targets = operations.iter().filter_map(|&operation| {
+            let (owner, pid, lane) = (
+                operation.owner?,
+                operation.pid?,
+                operation_track(log, operation).lane,
+            );
             let group = self.group(pid, Kind::Operations { lane });
             group.candidates = candidates.get(&pid).copied().unwrap_or(0);
-            Some(((owner, lane), it))
+            Some(((owner, lane), operation))
         });
         for ((call, lane), operation) in flows::last_of_each(targets) {
             let call = &log.hip()[call];

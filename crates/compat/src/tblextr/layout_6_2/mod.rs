@@ -27,16 +27,16 @@ const OPERATION_COLUMNS: &str = "BeginNs EndNs dev-id queue-id Name pid tid roct
 
 pub(super) fn report<'a>(log: &'a Log, options: &Options, context: &Context) -> Report<'a> {
     let kept = kept_operations(log, options, context);
-    let is_copy = |it: &&Operation| it.kind == OperationKind::Copy;
+    let is_copy = |operation: &&Operation| operation.kind == OperationKind::Copy;
     let (moves, launches): (Vec<_>, Vec<_>) = kept.iter().copied().partition(is_copy);
     let mut kernels = Table::dispatches("KERN", log, dispatch_track, context);
     let mut tables = Vec::new();
     tables.extend(log.ranges.is_some().then(|| markers(log)));
-    tables.extend(log.hsa.as_ref().map(|it| calls("HSA", HSA, it, log)));
+    tables.extend(log.hsa.as_ref().map(|list| calls("HSA", HSA, list, log)));
     if log.operations.is_none() {
         tables.extend(log.copies.is_some().then(|| async_copies(log)));
     }
-    tables.extend(log.hip.as_ref().map(|it| calls("HIP", HIP, it, log)));
+    tables.extend(log.hip.as_ref().map(|list| calls("HIP", HIP, list, log)));
     if log.operations.is_some() {
         let mut launches = operations("OPS", launches, options.rename_kernels, log);
         let mut moves = operations("COPY", moves, false, log);
@@ -68,9 +68,9 @@ pub(super) fn report<'a>(log: &'a Log, options: &Options, context: &Context) -> 
 
 fn kept_operations<'a>(log: &'a Log, options: &Options, context: &Context) -> Vec<&'a Operation> {
     let (mut barriers, mut ownerless) = (0, 0);
-    let is_kept = |it: &&Operation| match (it.kind, log.call_of(it)) {
+    let is_kept = |operation: &&Operation| match (operation.kind, log.call_of(operation)) {
         (OperationKind::Barrier, call)
-            if !call.is_some_and(|it| it.is_asynchronous(&log.strings)) =>
+            if !call.is_some_and(|call| call.is_asynchronous(&log.strings)) =>
         {
             barriers += 1;
             false
@@ -88,9 +88,10 @@ fn kept_operations<'a>(log: &'a Log, options: &Options, context: &Context) -> Ve
         ));
     }
     if ownerless > 0 {
-        let fate = match options.skip_ownerless {
-            true => "are left out",
-            false => "have thread 0 and stream 0",
+        let fate = if options.skip_ownerless {
+            "are left out"
+        } else {
+            "have thread 0 and stream 0"
         };
         context.note(format!(
             "operations whose call was not traced {fate}: {ownerless}"
@@ -108,9 +109,12 @@ fn labels(log: &Log) -> Vec<(u64, String)> {
     ];
     let lanes = lanes.into_iter().filter(|lane| lane.0);
     let mut labels: Vec<_> = lanes.map(|(_, lane, label)| (lane, label.into())).collect();
-    let launches = (log.operations().iter()).filter(|it| it.kind != OperationKind::Copy);
+    let launches = log
+        .operations()
+        .iter()
+        .filter(|operation| operation.kind != OperationKind::Copy);
     let dispatched = log.dispatches.rows.iter().map(|row| row.gpu);
-    for gpu in gpus(dispatched.chain(launches.map(|it| it.device))).map(u64::from) {
+    for gpu in gpus(dispatched.chain(launches.map(|operation| operation.device))).map(u64::from) {
         labels.push((FIRST_GPU + gpu, format!("GPU{gpu}")));
         labels.push((FIRST_BARRIERS + gpu, format!("GPU Barriers{gpu}")));
     }
@@ -197,15 +201,20 @@ fn calls<'a>(name: &'static str, lane: u64, calls: &'a [Call], log: &'a Log) -> 
         *counts.entry(call.pid).or_default() += 1;
     }
     let submissions = log.submissions().filter(|_| lane == HSA);
-    let submissions: Arc<[_]> = Arc::from_iter(submissions.map(|(row, time_ns)| {
-        let pid = row.pid.unwrap_or(0);
-        let id = counts.entry(pid).or_default();
-        *id += 1;
-        (Span::new(time_ns, time_ns), pid, row.tid, *id)
-    }));
+    let submissions: Arc<[_]> = submissions
+        .map(|(row, time_ns)| {
+            let pid = row.pid.unwrap_or(0);
+            let id = counts.entry(pid).or_default();
+            *id += 1;
+            (Span::new(time_ns, time_ns), pid, row.tid, *id)
+        })
+        .collect();
     let len = calls.len() + submissions.len();
     let head = move |row: usize| match calls.get(row) {
-        Some(it) => ((it.span, it.pid, it.tid, it.id), &log.strings[it.name]),
+        Some(call) => (
+            (call.span, call.pid, call.tid, call.id),
+            &log.strings[call.name],
+        ),
         None => (submissions[row - calls.len()], "hsa_dispatch"),
     };
     let head_of_slice = head.clone();
@@ -274,41 +283,50 @@ fn operations<'a>(
 ) -> Table<'a> {
     let rows = Arc::<[_]>::from(rows);
     let rows_of_slices = rows.clone();
-    let own_name = |it: &Operation| {
-        let name = log.name_of(it);
-        (it.kind != OperationKind::Barrier || name != it.name).then(|| &log.strings[name])
+    let own_name = |operation: &Operation| {
+        let name = log.name_of(operation);
+        (operation.kind != OperationKind::Barrier || name != operation.name)
+            .then(|| &log.strings[name])
     };
-    let range = |it: &Operation| Some(&log.strings[it.range]).filter(|it| !it.is_empty());
+    let range =
+        |operation: &Operation| Some(&log.strings[operation.range]).filter(|text| !text.is_empty());
     Table::new(
         name,
         OPERATION_COLUMNS,
         rows.len(),
         move |row, values| {
-            let (it, track) = (rows[row], operation_track(log, rows[row]));
-            let (span, call) = (it.span, log.call_of(it));
-            let name = own_name(it).map_or(Value::Quoted(BARRIER), Value::from);
-            values
-                .extend([span.start_ns, span.end_ns, it.device.into(), it.queue].map(Value::from));
+            let (operation, track) = (rows[row], operation_track(log, rows[row]));
+            let (span, call) = (operation.span, log.call_of(operation));
+            let name = own_name(operation).map_or(Value::Quoted(BARRIER), Value::from);
+            values.extend(
+                [
+                    span.start_ns,
+                    span.end_ns,
+                    operation.device.into(),
+                    operation.queue,
+                ]
+                .map(Value::from),
+            );
             values.extend([
                 name.clone(),
-                it.pid.unwrap_or(0).into(),
-                call.map_or(0, |it| it.tid).into(),
+                operation.pid.unwrap_or(0).into(),
+                call.map_or(0, |call| call.tid).into(),
             ]);
             values.extend([
-                range(it).map_or(name, Value::from),
+                range(operation).map_or(name, Value::from),
                 Value::Integer(track.thread),
             ]);
-            values.push(call.map_or(it.id, |call| call.id).into());
+            values.push(call.map_or(operation.id, |call| call.id).into());
             values.extend(ending(track, span));
         },
         move |row| {
-            let it = rows_of_slices[row];
+            let operation = rows_of_slices[row];
             Some(Slice {
-                title: range(it).filter(|_| is_renamed),
+                title: range(operation).filter(|_| is_renamed),
                 ..Slice::new(
-                    own_name(it).unwrap_or(BARRIER),
-                    operation_track(log, it),
-                    it.span,
+                    own_name(operation).unwrap_or(BARRIER),
+                    operation_track(log, operation),
+                    operation.span,
                 )
             })
         },
@@ -346,7 +364,7 @@ fn async_copies(log: &Log) -> Table<'_> {
 /// Adds HSA's copies to HIP's, with NULL in the columns that only those have.
 fn append_copies<'a>(moves: Table<'a>, log: &'a Log) -> Table<'a> {
     let copies = async_copies(log);
-    let position = |column| copies.columns.iter().position(|it| it == column);
+    let position = |column| copies.columns.iter().position(|own| own == column);
     let positions: Vec<_> = moves.columns.iter().map(position).collect();
     let first = moves.len;
     Table::new(
@@ -361,7 +379,7 @@ fn append_copies<'a>(moves: Table<'a>, log: &'a Log) -> Table<'a> {
                 values.extend(
                     positions
                         .iter()
-                        .map(|it| it.map_or(Value::Null, |it| own[it].clone())),
+                        .map(|position| position.map_or(Value::Null, |column| own[column].clone())),
                 );
             }
         },

@@ -1,0 +1,58 @@
+//! Appends Protocol Buffers fields to a buffer. With prost's derived messages, measuring and
+//! encoding them was more than half the cost of a Perfetto trace.
+
+const VARINT: u64 = 0;
+const FIXED_64: u64 = 1;
+const LENGTH_DELIMITED: u64 = 2;
+
+#[derive(Default)]
+pub(super) struct Fields(pub(super) Vec<u8>);
+
+impl Fields {
+    #[inline(always)]
+    pub(super) fn number(&mut self, field: u64, value: impl Into<u64>) -> &mut Self {
+        self.varint(field << 3 | VARINT);
+        self.varint(value.into());
+        self
+    }
+
+    #[inline(always)]
+    pub(super) fn fixed(&mut self, field: u64, value: u64) -> &mut Self {
+        self.varint(field << 3 | FIXED_64);
+        self.0.extend_from_slice(&value.to_le_bytes());
+        self
+    }
+
+    pub(super) fn text(&mut self, field: u64, text: &str) -> &mut Self {
+        self.message(field, |content| {
+            content.0.extend_from_slice(text.as_bytes())
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn message(&mut self, field: u64, fill: impl FnOnce(&mut Self)) -> &mut Self {
+        self.varint(field << 3 | LENGTH_DELIMITED);
+        // Most lengths take one byte.
+        self.0.push(0);
+        let start = self.0.len();
+        fill(self);
+        match self.0.len() - start {
+            length @ ..0x80 => self.0[start - 1] = length as u8,
+            length => {
+                let mut long = Self::default();
+                long.varint(length as u64);
+                self.0.splice(start - 1..start, long.0);
+            }
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.0.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.0.push(value as u8);
+    }
+}

@@ -1,0 +1,10 @@
+//! The writers and `query`, through the crate's public interface.
+
+mod csv;
+mod outputs;
+mod query;
+mod rocpd;
+mod sample;
+#[path = "../../../trace/tests/trace/support.rs"]
+mod support;
+mod timeline;
