@@ -148,13 +148,30 @@ impl<'a> Cell<'a> {
         self.value == ValueRef::Null
     }
 
+    /// Whether it is NULL, blank, or the JSON object that has nothing in it.
+    #[inline]
+    pub(crate) fn holds_nothing(self) -> bool {
+        matches!(self.value, ValueRef::Null | ValueRef::Text(b"" | b"{}"))
+    }
+
     /// The id of a row. Anything but an integer names none.
+    #[inline]
     pub(crate) fn key(self) -> Option<i64> {
         self.value.as_i64_or_null().ok().flatten()
     }
 
     /// `None` if it is NULL or blank. SQLite holds the upper half of `u64` as negative numbers.
+    #[inline]
     pub(crate) fn optional<T: TryFrom<u64>>(self) -> Result<Option<T>, Fault> {
+        match self.value {
+            ValueRef::Null => Ok(None),
+            ValueRef::Integer(number) => self.in_range(Some(number as u64)),
+            _ => self.converted(),
+        }
+    }
+
+    #[cold]
+    fn converted<T: TryFrom<u64>>(self) -> Result<Option<T>, Fault> {
         let number = match self.value {
             ValueRef::Null | ValueRef::Text(b"") => return Ok(None),
             ValueRef::Integer(number) => Some(number as u64),
@@ -164,6 +181,11 @@ impl<'a> Cell<'a> {
                 None => self.text().parse().ok(),
             },
         };
+        self.in_range(number)
+    }
+
+    #[inline]
+    fn in_range<T: TryFrom<u64>>(self, number: Option<u64>) -> Result<Option<T>, Fault> {
         let number = number.and_then(|number| number.try_into().ok());
         number
             .map(Some)
@@ -175,6 +197,7 @@ impl<'a> Cell<'a> {
         Ok(self.optional()?.unwrap_or_default())
     }
 
+    #[inline]
     pub(crate) fn time(self) -> Result<u64, Fault> {
         let time = self.optional().ok().flatten();
         time.filter(|&time| time <= i64::MAX as u64)
@@ -205,6 +228,7 @@ impl<'a> Cell<'a> {
         }
     }
 
+    #[cold]
     pub(crate) fn fault(self, expected: &str) -> Fault {
         let shown = match self.value {
             ValueRef::Null => "NULL".into(),

@@ -98,10 +98,28 @@ pub(super) fn digits(field: &[u8]) -> Option<u64> {
         // Only so many can overflow.
         return str::from_utf8(field).ok()?.parse().ok();
     }
-    field.iter().try_fold(0, |value, byte| {
+    // Timestamps are most of the digits of a trace, so eight digits are converted at a time.
+    let (words, rest) = field.as_chunks::<8>();
+    let value = words.iter().try_fold(0, |value, &word| {
+        Some(value * 100_000_000 + eight_digits(word)?)
+    })?;
+    rest.iter().try_fold(value, |value, byte| {
         let digit = byte.wrapping_sub(b'0');
         (digit < 10).then(|| value * 10 + u64::from(digit))
     })
+}
+
+/// Joins neighbouring digits into pairs, those into fours, and those into one number.
+#[inline]
+fn eight_digits(word: [u8; 8]) -> Option<u64> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let digits = u64::from_le_bytes(word) ^ (ONES * u64::from(b'0'));
+    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff)
 }
 
 #[cold]
@@ -160,6 +178,18 @@ mod tests {
     use super::Decimal::{Known, Likely};
     use super::Problem::*;
     use super::*;
+
+    #[test]
+    fn digits_are_taken_at_any_place_and_nothing_else_is() {
+        for (place, byte) in (0..19).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
+            let mut field = *b"9876543210987654321";
+            field[place] = byte;
+            let expected = byte
+                .is_ascii_digit()
+                .then(|| str::from_utf8(&field).unwrap().parse().unwrap());
+            assert_eq!(digits(&field), expected, "{}", field.escape_ascii());
+        }
+    }
 
     #[test]
     fn whole_numbers_are_exact_or_refused() {

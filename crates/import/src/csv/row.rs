@@ -96,6 +96,7 @@ impl<'a> Row<'a> {
     }
 
     /// Zero if the column is absent or the field is empty.
+    #[inline]
     pub fn integer_or_zero<T: TryFrom<u64>>(&self, column: Option<usize>) -> Result<T> {
         T::try_from(self.optional_integer(column)?.unwrap_or(0))
             .map_err(|_| self.bad_field(column.unwrap_or(0), "is too large"))

@@ -208,7 +208,9 @@ impl Events<'_, '_> {
     #[inline]
     fn region(&mut self, [category, stack, parent, extra]: [Cell; 4]) -> Result<Region, Fault> {
         let category = self.keys.text(category);
-        let message = match object(extra).map(|mut extra| extra.remove("message")) {
+        let message = (!extra.holds_nothing())
+            .then(|| object(extra).map(|mut extra| extra.remove("message")));
+        let message = match message.unwrap_or(Ok(None)) {
             Ok(None) => String::new(),
             Ok(Some(Json::String(message))) => message,
             Ok(Some(other)) => other.to_string(),
@@ -463,9 +465,8 @@ fn add_details(region: &mut Region, extra: Cell) {
         graph_exec_id: Option<u64>,
         unfinished: Option<u8>,
     }
-    let text = extra.text();
-    if text.len() > "{}".len()
-        && let Ok(details) = serde_json::from_str::<Details>(&text)
+    if !extra.holds_nothing()
+        && let Ok(details) = serde_json::from_str::<Details>(&extra.text())
     {
         (region.result, region.stream_id) = (details.result, details.stream_id);
         (region.bytes, region.graph_id) = (details.bytes, details.graph_exec_id);

@@ -49,8 +49,9 @@ impl ColumnTexts {
         part: usize,
         strings: &mut Strings,
     ) -> Text {
-        self.0
-            .resize_with(self.0.len().max(part + 1), FxHashMap::default);
+        if part >= self.0.len() {
+            self.0.resize_with(part + 1, FxHashMap::default);
+        }
         if let Some(&text) = self.0[part].get(row.bytes(column)) {
             return text;
         }
