@@ -110,7 +110,7 @@ test_manuals() {
 # test_command PREFIX: as a new user, with an empty home directory.
 test_command() (
     home=$(mktemp -d -p "$scratch")
-    cp -r crates/trace/tests/fixtures/rocprofv3-csv "$home/trace"
+    cp -r crates/import/tests/fixtures/rocprofv3-csv "$home/trace"
     cd "$home"
     user=(env -i HOME="$home" PATH="$1/bin" ${ROCM_PATH:+ROCM_PATH="$ROCM_PATH"} hsaprof)
     "${user[@]}" selftest --sim

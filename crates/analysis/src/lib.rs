@@ -23,7 +23,7 @@ pub mod spill;
 mod stats;
 mod steps;
 #[cfg(test)]
-#[path = "../../trace/tests/trace/support.rs"]
+#[path = "../../import/tests/import/support.rs"]
 #[allow(dead_code)]
 mod support;
 mod tracing;

@@ -5,7 +5,6 @@ mod checks;
 mod commands;
 mod counting;
 mod embedded;
-mod inputs;
 mod launch;
 mod machine;
 mod os;

@@ -47,6 +47,34 @@ pub(crate) fn groups(inputs: &[impl AsRef<Path>], context: &Context) -> Result<V
     Ok(groups)
 }
 
+/// The captures directly in `directory`, by name, each with its first record unless it is cut before
+/// the end of that. It is for the launcher, which knows its run's id. Files that are named as
+/// captures and cannot be read are described in `unreadable`.
+pub fn captures_in(
+    directory: &Path,
+    unreadable: &mut Vec<String>,
+) -> Result<Vec<(PathBuf, Option<hsaprof_capture::Process>)>> {
+    let paths = entries(directory)?.into_iter().map(|entry| entry.path());
+    let mut captures = Vec::new();
+    for path in paths.filter(|path| path.is_file()) {
+        let is_named_so = path.extension().is_some_and(|ending| ending == EXTENSION);
+        match hsaprof_capture::read_process(&path) {
+            Ok(process) => captures.push((path, process)),
+            Err(hsaprof_capture::Error::NotACapture { .. }) if !is_named_so => {}
+            Err(error) => unreadable.push(error.to_string()),
+        }
+    }
+    Ok(captures)
+}
+
+fn entries(directory: &Path) -> Result<Vec<fs::DirEntry>> {
+    let entries = fs::read_dir(directory).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let mut entries =
+        entries.map_err(|cause| Error::file(directory, format!("cannot list: {cause}")))?;
+    entries.sort_by_cached_key(|entry| natural_order(&entry.file_name().to_string_lossy()));
+    Ok(entries)
+}
+
 /// A pattern that the shell left alone stands for its matches.
 fn expand(input: &Path) -> Vec<PathBuf> {
     let pattern = input.to_str().filter(|_| !input.exists());
@@ -224,13 +252,11 @@ fn what_else(probe: &Probe) -> String {
 /// Every file under `directory`, except those that `hsaprof run -f` made from a capture beside them
 /// and outputs that are still being written. Links to directories are not followed.
 fn list(directory: &Path, files: &mut Vec<PathBuf>, failures: &mut Vec<Error>) {
-    let entries = fs::read_dir(directory).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut entries = entries.unwrap_or_else(|cause| {
-        failures.push(Error::file(directory, format!("cannot list: {cause}")));
+    let entries = entries(directory).unwrap_or_else(|error| {
+        failures.push(error);
         Vec::new()
     });
     let name = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-    entries.sort_by_cached_key(|entry| natural_order(&name(entry)));
     let names: Vec<_> = entries.iter().map(name).collect();
     let made_from_a_capture = from_captures(&names);
     for (entry, name) in entries.iter().zip(&names) {

@@ -30,7 +30,10 @@ impl Inputs {
     /// of the others.
     pub fn open(paths: &[impl AsRef<Path>], runs: Runs, context: &Context) -> Result<Self> {
         let entries = passes::of_captures(open_entries(paths, runs, context)?, context);
-        Ok(Self::new(passes::of_other_profilers(entries), context))
+        Ok(Self::new(
+            passes::of_other_profilers(entries, context),
+            context,
+        ))
     }
 
     /// Like [`Self::open`], but only the passes of captures are joined. Those of other profilers

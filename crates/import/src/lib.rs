@@ -40,6 +40,7 @@ pub mod v1;
 mod window;
 
 pub use filter::{Filter, Stretch};
+pub use find::captures_in;
 pub use inputs::Inputs;
 pub use rows::column_names;
 pub use runs::Runs;

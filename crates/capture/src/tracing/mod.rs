@@ -2,13 +2,11 @@
 //! [`crate::read_traced`] reads them.
 
 mod call;
-mod labels;
 mod records;
 mod settings;
 
 pub use call::Call;
 pub(crate) use call::Predictor;
-pub use labels::Labels;
 use prost::{DecodeError, Message};
 pub use records::*;
 pub use settings::{Domain, Domains, Period, Settings};

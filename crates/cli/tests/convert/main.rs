@@ -12,7 +12,7 @@ mod released;
 mod report;
 mod rocpd_csv;
 mod stats;
-#[path = "../../../trace/tests/trace/support.rs"]
+#[path = "../../../import/tests/import/support.rs"]
 mod support;
 mod tblextr;
 

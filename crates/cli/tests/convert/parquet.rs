@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::skip;
 
-const FIXTURE: &str = include_str!("../../../trace/tests/fixtures/rocprofv3-json/70_results.json");
+const FIXTURE: &str = include_str!("../../../import/tests/fixtures/rocprofv3-json/70_results.json");
 const MANUAL: &str = include_str!("../../../../docs/recipes.md");
 
 /// The rows of each query, or `None` without DuckDB.

@@ -188,7 +188,7 @@ fn an_earlier_output_among_the_inputs_is_replaced_and_an_input_never() {
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../trace/tests/fixtures")
+        .join("../import/tests/fixtures")
         .join(name)
 }
 

@@ -5,6 +5,6 @@ mod outputs;
 mod query;
 mod rocpd;
 mod sample;
-#[path = "../../../trace/tests/trace/support.rs"]
+#[path = "../../../import/tests/import/support.rs"]
 mod support;
 mod timeline;

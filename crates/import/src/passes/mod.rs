@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use hsaprof_capture::names::on_one_line;
-use hsaprof_model::Context;
+use hsaprof_model::{Context, Place};
 pub(crate) use join::Join;
 use rayon::prelude::*;
 
@@ -107,7 +107,7 @@ impl Location {
 /// Other profilers do not say which runs belong together. Passes are taken to be those in sibling
 /// `pmc_N` or `pass_N` directories, and neighbours that launch the same kernels but count other
 /// things. Their processes are paired by rank, then by GPU, then in the order of their files.
-pub(crate) fn of_other_profilers(entries: Vec<Entry>) -> Vec<Entry> {
+pub(crate) fn of_other_profilers(entries: Vec<Entry>, context: &Context) -> Vec<Entry> {
     let is_candidate = |entry: &Entry| !entry.is_capture() && entry.covered.is_empty();
     let groups: BTreeSet<usize> = entries
         .iter()
@@ -167,6 +167,13 @@ pub(crate) fn of_other_profilers(entries: Vec<Entry>) -> Vec<Entry> {
 
     let mut entries: Vec<_> = entries.into_iter().map(Some).collect();
     for run in runs.iter().filter(|run| run.len() > 1) {
+        if let (Location::Plain(_), Some(first)) = (&run[0].place, &entries[run[0].members[0]]) {
+            let cause = format!(
+                "{} neighbours launch the same kernels with other counters, and were joined to it as passes",
+                run.len() - 1
+            );
+            context.warn(&first.process.source, Place::Whole, cause);
+        }
         for (place, &position) in run[0].members.iter().enumerate() {
             let twins = run
                 .iter()
@@ -193,15 +200,29 @@ fn is_of_one_program(first: &Pass, later: &Pass, samples: &[Sample]) -> bool {
             a == b && twins.all(|(ours, theirs)| shares_a_kernel(ours, theirs))
         }
         (Location::Plain(a), Location::Plain(b)) => {
+            // Directories side by side may as well be from different machines.
+            let mut members = first.members.iter().chain(&later.members);
+            let names_gpus = members.all(|&position| {
+                samples[position]
+                    .first_gpu
+                    .as_ref()
+                    .is_some_and(|gpu| !gpu.name.is_empty())
+            });
             // Two runs with mostly the same counters are there to be compared, not joined.
             let shared = first.counters.intersection(later.counters).count();
-            (a == b || a.parent() == b.parent())
+            (a == b || (a.parent() == b.parent() && (names_gpus || is_of_rocprof_v1(a))))
                 && 2 * shared <= first.counters.len().min(later.counters.len())
                 && twins.all(|(ours, theirs)| launches_alike(ours, theirs))
         }
         _ => false,
     };
     fits && first.format == later.format && first.members.len() == later.members.len()
+}
+
+/// rocprof v1 keeps the directories of one command's passes in `rpl_data_<time>_<pid>`.
+fn is_of_rocprof_v1(directory: &Path) -> bool {
+    let parent = directory.parent().and_then(Path::file_name);
+    parent.is_some_and(|name| name.as_encoded_bytes().starts_with(b"rpl_data_"))
 }
 
 fn shares_a_kernel(ours: &Sample, theirs: &Sample) -> bool {

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../trace/tests/fixtures")
+        .join("tests/fixtures")
         .join(name)
 }
 

@@ -10,10 +10,10 @@ mod rocpd;
 mod rocprofv3;
 mod rpd;
 #[allow(dead_code)]
+#[path = "../../../export/tests/export/sample.rs"]
 mod sample;
 mod streaming;
 #[allow(dead_code)]
-#[path = "../../../trace/tests/trace/support.rs"]
 mod support;
 mod v1;
 mod window;

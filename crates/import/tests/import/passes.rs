@@ -68,19 +68,35 @@ fn what_does_not_match_is_told_and_not_joined() {
 #[test]
 fn neighbours_are_passes_only_with_the_same_launches_and_other_counters() {
     for (path, kernels, counters, processes) in [
-        ("one/b.csv", "fg", &["C", "D"][..], 1),
-        ("two/a.csv", "fg", &["A", "D"], 1),
-        ("two/a.csv", "fg", &["A", "B"], 2),
-        ("two/a.csv", "fg", &["A", "B", "C"], 2),
-        ("two/a.csv", "fgg", &["C", "D"], 2),
-        ("far/away/a.csv", "fg", &["C", "D"], 2),
+        ("one/b", "fg", &["C", "D"][..], 1),
+        ("two/a", "fg", &["A", "D"], 1),
+        ("two/a", "fg", &["A", "B"], 2),
+        ("two/a", "fg", &["A", "B", "C"], 2),
+        ("two/a", "fgg", &["C", "D"], 2),
+        ("three/a", "fg", &["C", "D"], 2),
+        ("unnamed-gpu/a", "fg", &["C", "D"], 2),
     ] {
+        let gpus = "Node_Id,Agent_Type,Name\n2,GPU,gfx90a\n";
         let directory = directory_with(&[
-            ("one/a.csv", table(1, 2, "fg", &["A", "B"], 10)),
-            (path, table(2, 2, kernels, counters, 20)),
+            (
+                "one/a_counter_collection.csv",
+                table(1, 2, "fg", &["A", "B"], 10),
+            ),
+            (
+                &format!("{path}_counter_collection.csv"),
+                table(2, 2, kernels, counters, 20),
+            ),
+            ("one/a_agent_info.csv", gpus.into()),
+            ("two/a_agent_info.csv", gpus.into()),
+            ("three/a_agent_info.csv", gpus.replace("gfx90a", "gfx942")),
         ]);
+        let (trace, warnings) = load(&[&directory]);
+        assert_eq!(warnings.contains("joined to it as passes"), processes == 1);
         assert_eq!(
-            load(&[&directory]).0.len(),
+            trace
+                .iter()
+                .filter(|process| !process.records.is_empty())
+                .count(),
             processes,
             "{path} {kernels} {counters:?}"
         );

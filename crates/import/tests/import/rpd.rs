@@ -10,11 +10,7 @@ use crate::loaded::{Details, Kinds, load, read, total};
 use crate::support::{seeded, shared};
 
 fn fixture(path: &Path, change: &str) {
-    let sql = [
-        include_str!("../../../trace/tests/fixtures/rpd/small.sql"),
-        change,
-    ]
-    .concat();
+    let sql = [include_str!("../fixtures/rpd/small.sql"), change].concat();
     let sql = format!("PRAGMA synchronous = OFF; {sql}");
     Connection::open(path).unwrap().execute_batch(&sql).unwrap();
 }

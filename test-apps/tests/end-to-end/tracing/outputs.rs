@@ -32,7 +32,7 @@ fn perfetto_has_an_arrow_from_its_call_to_each_kernel_and_copy(bed: &Bed) {
         "SELECT name AS it FROM thread WHERE name = 'helper'",
     ];
     let mut node = Command::new("node");
-    node.arg(repository().join("crates/trace/tests/perfetto-query.mjs"));
+    node.arg(repository().join("crates/export/tests/perfetto-query.mjs"));
     node.arg(engine)
         .args(Profile::files(bed, ".pftrace"))
         .args(queries);

@@ -14,7 +14,7 @@ use crate::args::Simulator;
 use crate::counting::{Options, Pass, Plan};
 use crate::ranks::{self, say_for_all};
 use crate::terminal::say;
-use crate::{inputs, launch, os};
+use crate::{launch, os};
 
 /// A shorter wait is not announced.
 const LONG: Duration = Duration::from_secs(5);
@@ -150,13 +150,13 @@ impl Passes {
 
 /// Whether the run's captures have GPU queues, but no counters for any of them.
 fn cannot_count(directory: &Path, run_id: &str) -> bool {
-    let found = inputs::search(directory, &mut Vec::new()).unwrap_or_default();
-    let ours = found.iter().filter(|file| {
-        file.process
+    let found = hsaprof_import::captures_in(directory, &mut Vec::new()).unwrap_or_default();
+    let ours = found.iter().filter(|(_, process)| {
+        process
             .as_ref()
             .is_some_and(|process| process.run_id == run_id)
     });
-    let captures = ours.filter_map(|file| hsaprof_capture::read(&file.path, |_, _| {}).ok());
+    let captures = ours.filter_map(|(path, _)| hsaprof_capture::read(path, |_, _| {}).ok());
     let mut with_queues = captures
         .filter(|capture| !capture.catalog.queues.is_empty())
         .peekable();

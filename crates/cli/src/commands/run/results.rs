@@ -15,8 +15,8 @@ use super::files::{self, CaptureFile};
 use super::outputs::Outputs;
 use crate::checks::quoted;
 use crate::commands::summary;
+use crate::machine;
 use crate::terminal::{self, say};
-use crate::{inputs, machine};
 
 const SUMMARY_ROWS: usize = 10;
 const WIDTH_OF_A_LOG: usize = 160;
@@ -97,7 +97,7 @@ impl FinishedRun<'_> {
         let (mut unreadable, mut captures) = (Vec::new(), Vec::new());
         let directories = self.outputs.directories();
         for directory in &directories {
-            for inputs::Found { path, process } in inputs::search(directory, &mut unreadable)? {
+            for (path, process) in hsaprof_import::captures_in(directory, &mut unreadable)? {
                 match process {
                     Some(process) if process.run_id == self.id && is_wanted(&process) => {
                         captures.push(CaptureFile { path, process });

@@ -11,7 +11,7 @@ use crate::support::tool;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../trace/tests/fixtures/v1")
+        .join("../import/tests/fixtures/v1")
         .join(name)
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::time::Duration;
 
 use hsaprof_model::{Context, Error, Outcome, Place, Process, Record, Recording, Result, Span};
 
@@ -12,6 +13,9 @@ use super::{Kind, dispatches, events, is_known, kind, prefix};
 use crate::csv::{Header, Table};
 use crate::reader::{Emitter, ProcessReader, Readers};
 use crate::source::{HEAD_BYTES, Source};
+
+/// No run of rocprofv3 is shorter. Files that were copied together are closer in age.
+const LEAST_RUN: Duration = Duration::from_secs(1);
 
 struct TableFile {
     source: Source,
@@ -137,6 +141,7 @@ fn without_stale(files: &mut Vec<TableFile>, context: &Context) {
             let is_apart = |(a, b): (Span, Span)| a.end_ns < b.start_ns || b.end_ns < a.start_ns;
             !own.threads.is_empty()
                 && !current.threads.is_empty()
+                && file.source.modified().map(|time| time + LEAST_RUN) < newest.modified()
                 && own.threads.is_disjoint(&current.threads)
                 && own.extent.zip(current.extent).is_some_and(is_apart)
         } else {
