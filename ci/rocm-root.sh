@@ -102,6 +102,8 @@ if (($# == 0)); then
 elif [[ $1 != --install ]]; then
     # The end-to-end tests enter the root in the same way, in harness/rocm.rs.
     # shellcheck disable=SC2016 # The inner shell expands them.
-    exec unshare --mount sh -ec 'mount --bind "$0/etc" /etc; mount --bind "$0/usr" /usr
+    exec unshare --mount sh -ec 'for part in /var/lib/dpkg /etc /usr; do
+            mount --bind "$0$part" "$part"
+        done
         exec "$@"' "$root" env -u LD_LIBRARY_PATH -u ROCM_PATH PATH=/usr/bin:/usr/sbin "$@"
 fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, then runs every check and test, and the demo.
+# Installs what is missing, then runs every check and test, the demo, and two real programs.
 #
 #   HSAPROF_ROCM_63       a prefix that holds ROCm 6.3.3, instead of the one that micromamba makes here
 #   HSAPROF_PYTHON        a Python that has ci/requirements.txt, instead of the one that is made here
@@ -187,4 +187,5 @@ export HSAPROF_BIN HSAPROF_DEBUG_LIBRARY
 export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$((2 * $(nproc)))}
 cargo test --workspace --profile ci --locked --no-fail-fast
 ci/demo.sh
+ci/real-programs.sh --quick
 step "Everything passed, in $SECONDS s"
