@@ -295,7 +295,6 @@ impl TimeStats {
     }
 }
 
-#[cfg(test)]
 impl FromIterator<u64> for Durations {
     fn from_iter<T: IntoIterator<Item = u64>>(values: T) -> Self {
         let mut durations = Self::default();

@@ -182,7 +182,7 @@ fn is_in_word(character: char) -> bool {
 }
 
 /// `void a::f<int>(int*)` gives `void a::`, `f`, `<int>` and `(int*)`. `None` if it is not C++.
-fn split_function(name: &str) -> Option<(&str, &str, &str, &str)> {
+pub(crate) fn split_function(name: &str) -> Option<(&str, &str, &str, &str)> {
     let (rest, parameters) = split_brackets(name, '(', ')')?;
     let (rest, arguments) = split_brackets(rest, '<', '>')?;
     let scope = rest.trim_end_matches(is_in_word);

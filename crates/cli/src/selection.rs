@@ -165,6 +165,10 @@ impl Selection {
         )
     }
 
+    pub fn has_only_some_kernels(&self) -> bool {
+        self.kernel.is_some()
+    }
+
     /// One that knows what the selection leaves out.
     pub fn collector(&self, options: CollectorOptions) -> Collector {
         let starts_late = self.start.is_some() || self.start_marker.is_some();
@@ -177,7 +181,7 @@ impl Selection {
                     0..u64::MAX
                 },
             },
-            has_only_some_kernels: self.kernel.is_some(),
+            has_only_some_kernels: self.has_only_some_kernels(),
             starts_late: starts_late || self.steps.as_ref().is_some_and(|steps| steps.start > 0),
             ..options
         })

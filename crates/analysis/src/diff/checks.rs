@@ -13,8 +13,9 @@ pub(super) fn distinct<'a>(
     for run in runs {
         let name = &run.name;
         if run.kernels.is_empty() {
-            let cause =
-                format!("{name}: no kernel ended in this run, so there is nothing to compare");
+            let cause = format!(
+                "{name}: no kernel ended in this run, or none is selected, so there is nothing to compare"
+            );
             return Err(Refusal(cause));
         }
         warnings.extend(run.warnings.iter().cloned());
@@ -129,6 +130,14 @@ pub(super) fn conditions(base: &[&Run], new: &[&Run], warnings: &mut Vec<String>
     let has_counters = |run: &&Run| run.calls().any(|calls| !calls.counters.is_empty());
     if base.iter().any(has_counters) != new.iter().any(has_counters) {
         warnings.push("only one side collected counters, and that changes the times".into());
+    }
+    let traces_steps = |run: &&Run| run.has_host_calls && run.step.is_some();
+    let has_steps = |side: &[&Run]| side.iter().any(|run| run.step.is_some());
+    if has_steps(base)
+        && has_steps(new)
+        && base.iter().any(traces_steps) != new.iter().any(traces_steps)
+    {
+        warnings.push("only one side traced the host's calls, and that lengthens its steps".into());
     }
     if !base.iter().chain(new).all(|run| run.complete) {
         warnings.push("a run is incomplete, so counts of calls and totals may be short".into());

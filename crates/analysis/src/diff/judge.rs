@@ -3,11 +3,15 @@
 //! A kernel is slower if two things hold: its change is real, allowing for the number of kernels,
 //! and its confidence interval lies wholly above the threshold. The first keeps false alarms rare
 //! however many kernels there are, and the second keeps small changes from failing.
+//!
+//! Two families of tests can fail: the large kernels, and the times of the whole run. Each takes
+//! noise for a change with the chance [`RISK`], and only the slower half of those can fail. So
+//! both together raise a false alarm with that chance at most.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::estimate::{Estimate, RUNS_TO_MEASURE, Spread, adjusted};
-use super::{KernelChange, Method, Timing, Verdict};
+use super::{Method, Options, Timing, Verdict};
 
 /// The chance of error that every test and interval accepts.
 const RISK: f64 = 0.05;
@@ -18,24 +22,91 @@ pub const MOST_RUNS: u32 = 100;
 /// Further runs have noise too. An estimate stays within so many errors four times in five.
 const SLACK: f64 = 0.84;
 
+/// A kernel, or one of its launch shapes.
+#[derive(Clone, Copy)]
+pub(super) struct KernelTest<'a> {
+    pub name: &'a str,
+    pub share: f64,
+    pub estimate: Option<Estimate>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct JudgedKernel {
+    pub estimate: Option<Estimate>,
+    /// Without `more_runs`.
+    pub timing: Timing,
+    pub is_small: bool,
+    /// How many its family has.
+    pub tests: usize,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Judge {
-    fail_over: f64,
+    pub fail_over: f64,
+    min_share: f64,
     /// These two are logarithms.
     threshold: f64,
     notable: f64,
 }
 
 impl Judge {
-    pub fn new(fail_over: f64) -> Self {
+    pub fn new(options: &Options) -> Self {
+        let fail_over = options.fail_over;
         Self {
             fail_over,
+            min_share: options.min_share,
             threshold: fail_over.ln_1p(),
             notable: fail_over.min(NOTABLE).ln_1p(),
         }
     }
 
-    /// Leaves `more_runs` empty.
+    /// Small kernels cannot fail. They are a family of their own, so that their number does not
+    /// blunt the tests of the large ones.
+    pub fn kernels(&self, tests: &[KernelTest]) -> Vec<JudgedKernel> {
+        let direction = |test: &KernelTest| {
+            let change = test.estimate.map_or(0.0, |estimate| estimate.change());
+            (change.abs() > self.notable).then_some(change > 0.0)
+        };
+        let (mut shares, mut moved_shares) = (BTreeMap::new(), BTreeMap::new());
+        for test in tests {
+            *shares.entry(test.name).or_insert(0.0) += test.share;
+            *moved_shares
+                .entry((test.name, direction(test)))
+                .or_insert(0.0) += test.share;
+        }
+        let (large, small): (Vec<_>, Vec<_>) =
+            (0..tests.len()).partition(|&at| shares[tests[at].name] >= self.min_share);
+
+        let mut judged = vec![JudgedKernel::default(); tests.len()];
+        for family in [large, small] {
+            let estimates: Vec<_> = family.iter().map(|&at| tests[at].estimate).collect();
+            for (&at, mut timing) in family.iter().zip(self.all(&estimates)) {
+                // The shapes of a kernel that moved the same way count together.
+                let test = &tests[at];
+                let is_small = moved_shares[&(test.name, direction(test))] < self.min_share;
+                timing.fails &= !is_small;
+                judged[at] = JudgedKernel {
+                    estimate: test.estimate,
+                    timing,
+                    is_small,
+                    tests: family.len(),
+                };
+            }
+        }
+        judged
+    }
+
+    /// The time of all kernels, and that of a step.
+    pub fn whole_run(&self, estimates: [Option<Estimate>; 2]) -> [Timing; 2] {
+        let (timings, tests) = (self.all(&estimates), estimates.iter().flatten().count());
+        [0, 1].map(|at| Timing {
+            more_runs: estimates[at]
+                .and_then(|estimate| self.more_runs(&estimate, &timings[at], tests)),
+            ..timings[at].clone()
+        })
+    }
+
+    /// One family of tests. Leaves `more_runs` empty.
     pub fn all(&self, estimates: &[Option<Estimate>]) -> Vec<Timing> {
         let p_value = |estimate: &Estimate| {
             Some(2.0 * estimate.spread?.chance_above(estimate.change().abs()))
@@ -94,7 +165,9 @@ impl Judge {
     /// How many more runs a side would settle `timing`, one of `tests`, if the change and the noise
     /// are what they seem. Where the noise is unknown, how many would measure it.
     pub fn more_runs(&self, estimate: &Estimate, timing: &Timing, tests: usize) -> Option<u32> {
-        let may_fail = !timing.fails && timing.interval.is_none_or(|ends| ends[1] > self.fail_over);
+        let may_fail = timing
+            .interval
+            .is_none_or(|[low, high]| low <= self.fail_over && high > self.fail_over);
         let is_slower = timing.verdict == Verdict::Slower;
         if !(timing.verdict == Verdict::Inconclusive || is_slower && may_fail) {
             return None;
@@ -125,74 +198,5 @@ impl Judge {
         candidates
             .get(candidates.partition_point(|more| !settles(more)))
             .copied()
-    }
-
-    /// The verdict on the whole, and if that is inconclusive how many more runs would settle it.
-    pub fn overall(&self, kernels: &[KernelChange], total: &Timing) -> (Verdict, Option<u32>) {
-        let with = |verdict| {
-            kernels
-                .iter()
-                .filter(move |kernel| kernel.timing.verdict == verdict)
-        };
-        if with(Verdict::Slower).next().is_some() {
-            return (Verdict::Slower, None);
-        }
-        let timed = || {
-            kernels
-                .iter()
-                .filter(|kernel| kernel.timing.change.is_some())
-        };
-        if total.verdict == Verdict::Slower || timed().next().is_none() {
-            return (Verdict::Inconclusive, None);
-        }
-        let is_faster = with(Verdict::Faster).next().is_some();
-        let all_ns: f64 = timed().map(|kernel| kernel.base_total_ns).sum();
-        // Among many kernels a few are always open. They matter if one looks changed, or if they
-        // could move the time of all kernels by more than the threshold.
-        let matter_after = |more: u32| {
-            let is_open =
-                |kernel: &&KernelChange| kernel.timing.more_runs.is_none_or(|runs| runs > more);
-            let (mut could_add, mut could_save) = (0.0, 0.0);
-            for kernel in with(Verdict::Inconclusive).filter(is_open) {
-                if kernel.has_slow_calls {
-                    return true;
-                }
-                let Some(change) = kernel.timing.change.map(f64::ln_1p) else {
-                    // It has times on one side at most, and all of that time is in doubt.
-                    could_add += kernel.base_total_ns.max(kernel.new_total_ns);
-                    continue;
-                };
-                let Some([low, high]) = kernel.timing.interval else {
-                    return true;
-                };
-                if change > self.threshold || !is_faster && change < -self.threshold {
-                    return true;
-                }
-                could_add += kernel.base_total_ns * high.max(0.0);
-                could_save -= kernel.base_total_ns * low.min(0.0);
-            }
-            let could_move = if is_faster {
-                could_add
-            } else {
-                could_add.max(could_save)
-            };
-            could_move > self.fail_over * all_ns
-        };
-        if matter_after(0) {
-            let steps = with(Verdict::Inconclusive).filter_map(|kernel| kernel.timing.more_runs);
-            let enough = steps
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .find(|&more| !matter_after(more));
-            return (Verdict::Inconclusive, enough);
-        }
-        (
-            if is_faster {
-                Verdict::Faster
-            } else {
-                Verdict::Same
-            },
-            None,
-        )
     }
 }

@@ -4,16 +4,21 @@
 //! both sides have is compared by itself. The rest are compared together, which also matches a
 //! kernel whose launch was retuned.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::estimate::Typical;
 use super::run::{ComparedCalls, LaunchSize};
-use super::{Run, Shape, Unmatched};
+use super::{Run, Shape, Unmatched, pairing};
 use crate::durations::Durations;
+use crate::short_names::short_names;
 
 pub(super) struct Row<'a> {
     pub name: &'a str,
+    pub base_name: &'a str,
+    pub short_name: String,
     pub shape: Option<Shape>,
+    /// Of the time of all kernels, on the side where that is more.
+    pub share: f64,
     pub base: Part<'a>,
     pub new: Part<'a>,
 }
@@ -22,20 +27,46 @@ pub(super) struct Row<'a> {
 pub(super) struct Part<'a>(pub Vec<Vec<&'a ComparedCalls>>);
 
 pub(super) fn rows<'a>(base: &[&'a Run], new: &[&'a Run]) -> Vec<Row<'a>> {
-    let runs = || base.iter().chain(new);
+    let [base_keys, new_keys] = [base, new].map(|side| {
+        let keys = side.iter().flat_map(|run| run.kernels.keys());
+        keys.map(String::as_str).collect::<BTreeSet<_>>()
+    });
+    // For the key of each kernel, that which it has in the base.
+    let mut keys: BTreeMap<_, _> = base_keys.union(&new_keys).map(|&key| (key, key)).collect();
+    for (key, base_key) in pairing::pairs(&base_keys, &new_keys) {
+        keys.remove(base_key);
+        keys.insert(key, base_key);
+    }
+    let shown = |key: &'a str| {
+        let mut runs = base.iter().chain(new).rev();
+        runs.find_map(|run| run.names.get(key))
+            .map_or(key, String::as_str)
+    };
+    let names: Vec<_> = keys.keys().map(|key| shown(key)).collect();
+    let [base_ns, new_ns] = [base, new].map(|side| {
+        let all = Part(side.iter().map(|run| run.calls().collect()).collect());
+        all.total_ns().max(1.0)
+    });
+
     let mut rows = Vec::new();
-    for name in runs()
-        .flat_map(|run| run.kernels.keys())
-        .collect::<BTreeSet<_>>()
-    {
-        let shapes = runs().filter_map(|run| run.kernels.get(name));
+    for ((key, base_key), short_name) in keys.into_iter().zip(short_names(&names)) {
+        let base_shapes = base.iter().filter_map(|run| run.kernels.get(base_key));
+        let shapes = base_shapes.chain(new.iter().filter_map(|run| run.kernels.get(key)));
         let launches: BTreeSet<_> = shapes.flat_map(|shapes| shapes.keys().copied()).collect();
-        let shown = runs().rev().find_map(|run| run.names.get(name));
-        let row = |shape, launches: &[LaunchSize]| Row {
-            name: shown.unwrap_or(name),
-            shape,
-            base: Part::of(base, name, launches),
-            new: Part::of(new, name, launches),
+        let row = |shape, launches: &[LaunchSize]| {
+            let (base, new) = (
+                Part::of(base, base_key, launches),
+                Part::of(new, key, launches),
+            );
+            Row {
+                name: shown(key),
+                base_name: shown(base_key),
+                short_name: short_name.clone(),
+                shape,
+                share: f64::max(base.total_ns() / base_ns, new.total_ns() / new_ns),
+                base,
+                new,
+            }
         };
         let (first, mut others) = (rows.len(), Vec::new());
         for launch @ (grid, workgroup) in launches {
@@ -98,7 +129,7 @@ impl<'a> Part<'a> {
     /// In an average run.
     fn mean(&self, value: impl Fn(&ComparedCalls) -> f64) -> f64 {
         let values = self.0.iter().flatten().map(|calls| value(calls));
-        values.fold(0.0, |sum, it| sum + it) / self.0.len() as f64
+        values.fold(0.0, |sum, value| sum + value) / self.0.len() as f64
     }
 
     pub fn total_ns(&self) -> f64 {
@@ -108,7 +139,9 @@ impl<'a> Part<'a> {
     pub fn unmatched(&self, row: &Row) -> Unmatched {
         Unmatched {
             name: row.name.to_owned(),
+            short_name: row.short_name.clone(),
             shape: row.shape,
+            share: row.share,
             calls: self.mean(|calls| calls.durations.calls() as f64),
             total_ns: self.total_ns(),
         }

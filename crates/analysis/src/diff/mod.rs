@@ -1,4 +1,5 @@
-//! Compares runs of two versions of a program, kernel by kernel. `docs/diff.md` has the method.
+//! Compares runs of two versions of a program: each kernel, all kernels together, and the steady
+//! step. `docs/diff.md` has the method.
 //!
 //! ```
 //! use hsaprof_analysis::Collector;
@@ -23,32 +24,37 @@
 mod checks;
 mod estimate;
 mod facts;
+mod headline;
 mod judge;
+mod kernels;
 mod matching;
 mod outliers;
+mod overall;
+mod pairing;
 mod result;
 mod run;
 #[cfg(test)]
 mod simulation;
+#[cfg(test)]
+mod tests;
+mod whole;
 
-use std::collections::BTreeMap;
-
+use estimate::Noise;
 pub use estimate::RUNS_TO_MEASURE;
-use estimate::{Estimate, Noise, Typical};
+pub use headline::{Headline, Phrase};
 use judge::Judge;
 pub use judge::MOST_RUNS;
-use matching::Row;
 pub use result::{
     Comparison, Fact, FactKind, KernelChange, Method, Shape, Side, Timing, Unmatched, Verdict,
 };
 pub use run::Run;
 
-use crate::words::{count, cut, signed_percent};
-
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The slowdown that is tolerated, as a fraction.
     pub fail_over: f64,
+    /// The share of the time that a kernel must have, on either side, to fail by itself.
+    pub min_share: f64,
     /// The standard deviation between runs, as a fraction, where they are too few to measure it.
     pub assumed_noise: f64,
     /// Also allows simulated against real.
@@ -59,6 +65,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             fail_over: 0.05,
+            min_share: 0.01,
             assumed_noise: 0.05,
             allow_different_gpus: false,
         }
@@ -76,13 +83,17 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
     let new = checks::distinct(new, &mut warnings)?;
     checks::gpus(&base, &new, options, &mut warnings)?;
     checks::conditions(&base, &new, &mut warnings);
+    let sides = [&base[..], &new[..]];
     let runs = || base.iter().chain(&new);
-    let is_exact =
-        checks::are_the_same(&base, &new, &mut warnings) || runs().all(|run| run.simulated);
-    let noise = if is_exact {
+    let hardware_noise = if checks::are_the_same(&base, &new, &mut warnings) {
         Noise::None
     } else {
         Noise::AssumedIfFew(options.assumed_noise)
+    };
+    let kernel_noise = if runs().all(|run| run.simulated) {
+        Noise::None
+    } else {
+        hardware_noise
     };
 
     let (mut matched, mut added, mut removed) = (Vec::new(), Vec::new(), Vec::new());
@@ -96,100 +107,46 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
     for list in [&mut added, &mut removed] {
         list.sort_by(|a, b| b.total_ns.total_cmp(&a.total_ns));
     }
-    // A file of statistics has only means, so the other runs must go by theirs too.
-    let trims = runs()
-        .flat_map(|run| run.calls())
-        .all(|calls| calls.durations.has_each_call());
-    let (mut estimates, mut untrimmed) = (Vec::new(), Vec::new());
-    let mut left_out = BTreeMap::<&str, Vec<&str>>::new();
-    for row in &matched {
-        let [(base_runs, before), (new_runs, now)] =
-            [&row.base, &row.new].map(|part| part.typicals(trims));
-        let estimate = Estimate::new(&before, &now, noise);
-        let [of_base, of_new] = estimate.map_or([None; 2], |estimate| estimate.outliers);
-        let outliers = [
-            of_base.map(|at| base[base_runs[at]]),
-            of_new.map(|at| new[new_runs[at]]),
-        ];
-        for run in outliers.into_iter().flatten() {
-            left_out.entry(&run.name).or_default().push(row.name);
-        }
-        estimates.push(estimate);
-        let [before, now] =
-            [before, now].map(|runs| runs.into_iter().map(Typical::untrimmed).collect::<Vec<_>>());
-        untrimmed.push(Estimate::new(&before, &now, noise));
-    }
-    warnings.extend(left_out.iter().map(|(run, kernels)| {
-        format!(
-            "{run} lies far from the other runs of its side, and is left out for {}, such as {}",
-            count(kernels.len() as u64, "kernel"),
-            cut(kernels[0], 60)
-        )
-    }));
+    let judge = Judge::new(options);
+    let kernels = kernels::compare(&matched, sides, kernel_noise, judge, &mut warnings);
 
-    let judge = Judge::new(options.fail_over);
-    let means = judge.all(&untrimmed);
-    let describe = |(at, mut timing): (usize, Timing)| {
-        let row: &Row = &matched[at];
-        let has_slow_calls = timing.verdict != Verdict::Slower && judge.looks_slower(&means[at]);
-        if has_slow_calls && timing.verdict != Verdict::Inconclusive {
-            timing.verdict = Verdict::Inconclusive;
-            warnings.push(format!(
-                "a few calls of {} are slower: the mean of all its calls changed by {}",
-                cut(row.name, 60),
-                signed_percent(means[at].change.unwrap_or_default())
-            ));
-        } else {
-            timing.more_runs = estimates[at]
-                .and_then(|estimate| judge.more_runs(&estimate, &timing, matched.len()));
-        }
-        KernelChange {
-            name: row.name.to_owned(),
-            shape: row.shape,
-            timing,
-            base_total_ns: row.base.total_ns(),
-            new_total_ns: row.new.total_ns(),
-            facts: facts::of(row, options.fail_over),
-            has_slow_calls,
-        }
+    let total = whole::total(sides, hardware_noise, &mut warnings);
+    let step = whole::steps(sides, hardware_noise, &mut warnings);
+    let step_estimate = step.as_ref().map(|step| step.estimate);
+    let [mut total, step_timing] = judge.whole_run([total, step_estimate]);
+    let is_short = |side: usize| {
+        let lacks_times = |kernel: &KernelChange| {
+            let totals = [kernel.base_total_ns, kernel.new_total_ns];
+            totals[side] == 0.0 && totals[1 - side] > 0.0
+        };
+        sides[side].iter().all(|run| !run.complete) || kernels.iter().any(lacks_times)
     };
-    let judged = judge.all(&estimates).into_iter().enumerate();
-    let mut kernels: Vec<_> = judged.map(describe).collect();
-    let order = |KernelChange { timing, .. }: &KernelChange| {
-        let looks_slower = timing.change > Some(options.fail_over);
-        (!timing.fails, timing.verdict, !looks_slower)
-    };
-    let time = |kernel: &KernelChange| kernel.base_total_ns.max(kernel.new_total_ns);
-    kernels.sort_by(|a, b| order(a).cmp(&order(b)).then(time(b).total_cmp(&time(a))));
+    whole::doubt_total(&mut total, [0, 1].map(is_short));
 
-    let totals = |side: &[&Run]| {
-        side.iter()
-            .filter_map(|run| Typical::sum(run.calls().map(|calls| &calls.durations)))
-            .collect::<Vec<_>>()
-    };
-    let total = Estimate::new(&totals(&base), &totals(&new), noise);
-    let total = Timing {
-        fails: false,
-        ..judge.all(&[total]).remove(0)
-    };
-    let (verdict, more_runs) = judge.overall(&kernels, &total);
-    Ok(Comparison {
-        verdict,
-        fails: kernels.iter().any(|kernel| kernel.timing.fails),
-        more_runs,
+    let mut comparison = Comparison {
+        verdict: Verdict::default(),
+        headline: Headline::default(),
+        fails: total.fails || step_timing.fails || kernels.iter().any(|kernel| kernel.timing.fails),
+        more_runs: None,
         fail_over: options.fail_over,
-        method: noise.method(base.len(), new.len()),
+        min_share: options.min_share,
+        method: kernel_noise.method(base.len(), new.len()),
+        step_method: step_estimate.map(|estimate| estimate.method),
         assumed_noise: options.assumed_noise,
         simulated: runs().any(|run| run.simulated),
         complete: runs().all(|run| run.complete),
         base: side(&base),
         new: side(&new),
         total,
+        steps: step_estimate.map(|_| step_timing),
         kernels,
         added,
         removed,
         warnings,
-    })
+    };
+    (comparison.verdict, comparison.more_runs) = comparison.overall();
+    comparison.headline = headline::of(&comparison, step.map_or(0.0, |step| step.added_idle_ns));
+    Ok(comparison)
 }
 
 fn side(runs: &[&Run]) -> Side {

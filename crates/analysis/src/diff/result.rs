@@ -6,15 +6,21 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::Headline;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
     pub verdict: Verdict,
-    /// Whether any kernel is slower by more than `fail_over`.
+    pub headline: Headline,
+    /// Whether a large kernel, the total or the step is slower by more than `fail_over`.
     pub fails: bool,
     /// For `Inconclusive`: how many more runs a side are likely to settle it, if any would.
     pub more_runs: Option<u32>,
     pub fail_over: f64,
+    pub min_share: f64,
+    /// For kernels.
     pub method: Method,
+    pub step_method: Option<Method>,
     /// Used for kernels that are in too few runs.
     pub assumed_noise: f64,
     /// Whether any run is.
@@ -23,9 +29,11 @@ pub struct Comparison {
     pub complete: bool,
     pub base: Side,
     pub new: Side,
-    /// The time of all calls of all kernels in a run, matched or not. It never fails.
+    /// The time of all calls of all kernels in a run, matched or not.
     pub total: Timing,
-    /// Those that fail first, then by verdict, then those that look slower, then by time.
+    /// The median of a run's steady steps. `None` unless both sides have steps of one kind.
+    pub steps: Option<Timing>,
+    /// Those that fail first, then by verdict, then the large, then the largest change or time.
     pub kernels: Vec<KernelChange>,
     /// Only in the new runs. Largest first.
     pub added: Vec<Unmatched>,
@@ -81,11 +89,20 @@ pub struct Side {
 pub struct KernelChange {
     /// Demangled, and without `.kd`. It is the user's text: escape it.
     pub name: String,
+    /// It differs from `name` if the parameters or the template arguments changed.
+    pub base_name: String,
+    #[serde(skip)]
+    pub short_name: String,
     /// `None` if the kernel has only this entry.
     pub shape: Option<Shape>,
     /// Of a typical call.
     #[serde(flatten)]
     pub timing: Timing,
+    /// Of the time of all kernels, on the side where that is more.
+    pub share: f64,
+    /// Below `min_share`, even with those of its other shapes that moved the same way.
+    #[serde(rename = "small")]
+    pub is_small: bool,
     /// The time of all its calls, in an average run.
     pub base_total_ns: f64,
     pub new_total_ns: f64,
@@ -94,6 +111,14 @@ pub struct KernelChange {
     /// Whether the mean of all its calls is slower, although a typical call is not shown to be.
     #[serde(skip)]
     pub has_slow_calls: bool,
+}
+
+impl KernelChange {
+    /// What the change of a typical call adds to a new run.
+    pub fn added_ns(&self) -> f64 {
+        let change = self.timing.change.unwrap_or_default();
+        self.new_total_ns * change / (1.0 + change)
+    }
 }
 
 /// Which launches of a kernel an entry covers.
@@ -116,7 +141,7 @@ pub struct Timing {
     pub change: Option<f64>,
     /// The 95% confidence interval of `change`. `None` if the noise is unknown.
     pub interval: Option<[f64; 2]>,
-    /// Of there being no change, adjusted for the number of kernels.
+    /// Of there being no change, adjusted for the number of tests.
     pub p_value: Option<f64>,
     /// The geometric mean over the runs.
     pub base_ns: Option<f64>,
@@ -155,9 +180,13 @@ pub enum FactKind {
 #[derive(Clone, Debug, Serialize)]
 pub struct Unmatched {
     pub name: String,
+    #[serde(skip)]
+    pub short_name: String,
     /// `None` if it is the whole kernel.
     pub shape: Option<Shape>,
     /// In an average run.
     pub calls: f64,
     pub total_ns: f64,
+    /// Of the time of all kernels on its side.
+    pub share: f64,
 }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 
 use hsaprof_model::{Agent, Span};
 
+use super::whole::SteadyStep;
 use crate::counters::CounterTally;
 use crate::durations::{self, Durations};
 use crate::kernels::RowKey;
@@ -36,6 +37,9 @@ pub struct Run {
     /// For each of those, the name to show.
     pub(super) names: BTreeMap<String, String>,
     pub steps: Option<Steps>,
+    pub(super) step: Option<SteadyStep>,
+    /// Whether the host's calls were traced, which lengthens a step.
+    pub(super) has_host_calls: bool,
     pub(super) gpus: BTreeSet<GpuModel>,
     pub(super) simulated: bool,
     pub(super) complete: bool,
@@ -73,9 +77,12 @@ impl Run {
     pub fn new(name: &str, stats: &Stats) -> Self {
         let table = &stats.table;
         let lost = stats.dropped > 0 || stats.missing > 0;
+        let steps = stats.steps.as_ref();
         let mut run = Self {
             name: name.to_owned(),
-            steps: stats.steps.clone(),
+            steps: steps.cloned(),
+            step: steps.and_then(|steps| SteadyStep::of(steps, stats.dispatches)),
+            has_host_calls: stats.tracing.has_calls(),
             simulated: stats.simulated,
             complete: stats.complete && !lost,
             fingerprint: table.fingerprint(common_spelling),

@@ -3,14 +3,19 @@
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::estimate::{Estimate, Typical};
+use super::judge::KernelTest;
 use super::*;
 
 const TRACE: &str = "data/rocprofv3/tracelens/908_results.json.gz";
+const CALLS: usize = 43_915;
+const STEPS: usize = 50;
+const STEP_NS: f64 = 39e6;
 const TRIALS: u32 = 400;
 /// How many sets of calls are drawn for each kernel.
 const DRAWS: usize = 40;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Scenario {
     runs: usize,
     /// Standard deviations between runs: of each kernel by itself, and of all together.
@@ -22,9 +27,13 @@ struct Scenario {
     drift: f64,
     /// One new run takes ten times as long.
     stalls: bool,
+    /// The share of a step in which the GPU waits for the host, and the noise of that time.
+    idle: f64,
+    host: f64,
 }
 
-struct SampledKernel {
+struct SampledKernel<'a> {
+    name: &'a str,
     real: Typical,
     drawn: Vec<Typical>,
 }
@@ -49,62 +58,168 @@ impl Dice {
     }
 }
 
-fn kernels(run: &Run, dice: &mut Dice) -> Vec<SampledKernel> {
-    let kernel = |calls: &run::ComparedCalls| {
+fn kernels<'a>(run: &'a Run, dice: &mut Dice) -> Vec<SampledKernel<'a>> {
+    let kernel = |(name, calls): (&'a str, &run::ComparedCalls)| {
         let values = calls.durations.values().into_iter();
         let real: Vec<_> = values
             .flat_map(|(ns, count)| std::iter::repeat_n(ns, count as usize))
             .collect();
         let draw = |_| Typical::of(&real.iter().map(|_| real[dice.below(real.len())]).collect());
         Some(SampledKernel {
+            name,
             drawn: (0..DRAWS).map(draw).collect::<Option<_>>()?,
             real: Typical::of(&calls.durations)?,
         })
     };
-    run.calls().filter_map(kernel).collect()
+    run.kernels
+        .iter()
+        .flat_map(|(name, shapes)| shapes.values().map(move |calls| (name.as_str(), calls)))
+        .filter_map(kernel)
+        .collect()
 }
 
-/// Of all trials, the share that fail as they are, and the share in which a kernel fails once it is
-/// slowed by 15%.
-fn simulate(kernels: &[SampledKernel], scenario: Scenario) -> [f64; 2] {
-    let (mut dice, judge) = (Dice(1), Judge::new(0.05));
-    let (mut alarms, mut catches) = (0, 0);
+fn all_calls_ns(typical: &Typical) -> f64 {
+    typical.untrimmed_ns * typical.calls as f64
+}
+
+fn scale(typical: &mut Typical, factor: f64) {
+    typical.ns *= factor;
+    typical.untrimmed_ns *= factor;
+}
+
+/// One simulated run.
+#[derive(Clone)]
+struct DrawnRun {
+    kernels: Vec<Typical>,
+    total_ns: f64,
+    /// As a share of the real step.
+    idle: f64,
+}
+
+impl DrawnRun {
+    fn new(kernels: &[SampledKernel], scenario: Scenario, factor: f64, dice: &mut Dice) -> Self {
+        let common = factor * dice.factor(scenario.common);
+        let draw = |kernel: &SampledKernel| {
+            let mut typical = if scenario.redraws {
+                kernel.drawn[dice.below(DRAWS)]
+            } else {
+                kernel.real
+            };
+            scale(&mut typical, common * dice.factor(scenario.own));
+            typical
+        };
+        let kernels: Vec<_> = kernels.iter().map(draw).collect();
+        Self {
+            total_ns: kernels.iter().map(all_calls_ns).sum(),
+            kernels,
+            idle: scenario.idle * common * dice.factor(scenario.host),
+        }
+    }
+
+    fn slow_down(&mut self, kernel: usize, change: f64) {
+        self.total_ns += change * all_calls_ns(&self.kernels[kernel]);
+        scale(&mut self.kernels[kernel], 1.0 + change);
+    }
+}
+
+/// The tests of a comparison, on drawn runs.
+struct Gate<'a> {
+    kernels: &'a [SampledKernel<'a>],
+    real_ns: f64,
+    idle: f64,
+    judge: Judge,
+}
+
+impl Gate<'_> {
+    const NOISE: Noise = Noise::AssumedIfFew(0.05);
+
+    fn estimate(
+        sides: [&[DrawnRun]; 2],
+        noise: Noise,
+        time: impl Fn(&DrawnRun) -> Typical,
+    ) -> Option<Estimate> {
+        let [base, new] = sides.map(|side| side.iter().map(&time).collect::<Vec<_>>());
+        Estimate::new(&base, &new, noise)
+    }
+
+    fn kernel_test(&self, sides: [&[DrawnRun]; 2], at: usize) -> KernelTest<'_> {
+        let [base, new] = sides.map(|side| {
+            let own: f64 = side.iter().map(|run| all_calls_ns(&run.kernels[at])).sum();
+            own / side.iter().map(|run| run.total_ns).sum::<f64>()
+        });
+        KernelTest {
+            name: self.kernels[at].name,
+            share: base.max(new),
+            estimate: Self::estimate(sides, Self::NOISE, |run| run.kernels[at]),
+        }
+    }
+
+    /// Whether the total fails, and whether the step does. The spread within a run is left out,
+    /// which can only add false alarms.
+    fn whole_run_fails(&self, sides: [&[DrawnRun]; 2]) -> [bool; 2] {
+        let time = |ns, calls| Typical {
+            ns,
+            untrimmed_ns: ns,
+            calls,
+            variance: 0.0,
+        };
+        let total = Self::estimate(sides, Self::NOISE, |run| time(run.total_ns, CALLS));
+        let step = Self::estimate(sides, whole::step_noise(Self::NOISE, self.idle), |run| {
+            let busy = (1.0 - self.idle) * run.total_ns / self.real_ns;
+            time((busy + run.idle) * STEP_NS, STEPS)
+        });
+        self.judge
+            .whole_run([total, step])
+            .map(|timing| timing.fails)
+    }
+}
+
+/// Of all trials, the shares that fail as they are, in which a shape above the least share fails
+/// once it is slowed by 15%, and in which the step fails once a wait adds 15% to it.
+fn simulate(kernels: &[SampledKernel], scenario: Scenario) -> [f64; 3] {
+    let (mut dice, options) = (Dice(1), Options::default());
+    let gate = Gate {
+        kernels,
+        real_ns: kernels
+            .iter()
+            .map(|kernel| all_calls_ns(&kernel.real))
+            .sum(),
+        idle: scenario.idle,
+        judge: Judge::new(&options),
+    };
+    let is_large =
+        |&at: &usize| all_calls_ns(&kernels[at].real) >= options.min_share * gate.real_ns;
+    let large: Vec<_> = (0..kernels.len()).filter(is_large).collect();
+    let mut counts = [0; 3];
     for _ in 0..TRIALS {
         let [base, mut new] =
             [(1.0, false), (1.0 + scenario.drift, scenario.stalls)].map(|(drift, stalls)| {
-                let mut common: Vec<_> = (0..scenario.runs)
-                    .map(|_| dice.factor(scenario.common))
-                    .collect();
-                if stalls {
-                    common[0] *= 10.0;
-                }
-                let mut run = |kernel: &SampledKernel, common: f64| {
-                    let mut typical = if scenario.redraws {
-                        kernel.drawn[dice.below(DRAWS)]
-                    } else {
-                        kernel.real
-                    };
-                    typical.ns *= drift * common * dice.factor(scenario.own);
-                    typical
+                let run = |number| {
+                    let stall = if stalls && number == 0 { 10.0 } else { 1.0 };
+                    DrawnRun::new(kernels, scenario, drift * stall, &mut dice)
                 };
-                let runs = |kernel| {
-                    common
-                        .iter()
-                        .map(|&common| run(kernel, common))
-                        .collect::<Vec<_>>()
-                };
-                kernels.iter().map(runs).collect::<Vec<_>>()
+                (0..scenario.runs).map(run).collect::<Vec<_>>()
             });
-        let estimate = |base: &[_], new: &[_]| Estimate::new(base, new, Noise::AssumedIfFew(0.05));
-        let mut estimates: Vec<_> = base.iter().zip(&new).map(|(a, b)| estimate(a, b)).collect();
-        alarms += u32::from(judge.all(&estimates).iter().any(|timing| timing.fails));
+        let test = |at| gate.kernel_test([&base, &new], at);
+        let mut tests: Vec<_> = (0..kernels.len()).map(test).collect();
+        let a_kernel_fails = gate
+            .judge
+            .kernels(&tests)
+            .iter()
+            .any(|kernel| kernel.timing.fails);
+        counts[0] +=
+            u32::from(a_kernel_fails || gate.whole_run_fails([&base, &new]).contains(&true));
 
-        let slowed = dice.below(kernels.len());
-        new[slowed].iter_mut().for_each(|run| run.ns *= 1.15);
-        estimates[slowed] = estimate(&base[slowed], &new[slowed]);
-        catches += u32::from(judge.all(&estimates)[slowed].fails);
+        let mut waiting = new.clone();
+        waiting.iter_mut().for_each(|run| run.idle += 0.15);
+        counts[2] += u32::from(gate.whole_run_fails([&base, &waiting])[1]);
+
+        let slowed = large[dice.below(large.len())];
+        new.iter_mut().for_each(|run| run.slow_down(slowed, 0.15));
+        tests[slowed] = gate.kernel_test([&base, &new], slowed);
+        counts[1] += u32::from(gate.judge.kernels(&tests)[slowed].timing.fails);
     }
-    [alarms, catches].map(|count| f64::from(count) / f64::from(TRIALS))
+    counts.map(|count| f64::from(count) / f64::from(TRIALS))
 }
 
 #[test]
@@ -115,33 +230,90 @@ fn the_gate_seldom_fails_without_cause_and_seldom_misses_a_slowdown() {
     let run = Run::new(TRACE, &crate::script::stats(&processes));
     let kernels = kernels(&run, &mut Dice(0));
     assert_eq!(kernels.len(), 127);
-    // Runs a side, own and common noise, redrawn calls, drift, a stall, and the fewest catches.
+    let usual = Scenario {
+        runs: 5,
+        own: 0.02,
+        idle: 0.14,
+        host: 0.1,
+        ..Scenario::default()
+    };
+    let host_bound = Scenario {
+        idle: 0.9,
+        host: 0.3,
+        ..usual
+    };
+    // With the least share of the slowed kernels that must be caught.
     let scenarios = [
-        (5, 0.02, 0.0, false, 0.0, false, 0.95),
-        (5, 0.0, 0.02, false, 0.0, false, 0.95),
-        (5, 0.02, 0.02, false, 0.0, false, 0.0),
-        (5, 0.02, 0.0, true, 0.0, false, 0.0),
-        (5, 0.05, 0.0, false, 0.0, false, 0.0),
-        (20, 0.05, 0.0, false, 0.0, false, 0.95),
-        (3, 0.02, 0.0, false, 0.0, false, 0.0),
-        (1, 0.05, 0.0, false, 0.0, false, 0.0),
-        (5, 0.02, 0.0, false, 0.03, false, 0.95),
-        (5, 0.02, 0.0, false, 0.0, true, 0.95),
+        (usual, 0.95),
+        (
+            Scenario {
+                own: 0.0,
+                common: 0.02,
+                ..usual
+            },
+            0.95,
+        ),
+        (
+            Scenario {
+                common: 0.02,
+                ..usual
+            },
+            0.0,
+        ),
+        (
+            Scenario {
+                redraws: true,
+                ..usual
+            },
+            0.0,
+        ),
+        (Scenario { own: 0.05, ..usual }, 0.0),
+        (
+            Scenario {
+                runs: 20,
+                own: 0.05,
+                ..usual
+            },
+            0.95,
+        ),
+        (Scenario { runs: 3, ..usual }, 0.0),
+        (
+            Scenario {
+                runs: 1,
+                own: 0.05,
+                ..usual
+            },
+            0.0,
+        ),
+        (
+            Scenario {
+                drift: 0.03,
+                ..usual
+            },
+            0.95,
+        ),
+        (
+            Scenario {
+                stalls: true,
+                ..usual
+            },
+            0.95,
+        ),
+        (host_bound, 0.95),
+        (
+            Scenario {
+                runs: 1,
+                own: 0.05,
+                ..host_bound
+            },
+            0.0,
+        ),
     ];
     let mut misses = Vec::new();
-    for (runs, own, common, redraws, drift, stalls, least) in scenarios {
-        let scenario = Scenario {
-            runs,
-            own,
-            common,
-            redraws,
-            drift,
-            stalls,
-        };
-        let [alarms, catches] = simulate(&kernels, scenario);
+    for (scenario, least) in scenarios {
+        let [alarms, catches, waits] = simulate(&kernels, scenario);
         let line = format!(
-            "{runs} runs, noise {own} + {common} in common, redrawn {redraws}, drift {drift}, \
-             stall {stalls}: false alarms {alarms}, caught {catches}"
+            "{scenario:?}: false alarms {alarms}, kernels caught {catches}, waits caught {waits}"
         );
         println!("{line}");
         misses.extend((alarms > 0.05 || catches < least).then_some(line));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use hsaprof_analysis::CollectorOptions;
 use hsaprof_analysis::diff::{self, Options, Run};
 use hsaprof_capture::files::EMPTY_RUN_FILE;
@@ -25,9 +25,12 @@ pub struct Args {
     /// Runs from after the change. Five a side make a good gate
     #[arg(long, value_name = "INPUT", num_args = 1.., required = true)]
     new: Vec<PathBuf>,
-    /// End with status 1 if a kernel is shown to be slower by more than this
+    /// End with status 1 if a kernel, all kernels together or a step is shown to be slower by more than this
     #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = percentage)]
     fail_over: f64,
+    /// A kernel with less of the time than this, on both sides, is reported but does not fail by itself
+    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = share)]
+    min_share: f64,
     /// How much runs are taken to vary, where there are fewer than six in all
     #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = percentage)]
     assume_noise: f64,
@@ -67,6 +70,13 @@ pub(super) fn percentage(text: &str) -> Result<f64, String> {
     }
 }
 
+pub(super) fn share(text: &str) -> Result<f64, String> {
+    match percentage(text)? {
+        share @ ..=1.0 => Ok(share),
+        _ => Err("a share is at most 100%".into()),
+    }
+}
+
 /// One run for each input, which is also read into `also`. Of a directory with several captured
 /// runs, `runs` takes the newest, or each as a run of its own.
 pub(super) fn read_runs(
@@ -88,8 +98,13 @@ pub(super) fn read_runs(
         let first = if runs == Runs::All { 0 } else { count - 1 };
         for (number, mut job) in (1..).zip(jobs).skip(first) {
             let mut sinks = (&mut *also, Warnings(context));
-            let stats =
-                selection.statistics(&mut job, CollectorOptions::default(), &mut sinks, context)?;
+            let mut stats = selection
+                .statistics(&mut job, CollectorOptions::default(), &mut sinks, context)
+                .with_context(|| name.clone())?;
+            if selection.has_only_some_kernels() {
+                // A step also holds the kernels that are left out.
+                stats.steps = None;
+            }
             let mut run = match count {
                 1 => Run::new(&name, &stats),
                 _ => Run::new(&format!("{name} (run {number})"), &stats),
@@ -121,6 +136,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     );
     let options = Options {
         fail_over: args.fail_over,
+        min_share: args.min_share,
         assumed_noise: args.assume_noise,
         allow_different_gpus: args.allow_different_gpus,
     };

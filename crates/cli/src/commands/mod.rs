@@ -65,7 +65,7 @@ enum Command {
     /// Write counters as CSV with one row per dispatch and one column per counter
     #[command(after_help = "Example:\n  hsaprof pivot -i counters/ -o counters.csv")]
     Pivot(pivot::Pivot),
-    /// Tell which kernels got slower or faster, and fail on a slowdown
+    /// Tell whether kernels and steps got slower or faster, and fail on a slowdown
     #[command(after_help = "Example:\n  hsaprof diff --base main/* --new branch/* --fail-over 5%")]
     Diff(diff::Args),
     /// Write one HTML page with findings, a timeline and the kernels

@@ -113,7 +113,7 @@ impl Desk {
         command.current_dir(&self.directory).arg("diff");
         let output = command.args(words.split_whitespace()).output().unwrap();
         let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         (output.status.code().unwrap(), stdout, stderr)
     }
 
@@ -140,7 +140,7 @@ fn column(list: &Value, key: &str) -> Value {
     list.as_array()
         .unwrap()
         .iter()
-        .map(|it| it[key].clone())
+        .map(|row| row[key].clone())
         .collect()
 }
 
@@ -179,7 +179,7 @@ fn the_runs_that_it_asks_for_settle_it() {
         assert_eq!(json["verdict"], "inconclusive");
         let more = json["more_runs"].as_u64().unwrap() as usize;
         assert!((1..15).contains(&more), "{more}");
-        let factors = Vec::from_iter(noisy.into_iter().cycle().take(5 + more));
+        let factors: Vec<_> = noisy.into_iter().cycle().take(5 + more).collect();
         assert_eq!(one_kernel(&factors, slowdown).json("")["verdict"], verdict);
     }
     let at_the_threshold = one_kernel(&noisy, 1.05);
@@ -305,15 +305,60 @@ fn names_match_across_profilers_and_open_kernels_that_look_slower_come_first() {
 }
 
 #[test]
-fn time_that_moves_into_a_new_kernel_is_not_called_the_same() {
+fn time_that_moves_into_a_new_kernel_fails_in_every_output() {
     let mut desk = Desk::new();
     desk.add("base", &QUIET, &[calls("k", 1e5), calls("old", 1e5)]);
     desk.add("new", &QUIET, &[calls("k", 1e5), calls("renamed", 1e6)]);
     let json = desk.json("");
     assert_eq!(
-        json!([json["verdict"], json["total"]["verdict"], json["fails"]]),
-        json!(["inconclusive", "slower", false])
+        json!([json["verdict"], json["total"]["fails"], json["fails"]]),
+        json!(["slower", true, true])
     );
+    let headline = json["headline"].as_str().unwrap();
+    assert!(
+        headline.contains("(+450.0%), as renamed is new"),
+        "{headline}"
+    );
+    assert!(desk.run(BOTH).1.ends_with(&format!("\n{headline}\n")));
+    let markdown = desk.run(&format!("{BOTH} --markdown")).1;
+    assert!(markdown.contains("(+450.0%), as <code>renamed</code> is new"));
+    let junit = desk.run(&format!("{BOTH} --junit")).1;
+    assert!(junit.contains("\"All kernels of a run\"") && junit.contains("<failure"));
+    assert_eq!(desk.json("--kernel ^k$")["verdict"], "same");
+}
+
+#[test]
+fn a_changed_signature_is_paired_and_a_small_kernel_does_not_fail() {
+    let mut desk = Desk::new();
+    desk.add(
+        "base",
+        &QUIET,
+        &[calls("solve(float*)", 1e7), calls("copy", 4e3)],
+    );
+    desk.add(
+        "new",
+        &QUIET,
+        &[calls("solve(float*, int)", 1e7), calls("copy", 6e3)],
+    );
+    let json = desk.json("");
+    assert_eq!(
+        json!([json["fails"], json["added"], json["removed"]]),
+        json!([false, [], []])
+    );
+    assert_eq!(
+        column(&json["kernels"], "verdict"),
+        json!(["slower", "same"])
+    );
+    assert_eq!(
+        column(&json["kernels"], "base_name"),
+        json!(["copy", "solve(float*)"])
+    );
+    let text = desk.run(BOTH).1;
+    assert!(
+        text.contains(" solve\n     name solve(float*) -> solve(float*, int)\n"),
+        "{text}"
+    );
+    assert_eq!(desk.json("--min-share 0.01%")["fails"], true);
 }
 
 #[test]
@@ -402,6 +447,8 @@ fn other_gpus_and_bad_usage_give_status_2() {
         ("--new idle", "idle: no kernel ended"),
         ("--fail-over 0.05", "write it with a % sign"),
         ("--fail-over nan%", "expected a percentage"),
+        ("--min-share 101%", "at most 100%"),
+        ("--step train", "base: --step \"train\""),
         ("--json --markdown", "only one of"),
         ("--junit base/node-1.hsaprof", "also an input"),
     ] {
@@ -438,26 +485,37 @@ fn counters_are_compared_without_times() {
 #[test]
 fn names_stay_text_in_every_output() {
     let name = "a|b\\|`c` <img src=x>\n# [d](http://e) @f *g* ]]>\x1b[2J\u{202e}\u{ffff}&amp;";
-    let long = Vec::from_iter((0..200).map(|n| format!("{n}{}", "<_".repeat(400))));
+    let long: Vec<_> = (0..200)
+        .map(|n| format!("{n}{}", "<_".repeat(400)))
+        .collect();
     let mut desk = Desk::new();
     for (side, factor) in [("base", 1.0), ("new", 2.0)] {
         let names = [name].into_iter().chain(long.iter().map(String::as_str));
         let vgprs = factor as u32;
-        let kernels = names.map(|it| Calls {
+        let kernels = names.map(|own| Calls {
             vgprs,
-            ..calls(it, if it == name { 1e6 } else { 1e5 })
+            ..calls(own, if own == name { 1e6 } else { 1e5 })
         });
-        desk.add(side, &[factor], &Vec::from_iter(kernels));
+        desk.add(side, &[factor], &kernels.collect::<Vec<_>>());
     }
     assert_eq!(desk.json("")["kernels"][0]["name"], name);
-    let (status, text, _) = desk.run(&format!("{BOTH} --markdown d.md --junit d.xml"));
+    let (status, text, _) = desk.run(&format!(
+        "{BOTH} --min-share 0 --markdown d.md --junit d.xml"
+    ));
     let shown = r"a|b\|`c` <img src=x>\n# [d](http://e) @f *g* ]]>\u{1b}[2J\u{202e}\u{ffff}&amp;";
     assert!(status == 1 && text.contains(shown), "{text}");
 
     let markdown = fs::read_to_string(desk.directory.path().join("d.md")).unwrap();
-    assert_eq!(markdown, desk.run(&format!("{BOTH} --markdown")).1);
+    assert_eq!(
+        markdown,
+        desk.run(&format!("{BOTH} --min-share 0 --markdown")).1
+    );
+    assert!(!markdown.contains("<img") && !markdown.contains('\x1b'));
     assert!(markdown.len() < 65_536 && markdown.contains(" more: "));
-    let row = markdown.lines().find(|it| it.contains("img")).unwrap();
+    let row = markdown
+        .lines()
+        .find(|line| line.starts_with('|') && line.contains("img"))
+        .unwrap();
     let (_, cell) = row
         .strip_suffix("</code> |")
         .unwrap()
@@ -482,7 +540,7 @@ fn names_stay_text_in_every_output() {
         .unwrap();
     assert_eq!(
         String::from_utf8_lossy(&output.stdout),
-        format!("201 {shown}")
+        format!("202 {shown}")
     );
 }
 
@@ -495,8 +553,11 @@ fn real_runs_of_one_program_do_not_fail_however_they_are_split() {
     let desk = Desk::new();
     std::os::unix::fs::symlink(passes, desk.directory.path().join("p")).unwrap();
     for (start, size) in (0..12).flat_map(|start| [1, 3, 6].map(|size| (start, size))) {
-        let side =
-            |from| String::from_iter((from..from + size).map(|n| format!("p/pmc_{} ", n % 12 + 1)));
+        let side = |from| {
+            (from..from + size)
+                .map(|n| format!("p/pmc_{} ", n % 12 + 1))
+                .collect::<String>()
+        };
         let (status, text, stderr) = desk.run(&format!(
             "--base {} --new {}",
             side(start),
@@ -535,7 +596,7 @@ fn one_slow_call_in_every_run_is_never_the_same() {
             });
             desk.add(side, &QUIET, &[calls("large", 1e8), usual, odd]);
         }
-        let json = desk.json("");
+        let json = desk.json("--min-share 0");
         assert_eq!(
             [&json["verdict"], &json["kernels"][0]["verdict"]],
             [verdict; 2]

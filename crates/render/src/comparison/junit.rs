@@ -1,12 +1,12 @@
-//! A comparison as a JUnit report, with a test case for each kernel.
+//! A comparison as a JUnit report, with a test case for each kernel, the total and the step.
 
-use hsaprof_analysis::diff::{Comparison, Shape, Verdict};
+use hsaprof_analysis::diff::{Comparison, Shape, Timing, Verdict};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{cells, circumstances, differences, headline, shape_suffix, unmatched};
+use super::{cells, circumstances, differences, headline, shape_suffix, unmatched, whole_run};
 use crate::printable;
 
-/// A kernel that fails is a failure. One that is inconclusive, new or gone is skipped.
+/// What fails is a failure. What is inconclusive, new or gone is skipped.
 pub fn junit(comparison: &Comparison) -> String {
     let mut suite = TestSuite::new("hsaprof diff");
     let mut add = |name: &str, shape: Option<Shape>, mut status: TestCaseStatus, text: String| {
@@ -16,23 +16,19 @@ pub fn junit(comparison: &Comparison) -> String {
         suite.add_test_case(case);
     };
     for kernel in &comparison.kernels {
-        let timing = &kernel.timing;
-        let status = match timing.verdict {
-            _ if timing.fails => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            Verdict::Inconclusive => TestCaseStatus::skipped(),
-            _ => TestCaseStatus::success(),
-        };
-        let [_, change, interval, base, new, more_runs] = cells(timing);
-        let mut parts = vec![match timing.change {
-            Some(_) => format!(
-                "{}: {change} ({interval}), {base} -> {new}",
-                timing.verdict.name()
-            ),
-            None => "inconclusive: no times on both sides".into(),
-        }];
-        parts.extend((!more_runs.is_empty()).then(|| format!("more runs a side: {more_runs}")));
-        parts.extend(Some(differences(kernel)).filter(|text| !text.is_empty()));
-        add(&kernel.name, kernel.shape, status, parts.join("; "));
+        let (status, mut text) = outcome(&kernel.timing);
+        if kernel.is_small && kernel.timing.verdict == Verdict::Slower {
+            text += "; below --min-share";
+        }
+        let differences = differences(kernel);
+        if !differences.is_empty() {
+            text = format!("{text}; {differences}");
+        }
+        add(&kernel.name, kernel.shape, status, text);
+    }
+    for (title, timing) in whole_run(comparison) {
+        let (status, text) = outcome(timing);
+        add(title, None, status, text);
     }
     for (what, list) in [("new", &comparison.added), ("gone", &comparison.removed)] {
         for kernel in list {
@@ -51,4 +47,22 @@ pub fn junit(comparison: &Comparison) -> String {
     let mut report = Report::new("hsaprof");
     report.add_test_suite(suite);
     report.to_string().expect("writing to memory does not fail")
+}
+
+fn outcome(timing: &Timing) -> (TestCaseStatus, String) {
+    let status = match timing.verdict {
+        _ if timing.fails => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Inconclusive => TestCaseStatus::skipped(),
+        _ => TestCaseStatus::success(),
+    };
+    let [_, change, interval, base, new, more_runs] = cells(timing);
+    let verdict = timing.verdict.name();
+    let mut text = match timing.change {
+        Some(_) => format!("{verdict}: {change} ({interval}), {base} -> {new}"),
+        None => format!("{verdict}: no times on both sides"),
+    };
+    if !more_runs.is_empty() {
+        text += &format!("; more runs a side: {more_runs}");
+    }
+    (status, text)
 }

@@ -2,9 +2,12 @@
 
 use std::fmt::Write;
 
-use hsaprof_analysis::diff::Comparison;
+use hsaprof_analysis::diff::{Comparison, Phrase};
 
-use super::{COLUMNS, cells, circumstances, first_kernels, headline, other_changes, shape_suffix};
+use super::{
+    COLUMNS, circumstances, first_kernels, other_changes, row, shape_suffix, small_kernels_note,
+    titles,
+};
 use crate::layout::shortened;
 
 const MOST_ROWS: usize = 30;
@@ -14,21 +17,31 @@ const LINE_WIDTH: usize = 400;
 const LIST_BYTES: usize = 16_000;
 
 pub fn markdown(comparison: &Comparison) -> String {
-    let mut text = format!("### GPU kernels: {}\n\n", headline(comparison));
-    for line in circumstances(comparison) {
-        let _ = writeln!(text, "{}", escaped(&shortened(&line, LINE_WIDTH)));
+    let phrases = comparison.headline.0.iter().map(|phrase| match phrase {
+        Phrase::Text(text) => text.clone(),
+        Phrase::Kernel { short_name, .. } => code(short_name, NAME_WIDTH),
+    });
+    let mut text = format!("### GPU kernels: {}\n\n", phrases.collect::<String>());
+    for line in circumstances(comparison)
+        .into_iter()
+        .chain(small_kernels_note(comparison))
+    {
+        let _ = writeln!(text, "- {}", escaped(&shortened(&line, LINE_WIDTH)));
     }
 
     let rows = fitting(comparison.kernels.iter().map(|kernel| {
-        let mut cells = cells(&kernel.timing);
+        let mut cells = row(kernel);
         if kernel.timing.fails {
             cells[0] = "**slower**".into();
         }
-        let (name, shape) = (code(&kernel.name, NAME_WIDTH), shape_suffix(kernel.shape));
+        let (name, shape) = (
+            code(&kernel.short_name, NAME_WIDTH),
+            shape_suffix(kernel.shape),
+        );
         format!("| {} | {name}{shape} |\n", cells.join(" | "))
     }));
     if !rows.is_empty() {
-        let (titles, alignments) = (COLUMNS.join(" | "), "--:|".repeat(COLUMNS.len() - 1));
+        let (titles, alignments) = (titles().join(" | "), "--:|".repeat(COLUMNS.len()));
         let _ = write!(
             text,
             "\n| {titles} | Kernel |\n|---|{alignments}---|\n{}",
@@ -41,10 +54,13 @@ pub fn markdown(comparison: &Comparison) -> String {
         );
     }
 
-    let changes = other_changes(comparison);
-    let rows = fitting(changes.iter().map(|(change, name, shape)| {
-        let (change, name) = (code(change, LINE_WIDTH), code(name, NAME_WIDTH));
-        format!("| {change} | {name}{} |\n", shape_suffix(*shape))
+    let changes = other_changes(comparison, false);
+    let rows = fitting(changes.iter().map(|change| {
+        let (text, name) = (
+            code(&change.text, LINE_WIDTH),
+            code(change.short_name, NAME_WIDTH),
+        );
+        format!("| {text} | {name}{} |\n", shape_suffix(change.shape))
     }));
     list(
         &mut text,

@@ -5,6 +5,8 @@ mod junit;
 mod markdown;
 mod terminal;
 
+use std::collections::BTreeMap;
+
 use hsaprof_analysis::diff::{
     Comparison, Fact, KernelChange, MOST_RUNS, Method, RUNS_TO_MEASURE, Shape, Timing, Unmatched,
     Verdict,
@@ -12,7 +14,6 @@ use hsaprof_analysis::diff::{
 use hsaprof_analysis::words::{self, decimal, signed_percent};
 pub use junit::junit;
 pub use markdown::markdown;
-pub(crate) use terminal::short_names_of;
 pub use terminal::terminal;
 
 use crate::layout::{amount, shortened};
@@ -27,86 +28,28 @@ const COLUMNS: [&str; 6] = [
     "More runs",
 ];
 
-/// The verdict and its reason, in a sentence that holds nothing of the user's.
+const TOTAL: &str = "All kernels of a run";
+const STEP: &str = "A steady step";
+
+/// The verdict, and the worst change with the short name of its kernel.
 pub(crate) fn headline(comparison: &Comparison) -> String {
-    let threshold = share(comparison.fail_over);
-    let with = |verdict| {
-        comparison
-            .kernels
-            .iter()
-            .filter(move |kernel| kernel.timing.verdict == verdict)
-    };
-    let kernels = |number| {
-        let verb = if number == 1 { "is" } else { "are" };
-        format!(
-            "{number} of {} {verb}",
-            count(comparison.kernels.len(), "kernel")
-        )
-    };
-    let reason = match comparison.verdict {
-        _ if comparison.fails => {
-            let failing = with(Verdict::Slower).filter(|kernel| kernel.timing.fails);
-            format!(
-                "{} slower by more than {threshold}",
-                kernels(failing.count())
-            )
-        }
-        Verdict::Slower => {
-            let slower = kernels(with(Verdict::Slower).count());
-            format!("{slower} slower, but none is shown to be beyond {threshold}")
-        }
-        Verdict::Faster => {
-            let faster = kernels(with(Verdict::Faster).count());
-            format!("{faster} faster, and none is shown to be slower")
-        }
-        Verdict::Same => {
-            let same = kernels(with(Verdict::Same).count());
-            format!("{same} shown to be within {threshold}, and none to have changed more")
-        }
-        Verdict::Inconclusive => why_inconclusive(comparison),
-    };
-    format!("{}: {reason}", comparison.verdict.name())
+    printable(&comparison.headline.to_string())
 }
 
-fn why_inconclusive(comparison: &Comparison) -> String {
-    let open = format!(
-        "a change of {} is neither shown nor ruled out",
-        share(comparison.fail_over)
-    );
-    let is_half_timed = |kernel: &KernelChange| {
-        kernel.timing.change.is_none() && kernel.base_total_ns + kernel.new_total_ns > 0.0
-    };
-    match comparison
-        .more_runs
-        .map(|runs| count(runs as usize, "more run"))
-    {
-        _ if comparison.kernels.is_empty() => "the two sides have no kernel in common".into(),
-        _ if comparison
-            .kernels
-            .iter()
-            .all(|kernel| kernel.timing.change.is_none()) =>
-        {
-            "no kernel has times on both sides".into()
-        }
-        _ if comparison.total.verdict == Verdict::Slower => {
-            "no kernel is shown to be slower per call, but all together take longer".into()
-        }
-        Some(runs) if comparison.method == Method::Assumed => {
-            format!("{open}; it takes {runs} a side to measure the noise")
-        }
-        Some(runs) => format!("{open}; about {runs} a side would settle it"),
-        None if comparison.kernels.iter().any(is_half_timed) => {
-            format!("{open}, and a kernel has times on one side only")
-        }
-        None if comparison
-            .kernels
-            .iter()
-            .any(|kernel| kernel.has_slow_calls) =>
-        {
-            "no kernel is shown to be slower in a typical call, but one is on average".into()
-        }
-        None => format!("{open}, and {MOST_RUNS} more runs a side would not settle it"),
-    }
+/// By full name, for every row.
+pub(crate) fn short_names_of(comparison: &Comparison) -> BTreeMap<&str, String> {
+    let matched = comparison.kernels.iter();
+    let unmatched = comparison.added.iter().chain(&comparison.removed);
+    matched
+        .map(|kernel| (&*kernel.name, kernel.short_name.clone()))
+        .chain(unmatched.map(|kernel| (&*kernel.name, kernel.short_name.clone())))
+        .collect()
+}
+
+/// The times of the whole run that both sides have, with their titles.
+fn whole_run(comparison: &Comparison) -> impl Iterator<Item = (&str, &Timing)> {
+    let timings = [TOTAL, STEP].into_iter().zip(comparison.whole_run());
+    timings.filter(|(_, timing)| timing.change.is_some())
 }
 
 /// What was compared, and what the verdict rests on.
@@ -137,18 +80,30 @@ pub(crate) fn circumstances(comparison: &Comparison) -> Vec<String> {
             share(comparison.assumed_noise)
         ));
     }
-    if comparison.total.change.is_some() {
-        let [_, change, _, base, new, _] = cells(&comparison.total);
-        let within = comparison
-            .total
-            .interval
-            .map(|_| format!(" ({})", interval(&comparison.total)));
+    if comparison.method == Method::Exact && comparison.step_method == Some(Method::Assumed) {
+        lines.push(format!(
+            "A step includes the host's time, and fewer than {RUNS_TO_MEASURE} runs do not show its noise."
+        ));
+    }
+    for (title, timing) in whole_run(comparison) {
+        let [verdict, change, interval, base, new, _] = cells(timing);
+        let within = timing.interval.map(|_| format!(" ({interval})"));
         let within = within.unwrap_or_default();
         lines.push(format!(
-            "All kernels of a run: {base} before, {new} now, {change}{within}."
+            "{title}: {base} before, {new} now, {change}{within}: {verdict}."
         ));
     }
     lines
+}
+
+/// Why a kernel that is shown to be slower does not fail, if there is one.
+fn small_kernels_note(comparison: &Comparison) -> Option<String> {
+    let is_spared =
+        |kernel: &KernelChange| kernel.is_small && kernel.timing.verdict == Verdict::Slower;
+    comparison.kernels.iter().any(is_spared).then(|| {
+        let least = share(comparison.min_share);
+        format!("A kernel with under {least} of the time (--min-share) does not fail by itself.")
+    })
 }
 
 /// The first kernels, and a line about the others if there are any.
@@ -168,21 +123,56 @@ pub(crate) fn first_kernels(
     )
 }
 
-/// What changed besides time, and the name and shape of its kernel.
-fn other_changes(comparison: &Comparison) -> Vec<(String, &str, Option<Shape>)> {
+/// What changed about a kernel besides its time.
+struct OtherChange<'a> {
+    text: String,
+    name: &'a str,
+    short_name: &'a str,
+    shape: Option<Shape>,
+    share: f64,
+}
+
+/// That of the largest kernel first.
+fn other_changes(comparison: &Comparison, full_names: bool) -> Vec<OtherChange<'_>> {
     let mut changes = Vec::new();
     for (what, list) in [("new", &comparison.added), ("gone", &comparison.removed)] {
-        changes.extend(
-            list.iter()
-                .map(|kernel| (unmatched(what, kernel), &*kernel.name, kernel.shape)),
-        );
+        changes.extend(list.iter().map(|kernel| OtherChange {
+            text: unmatched(what, kernel),
+            name: &kernel.name,
+            short_name: &kernel.short_name,
+            shape: kernel.shape,
+            share: kernel.share,
+        }));
     }
-    let differing = comparison
-        .kernels
-        .iter()
-        .map(|kernel| (differences(kernel), &*kernel.name, kernel.shape));
-    changes.extend(differing.filter(|(change, ..)| !change.is_empty()));
+    changes.extend(comparison.kernels.iter().map(|kernel| OtherChange {
+        text: differences_with_names(kernel, full_names),
+        name: &kernel.name,
+        short_name: &kernel.short_name,
+        shape: kernel.shape,
+        share: kernel.share,
+    }));
+    changes.retain(|change| !change.text.is_empty());
+    changes.sort_by(|a, b| b.share.total_cmp(&a.share));
     changes
+}
+
+/// Two names, without most of what they begin and end with alike if they are long.
+fn where_they_differ(names: [&str; 2]) -> [String; 2] {
+    const WIDTH: usize = 70;
+    const CONTEXT: usize = 16;
+    let [a, b] = names.map(|name| name.chars().collect::<Vec<_>>());
+    if a.len().max(b.len()) <= WIDTH {
+        return names.map(printable);
+    }
+    let start = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
+    let ends = a[start..].iter().rev().zip(b[start..].iter().rev());
+    let end = ends.take_while(|(a, b)| a == b).count();
+    let [start, end] = [start, end].map(|alike| alike.saturating_sub(CONTEXT));
+    let [before, after] = [start, end].map(|left_out| if left_out > 0 { "..." } else { "" });
+    [a, b].map(|name| {
+        let middle: String = name[start..name.len() - end].iter().collect();
+        format!("{before}{}{after}", shortened(&middle, WIDTH))
+    })
 }
 
 pub(crate) fn unmatched(what: &str, kernel: &Unmatched) -> String {
@@ -198,19 +188,31 @@ pub(crate) fn unmatched(what: &str, kernel: &Unmatched) -> String {
     }
 }
 
-/// Such as `calls 10 -> 12, sgprs 16 -> 32`. Empty if there are none.
+/// Such as `name f(int) -> f(long), calls 10 -> 12, sgprs 16 -> 32`. Empty if there are none.
 pub(crate) fn differences(kernel: &KernelChange) -> String {
+    differences_with_names(kernel, false)
+}
+
+fn differences_with_names(kernel: &KernelChange, full_names: bool) -> String {
     const MOST: usize = 8;
+    let names = [&*kernel.base_name, &kernel.name];
+    let renaming = (names[0] != names[1]).then(|| {
+        let [base, new] = if full_names {
+            names.map(printable)
+        } else {
+            where_they_differ(names)
+        };
+        format!("name {base} -> {new}")
+    });
     let facts: Vec<_> = kernel.facts.iter().filter(|fact| fact.differs).collect();
     let describe = |fact: &&Fact| {
         let name = shortened(&fact.name, 60);
         format!("{name} {} -> {}", decimal(fact.base), decimal(fact.new))
     };
     let rest = (facts.len() > MOST).then(|| format!("and {} more", facts.len() - MOST));
-    facts
-        .iter()
-        .take(MOST)
-        .map(describe)
+    renaming
+        .into_iter()
+        .chain(facts.iter().take(MOST).map(describe))
         .chain(rest)
         .collect::<Vec<_>>()
         .join(", ")
@@ -238,6 +240,17 @@ pub(crate) fn cells(timing: &Timing) -> [String; COLUMNS.len()] {
             .or(many)
             .unwrap_or_default(),
     ]
+}
+
+/// A kernel's [`cells`] and its share, under [`titles`].
+fn row(kernel: &KernelChange) -> Vec<String> {
+    let mut row = cells(&kernel.timing).to_vec();
+    row.push(format!("{:.1}%", 100.0 * kernel.share));
+    row
+}
+
+fn titles() -> Vec<&'static str> {
+    COLUMNS.into_iter().chain(["Share"]).collect()
 }
 
 fn interval(timing: &Timing) -> String {
