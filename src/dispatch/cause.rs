@@ -115,19 +115,29 @@ impl GraphLaunches {
         Place { launch, packet: 0 }
     }
 
-    /// For every packet. Gives a kernel's node, from 1, or else 0.
+    pub(super) fn awaits_first_node(&self, cause: Cause) -> bool {
+        self.of(cause)
+            .is_some_and(|admitted| admitted.load(Relaxed) >> 32 == 0)
+    }
+
+    /// For every packet. Gives a node's number, from 1, or else 0.
     #[inline(always)]
-    pub(super) fn admit(&self, cause: Cause, is_kernel: bool) -> u64 {
-        let admitted = self.admitted.get(cause.place.launch as usize);
-        let Some(admitted) = admitted.filter(|_| cause.target.graph_id != 0) else {
+    pub(super) fn admit(&self, cause: Cause, is_node: bool) -> u64 {
+        let Some(admitted) = self.of(cause) else {
             return 0;
         };
-        let before = admitted.fetch_add(1 | u64::from(is_kernel) << 32, Relaxed);
-        if before as u32 == cause.place.packet {
+        let before = admitted.fetch_add(1 | u64::from(is_node) << 32, Relaxed);
+        if is_node && before as u32 == cause.place.packet {
             (before >> 32) + 1
         } else {
             0
         }
+    }
+
+    #[inline(always)]
+    fn of(&self, cause: Cause) -> Option<&AtomicU64> {
+        let admitted = self.admitted.get(cause.place.launch as usize);
+        admitted.filter(|_| cause.target.graph_id != 0)
     }
 }
 
@@ -156,7 +166,7 @@ mod tests {
                 is_kernel,
             )
         };
-        admit(0, false);
+        assert_eq!(admit(0, false), 0);
         assert_eq!([1, 3, 2, 4].map(|packet| admit(packet, true)), [1, 0, 0, 4]);
     }
 }

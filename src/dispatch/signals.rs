@@ -40,7 +40,8 @@ static ENTRIES: HandleMap<4, { 1 << 18 }> = HandleMap::new();
 
 /// Leaves `theirs` on its kernel, and completes `ours` after it. False if the signal is shared.
 pub fn keep(theirs: Signal, ours: Signal) -> bool {
-    let Some(entry @ [source, work, first, second]) = ENTRIES.get_or_insert(theirs.handle()) else {
+    let Some(entry @ [source, work, old_value, old_end]) = ENTRIES.get_or_insert(theirs.handle())
+    else {
         return false;
     };
     collect(entry, theirs);
@@ -50,8 +51,8 @@ pub fn keep(theirs: Signal, ours: Signal) -> bool {
     if !is_alone || found > SAVED || work.load(Acquire) == SAVING {
         return false;
     }
-    first.store(value as u64, Relaxed);
-    second.store(end, Relaxed);
+    old_value.store(value as u64, Relaxed);
+    old_end.store(end, Relaxed);
     source
         .compare_exchange(found, ours.handle() | KEPT, AcqRel, Relaxed)
         .is_ok()
@@ -168,18 +169,29 @@ pub fn ticks(theirs: u64) -> Option<Ticks> {
     }
 }
 
+/// For a harvester that knows that the kernel has ended, although the signal does not show it.
+pub fn finish_kept(theirs: Signal, ours: Signal) {
+    if let Some([source, ..]) = ENTRIES.get(theirs.handle()) {
+        let update = |found| (our_signal(found) == Some(ours)).then_some(NOTHING);
+        if source.fetch_update(AcqRel, Acquire, update).is_ok() {
+            ours.complete(Ticks { start: 0, end: 0 });
+        }
+    }
+}
+
 /// If a kernel has kept `theirs` and has ended, completes our signal with its ticks.
-fn collect([source, _, first_value, first_end]: &Entry, theirs: Signal) {
+fn collect([source, _, old_value, old_end]: &Entry, theirs: Signal) {
     let found = source.load(Acquire);
     if found & KEPT == 0 {
         return;
     }
-    // The program can raise the signal again behind our back, but the new end tick stays. The value
-    // serves for a GPU that gives no ticks.
-    let has_fallen = found & CONTESTED == 0 && theirs.value() < first_value.load(Relaxed) as i64;
-    if has_fallen || theirs.ticks().end != first_end.load(Relaxed) {
-        let mut ticks = theirs.ticks();
-        if ticks.end == first_end.load(Relaxed) {
+    let has_fallen = found & CONTESTED == 0 && theirs.value() < old_value.load(Relaxed) as i64;
+    let (mut ticks, old_end) = (theirs.ticks(), old_end.load(Relaxed));
+    // The program can raise the signal again behind our back, but the new ticks stay. The GPU may
+    // write them in either order.
+    let is_stamped = ticks.end != old_end && ticks.start >= old_end.max(1);
+    if has_fallen || is_stamped {
+        if ticks.end == old_end {
             ticks.end = 0;
         }
         // Whoever wins has read the ticks before the signal could be used again.

@@ -52,8 +52,10 @@ static void store(hsa_signal_t signal, hsa_signal_value_t index) {
   if (queue && signal.handle == queue->doorbell_signal.handle) {
     hsa_barrier_and_packet_t *ring = queue->base_address, *packet = &ring[index % queue->size];
     /* A barrier without the barrier bit waits for nothing. */
-    if (is("barrier") && (packet->header & 0x1ff) == HSA_PACKET_TYPE_BARRIER_OR)
-      packet->header ^= HSA_PACKET_TYPE_BARRIER_OR ^ HSA_PACKET_TYPE_BARRIER_AND, packet->dep_signal[1].handle = 0;
+    if (is("barrier") && (packet->header & 0x1ff) == HSA_PACKET_TYPE_BARRIER_OR) {
+      packet->header ^= HSA_PACKET_TYPE_BARRIER_OR ^ HSA_PACKET_TYPE_BARRIER_AND;
+      memset(packet->dep_signal, 0, sizeof packet->dep_signal);
+    }
     if (is("barrier") && (packet->header & 0x1ff) == HSA_PACKET_TYPE_BARRIER_AND)
       packet->dep_signal[0].handle = 0;
     /* Every barrier waits for all earlier packets. */

@@ -136,7 +136,7 @@ pub unsafe fn create(wanted: Wanted, is_for_tool: bool, out: *mut *mut hsa_queue
             if is_hooked {
                 Err(HSA_STATUS_ERROR_INVALID_QUEUE_CREATION)
             } else {
-                create_cooperative(session, agent, wanted, out)
+                create_cooperative(session, agent, wanted, is_for_tool, out)
             }
         } else if is_hooked && !is_for_tool && take_from_earlier_tool(session, wanted, out) {
             // That tool may have come to `on_create` for it.
@@ -189,11 +189,13 @@ unsafe fn take_from_earlier_tool(
     true
 }
 
-/// Everybody gets the same one, which can be wrapped only once. True if it is new, and profiled.
+/// Everybody gets the same one, but for a tool, which adds a handler to each that it asks for. True
+/// if it is new, and profiled.
 unsafe fn create_cooperative(
     session: &'static Session,
     agent: &'static Agent,
     wanted: Wanted,
+    is_for_tool: bool,
     out: *mut *mut hsa_queue_t,
 ) -> hsa::Result<bool> {
     let Functions { core, amd, .. } = &session.runtime.functions;
@@ -202,7 +204,7 @@ unsafe fn create_cooperative(
     unsafe {
         if let Some(existing) = all
             .iter_mut()
-            .find(|queue| queue.agent == wanted.agent.handle)
+            .find(|queue| queue.agent == wanted.agent.handle && !is_for_tool)
         {
             existing.users += 1;
             *out = existing.intercepted as _;

@@ -119,9 +119,9 @@ impl Queue {
             let first = self.reservations.origin(index, session.is_traced);
             admitter.origin =
                 first.unwrap_or_else(|| next_in_reservation(admitter.origin, &mut rung_ns));
-            let node = session
-                .graph_launches
-                .admit(admitter.origin.cause, packet.is_kernel());
+            let cause = admitter.origin.cause;
+            let is_node = packet.is_kernel() && !self.prepares_graph(cause, &packet);
+            let node = session.graph_launches.admit(cause, is_node);
             if mode::is_counting() && !packet.is_in_order() {
                 self.jobs.note_overlap_after(index.wrapping_sub(1));
             }
@@ -144,7 +144,8 @@ impl Queue {
         self.admitted.store(index, Ordering::Release);
         drop(direct);
         admitter.rung = admitter.rung.max(last_index.wrapping_add(1));
-        self.owed.store(admitter.rung > index, Ordering::Relaxed);
+        self.has_unadmitted
+            .store(admitter.rung > index, Ordering::Relaxed);
 
         if index <= self.current_limit() {
             return self.release(index);
@@ -157,6 +158,17 @@ impl Queue {
         if self.release_admitted() {
             self.session.collector.hurry();
         }
+    }
+
+    /// HIP runs a kernel of its own in the first launch of a graph that calls `malloc`.
+    fn prepares_graph(&self, cause: Cause, kernel: &Packet) -> bool {
+        let name = || {
+            self.session
+                .kernels
+                .names(kernel.kernel_object())
+                .display_name
+        };
+        self.session.graph_launches.awaits_first_node(cause) && name() == c"__amd_rocclr_initHeap"
     }
 
     /// A client's PM4 is what we gave it for its counters, and a tool's prepares its new queue.
@@ -260,26 +272,27 @@ impl Queue {
 
     /// Hardware waits for a packet that was rung before it was published, and needs no second
     /// ring. So the collector rings for it. True while such a packet may be due.
-    pub(super) fn admit_owed(self: &Arc<Self>) -> bool {
+    pub(super) fn admit_waiting(self: &Arc<Self>) -> bool {
         let next = self.admitted.load(Ordering::Acquire);
-        let is_owed = self.owed.load(Ordering::Relaxed) && next < self.load_write_index();
-        if is_owed && next < self.admissible_end() && self.ring.is_published(next) {
+        let has_unadmitted =
+            self.has_unadmitted.load(Ordering::Relaxed) && next < self.load_write_index();
+        if has_unadmitted && next < self.admissible_end() && self.ring.is_published(next) {
             if !mode::has_client() {
                 self.ring_for(next);
-            } else if !self.is_ringing_aside.swap(true, Ordering::AcqRel) {
+            } else if !self.has_admitting_thread.swap(true, Ordering::AcqRel) {
                 // A client's callback may wait for earlier kernels, and so for the collector.
                 let queue = self.clone();
                 let aside = spawn("hsaprof-admit", move || {
                     if let Some(_held) = queue.session.runtime.lease.hold() {
                         queue.ring_for(next);
                     }
-                    queue.is_ringing_aside.store(false, Ordering::Release);
+                    queue.has_admitting_thread.store(false, Ordering::Release);
                 });
-                self.is_ringing_aside
+                self.has_admitting_thread
                     .fetch_and(aside.is_ok(), Ordering::AcqRel);
             }
         }
-        is_owed
+        has_unadmitted
     }
 
     fn ring_for(&self, index: u64) {

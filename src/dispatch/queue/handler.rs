@@ -198,7 +198,9 @@ impl Handler {
         if !packet.is_kernel() && (self.turns_end == index || packet.is_in_order()) {
             self.turns_end = index + 1;
         }
-        if packet.signal().is_some_and(signals::contest) {
+        // A counted kernel behind it must know when it has ended.
+        let is_awaited = packet.is_kernel() && mode::is_counting();
+        if is_awaited || packet.signal().is_some_and(signals::contest) {
             return self.time(packet, index, None);
         }
         self.out.push(*packet);

@@ -93,6 +93,16 @@ impl Harvester {
         // A marker has the index of the kernel in front of it, and no values to wait for.
         let is_unsettled = |probe: &Probe| unsettled.has(probe.index) && probe.context.is_some();
         let mut running = std::mem::take(&mut self.running);
+        if !running.is_empty() && self.probes.has_ended_behind_barrier() {
+            // A kept signal that others have joined shows its kernel's end by the ticks alone,
+            // and a GPU may give none.
+            for probe in &running {
+                if let Some(theirs) = probe.extras.kept {
+                    signals::harvest_kept(theirs);
+                    signals::finish_kept(theirs, probe.signal);
+                }
+            }
+        }
         running.retain(|probe| is_unsettled(probe) || !self.finish(probe, queue));
         // A packet with the barrier bit cannot have started while an earlier one runs.
         while let Some(probe) = self.probes.take(!running.is_empty()) {
@@ -168,6 +178,8 @@ impl Queue {
 
     fn harvest(&self, harvester: &mut Harvester) {
         harvester.harvest(self);
+        let oldest = harvester.running.first().map_or(0, |probe| probe.index);
+        self.jobs.note_all_ended_before(oldest);
         let newest = harvester.newest_index;
         // A long kernel keeps its own signal, and holds up nothing else.
         let overtaken = harvester
@@ -224,7 +236,7 @@ impl Queue {
         flush: bool,
         send: impl FnOnce(Message),
     ) -> Activity {
-        let is_owed = self.admit_owed();
+        let has_unadmitted = self.admit_waiting();
         let has_jobs = mode::is_counting() && self.advance_jobs();
         let timeout = if flush {
             SUBMITTER_TIMEOUT
@@ -246,7 +258,7 @@ impl Queue {
             Activity::Urgent
         } else if is_held {
             Activity::Pressed
-        } else if is_owed || harvester.is_in_flight() || !harvester.is_drained() {
+        } else if has_unadmitted || harvester.is_in_flight() || !harvester.is_drained() {
             Activity::Busy
         } else {
             Activity::Idle

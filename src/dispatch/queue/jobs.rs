@@ -15,6 +15,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -32,6 +33,8 @@ const UNFINISHED: &str = "the queue or the profiler ended first";
 
 pub struct Jobs {
     at_once: usize,
+    /// Every kernel below this index has ended.
+    ended_before: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -63,6 +66,11 @@ struct Sent {
     /// The signal on the kernel. It is not armed again until the job is settled.
     kernel: Signal,
     packets: Option<Pm4>,
+    /// The kernel's barrier bit.
+    is_in_order: bool,
+    /// Whether kernels in front of it took no turn, and so may still be running.
+    follows_others: bool,
+    reached_ns: Option<u64>,
     granted_ns: Option<u64>,
 }
 
@@ -107,6 +115,7 @@ impl Jobs {
     pub fn new(window: u64) -> Self {
         Self {
             at_once: (window / (4 * ROOM_PER_JOB)).clamp(1, 8) as usize,
+            ended_before: AtomicU64::new(0),
             state: Mutex::default(),
         }
     }
@@ -127,15 +136,25 @@ impl Jobs {
         }
     }
 
+    pub fn note_all_ended_before(&self, index: u64) {
+        self.ended_before.store(index, Relaxed);
+    }
+
     /// What is left of the gate's `limit`.
     pub fn narrow(&self, limit: u64) -> u64 {
-        let pending = &self.state.lock().pending;
-        let Some(first) = pending.front() else {
-            return limit;
-        };
+        let State { pending, freed, .. } = &*self.state.lock();
         let with_jobs = limit.saturating_sub(ROOM_PER_JOB * self.at_once as u64);
-        let one_too_many = pending.get(self.at_once).map_or(u64::MAX, |job| job.index);
-        limit.min(first.index).max(with_jobs).min(one_too_many)
+        let freed = freed.iter().filter_map(|job| job.sent.as_ref());
+        let in_ring = freed
+            .filter(|sent| !sent.signals.done.has_completed())
+            .count();
+        let limit = match pending.front() {
+            _ if in_ring > 0 => with_jobs,
+            Some(first) => limit.min(first.index).max(with_jobs),
+            None => limit,
+        };
+        let one_too_many = pending.get(self.at_once.saturating_sub(in_ring));
+        limit.min(one_too_many.map_or(u64::MAX, |job| job.index))
     }
 
     pub fn unsettled(&self) -> Unsettled {
@@ -200,12 +219,12 @@ impl Queue {
     }
 
     /// In the handler: adds the packets of the job at `index`, with `kernel` among them. False if
-    /// there is no such job. It `must_drain` the queue first if earlier kernels took no turn.
+    /// there is no such job. It `follows_others` if earlier kernels took no turn.
     pub(super) fn send_job(
         &self,
         index: u64,
         kernel: Packet,
-        must_drain: bool,
+        follows_others: bool,
         out: &mut Vec<Packet>,
     ) -> bool {
         let state = &mut *self.jobs.state.lock();
@@ -236,13 +255,8 @@ impl Queue {
             Some(packets) => (packets.start, packets.read, packets.stop),
             None => (nothing, None, nothing),
         };
-        let arrival = kernel.arrival(signals.reached.handle());
         out.extend([
-            if must_drain {
-                arrival.in_order()
-            } else {
-                arrival
-            },
+            kernel.arrival(signals.reached.handle()),
             Packet::wait_for(signals.granted.handle()),
             start
                 .in_any_order()
@@ -260,6 +274,9 @@ impl Queue {
             signals,
             kernel: ours,
             packets,
+            is_in_order: kernel.is_in_order(),
+            follows_others,
+            reached_ns: None,
             granted_ns: None,
         });
         true
@@ -274,7 +291,7 @@ impl Queue {
             state.settle(job, Some(overlap.explain()));
         }
         while let Some(mut job) = state.pending.pop_front() {
-            match self.advance(&mut job, turns) {
+            match self.advance(&mut job, turns, !state.freed.is_empty()) {
                 Step::Freed => state.freed.push(job),
                 Step::Ended(failure) => state.settle(job, failure),
                 Step::Waiting => {
@@ -286,7 +303,7 @@ impl Queue {
         !state.pending.is_empty() || !state.freed.is_empty()
     }
 
-    fn advance(&self, job: &mut Job, turns: &Turns) -> Step {
+    fn advance(&self, job: &mut Job, turns: &Turns, follows_freed: bool) -> Step {
         if job.is_done() {
             return Step::Ended(turns.leave(job.turn).err().map(Overlap::explain));
         }
@@ -306,16 +323,27 @@ impl Queue {
                     && turns.check_overdue(job.turn, now_ns - since_ns > timeout_ns)
                     && sent.free()
             }
+            // It cannot be alone. A GPU may hold `reached` back until the freed kernel has ended.
+            None if follows_freed && !sent.is_in_order => {
+                turns.ask(job.turn, now_ns, timeout_ns).is_some() && sent.free()
+            }
             None if !sent.signals.reached.has_completed() => false,
-            None => match turns.ask(job.turn, now_ns, timeout_ns) {
-                Some(Ok(())) => {
-                    sent.granted_ns = Some(now_ns);
-                    sent.signals.granted.set(0);
-                    false
+            None => {
+                let is_alone = sent.is_in_order
+                    || !sent.follows_others
+                    || self.jobs.ended_before.load(Relaxed) >= job.index;
+                let is_late = now_ns - *sent.reached_ns.get_or_insert(now_ns) > timeout_ns;
+                let ask = || turns.ask(job.turn, now_ns, timeout_ns);
+                match (is_alone || is_late).then(ask).flatten() {
+                    Some(Ok(())) if is_alone => {
+                        sent.granted_ns = Some(now_ns);
+                        sent.signals.granted.set(0);
+                        false
+                    }
+                    Some(_) => sent.free(),
+                    None => false,
                 }
-                Some(Err(_)) => sent.free(),
-                None => false,
-            },
+            }
         };
         if is_freed { Step::Freed } else { Step::Waiting }
     }

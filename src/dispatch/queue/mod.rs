@@ -64,9 +64,9 @@ pub struct Queue {
     /// Every packet below this index is published and has passed `admit`.
     admitted: AtomicU64,
     /// A doorbell has named a packet that could not be admitted yet.
-    owed: AtomicBool,
+    has_unadmitted: AtomicBool,
     /// A thread of its own is admitting such a packet.
-    is_ringing_aside: AtomicBool,
+    has_admitting_thread: AtomicBool,
     /// The runtime may be shown the packets below this index.
     limit: CachePadded<AtomicU64>,
     /// And those below this one, whatever is running.
@@ -146,8 +146,8 @@ impl Queue {
             reservations: reserve::Reservations::new(first).into(),
             admitter: Combiner::new(admit::Admitter::new(free_contexts)),
             admitted: first.into(),
-            owed: false.into(),
-            is_ringing_aside: false.into(),
+            has_unadmitted: false.into(),
+            has_admitting_thread: false.into(),
             limit: AtomicU64::new(first + capacity.window).into(),
             least_limit: 0.into(),
             harvester: Mutex::new(harvester).into(),
@@ -172,7 +172,8 @@ impl Queue {
     /// packet has completed. False if it did not leave.
     pub(super) fn wait_for_submitters(&self) -> bool {
         let start = Instant::now();
-        let is_idle = || !self.is_ringing_aside.load(Ordering::Acquire) && self.admitter.is_idle();
+        let is_idle =
+            || !self.has_admitting_thread.load(Ordering::Acquire) && self.admitter.is_idle();
         while !is_idle() && start.elapsed() < TEARDOWN_TIMEOUT {
             std::thread::sleep(Duration::from_micros(50));
         }

@@ -162,6 +162,14 @@ impl Receiver {
         self.taken == self.sent
     }
 
+    /// Whether the oldest probe has the barrier bit and has completed, so that all before it have.
+    pub fn has_ended_behind_barrier(&self) -> bool {
+        let slot = &self.shared.slots[self.taken % MAX_SIGNALS];
+        !self.is_empty()
+            && Packet::has_barrier_bit(slot.header.load(Ordering::Relaxed))
+            && slot.signal.load().is_some_and(Signal::has_completed)
+    }
+
     /// The signal of a probe that will be taken a little later.
     #[inline(always)]
     pub fn signal_ahead(&self) -> Option<Signal> {

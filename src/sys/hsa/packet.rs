@@ -61,16 +61,9 @@ impl Packet {
 
     /// Holds up later packets until one of the two is 0.
     pub fn wait_for_either(first: u64, second: u64) -> Self {
-        Self([
-            HSA_PACKET_TYPE_BARRIER_OR.into(),
-            first,
-            second,
-            0,
-            0,
-            0,
-            0,
-            0,
-        ])
+        // No slot is left null, so nothing depends on what the firmware makes of one.
+        let header = HSA_PACKET_TYPE_BARRIER_OR.into();
+        Self([header, first, second, first, first, first, 0, 0])
     }
 
     /// Completes this packet's signal, with the same release fence, once all before it have ended.

@@ -63,7 +63,8 @@ fn parse_line(line: &'static str) -> Signature {
         has_status: true,
         action: match name.trim_end_matches("_spt") {
             "hipGraphLaunch" => Action::LaunchesGraph,
-            "hipGraphExecDestroy" => Action::DestroysGraph,
+            // Without one of its nodes, the others have new numbers. So it counts as another graph.
+            "hipGraphExecDestroy" | "hipGraphNodeSetEnabled" => Action::DestroysGraph,
             "hipStreamDestroy" => Action::DestroysStream,
             _ => Action::None,
         },

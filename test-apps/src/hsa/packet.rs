@@ -49,7 +49,7 @@ impl Packet {
             header: HSA_PACKET_TYPE_BARRIER_OR as u16,
             ..Default::default()
         };
-        packet.dep_signal[..2].copy_from_slice(&[first.raw, second.raw]);
+        packet.dep_signal = [first, second, first, first, first].map(|signal| signal.raw);
         // SAFETY: the packet is 64 bytes of integers, with no padding.
         Self(unsafe { transmute::<hsa_barrier_or_packet_t, [u32; 16]>(packet) })
     }

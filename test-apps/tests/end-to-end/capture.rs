@@ -38,9 +38,7 @@ fn a_capture_describes_its_runtime_agents_code_and_dispatches(bed: &Bed) {
         "{:?}",
         catalog.process
     );
-    let runtime = Path::new(&catalog.process.runtime_library)
-        .canonicalize()
-        .unwrap();
+    let runtime = Path::new(&catalog.process.runtime_library);
     assert!(
         runtime.starts_with(bed.rocm.root().canonicalize().unwrap()),
         "{runtime:?}"

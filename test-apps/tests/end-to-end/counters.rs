@@ -139,6 +139,7 @@ fn a_kernel_that_waits_for_a_later_packet_of_its_queue_finishes_uncounted(bed: &
         ("signal-then-marker", 3),
         ("shared-signal", 12),
         ("crowd", 93),
+        ("paused-waiter", 3),
     ] {
         assert_eq!(count_side_by_side(bed, how), [0, uncounted], "{how}");
     }

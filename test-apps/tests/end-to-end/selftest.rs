@@ -144,7 +144,7 @@ fn a_kernel_that_never_ends_fails_each_check_that_waits_for_it(bed: &Bed) {
         ("side-by-side", "Hold"),
     ] {
         let mut command = bed.sim(&[], PROBE);
-        command.args([task, "--patience-ms", "50"]);
+        command.args([task, "--timeout-ms", "50"]);
         let output = command.env("HSAPROF_SIM_STALL", kernel).run();
         output.exits_with(1).says(&["waited 50ms for"]);
     }

@@ -52,6 +52,16 @@ fn a_kernel_keeps_its_times_when_later_packets_join_its_signal(bed: &Bed) {
 }
 
 #[apply(on_both_runtimes)]
+fn a_joined_signal_completes_on_a_gpu_that_gives_no_ticks(bed: &Bed) {
+    let bad_runtime = bed.c_program("bad_runtime", &["-shared", "-fPIC"]);
+    let tools = format!("{} {}", bad_runtime.display(), library().display());
+    let mut command = bed.sim(&[], HAZARD);
+    command.args(["signals", "joined-unread"]);
+    command.envs([("HSA_TOOLS_LIB", &*tools), ("BAD", "profiling-bit")]);
+    command.run().success().says(&["no valid timestamps"]);
+}
+
+#[apply(on_both_runtimes)]
 fn a_signal_that_is_raised_behind_our_back_gives_each_kernels_times(bed: &Bed) {
     assert_times(bed, "raised-unseen", 100, 100);
 }

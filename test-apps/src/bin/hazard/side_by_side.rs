@@ -5,6 +5,17 @@ use hsaprof_test_apps::hsa::{Packet, Runtime};
 
 use crate::workload::{Dummy, Waiter};
 
+#[allow(unsafe_code)]
+fn call_profiler(name: &str) -> Result<()> {
+    // SAFETY: the runtime has loaded that library already, and both functions have this type.
+    let status = unsafe {
+        let library = libloading::Library::new(std::env::var("HSA_TOOLS_LIB")?)?;
+        library.get::<extern "C" fn(u64) -> i32>(name.as_bytes())?(0)
+    };
+    ensure!(status == 0, "{name} failed");
+    Ok(())
+}
+
 pub fn run(how: &str) -> Result<()> {
     let runtime = Runtime::init()?;
     let gpu = runtime.gpu(0)?;
@@ -26,6 +37,12 @@ pub fn run(how: &str) -> Result<()> {
                 queue.submit(waiter.packet.signal(&done));
                 queue.submit(waiter.releasing_packet);
                 queue.submit(dummy.packet.in_order());
+            }
+            "paused-waiter" => {
+                call_profiler("roctxProfilerPause")?;
+                queue.submit(waiter.packet.signal(&done));
+                call_profiler("roctxProfilerResume")?;
+                queue.submit(waiter.releasing_packet);
             }
             "signal-then-marker" => {
                 queue.submit(waiter.packet.signal(&done));

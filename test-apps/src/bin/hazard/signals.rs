@@ -45,7 +45,7 @@ pub fn run(how: &str) -> Result<()> {
             }
         }
         // The second joins the signal while the first, which had it alone, is waiting.
-        "joined" => {
+        "joined" | "joined-unread" => {
             let gate = gpu.signal(1)?;
             queue.submit(Packet::barrier(Some(&gate)));
             submit(&done);
@@ -55,7 +55,9 @@ pub fn run(how: &str) -> Result<()> {
             gate.store(0);
             queue.drain()?;
             ensure!(done.load() == 0, "the signal ended at {}", done.load());
-            report(0, &done)?;
+            if how == "joined" {
+                report(0, &done)?;
+            }
         }
         // Raised without HSA's calls, as a GPU or another process would.
         "raised-unseen" => {
