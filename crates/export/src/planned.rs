@@ -5,6 +5,7 @@ use std::path::Path;
 
 use hsaprof_model::{Context, PlannedOutputs};
 
+use crate::timeline::{CHROME_START, PERFETTO_START};
 use crate::{Format, Options, csv, rocpd};
 
 /// Call it before opening the inputs. What an earlier conversion wrote under the same names is then
@@ -41,6 +42,8 @@ fn wrote(format: Format, prefix: &str, name: &str, head: &[u8]) -> bool {
         Format::Csv => csv::wrote(rest, head),
         Format::Rocpd => after_pid == "results.db" && rocpd::is_ours(head),
         Format::Lines => after_pid == "results.txt" && after_pid != rest && !prefix.is_empty(),
-        Format::Perfetto | Format::ChromeJson | Format::Parquet | Format::Statistics => false,
+        Format::Perfetto => rest == "results.pftrace" && head.starts_with(PERFETTO_START),
+        Format::ChromeJson => rest == "results.json" && head.starts_with(CHROME_START),
+        Format::Parquet | Format::Statistics => false,
     }
 }

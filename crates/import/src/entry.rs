@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use crate::formats::capture;
+use crate::kernel_names::{KernelNames, Respell};
 use crate::overlap::{Covered, WithoutCovered};
 use crate::passes::Join;
 use crate::reader::{Emitter, ProcessReader, Stage};
@@ -85,6 +86,7 @@ impl Entry {
     pub(crate) fn stream(
         &self,
         cut: Option<&Cut>,
+        names: Option<KernelNames>,
         sink: &mut dyn Sink,
         context: &Context,
     ) -> Result<()> {
@@ -97,6 +99,7 @@ impl Entry {
             stages.push(Box::new(WithoutCovered(&self.covered)));
         }
         stages.extend(cut.map(|cut| Box::new(cut) as _));
+        stages.extend(names.map(|names| Box::new(Respell { names, done: 0 }) as _));
         Emitter::new(self.process.clone(), stages, sink, context).stream(&*self.reader)
     }
 

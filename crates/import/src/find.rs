@@ -9,7 +9,7 @@ use hsaprof_model::{Context, Error, Place, Result};
 use indexmap::IndexMap;
 
 use crate::damaged;
-use crate::formats::FORMATS;
+use crate::formats::{FORMATS, compute, statistics, timeline};
 use crate::reader::{Claim, Format, Probe};
 use crate::source::Source;
 use crate::sqlite::{self, Database};
@@ -126,7 +126,23 @@ impl Search<'_> {
         let is_destination = planned.is_some_and(|planned| {
             fs::canonicalize(directory).is_ok_and(|at| at == planned.directory)
         });
-        let (mut found, mut left_out) = (0, Vec::new());
+        let (mut found, mut left_out) = (Vec::new(), Vec::new());
+        for workload in compute::take_workloads(&mut paths) {
+            if let Some(first) = workload.side_files.first() {
+                let (count, first) = (workload.side_files.len(), first.display());
+                let cause = format!(
+                    "other tables of this rocprof-compute workload are passed over: {count}, such as {first}"
+                );
+                self.context.warn(&workload.directory, Place::Whole, cause);
+            }
+            let file = |path| Found {
+                path,
+                format: &compute::FORMAT,
+                key: Some(String::new()),
+                is_output: false,
+            };
+            found.extend(workload.counter_files.into_iter().map(file));
+        }
         for path in paths {
             // Only what is read is protected: a conversion may replace its own earlier output.
             let verdict = Source::new(&path, &Context::default()).and_then(|source| judge(&source));
@@ -138,9 +154,12 @@ impl Search<'_> {
                     });
                     // In a directory of its own it is plainly no input. Elsewhere it may be one.
                     if !is_output || is_destination {
-                        let source = Source::new(&path, self.context)?;
-                        self.add(source, format, key, Some(directory), is_output);
-                        found += 1;
+                        found.push(Found {
+                            path,
+                            format,
+                            key,
+                            is_output,
+                        });
                     }
                 }
                 Ok(Verdict::Damaged(cause)) => failures.push(Error::file(&path, cause)),
@@ -152,10 +171,20 @@ impl Search<'_> {
                 Err(error) => failures.push(error),
             }
         }
-        if found == 0 {
+        if found.is_empty() {
             let cause = "no capture or other trace here; `hsaprof run -d DIR` writes captures";
             let mut errors = failures.into_iter().chain(left_out);
             return Err(errors.next().unwrap_or(Error::file(directory, cause)));
+        }
+        for Found {
+            path,
+            format,
+            key,
+            is_output,
+        } in fullest(found, self.context)
+        {
+            let source = Source::new(&path, self.context)?;
+            self.add(source, format, key, Some(directory), is_output);
         }
         failures.iter().for_each(|error| self.context.skip(error));
         for error in left_out {
@@ -204,6 +233,71 @@ impl Search<'_> {
     }
 }
 
+/// A trace under a directory.
+struct Found {
+    path: PathBuf,
+    format: &'static Format,
+    key: Option<String>,
+    is_output: bool,
+}
+
+/// Profilers leave timelines and statistics beside their traces. So timelines are read only where
+/// there is no trace, and statistics only where there is neither.
+fn fullest(found: Vec<Found>, context: &Context) -> Vec<Found> {
+    let name = |file: &Found| {
+        file.path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let tier = |file: &Found| {
+        let is = |format: &Format| format.name == file.format.name;
+        if [
+            &timeline::TORCH,
+            &timeline::ROCPROF_V1,
+            &timeline::PERFETTO,
+            &timeline::OWN_JSON,
+        ]
+        .into_iter()
+        .any(is)
+        {
+            1
+        } else if is(&statistics::FORMAT) {
+            2
+        } else if name(file).contains("agent_info.csv") {
+            3
+        } else {
+            0
+        }
+    };
+    let best = found.iter().map(tier).min();
+    let (read, others): (Vec<_>, Vec<_>) = found
+        .into_iter()
+        .partition(|file| Some(tier(file)) == best || (best == Some(0) && tier(file) == 3));
+    // The files of one run start alike, and those need no word.
+    let run = |file: &Found| {
+        (
+            file.path.parent().map(Path::to_owned),
+            name(file).split(['_', '.']).next().map(String::from),
+        )
+    };
+    let runs: BTreeSet<_> = read.iter().map(run).collect();
+    let mut strays = others
+        .iter()
+        .filter(|file| tier(file) < 3 && !runs.contains(&run(file)));
+    if let Some(first) = strays.next() {
+        let cause = match strays.count() {
+            0 => "passed over in favour of fuller traces; name it to read it".into(),
+            more => format!(
+                "this and {more} more timelines or statistics are passed over in favour of fuller traces; name them to read them"
+            ),
+        };
+        context.warn(&first.path, Place::Whole, cause);
+    }
+    read
+}
+
 fn judge(source: &Source) -> Result<Verdict> {
     let head = source.head()?;
     let database = head.starts_with(sqlite::MAGIC);
@@ -224,11 +318,16 @@ fn judge(source: &Source) -> Result<Verdict> {
         Some((format, Claim::Group(key))) => Verdict::Trace(format, Some(key)),
         Some((_, Claim::NoEvents(cause))) => Verdict::Other(cause.into()),
         Some((_, Claim::LeftOut(cause))) => Verdict::LeftOut(cause),
-        None if database.as_ref().is_some_and(|database| database.has_table("compute_workload")) => Verdict::Other(
-"rocprof-compute's analysis database, which holds no trace; give the workload directory that it was made from".into()),
-        None => {
-            damaged::fault(&probe).map_or_else(|| Verdict::Other(what_else(&probe)), Verdict::Damaged)
+        None if database
+            .as_ref()
+            .is_some_and(|database| database.has_table("compute_workload")) =>
+        {
+            let cause = "rocprof-compute's analysis database, which holds no trace; give the \
+                         workload directory that it was made from";
+            Verdict::Other(cause.into())
         }
+        None => damaged::fault(&probe)
+            .map_or_else(|| Verdict::Other(what_else(&probe)), Verdict::Damaged),
     })
 }
 
@@ -240,7 +339,9 @@ fn what_else(probe: &Probe) -> String {
         [b'P', b'K', 3, 4, ..] => "a zip archive or a workbook; unpack it, or save it as CSV",
         [b'P', b'A', b'R', b'1', ..] => "Parquet, which hsaprof writes but does not read",
         _ if probe.head.get(257..262) == Some(b"ustar") => "a tar archive; unpack it",
-        _ if has(b"\"traceEvents\"") => "a Chrome trace; give the files that it was made from",
+        [b'{', ..] if has(b"\"traceEvents\"") => {
+            "a Chrome trace with no slice of torch.profiler, rocprof or hsaprof"
+        }
         head => {
             let line = head.split(|&byte| byte == b'\n').next().unwrap_or(head);
             &format!("\"{}\"", line[..line.len().min(60)].escape_ascii())

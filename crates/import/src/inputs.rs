@@ -10,6 +10,7 @@ use crate::entry::Entry;
 use crate::filter::{Filter, Filtered};
 use crate::find::{self, Group};
 use crate::formats::{FORMATS, capture};
+use crate::kernel_names::KernelNames;
 use crate::reader::Format;
 use crate::runs::{self, Runs};
 use crate::survey::Sample;
@@ -22,6 +23,7 @@ pub struct Inputs {
     entries: Vec<Entry>,
     cut: Option<Cut>,
     filter: Filter,
+    kernel_names: Option<KernelNames>,
     context: Context,
 }
 
@@ -52,6 +54,7 @@ impl Inputs {
             entries,
             cut: None,
             filter: Filter::default(),
+            kernel_names: None,
             context: context.clone(),
         }
     }
@@ -80,11 +83,21 @@ impl Inputs {
         self.filter = filter;
     }
 
+    /// From now on kernels are named so, if it is not `None`.
+    pub fn name_kernels(&mut self, names: Option<KernelNames>) {
+        self.kernel_names = names;
+    }
+
     /// Reads every process into `sink`, one after the other.
     pub fn stream(&self, sink: &mut dyn Sink) -> Result<()> {
         self.reading(|cut| {
             self.entries.iter().try_for_each(|entry| {
-                entry.stream(cut, &mut Filtered::new(&self.filter, sink), &self.context)
+                entry.stream(
+                    cut,
+                    self.kernel_names,
+                    &mut Filtered::new(&self.filter, sink),
+                    &self.context,
+                )
             })
         })
     }
@@ -101,6 +114,7 @@ impl Inputs {
                 entry
                     .stream(
                         cut,
+                        self.kernel_names,
                         &mut Filtered::new(&self.filter, &mut sink),
                         &self.context,
                     )
@@ -159,7 +173,16 @@ fn open_entries(paths: &[impl AsRef<Path>], runs: Runs, context: &Context) -> Re
             others.extend(entries);
         }
     }
+    let guid = |entry: &Entry| entry.process.guid.clone();
+    let mut passed_over: BTreeSet<_> = captures.values().flatten().map(guid).collect();
     let mut entries = runs::choose(captures, runs, context)?;
+    for guid in entries.iter().map(guid).chain([String::new()]) {
+        passed_over.remove(&guid);
+    }
+    // What `run -o` made from the capture of an earlier run goes with that capture.
+    others.retain(|entry| {
+        groups[entry.group].found_in.is_none() || !passed_over.contains(&entry.process.guid)
+    });
     entries.extend(others);
     let is_blank = |entry: &Entry| !entry.is_capture() && Sample::of(entry).is_blank();
     if !skipped.is_empty() && entries.iter().all(is_blank) {

@@ -8,3 +8,5 @@ pub const NESTING: usize = 128;
 pub const EXPANSION: u64 = 500;
 /// What any gzip file may expand to.
 pub const FREE_EXPANSION_BYTES: u64 = 64 << 20;
+/// Slices of a Perfetto trace that have begun and not ended.
+pub const OPEN_SLICES: usize = 100_000;

@@ -193,10 +193,18 @@ pub enum RegionKind {
 }
 
 impl RegionKind {
-    /// For one of rocprofv3's categories.
+    /// rocprofv3 has no categories for these two kinds.
+    pub const OPERATOR_CATEGORY: &str = "OPERATOR";
+    pub const PYTHON_CATEGORY: &str = "PYTHON_FUNCTION";
+
+    /// For one of rocprofv3's categories, or of those two.
     pub fn of_category(category: &str) -> Self {
         if category.starts_with("MARKER_") {
             Self::Marker
+        } else if category == Self::OPERATOR_CATEGORY {
+            Self::Operator
+        } else if category == Self::PYTHON_CATEGORY {
+            Self::PythonCall
         } else {
             Self::Call
         }

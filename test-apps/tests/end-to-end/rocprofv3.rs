@@ -110,3 +110,25 @@ fn ranks_with_directories_and_names_of_their_own_are_one_run() {
         assert_eq!(Stats::read(bed).dispatches, 6);
     });
 }
+
+#[test]
+fn kernels_are_named_by_their_function_or_their_symbol_on_request() {
+    Bed::test(Rocm::Installed, |bed| {
+        let demo = bed.hip_program("demo", &[]);
+        for (switch, name) in [("--truncate-kernels", "blur"), ("-M", "_Z4blurPKiPi")] {
+            let mut command = bed.hsaprof(&[
+                "run", "--sim", "--stats", switch, "-d", "out", "-o", name, "-f", "csv", "--",
+            ]);
+            command.arg(&demo).run().success().says(&[name]);
+            let statistics = rows(bed, &format!("out/{name}_kernel_stats.csv"));
+            assert!(
+                statistics[0].starts_with(&format!("\"{name}\",3,")),
+                "{statistics:?}"
+            );
+            let trace = rows(bed, &format!("out/{name}_kernel_trace.csv")).concat();
+            assert_eq!(trace.matches(&format!(",\"{name}\",")).count(), 3);
+        }
+        // The first run's files are not read as part of the second.
+        assert_eq!(Stats::read(bed).calls_of("blur"), 3);
+    });
+}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hsaprof_analysis::{Collector, CollectorOptions, Stats};
-use hsaprof_import::{Inputs, Runs};
+use hsaprof_import::{Inputs, KernelNames, Runs};
 use hsaprof_model::Context;
 
 use crate::progress;
@@ -16,14 +16,20 @@ pub fn has_records(stats: &Stats) -> bool {
 
 /// A capture that cannot be read is reported, and removed from `captures`. With passes each process
 /// counts once, with the times of its first pass and the counters of all.
-pub fn statistics(captures: &mut Vec<PathBuf>, kernel_rename: bool) -> Result<Stats> {
+pub fn statistics(
+    captures: &mut Vec<PathBuf>,
+    kernel_rename: bool,
+    names: Option<KernelNames>,
+) -> Result<Stats> {
     let read = |paths: &[PathBuf], context: &Context| {
         let mut collector = Collector::new(CollectorOptions {
             renames_kernels: kernel_rename,
             ..CollectorOptions::default()
         });
         if !paths.is_empty() {
-            Inputs::open(paths, Runs::All, context)?.stream(&mut collector)?;
+            let mut inputs = Inputs::open(paths, Runs::All, context)?;
+            inputs.name_kernels(names);
+            inputs.stream(&mut collector)?;
         }
         anyhow::Ok(collector.finish(context))
     };

@@ -15,6 +15,7 @@ mod stats;
 #[path = "../../../import/tests/import/support.rs"]
 mod support;
 mod tblextr;
+mod without_traces;
 
 fn hsaprof() -> assert_cmd::Command {
     assert_cmd::Command::new(env!("CARGO_BIN_EXE_hsaprof"))

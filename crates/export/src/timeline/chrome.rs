@@ -25,7 +25,7 @@ impl Viewer for Chrome {
     }
 
     fn begin(mut output: Output) -> io::Result<Self> {
-        output.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
+        output.write_all(super::CHROME_START)?;
         Ok(Self {
             events: Events {
                 output,

@@ -27,6 +27,10 @@ use crate::output::Output;
 use crate::sorting::BackgroundSorter;
 use crate::{Options, Writer, while_writing};
 
+/// How our files start, and no profiler's. The first packet only clears the state of sequence 1.
+pub(crate) const CHROME_START: &[u8] = br#"{"displayTimeUnit":"ns","traceEvents":["#;
+pub(crate) const PERFETTO_START: &[u8] = b"\x0a\x04\x50\x01\x68\x01";
+
 const SORT_BYTES: usize = 16 << 20;
 
 /// A file format. Tracks and counters are numbered from 0 in each process, as they are added.

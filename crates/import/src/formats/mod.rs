@@ -1,12 +1,15 @@
 //! A module for each format that can be read.
 
 pub(crate) mod capture;
+pub(crate) mod compute;
 mod rocpd;
 mod rocprofiler_sdk;
 mod rocprofv2;
 mod rocprofv3_json;
 mod rpd;
+pub(crate) mod statistics;
 pub(crate) mod tables;
+pub(crate) mod timeline;
 mod v1;
 
 use crate::reader::Format;
@@ -18,9 +21,15 @@ pub(crate) const FORMATS: &[&Format] = &[
     &rocpd::FORMAT,
     &rocprofv3_json::FORMAT,
     &rpd::FORMAT,
+    &compute::FORMAT,
     &tables::FORMAT,
     &v1::text::FORMAT,
     &v1::database::FORMAT,
     &v1::csv::FORMAT,
     &rocprofv2::FORMAT,
+    &timeline::TORCH,
+    &timeline::ROCPROF_V1,
+    &timeline::PERFETTO,
+    &timeline::OWN_JSON,
+    &statistics::FORMAT,
 ];

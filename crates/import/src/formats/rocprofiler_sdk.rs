@@ -57,3 +57,16 @@ pub(super) fn add_up_instances(values: &mut Vec<CounterValue>) -> usize {
     values.extend(sums.into_values());
     count - values.len()
 }
+
+pub(super) const MARKER: &str = "MARKER_CORE_API";
+
+/// rocprofv3's category for a function of HIP or HSA.
+pub(super) fn call_category(name: &str) -> &'static str {
+    match name {
+        _ if name.starts_with("__hip") => "HIP_COMPILER_API",
+        _ if name.starts_with("hsa_amd_") => "HSA_AMD_EXT_API",
+        _ if name.starts_with("hsa_ext_") => "HSA_IMAGE_EXT_API",
+        _ if name.starts_with("hsa_") => "HSA_CORE_API",
+        _ => "HIP_RUNTIME_API",
+    }
+}

@@ -229,7 +229,7 @@ impl Log {
 }
 
 /// The name is that of a runtime command, or that of a kernel, which may well contain `Copy`.
-fn kind_of(name: &str) -> OperationKind {
+pub(crate) fn kind_of(name: &str) -> OperationKind {
     let moves = |verb, objects: &[&str]| {
         let object = name.strip_prefix(verb);
         object.is_some_and(|object| objects.iter().any(|start| object.starts_with(start)))

@@ -16,6 +16,7 @@ mod scan;
 
 pub use dispatches::{Cell, Dispatches, PROPERTIES, Row, Times};
 pub use files::Kind;
+pub(crate) use log::kind_of;
 pub use log::{AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, Range, RangeKind};
 pub use parts::{Selected, select};
 pub use scan::{SIMULATED, Scanner};

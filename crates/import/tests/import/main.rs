@@ -1,5 +1,6 @@
 //! The readers, through the crate's public interface.
 
+mod compute;
 mod inputs;
 mod loaded;
 mod passes;
@@ -12,8 +13,11 @@ mod rpd;
 #[allow(dead_code)]
 #[path = "../../../export/tests/export/sample.rs"]
 mod sample;
+mod statistics;
 mod streaming;
 #[allow(dead_code)]
 mod support;
+mod timelines;
+mod torch;
 mod v1;
 mod window;

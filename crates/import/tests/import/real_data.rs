@@ -10,7 +10,7 @@ use hsaprof_model::{Context, Record, Recording, Span};
 use crate::loaded::*;
 use crate::support::shared;
 
-/// Parts of the paths of files that hold no events: definitions, requests, statistics, timelines.
+/// Parts of the paths of files that hold no events: definitions, requests, statistics.
 const NOT_TRACES: [&str; 15] = [
     "/counter-defs/",
     "/counter-input/",
@@ -85,6 +85,10 @@ fn every_trace_opens_and_a_table_has_the_totals_of_its_rows() {
         }
         let processes = open(&path);
         if path.extension().is_none_or(|ending| ending != "csv") {
+            continue;
+        }
+        // Its passes are joined, as the tests in `compute` check.
+        if path.ends_with("MI300X_A1_rocpd/pmc_perf.csv") {
             continue;
         }
         let mut seen = BTreeSet::new();

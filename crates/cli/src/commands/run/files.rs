@@ -63,7 +63,8 @@ fn convert(
     );
     let shared = options(DEFAULT_PREFIX);
     progress::watch(|context| {
-        let inputs = Inputs::open(captures, Runs::All, context)?;
+        let mut inputs = Inputs::open(captures, Runs::All, context)?;
+        inputs.name_kernels(outputs.kernel_names);
         // The summary has given these.
         context.take_warnings();
         let mut export = Export::new(inputs.processes().len(), context);

@@ -61,6 +61,12 @@ pub struct Results {
     /// Also write the whole summary to stdout, or to NAME.txt among the files of -f
     #[arg(long, value_name = "NAME")]
     pub summary_output_file: Option<String>,
+    /// In the summary and the files of -f, name each kernel by its function alone
+    #[arg(short = 'T', long, value_name = SWITCH)]
+    pub truncate_kernels: Option<bool>,
+    /// In the summary and the files of -f, name each kernel by its symbol
+    #[arg(short = 'M', long, value_name = SWITCH)]
+    pub mangled_kernels: Option<bool>,
     /// How the files of -f number agents
     #[arg(
         short = 'A',

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use hsaprof_capture::Process;
+use hsaprof_import::KernelNames;
 use serde::{Deserialize, Serialize};
 
 use super::Args;
@@ -16,6 +17,7 @@ use crate::placeholders::{self, Surroundings};
 pub struct Outputs {
     pub formats: Vec<Format>,
     pub kernel_rename: bool,
+    pub kernel_names: Option<KernelNames>,
     pub statistics: bool,
     pub agent_index: Numbering,
     pub whole_summary: bool,
@@ -46,9 +48,12 @@ impl Outputs {
             formats.push(Format::Rocpd);
         }
         let results = &args.results;
+        let mangled = (results.mangled_kernels == Some(true)).then_some(KernelNames::Mangled);
+        let truncated = (results.truncate_kernels == Some(true)).then_some(KernelNames::Truncated);
         Self {
             formats,
             kernel_rename: args.tracing.renames_kernels(),
+            kernel_names: mangled.or(truncated),
             statistics: results.stats == Some(true),
             agent_index: results.agent_index,
             whole_summary: results.summary == Some(true),
@@ -72,6 +77,7 @@ impl Outputs {
             }
         }
         self.kernel_rename |= theirs.kernel_rename;
+        self.kernel_names = self.kernel_names.or(theirs.kernel_names);
         self.statistics |= theirs.statistics;
         self.whole_summary |= theirs.whole_summary;
         self.summary_file = self.summary_file.take().or(theirs.summary_file);

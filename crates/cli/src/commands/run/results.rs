@@ -113,7 +113,11 @@ impl FinishedRun<'_> {
             }
         }
         let mut paths: Vec<PathBuf> = captures.iter().map(|file| file.path.clone()).collect();
-        let stats = summary::statistics(&mut paths, self.outputs.kernel_rename)?;
+        let stats = summary::statistics(
+            &mut paths,
+            self.outputs.kernel_rename,
+            self.outputs.kernel_names,
+        )?;
         captures.retain(|file| paths.contains(&file.path));
         Ok(Gathered {
             stats,

@@ -59,7 +59,7 @@ impl TableFile {
             Kind::Kernels => dispatches::read_kernels(table, run),
             Kind::Copies => events::copies(table, run),
             Kind::Scratch | Kind::Allocations => events::allocations(table, run),
-            Kind::Statistics | Kind::Pivoted | Kind::NotRead => Ok(()),
+            Kind::Pivoted | Kind::NotRead => Ok(()),
         }
     }
 

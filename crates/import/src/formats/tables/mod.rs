@@ -8,7 +8,9 @@ mod events;
 mod files;
 pub(super) mod run;
 
-use crate::csv::Header;
+use hsaprof_model::{Agent, Context, Result};
+
+use crate::csv::{Header, Table};
 use crate::reader::{Claim, Format, Probe};
 use crate::source::Source;
 
@@ -28,7 +30,6 @@ enum Kind {
     Copies,
     Scratch,
     Allocations,
-    Statistics,
     Pivoted,
     /// Streaming counters and graph launches.
     NotRead,
@@ -79,8 +80,6 @@ fn kind(header: &Header) -> Option<Kind> {
         Kind::Allocations
     } else if has("Node_Id") && has("Agent_Type") {
         Kind::Agents
-    } else if has("Calls") && has("TotalDurationNs") && has("StdDev") {
-        Kind::Statistics
     } else if has("Graph_Exec_Id") && has("Kernel_Dispatch_Count") {
         Kind::NotRead
     } else {
@@ -113,13 +112,20 @@ pub(crate) fn is_named_so(source: &Source) -> bool {
 fn recognise(probe: &Probe) -> Option<Claim> {
     let header = Header::sniff(probe.head, is_known)?;
     Some(match kind(&header)? {
-        Kind::Statistics => Claim::NoEvents(
-            "holds rocprofv3's statistics, not events; give the trace files that lie beside it",
-        ),
         Kind::Pivoted => Claim::NoEvents("is a pivoted table; give the files it was made from"),
         Kind::NotRead => Claim::LeftOut(
             "holds streaming counters, graph launches or counters with no column Kernel_Name, which hsaprof does not read",
         ),
         _ => Claim::Group(format!("{}/{}", prefix(probe.source), header.has("Guid"))),
     })
+}
+
+/// The agents in a run's `agent_info.csv`.
+pub(super) fn read_agents(source: &Source, context: &Context) -> Result<Vec<Agent>> {
+    let mut run = run::RunTables::new(0, context);
+    agents::read(
+        Table::open(source.path(), source.open()?, is_known)?,
+        &mut run,
+    )?;
+    Ok(run.agents.into_values().next().unwrap_or_default())
 }

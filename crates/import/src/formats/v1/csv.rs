@@ -19,11 +19,6 @@ fn is_results(header: &Header) -> bool {
 }
 
 fn recognise(probe: &Probe) -> Option<Claim> {
-    let is_statistics = |header: &Header| header.has("Calls") && header.has("TotalDurationNs");
-    if Header::sniff(probe.head, is_statistics).is_some() {
-        let cause = "statistics, without the events; give the trace that they were made from";
-        return Some(Claim::NoEvents(cause));
-    }
     Header::sniff(probe.head, is_results).map(|_| Claim::Alone)
 }
 

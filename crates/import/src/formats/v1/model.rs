@@ -9,11 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::kernels;
 use super::sysinfo::Machine;
+use crate::formats::rocprofiler_sdk::{MARKER, call_category};
 use crate::reader::{Emitter, Readers, into_readers};
 use crate::source::Source;
 use crate::v1::{Call, Cell, Dispatches, Log, Operation, OperationKind, PROPERTIES, arguments};
-
-const MARKER: &str = "MARKER_CORE_API";
 
 pub(super) fn processes(log: &Log, source: &Source, context: &Context) -> Result<Readers> {
     let mut run = Converter::new(log, Machine::beside(source, log), context);
@@ -252,11 +251,7 @@ fn describe(log: &Log, call: &Call, catalog: &mut Catalog) -> Region {
             let instant = Span::new(call.span.start_ns, call.span.start_ns);
             return marker(text, instant, catalog);
         }
-        _ if name.starts_with("__hip") => "HIP_COMPILER_API",
-        _ if name.starts_with("hsa_amd_") => "HSA_AMD_EXT_API",
-        _ if name.starts_with("hsa_ext_") => "HSA_IMAGE_EXT_API",
-        _ if name.starts_with("hsa_") => "HSA_CORE_API",
-        _ => "HIP_RUNTIME_API",
+        _ => call_category(name),
     };
     Region {
         category: catalog.strings.intern(category),

@@ -27,10 +27,6 @@ fn recognise(probe: &Probe) -> Option<Claim> {
         return None;
     }
     let head = String::from_utf8_lossy(probe.head);
-    if head.starts_with("{ \"traceEvents\":[{}") {
-        let cause = "a timeline, for viewing; give the database or the raw text it was made from";
-        return Some(Claim::NoEvents(cause));
-    }
     let is_named = Kind::of(&probe.source.name()).is_some();
     let is_ours = |line: &str| match grammar::parse(line) {
         Line::Counter(..) | Line::Other => BANNERS.iter().any(|banner| line.starts_with(banner)),

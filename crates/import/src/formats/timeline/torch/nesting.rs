@@ -1,0 +1,194 @@
+//! Finds the annotations, operators and Python calls around each HIP call.
+
+use std::cmp::Reverse;
+
+use hsaprof_model::{
+    Catalog, Collective, Region, RegionKind, Result, Scope, ScopeId, ScopeKind, Sorter, Text,
+};
+use serde::{Deserialize, Serialize};
+
+use super::SORT_BYTES;
+use super::gpu::Launch;
+
+/// Python's own limit is 1,000. Scopes further in are left out.
+const NESTED_SCOPES: usize = 2048;
+
+/// The thread, the start and the end. Of slices with equal times, the last number puts Python's
+/// outermost and HIP's innermost.
+type Position = (u32, u64, Reverse<u64>, u8);
+
+#[derive(Serialize, Deserialize)]
+enum Entry {
+    Scope(OpenScope),
+    Call { correlation_id: u64, launch: Launch },
+}
+
+#[derive(Serialize, Deserialize)]
+struct OpenScope {
+    kind: RegionKind,
+    name: Text,
+    message: String,
+    collective: Option<Collective>,
+}
+
+pub(super) struct Nesting {
+    needs_scopes: bool,
+    entries: Sorter<Position, Entry>,
+}
+
+/// One level of a thread's stack.
+struct Frame {
+    end_ns: u64,
+    scope: OpenScope,
+    /// It enters the catalog only once a call is made inside it.
+    id: Option<ScopeId>,
+}
+
+impl Nesting {
+    pub(super) fn new(needs_scopes: bool) -> Self {
+        Self {
+            needs_scopes,
+            entries: Sorter::new(SORT_BYTES),
+        }
+    }
+
+    pub(super) fn add_scope(
+        &mut self,
+        region: &Region,
+        collective: Option<Collective>,
+    ) -> Result<()> {
+        if !self.needs_scopes && collective.is_none() {
+            return Ok(());
+        }
+        let (kind, name, message) = (region.kind, region.name, region.message.clone());
+        self.entries.push(
+            position(region),
+            &Entry::Scope(OpenScope {
+                kind,
+                name,
+                message,
+                collective,
+            }),
+        )
+    }
+
+    pub(super) fn add_call(&mut self, call: &Region, launch: Launch) -> Result<()> {
+        self.entries.push(
+            position(call),
+            &Entry::Call {
+                correlation_id: call.correlation_id,
+                launch,
+            },
+        )
+    }
+
+    /// Gives `visit` each call's correlation id and its launch, which now has its surroundings.
+    pub(super) fn finish(
+        self,
+        catalog: &mut Catalog,
+        mut visit: impl FnMut(u64, Launch) -> Result<()>,
+    ) -> Result<()> {
+        let (mut stack, mut thread) = (Vec::<Frame>::new(), None);
+        for entry in self.entries.finish()?.iter()? {
+            let ((thread_id, start_ns, Reverse(end_ns), _), entry) = entry?;
+            if thread.replace(thread_id) != Some(thread_id) {
+                stack.clear();
+            }
+            close_until(&mut stack, start_ns);
+            match entry {
+                Entry::Scope(mut scope) if stack.len() < NESTED_SCOPES => {
+                    scope.collective = scope
+                        .collective
+                        .or(stack.last().and_then(|frame| frame.scope.collective));
+                    stack.push(Frame {
+                        end_ns,
+                        scope,
+                        id: None,
+                    });
+                }
+                Entry::Scope(_) => {}
+                Entry::Call {
+                    correlation_id,
+                    mut launch,
+                } => {
+                    launch.collective = stack.last().and_then(|frame| frame.scope.collective);
+                    if self.needs_scopes {
+                        launch.scope = intern(&mut stack, catalog);
+                    }
+                    visit(correlation_id, launch)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Removes the frames that are over at `time_ns`. They need not be the innermost: an annotation
+/// starts inside the Python call `__enter__`, and outlives it.
+fn close_until(stack: &mut Vec<Frame>, time_ns: u64) {
+    if let Some(first) = stack.iter().position(|frame| frame.end_ns <= time_ns) {
+        stack.retain(|frame| frame.end_ns > time_ns);
+        // Those that are left have another parent now.
+        stack[first..].iter_mut().for_each(|frame| frame.id = None);
+    }
+}
+
+fn position(region: &Region) -> Position {
+    let depth = match region.kind {
+        RegionKind::PythonCall => 0,
+        RegionKind::Marker => 1,
+        RegionKind::Operator => 2,
+        RegionKind::Call => 3,
+    };
+    (
+        region.thread_id,
+        region.span.start_ns,
+        Reverse(region.span.end_ns),
+        depth,
+    )
+}
+
+/// The innermost scope of `stack`.
+fn intern(stack: &mut [Frame], catalog: &mut Catalog) -> Option<ScopeId> {
+    let known = stack.iter().rposition(|frame| frame.id.is_some());
+    let mut parent = known.and_then(|index| stack[index].id);
+    for frame in &mut stack[known.map_or(0, |index| index + 1)..] {
+        let scope = Scope {
+            parent,
+            ..describe(&frame.scope, catalog)
+        };
+        parent = Some(catalog.scopes.intern(scope));
+        frame.id = parent;
+    }
+    parent
+}
+
+fn describe(open: &OpenScope, catalog: &mut Catalog) -> Scope {
+    let (strings, mut scope) = (
+        &mut catalog.strings,
+        Scope {
+            name: open.name,
+            ..Scope::default()
+        },
+    );
+    match open.kind {
+        RegionKind::Marker => scope.name = strings.intern(&open.message),
+        RegionKind::PythonCall => {
+            scope.kind = ScopeKind::PythonFunction;
+            let title = strings[open.name].to_owned();
+            if let Some((file, line, function)) = split_frame(&title) {
+                (scope.file, scope.line, scope.name) =
+                    (strings.intern(file), line, strings.intern(function));
+            }
+        }
+        _ => scope.kind = ScopeKind::Operator,
+    }
+    scope
+}
+
+/// `train.py(184): main`. The line is that of the function's definition.
+fn split_frame(title: &str) -> Option<(&str, u32, &str)> {
+    let (place, function) = title.rsplit_once("): ")?;
+    let (file, line) = place.rsplit_once('(')?;
+    Some((file, line.parse().ok()?, function))
+}
