@@ -87,6 +87,7 @@ fn neighbours_are_passes_only_with_the_same_launches_and_other_counters() {
                 table(2, 2, kernels, counters, 20),
             ),
             ("one/a_agent_info.csv", gpus.into()),
+            ("one/b_agent_info.csv", gpus.into()),
             ("two/a_agent_info.csv", gpus.into()),
             ("three/a_agent_info.csv", gpus.replace("gfx90a", "gfx942")),
         ]);

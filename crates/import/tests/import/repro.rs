@@ -213,3 +213,14 @@ fn tables_left_from_an_earlier_run_are_not_part_of_the_new_one() {
         );
     }
 }
+
+#[test]
+fn a_blank_typed_into_one_row_of_a_dispatch_does_not_make_it_two() {
+    let table = "Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp\n\
+                 1,\"step \",A,1,10,30\n1,step,B,2,10,30\n";
+    let (trace, _) = load(&[directory_with(&[("a.csv", table)])]);
+    assert_eq!(
+        (kernel_time(&trace), trace[0].values()),
+        ((1, 20), vec![1.0, 2.0])
+    );
+}

@@ -73,7 +73,7 @@ fn a_window_that_makes_no_sense_is_refused() {
         error.contains("the trace runs from 1000 to 1270 ns"),
         "{error}"
     );
-    for text in ["101%", "-1", "nan", "5ms", ""] {
+    for text in ["101%", "-1", "nan", "5 fortnights", ""] {
         assert!(text.parse::<Bound>().is_err(), "{text}");
     }
 }

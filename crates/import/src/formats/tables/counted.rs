@@ -64,16 +64,11 @@ impl Counted {
                         && (self.is_by_correlation || old.agent == new.agent)
                         && is_same(catalog, old, &new)
                 } else {
-                    let identity = |dispatch: &Dispatch| {
-                        (
-                            dispatch.id,
-                            dispatch.agent,
-                            dispatch.kernel,
-                            dispatch.queue_id,
-                            dispatch.grid_size,
-                        )
-                    };
-                    identity(old) == identity(&new)
+                    // Equal times settle it, even where somebody has edited one of the rows.
+                    let has_same_times = old.span.is_some() && old.span == new.span;
+                    (old.id, old.agent, old.queue_id) == (new.id, new.agent, new.queue_id)
+                        && (has_same_times
+                            || (old.kernel, old.grid_size) == (new.kernel, new.grid_size))
                 }
             };
             match alike.iter_mut().rev().find(is_twin) {
