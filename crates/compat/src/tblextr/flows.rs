@@ -1,7 +1,5 @@
 //! The arrows of the timeline, and their ids.
 
-use std::hash::Hash;
-
 use indexmap::IndexMap;
 
 use super::table::Track;
@@ -32,15 +30,14 @@ pub(super) struct Group {
 
 pub(super) type Groups<K> = IndexMap<K, Group>;
 
-/// Gives each arrow its id.
-pub(super) fn numbered<K: Hash>(groups: impl IntoIterator<Item = Groups<K>>) -> Vec<(u64, Flow)> {
-    let (mut all, mut first) = (Vec::new(), 0);
-    for group in groups.into_iter().flat_map(Groups::into_values) {
-        let ids = group.candidates.max(group.flows.len()) as u64;
-        all.extend((first..).zip(group.flows));
-        first += ids;
-    }
-    all
+/// Each arrow with its id.
+pub(super) fn numbered(groups: &[Group]) -> impl Iterator<Item = (u64, &Flow)> {
+    let mut next = 0;
+    groups.iter().flat_map(move |group| {
+        let first = next;
+        next += group.candidates.max(group.flows.len()) as u64;
+        (first..).zip(&group.flows)
+    })
 }
 
 /// Of the targets that share a key, the last. They come in the order of their keys.

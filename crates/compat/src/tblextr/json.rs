@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::Layout;
 use super::csv::MISSING;
-use super::flows::Flow;
+use super::flows::{self, Flow};
 use super::table::{Report, Slice, Table, Timeline, Value, signed_duration};
 use hsaprof_export::csv::field::{integer, real};
 use hsaprof_export::json::string;
@@ -36,9 +36,9 @@ pub(super) fn write(
         }
     }
     let mut event = Vec::new();
-    for (id, flow) in &timeline.flows {
+    for (id, flow) in flows::numbered(&timeline.flows) {
         event.clear();
-        arrow(&mut event, *id, flow);
+        arrow(&mut event, id, flow);
         out.write_all(&event)?;
     }
     match (report.is_simulated, is_old) {

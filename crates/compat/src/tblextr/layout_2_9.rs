@@ -156,7 +156,7 @@ fn timeline(log: &Log) -> Timeline {
     Timeline {
         labels,
         tables: tables[usize::from(log.hsa.is_none())..].into(),
-        flows: flows::numbered([arrows(log)]),
+        flows: arrows(log).into_values().collect(),
     }
 }
 

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::Layout;
-use super::flows::Flow;
+use super::flows::Group;
 use hsaprof_import::v1::{Cell, Log, Times};
 use hsaprof_model::{Context, Span};
 
@@ -20,7 +20,7 @@ pub(super) struct Timeline {
     pub(super) labels: Vec<(u64, String)>,
     /// The names of the tables whose rows are slices.
     pub(super) tables: Vec<&'static str>,
-    pub(super) flows: Vec<(u64, Flow)>,
+    pub(super) flows: Vec<Group>,
 }
 
 pub(super) struct Table<'a> {

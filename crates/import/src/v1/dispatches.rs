@@ -85,9 +85,14 @@ pub enum Cell<'a> {
     Text(&'a str),
 }
 
+/// A cell of the table. Most are small integers, so it takes four bytes: an integer below
+/// [`WIDE`], or that plus an index into `wide`.
+type Stored = u32;
+const WIDE: Stored = 1 << 31;
+const MISSING: Stored = Stored::MAX;
+
 #[derive(Clone, Copy)]
-enum Stored {
-    Missing,
+enum Wide {
     Integer(u64),
     Real(f64),
     /// A start and a length in `spellings`.
@@ -106,6 +111,7 @@ pub struct Dispatches {
     /// How many dispatches of later passes have no counterpart in an earlier one.
     pub unmatched: usize,
     columns: IndexMap<Box<str>, Vec<Stored>, FxBuildHasher>,
+    wide: Vec<Wide>,
     spellings: String,
     values: usize,
     cells: usize,
@@ -171,11 +177,15 @@ impl Dispatches {
     pub fn set(&mut self, row: usize, column: &str, value: Cell) -> Result<(), String> {
         let stored = match value {
             Cell::Missing => return Ok(()),
-            Cell::Integer(value) => Stored::Integer(value),
-            Cell::Real(value) => Stored::Real(value),
+            Cell::Integer(value) if value < WIDE.into() => value as Stored,
+            Cell::Integer(value) => self.store(Wide::Integer(value))?,
+            Cell::Real(value) => self.store(Wide::Real(value))?,
             Cell::Text(text) => {
                 self.spellings.push_str(text);
-                Stored::Text(self.spellings.len() - text.len(), text.len() as u32)
+                self.store(Wide::Text(
+                    self.spellings.len() - text.len(),
+                    text.len() as u32,
+                ))?
             }
         };
         let known = self.columns.get_index_of(column);
@@ -189,9 +199,18 @@ impl Dispatches {
                  cells of their table have a value"
             ));
         }
-        cells.resize(cells.len().max(row + 1), Stored::Missing);
+        cells.resize(cells.len().max(row + 1), MISSING);
         cells[row] = stored;
         Ok(())
+    }
+
+    fn store(&mut self, value: Wide) -> Result<Stored, String> {
+        let stored = WIDE + self.wide.len() as Stored;
+        if stored == MISSING {
+            return Err("the dispatches have more than two billion values".into());
+        }
+        self.wide.push(value);
+        Ok(stored)
     }
 
     /// In order of first appearance.
@@ -200,11 +219,14 @@ impl Dispatches {
     }
 
     pub fn get(&self, row: usize, column: usize) -> Cell<'_> {
-        match self.columns[column].get(row) {
-            None | Some(Stored::Missing) => Cell::Missing,
-            Some(&Stored::Integer(value)) => Cell::Integer(value),
-            Some(&Stored::Real(value)) => Cell::Real(value),
-            Some(&Stored::Text(at, bytes)) => Cell::Text(&self.spellings[at..][..bytes as usize]),
+        match self.columns[column].get(row).copied().unwrap_or(MISSING) {
+            MISSING => Cell::Missing,
+            small @ ..WIDE => Cell::Integer(small.into()),
+            stored => match self.wide[(stored - WIDE) as usize] {
+                Wide::Integer(value) => Cell::Integer(value),
+                Wide::Real(value) => Cell::Real(value),
+                Wide::Text(at, bytes) => Cell::Text(&self.spellings[at..][..bytes as usize]),
+            },
         }
     }
 

@@ -22,7 +22,7 @@ enum Kind {
 #[derive(Default)]
 struct Arrows(IndexMap<u32, Groups<Kind>>);
 
-pub(super) fn all(log: &Log, operations: &[&Operation]) -> Vec<(u64, Flow)> {
+pub(super) fn all(log: &Log, operations: &[&Operation]) -> Vec<Group> {
     let mut arrows = Arrows::default();
     if log.ranges.is_some() || log.hsa.is_some() || log.hip.is_some() {
         arrows.add_dispatches(log);
@@ -30,7 +30,11 @@ pub(super) fn all(log: &Log, operations: &[&Operation]) -> Vec<(u64, Flow)> {
         arrows.add_waits(log, operations);
         arrows.add_operations(log, operations);
     }
-    flows::numbered(arrows.0.into_values())
+    arrows
+        .0
+        .into_values()
+        .flat_map(Groups::into_values)
+        .collect()
 }
 
 impl Arrows {
