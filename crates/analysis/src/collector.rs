@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::counters::{CounterStats, is_never_zero};
-use crate::durations::TimeStats;
+use crate::durations::{Tally, TimeStats};
 use crate::findings::{self, EndedProcess, FindingKind, GpuProfile, GpuProfiler};
 use crate::gpu_time::GpuClock;
 use crate::groups::{GroupBy, Groups};
@@ -146,6 +146,11 @@ impl Sink for Collector {
                 Record::Pause(pause) => self.process.work.add_pause(*pause),
                 Record::Statistic(statistic) => match statistic.subject {
                     Subject::Kernel(code) => {
+                        let calls = Tally {
+                            count: statistic.calls,
+                            ns: statistic.total_ns,
+                        };
+                        self.groups.add_without_key(self.options.group_by, calls);
                         self.process.kernels.add_statistic(
                             &mut self.stats.table,
                             catalog,
@@ -489,8 +494,9 @@ fn doubtful_counters(
     let zero = counters.find(|(_, counter)| counter.max == 0.0 && is_never_zero(&counter.name));
     let zero = zero.map(|(kernel, counter)| {
         format!(
-            "{} is 0 for {}, but a kernel cannot run without active cycles and waves, so the GPU did not \
-             count. A Radeon needs a fixed power state, which root sets with `amd-smi set -g N -l stable_std`",
+            "{} is 0 for {}, but a kernel cannot run without active cycles and waves, so the \
+             GPU did not count. If it is a Radeon, it needs a fixed power state, which root sets \
+             with `amd-smi set -g N -l stable_std` (profile_standard)",
             counter.name, kernel.short_name
         )
     });

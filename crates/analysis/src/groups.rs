@@ -84,6 +84,13 @@ impl Groups {
         }
     }
 
+    /// For kernels that are known only from a file of statistics.
+    pub fn add_without_key(&mut self, by: Option<GroupBy>, calls: Tally) {
+        if matches!(by, Some(GroupBy::Range | GroupBy::Stream)) {
+            self.add_named(None, calls);
+        }
+    }
+
     fn add_named(&mut self, mut name: Option<String>, calls: Tally) {
         if self.named.len() >= MOST_GROUPS && name.is_some() && !self.named.contains_key(&name) {
             name = Some(FURTHER_GROUPS.into());

@@ -14,8 +14,12 @@ use hsaprof_model::{Result, temporary_file_error};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// So much is sorted in memory. More goes to a temporary file without a name.
-const RUN_BYTES: usize = if cfg!(test) { 1 << 16 } else { 12 << 20 };
-const READ_BYTES: usize = 32 << 10;
+const RUN_BYTES: usize = if cfg!(test) { 1 << 16 } else { 2 << 20 };
+/// Where no temporary file can be written, a job of ordinary size must still get its summary.
+const BYTES_WITHOUT_A_FILE: usize = 32 * RUN_BYTES;
+/// All runs share so much for reading, but each gets at least a page.
+const READ_BYTES: usize = RUN_BYTES / 2;
+const PAGE_BYTES: usize = 4 << 10;
 
 pub trait Keyed: Copy + FromBytes + IntoBytes + Immutable {
     type Key: Copy + Ord;
@@ -26,6 +30,7 @@ pub trait Keyed: Copy + FromBytes + IntoBytes + Immutable {
 /// Items with equal keys keep their order.
 pub struct Spill<T> {
     newest: Vec<T>,
+    run_bytes: usize,
     file: Option<File>,
     /// The sorted parts of the file, counted in items.
     runs: Vec<Range<usize>>,
@@ -35,6 +40,7 @@ impl<T> Default for Spill<T> {
     fn default() -> Self {
         Self {
             newest: Vec::new(),
+            run_bytes: RUN_BYTES,
             file: None,
             runs: Vec::new(),
         }
@@ -47,8 +53,13 @@ impl<T: Keyed> Spill<T> {
     }
 
     pub fn push(&mut self, item: T) -> Result<()> {
-        if size_of_val(&self.newest[..]) >= RUN_BYTES {
-            self.write_run().map_err(temporary_file_error)?;
+        if size_of_val(&self.newest[..]) >= self.run_bytes
+            && let Err(cause) = self.write_run()
+        {
+            if !self.runs.is_empty() || self.run_bytes == BYTES_WITHOUT_A_FILE {
+                return Err(temporary_file_error(cause));
+            }
+            (self.file, self.run_bytes) = (None, BYTES_WITHOUT_A_FILE);
         }
         self.newest.push(item);
         Ok(())
@@ -155,7 +166,8 @@ impl<T: Keyed> Cursor<T> {
 
     fn refill(&mut self, spill: &Spill<T>) -> Result<()> {
         let start = self.unread.start;
-        let count = self.unread.len().min(READ_BYTES / size_of::<T>());
+        let bytes = (READ_BYTES / (spill.runs.len() + 1)).max(PAGE_BYTES);
+        let count = self.unread.len().min(bytes / size_of::<T>());
         self.buffer.resize(count, T::new_zeroed());
         self.unread.start += count;
         self.position = 0;
@@ -182,6 +194,20 @@ mod tests {
         fn key(&self) -> u64 {
             self[0]
         }
+    }
+
+    #[test]
+    fn a_full_disk_is_an_error_only_once_memory_is_used_up_too() {
+        let mut spill = Spill::default();
+        let first_error = (0..).find_map(|count: u64| {
+            spill
+                .file
+                .get_or_insert_with(|| File::create("/dev/full").unwrap());
+            Some((count, spill.push([count; 2]).err()?.to_string()))
+        });
+        let (count, error) = first_error.unwrap();
+        assert_eq!(count as usize * 16, BYTES_WITHOUT_A_FILE);
+        assert!(error.contains("the disk is full; set TMPDIR"), "{error}");
     }
 
     #[test]

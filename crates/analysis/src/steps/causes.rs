@@ -331,16 +331,18 @@ impl StepCollector {
                     },
                 }
             };
-            let first_kernel = process
-                .first_kernel
-                .map(|kernel| names.short(kernel).to_owned());
-            ProcessSteps {
-                name: first_kernel.or_else(|| process.steps.name.clone()),
-                slow: process.slow.iter().map(slow_step).collect(),
-                ..process.steps.clone()
-            }
+            process.slow.iter().map(slow_step).collect()
         };
-        let by_process: Vec<_> = self.0.iter().map(describe).collect();
+        let slow: Vec<Vec<SlowStep>> = self.0.iter().map(describe).collect();
+        let name = |(process, slow): (InspectedSteps, _)| ProcessSteps {
+            name: process
+                .first_kernel
+                .map(|kernel| names.short(kernel).into())
+                .or(process.steps.name),
+            slow,
+            ..process.steps
+        };
+        let by_process: Vec<_> = self.0.into_iter().zip(slow).map(name).collect();
         let slowest = by_process
             .iter()
             .rev()

@@ -4,8 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hsaprof_analysis::{Collector, CollectorOptions, Stats};
+<<<<<<< HEAD
 use hsaprof_import::{Inputs, KernelNames, Runs};
 use hsaprof_model::Context;
+=======
+use hsaprof_import::{Inputs, Runs};
+use hsaprof_model::{Context, Error};
+>>>>>>> 87471eb (analysis: keep the summary small, and able to do without a temporary file)
 
 use crate::progress;
 use crate::terminal::say;
@@ -31,13 +36,16 @@ pub fn statistics(
             inputs.name_kernels(names);
             inputs.stream(&mut collector)?;
         }
-        anyhow::Ok(collector.finish(context))
+        hsaprof_model::Result::Ok(collector.finish(context))
     };
     progress::watch(|context| read(captures, context)).or_else(|_| {
-        captures.retain(|path| {
-            let alone = read(std::slice::from_ref(path), &Context::default());
-            alone.inspect_err(|error| say(&error.to_string())).is_ok()
+        captures.retain(|capture| {
+            let error = read(std::slice::from_ref(capture), &Context::default()).err();
+            // A full disk is no fault of the capture's, and the reading below reports it.
+            let own =
+                error.filter(|error| matches!(error, Error::File { path, .. } if path == capture));
+            own.inspect(|error| say(&error.to_string())).is_none()
         });
-        progress::watch(|context| read(captures, context))
+        Ok(progress::watch(|context| read(captures, context))?)
     })
 }

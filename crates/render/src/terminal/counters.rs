@@ -96,6 +96,16 @@ pub(super) fn tables(stats: &Stats, layout: Layout) -> Vec<String> {
     let hidden = layout
         .max_rows
         .map_or(0, |_| columns.len().saturating_sub(MOST_COLUMNS));
+    if hidden > 0 {
+        // Those with a unit are the ones that people look at first.
+        columns.sort_by_cached_key(|_, column| {
+            column
+                .cells
+                .iter()
+                .flatten()
+                .all(|counter| counter.unit.is_none())
+        });
+    }
     columns.truncate(columns.len() - hidden);
     let texts: Vec<_> = columns
         .iter()

@@ -88,7 +88,7 @@ fn typical_step(steps: &ProcessSteps, stats: &Stats) -> String {
     };
     let parts: Vec<_> = parts
         .into_iter()
-        .filter(|&(ns, _)| share(ns, whole_ns) >= 0.005)
+        .filter(|&(ns, what)| what == "compute" || share(ns, whole_ns) >= 0.005)
         .map(describe)
         .collect();
     format!("A typical step: {}.", parts.join(", "))

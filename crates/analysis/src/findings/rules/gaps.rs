@@ -69,7 +69,7 @@ pub(super) fn steady_time(gpu: &GpuProfile, totals: &Totals) -> String {
         (
             outside_ns,
             if gpu.warm_up.is_some() {
-                "before and after the steady steps"
+                "outside the steady state"
             } else {
                 "of start-up"
             },
@@ -86,6 +86,8 @@ pub(super) fn steady_time(gpu: &GpuProfile, totals: &Totals) -> String {
         .collect();
     if parts.is_empty() {
         format!("{steady} from the first kernel to the last")
+    } else if gpu.warm_up.is_some() && totals.paused_ns + totals.simulator_ns == 0 {
+        format!("{steady} of the steady state")
     } else {
         format!(
             "{steady} that remain of {} without {}",

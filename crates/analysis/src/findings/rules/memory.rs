@@ -44,9 +44,14 @@ impl<'a> Counters<'a> {
     }
 
     fn mean(&self, kernel: &KernelOnGpu, launch: &Launch, metric: Metric) -> Option<f64> {
-        let pooled = (&*kernel.gpu.agent.name, launch.key(), metric);
+        // rocprof v1 names the GPU only for some of its files.
+        let pooled = |architecture| self.0.get(&(architecture, launch.key(), metric));
         let own = kernel.gpu.counters.get(&(launch.key(), metric));
-        Some(own.or_else(|| self.0.get(&pooled))?.mean())
+        Some(
+            own.or_else(|| pooled(&kernel.gpu.agent.name))
+                .or_else(|| pooled(""))?
+                .mean(),
+        )
     }
 
     fn traffic(&self, kernel: &KernelOnGpu, launch: &Launch, calls: Tally) -> Option<Traffic> {

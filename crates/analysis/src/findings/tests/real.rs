@@ -51,15 +51,9 @@ fn pytorch_training_waits_for_its_collectives_and_has_short_names() {
 /// The lesson of this course is that the kernel along z reads its input seven times.
 #[test]
 fn the_stencil_that_reads_too_much_is_bound_by_memory() {
-    let Some(mut processes) = read_shared("data/v1-results/amd-training/stencil") else {
+    let Some(processes) = read_shared("data/v1-results/amd-training/stencil") else {
         return;
     };
-    assert_eq!(kinds(&findings(&processes)), []);
-    // rocprof v1 has this only in a file beside the results.
-    let agents = processes
-        .iter_mut()
-        .flat_map(|process| &mut process.catalog.agents);
-    agents.for_each(|agent| agent.name = "gfx90a".into());
     let found = findings(&processes);
     assert_eq!(found[0].kind, Bandwidth);
     assert_says(&found[0], "compute_fd_z_kernel is bound by memory, at 72%");
