@@ -20,6 +20,7 @@ mod doctor;
 mod endings;
 mod faults;
 mod findings;
+mod gate;
 mod hip;
 mod intercept_test;
 mod later_runtimes;

@@ -7,9 +7,6 @@ use serde::{Serialize, Serializer};
 use super::{Comparison, FactKind, KernelChange, MOST_RUNS, Method, Timing, Unmatched, Verdict};
 use crate::words::{self, count, decimal, signed_percent};
 
-const TOTAL: &str = "all kernels together take";
-const STEP: &str = "a step takes";
-
 /// It begins with the verdict and a colon. As text and in JSON, kernels have their short names.
 #[derive(Clone, Debug, Default)]
 pub struct Headline(pub Vec<Phrase>);
@@ -63,13 +60,14 @@ enum Subject<'a> {
     Kernel(&'a KernelChange),
     Total(&'a Timing),
     Step(&'a Timing),
+    Elapsed(&'a Timing),
 }
 
 impl<'a> Subject<'a> {
     fn timing(self) -> &'a Timing {
         match self {
             Self::Kernel(kernel) => &kernel.timing,
-            Self::Total(timing) | Self::Step(timing) => timing,
+            Self::Total(timing) | Self::Step(timing) | Self::Elapsed(timing) => timing,
         }
     }
 }
@@ -112,7 +110,9 @@ impl<'a> HeadlineWriter<'a> {
                 4.0 * kernel.added_ns().abs() / comparison.total.base_ns.unwrap_or(f64::MAX)
             }
             Subject::Total(timing) => 2.0 * timing.change.unwrap_or_default().abs(),
-            Subject::Step(timing) => timing.change.unwrap_or_default().abs(),
+            Subject::Step(timing) | Subject::Elapsed(timing) => {
+                timing.change.unwrap_or_default().abs()
+            }
         };
         subjects
             .filter(|subject| subject.timing().verdict == verdict && counts(subject.timing()))
@@ -125,8 +125,9 @@ impl<'a> HeadlineWriter<'a> {
                 .text("a call of ")
                 .kernel(&kernel.name, &kernel.short_name)
                 .text(" takes"),
-            Subject::Total(_) => self.text(TOTAL),
-            Subject::Step(_) => self.text(STEP),
+            Subject::Total(_) => self.text("all kernels together take"),
+            Subject::Step(_) => self.text("a step takes"),
+            Subject::Elapsed(_) => self.text("the run takes"),
         };
         let timing = subject.timing();
         let [base, new] =
@@ -227,21 +228,24 @@ impl<'a> HeadlineWriter<'a> {
 
     fn same(&mut self) {
         let comparison = self.comparison;
-        let threshold = self.threshold();
+        let size = |kernel: &KernelChange| kernel.timing.change.map_or(-1.0, f64::abs);
+        let large = comparison.kernels.iter().filter(|kernel| !kernel.is_small);
+        // Of equal changes, that of the first kernel.
+        let most_changed = large.rev().max_by(|a, b| size(a).total_cmp(&size(b)));
+        let change = |timing: &Timing| signed_percent(timing.change.unwrap_or_default());
         self.text(format!(
-            "no large kernel is shown to have changed by over {threshold}"
+            "all kernels together changed by {}",
+            change(&comparison.total)
         ));
-        if let Some(change) = comparison.total.change {
-            self.text(format!(
-                ", and all together changed by {}",
-                signed_percent(change)
-            ));
+        if let Some(kernel) = most_changed.filter(|kernel| kernel.timing.change.is_some()) {
+            self.text(", and no large one by more than ")
+                .kernel(&kernel.name, &kernel.short_name)
+                .text(format!(" ({})", change(&kernel.timing)));
         }
         if let Some(steps) = &comparison.steps {
-            let change = signed_percent(steps.change.unwrap_or_default());
             self.text(match steps.verdict {
-                Verdict::Same => format!("; a step changed by {change}"),
-                _ => format!("; a step ({change}) is too noisy to tell"),
+                Verdict::Same => format!("; a step changed by {}", change(steps)),
+                _ => format!("; the step time ({}) is too noisy to judge", change(steps)),
             });
         }
     }
@@ -258,7 +262,12 @@ impl<'a> HeadlineWriter<'a> {
         };
         let slow_calls = kernels().find(|kernel| kernel.has_slow_calls && !kernel.is_small);
 
-        if comparison.kernels.is_empty() {
+        if let Some(elapsed) = comparison.slower_elapsed() {
+            self.change(Subject::Elapsed(elapsed)).text(
+                ", but that includes start-up; the gate needs steps, such as the ranges that \
+                 --marker-trace records",
+            );
+        } else if comparison.kernels.is_empty() {
             self.text("the two sides have no kernel in common");
             if comparison.total.change.is_some() {
                 self.text(", and ")

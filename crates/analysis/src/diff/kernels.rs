@@ -84,8 +84,10 @@ pub(super) fn compare(
     let order = |kernel: &KernelChange| {
         let timing = &kernel.timing;
         let looks_slower = timing.change > Some(judge.fail_over);
+        let is_minor = kernel.is_small && timing.verdict != Verdict::Slower;
         (
             !timing.fails,
+            is_minor,
             timing.verdict,
             kernel.is_small,
             !looks_slower,

@@ -123,6 +123,12 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
     };
     whole::doubt_total(&mut total, [0, 1].map(is_short));
 
+    let elapsed = whole::elapsed(sides, hardware_noise).filter(|_| step.is_none());
+    let elapsed = elapsed.map(|estimate| Timing {
+        fails: false,
+        ..judge.all(&[Some(estimate)]).remove(0)
+    });
+
     let mut comparison = Comparison {
         verdict: Verdict::default(),
         headline: Headline::default(),
@@ -139,6 +145,7 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
         new: side(&new),
         total,
         steps: step_estimate.map(|_| step_timing),
+        elapsed,
         kernels,
         added,
         removed,

@@ -28,6 +28,13 @@ impl Comparison {
             .filter(|_| share >= self.min_share.min(LARGE_SHARE))
     }
 
+    /// The elapsed time, if that is shown to be slower.
+    pub(super) fn slower_elapsed(&self) -> Option<&Timing> {
+        self.elapsed
+            .as_ref()
+            .filter(|timing| timing.verdict == Verdict::Slower)
+    }
+
     fn shows(&self, verdict: Verdict) -> bool {
         self.large(verdict).next().is_some()
             || self.whole_run().any(|timing| timing.verdict == verdict)
@@ -40,7 +47,7 @@ impl Comparison {
         }
         let is_faster = self.shows(Verdict::Faster);
         let is_timed = |kernel: &KernelChange| kernel.timing.change.is_some();
-        if !is_faster && !self.kernels.iter().any(is_timed) {
+        if self.slower_elapsed().is_some() || !is_faster && !self.kernels.iter().any(is_timed) {
             return (Verdict::Inconclusive, None);
         }
         if self.is_open_after(0, is_faster) {

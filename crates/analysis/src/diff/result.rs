@@ -33,7 +33,10 @@ pub struct Comparison {
     pub total: Timing,
     /// The median of a run's steady steps. `None` unless both sides have steps of one kind.
     pub steps: Option<Timing>,
-    /// Those that fail first, then by verdict, then the large, then the largest change or time.
+    /// From the first kernel to the last, if `steps` is `None`. It includes start-up, so it never fails.
+    pub elapsed: Option<Timing>,
+    /// Those that fail first, and last the small ones that are not slower. Otherwise by verdict,
+    /// and then the largest change or time.
     pub kernels: Vec<KernelChange>,
     /// Only in the new runs. Largest first.
     pub added: Vec<Unmatched>,

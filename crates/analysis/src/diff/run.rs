@@ -38,6 +38,8 @@ pub struct Run {
     pub(super) names: BTreeMap<String, String>,
     pub steps: Option<Steps>,
     pub(super) step: Option<SteadyStep>,
+    /// From the first kernel to the last, in the process where that is longest.
+    pub(super) elapsed_ns: Option<u64>,
     /// Whether the host's calls were traced, which lengthens a step.
     pub(super) has_host_calls: bool,
     pub(super) gpus: BTreeSet<GpuModel>,
@@ -78,10 +80,15 @@ impl Run {
         let table = &stats.table;
         let lost = stats.dropped > 0 || stats.missing > 0;
         let steps = stats.steps.as_ref();
+        let spans = stats.used_gpus.iter().filter_map(|gpu| gpu.span);
         let mut run = Self {
             name: name.to_owned(),
             steps: steps.cloned(),
             step: steps.and_then(|steps| SteadyStep::of(steps, stats.dispatches)),
+            elapsed_ns: spans
+                .map(|span| span.duration_ns())
+                .max()
+                .filter(|&ns| ns > 0),
             has_host_calls: stats.tracing.has_calls(),
             simulated: stats.simulated,
             complete: stats.complete && !lost,
@@ -119,6 +126,11 @@ impl Run {
             }
         }
         run
+    }
+
+    /// For a run with only some of its kernels: a step, and the elapsed time, also hold the others.
+    pub fn compare_kernels_only(&mut self) {
+        (self.step, self.elapsed_ns) = (None, None);
     }
 
     pub(super) fn calls(&self) -> impl Iterator<Item = &ComparedCalls> {

@@ -30,8 +30,11 @@ struct Scenario {
     /// The share of a step in which the GPU waits for the host, and the noise of that time.
     idle: f64,
     host: f64,
+    /// The collective has 94% of the time, and leaves hardly another kernel above the least share.
+    has_collective: bool,
 }
 
+#[derive(Clone)]
 struct SampledKernel<'a> {
     name: &'a str,
     real: Typical,
@@ -82,6 +85,10 @@ fn all_calls_ns(typical: &Typical) -> f64 {
     typical.untrimmed_ns * typical.calls as f64
 }
 
+fn typical_calls_ns(typical: &Typical) -> f64 {
+    typical.ns * typical.calls as f64
+}
+
 fn scale(typical: &mut Typical, factor: f64) {
     typical.ns *= factor;
     typical.untrimmed_ns *= factor;
@@ -125,7 +132,8 @@ impl DrawnRun {
 /// The tests of a comparison, on drawn runs.
 struct Gate<'a> {
     kernels: &'a [SampledKernel<'a>],
-    real_ns: f64,
+    /// Of the real run.
+    typical_ns: f64,
     idle: f64,
     judge: Judge,
 }
@@ -164,10 +172,16 @@ impl Gate<'_> {
             variance: 0.0,
         };
         let total = Self::estimate(sides, Self::NOISE, |run| time(run.total_ns, CALLS));
-        let step = Self::estimate(sides, whole::step_noise(Self::NOISE, self.idle), |run| {
-            let busy = (1.0 - self.idle) * run.total_ns / self.real_ns;
-            time((busy + run.idle) * STEP_NS, STEPS)
-        });
+        let step = Self::estimate(
+            sides,
+            whole::noise_with_host(Self::NOISE, self.idle),
+            |run| {
+                // A median step holds typical calls, and no warm-up.
+                let typical_ns: f64 = run.kernels.iter().map(typical_calls_ns).sum();
+                let busy = (1.0 - self.idle) * typical_ns / self.typical_ns;
+                time((busy + run.idle) * STEP_NS, STEPS)
+            },
+        );
         self.judge
             .whole_run([total, step])
             .map(|timing| timing.fails)
@@ -180,15 +194,18 @@ fn simulate(kernels: &[SampledKernel], scenario: Scenario) -> [f64; 3] {
     let (mut dice, options) = (Dice(1), Options::default());
     let gate = Gate {
         kernels,
-        real_ns: kernels
+        typical_ns: kernels
             .iter()
-            .map(|kernel| all_calls_ns(&kernel.real))
+            .map(|kernel| typical_calls_ns(&kernel.real))
             .sum(),
         idle: scenario.idle,
         judge: Judge::new(&options),
     };
-    let is_large =
-        |&at: &usize| all_calls_ns(&kernels[at].real) >= options.min_share * gate.real_ns;
+    let real_ns: f64 = kernels
+        .iter()
+        .map(|kernel| all_calls_ns(&kernel.real))
+        .sum();
+    let is_large = |&at: &usize| all_calls_ns(&kernels[at].real) >= options.min_share * real_ns;
     let large: Vec<_> = (0..kernels.len()).filter(is_large).collect();
     let mut counts = [0; 3];
     for _ in 0..TRIALS {
@@ -228,8 +245,10 @@ fn the_gate_seldom_fails_without_cause_and_seldom_misses_a_slowdown() {
         return;
     };
     let run = Run::new(TRACE, &crate::script::stats(&processes));
-    let kernels = kernels(&run, &mut Dice(0));
-    assert_eq!(kernels.len(), 127);
+    let all = kernels(&run, &mut Dice(0));
+    assert_eq!(all.len(), 127);
+    let mut computing = all.clone();
+    computing.retain(|kernel| !kernel.name.starts_with("nccl"));
     let usual = Scenario {
         runs: 5,
         own: 0.02,
@@ -299,6 +318,13 @@ fn the_gate_seldom_fails_without_cause_and_seldom_misses_a_slowdown() {
             },
             0.95,
         ),
+        (
+            Scenario {
+                has_collective: true,
+                ..usual
+            },
+            0.95,
+        ),
         (host_bound, 0.95),
         (
             Scenario {
@@ -311,7 +337,12 @@ fn the_gate_seldom_fails_without_cause_and_seldom_misses_a_slowdown() {
     ];
     let mut misses = Vec::new();
     for (scenario, least) in scenarios {
-        let [alarms, catches, waits] = simulate(&kernels, scenario);
+        let kernels = if scenario.has_collective {
+            &all
+        } else {
+            &computing
+        };
+        let [alarms, catches, waits] = simulate(kernels, scenario);
         let line = format!(
             "{scenario:?}: false alarms {alarms}, kernels caught {catches}, waits caught {waits}"
         );

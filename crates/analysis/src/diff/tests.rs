@@ -138,6 +138,25 @@ fn the_hosts_time_is_noisy_on_the_simulator_too() {
 }
 
 #[test]
+fn without_steps_a_wait_is_named_and_does_not_fail() {
+    let waiting = |wait_ns: f64| {
+        runs(&QUIET, false, |script, factor| {
+            let wait_ns = (wait_ns * factor) as u64;
+            script
+                .run(kernel("a", MS))
+                .wait(wait_ns)
+                .run(kernel("b", MS));
+        })
+    };
+    let comparison = gate(&waiting(1e6), &waiting(1e7));
+    assert_says(
+        &comparison,
+        false,
+        &["inconclusive: the run takes 12.00 ms instead of 3.00 ms"],
+    );
+}
+
+#[test]
 fn steps_are_compared_only_with_their_like() {
     let base = steps(20, MS, &QUIET, false);
     let unmarked = runs(&QUIET, false, |script, factor| {

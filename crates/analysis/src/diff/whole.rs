@@ -1,6 +1,6 @@
-//! The two times of a whole run: that of all its kernels, and that of a steady step.
+//! The times of a whole run: that of all its kernels, that of a steady step, and the elapsed time.
 
-use super::estimate::{Estimate, Noise, RUNS_TO_MEASURE, Typical};
+use super::estimate::{Estimate, Noise, RUNS_TO_MEASURE, Typical, mean};
 use super::{Run, Timing, Verdict};
 use crate::durations::Durations;
 use crate::steps::{StepSource, Steps};
@@ -128,7 +128,7 @@ pub(super) fn steps(
     let estimate = Estimate::new(
         &before,
         &now,
-        step_noise(noise, base_idle.midpoint(new_idle)),
+        noise_with_host(noise, base_idle.midpoint(new_idle)),
     )?;
     warn_of_outliers(&estimate, &kept, "the step time", warnings);
     Some(StepEstimate {
@@ -137,7 +137,28 @@ pub(super) fn steps(
     })
 }
 
-pub(super) fn step_noise(of_a_kernel: Noise, idle_share: f64) -> Noise {
+/// From the first kernel to the last, which shows a wait on the host where there are no steps.
+pub(super) fn elapsed(sides: [&[&Run]; 2], noise: Noise) -> Option<Estimate> {
+    let (mut times, mut busy_shares) = ([Vec::new(), Vec::new()], Vec::new());
+    for (side, times) in sides.iter().zip(&mut times) {
+        for run in *side {
+            let (ns, kernels) = (run.elapsed_ns? as f64, all_kernels(run)?);
+            busy_shares.push((kernels.ns / ns).min(1.0));
+            times.push(Typical { ns, ..kernels });
+        }
+    }
+    Estimate::new(
+        &times[0],
+        &times[1],
+        noise_with_host(noise, 1.0 - mean(&busy_shares)),
+    )
+}
+
+fn all_kernels(run: &Run) -> Option<Typical> {
+    Typical::sum(run.calls().map(|calls| &calls.durations))
+}
+
+pub(super) fn noise_with_host(of_a_kernel: Noise, idle_share: f64) -> Noise {
     match of_a_kernel {
         Noise::AssumedIfFew(noise) => {
             Noise::AssumedIfFew(noise.hypot(noise * HOST_NOISE_FACTOR * idle_share))
@@ -152,18 +173,19 @@ pub(super) fn total(
     noise: Noise,
     warnings: &mut Vec<String>,
 ) -> Option<Estimate> {
-    let sum = |run: &Run| Typical::sum(run.calls().map(|calls| &calls.durations));
     let kept = sides.map(|side| {
         let has_complete = side.iter().any(|run| run.complete);
-        let counts = |run: &&Run| (run.complete || !has_complete) && sum(run).is_some();
+        let counts = |run: &&Run| (run.complete || !has_complete) && all_kernels(run).is_some();
         side.iter().copied().filter(counts).collect::<Vec<_>>()
     });
     // A simulated call always takes as long, but the number of calls can vary.
     let runs = kept.concat();
     let is_exact = runs.len() < RUNS_TO_MEASURE && runs.iter().all(|run| run.simulated);
-    let [before, now] = kept
-        .each_ref()
-        .map(|side| side.iter().filter_map(|run| sum(run)).collect::<Vec<_>>());
+    let [before, now] = kept.each_ref().map(|side| {
+        side.iter()
+            .filter_map(|run| all_kernels(run))
+            .collect::<Vec<_>>()
+    });
     let estimate = Estimate::new(&before, &now, if is_exact { Noise::None } else { noise })?;
     warn_of_outliers(&estimate, &kept, "the time of all kernels", warnings);
     Some(estimate)

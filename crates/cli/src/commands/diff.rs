@@ -98,17 +98,16 @@ pub(super) fn read_runs(
         let first = if runs == Runs::All { 0 } else { count - 1 };
         for (number, mut job) in (1..).zip(jobs).skip(first) {
             let mut sinks = (&mut *also, Warnings(context));
-            let mut stats = selection
+            let stats = selection
                 .statistics(&mut job, CollectorOptions::default(), &mut sinks, context)
                 .with_context(|| name.clone())?;
-            if selection.has_only_some_kernels() {
-                // A step also holds the kernels that are left out.
-                stats.steps = None;
-            }
             let mut run = match count {
                 1 => Run::new(&name, &stats),
                 _ => Run::new(&format!("{name} (run {number})"), &stats),
             };
+            if selection.has_only_some_kernels() {
+                run.compare_kernels_only();
+            }
             job.warn_of_several_runs(&[path]);
             run.warnings.extend(context.take_warnings());
             run.warnings.extend((first > 0).then(|| {

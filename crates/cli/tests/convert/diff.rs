@@ -363,7 +363,10 @@ fn a_changed_signature_is_paired_and_a_small_kernel_does_not_fail() {
 
 #[test]
 fn a_noisy_kernel_keeps_the_whole_open_only_if_it_could_matter() {
-    for (ns, verdict) in [(1e4, "same"), (1e7, "inconclusive")] {
+    for (ns, verdict, rows) in [
+        (1e4, "same", ["same", "inconclusive"]),
+        (1e7, "inconclusive", ["inconclusive", "same"]),
+    ] {
         let mut desk = Desk::new();
         for side in ["base", "new"] {
             for (quiet, noisy) in QUIET.into_iter().zip([1.0, 1.2, 0.8, 1.1, 0.9]) {
@@ -376,10 +379,7 @@ fn a_noisy_kernel_keeps_the_whole_open_only_if_it_could_matter() {
         }
         let json = desk.json("");
         assert_eq!(json["verdict"], verdict);
-        assert_eq!(
-            column(&json["kernels"], "verdict"),
-            json!(["inconclusive", "same"])
-        );
+        assert_eq!(column(&json["kernels"], "verdict"), json!(rows));
     }
 }
 

@@ -30,6 +30,7 @@ const COLUMNS: [&str; 6] = [
 
 const TOTAL: &str = "All kernels of a run";
 const STEP: &str = "A steady step";
+const ELAPSED: &str = "No steps to compare. First kernel to last";
 
 /// The verdict, and the worst change with the short name of its kernel.
 pub(crate) fn headline(comparison: &Comparison) -> String {
@@ -85,7 +86,8 @@ pub(crate) fn circumstances(comparison: &Comparison) -> Vec<String> {
             "A step includes the host's time, and fewer than {RUNS_TO_MEASURE} runs do not show its noise."
         ));
     }
-    for (title, timing) in whole_run(comparison) {
+    let elapsed = comparison.elapsed.iter().map(|timing| (ELAPSED, timing));
+    for (title, timing) in whole_run(comparison).chain(elapsed) {
         let [verdict, change, interval, base, new, _] = cells(timing);
         let within = timing.interval.map(|_| format!(" ({interval})"));
         let within = within.unwrap_or_default();
@@ -114,8 +116,13 @@ pub(crate) fn first_kernels(
     let (shown, rest) = comparison
         .kernels
         .split_at(most.min(comparison.kernels.len()));
-    let groups = rest.chunk_by(|a, b| a.timing.verdict == b.timing.verdict);
-    let groups = groups.map(|group| format!("{} {}", group.len(), group[0].timing.verdict.name()));
+    let mut counts = BTreeMap::<_, usize>::new();
+    for kernel in rest {
+        *counts.entry(kernel.timing.verdict).or_default() += 1;
+    }
+    let groups = counts
+        .iter()
+        .map(|(verdict, count)| format!("{count} {}", verdict.name()));
     let groups = groups.collect::<Vec<_>>().join(", ");
     (
         shown,
@@ -144,13 +151,25 @@ fn other_changes(comparison: &Comparison, full_names: bool) -> Vec<OtherChange<'
             share: kernel.share,
         }));
     }
-    changes.extend(comparison.kernels.iter().map(|kernel| OtherChange {
-        text: differences_with_names(kernel, full_names),
-        name: &kernel.name,
-        short_name: &kernel.short_name,
-        shape: kernel.shape,
-        share: kernel.share,
-    }));
+    let mut renamed = BTreeMap::new();
+    for kernel in &comparison.kernels {
+        let change = |text, shape| OtherChange {
+            text,
+            name: &kernel.name,
+            short_name: &kernel.short_name,
+            shape,
+            share: kernel.share,
+        };
+        changes.push(change(changed_facts(kernel), kernel.shape));
+        if let Some(text) = renaming(kernel, full_names) {
+            // Once for all its shapes.
+            renamed
+                .entry(&kernel.name)
+                .and_modify(|known: &mut OtherChange| known.share += kernel.share)
+                .or_insert(change(text, None));
+        }
+    }
+    changes.splice(..0, renamed.into_values());
     changes.retain(|change| !change.text.is_empty());
     changes.sort_by(|a, b| b.share.total_cmp(&a.share));
     changes
@@ -190,29 +209,35 @@ pub(crate) fn unmatched(what: &str, kernel: &Unmatched) -> String {
 
 /// Such as `name f(int) -> f(long), calls 10 -> 12, sgprs 16 -> 32`. Empty if there are none.
 pub(crate) fn differences(kernel: &KernelChange) -> String {
-    differences_with_names(kernel, false)
+    let facts = Some(changed_facts(kernel)).filter(|text| !text.is_empty());
+    let parts: Vec<_> = renaming(kernel, false).into_iter().chain(facts).collect();
+    parts.join(", ")
 }
 
-fn differences_with_names(kernel: &KernelChange, full_names: bool) -> String {
-    const MOST: usize = 8;
+fn renaming(kernel: &KernelChange, full_names: bool) -> Option<String> {
     let names = [&*kernel.base_name, &kernel.name];
-    let renaming = (names[0] != names[1]).then(|| {
+    (names[0] != names[1]).then(|| {
         let [base, new] = if full_names {
             names.map(printable)
         } else {
             where_they_differ(names)
         };
         format!("name {base} -> {new}")
-    });
+    })
+}
+
+fn changed_facts(kernel: &KernelChange) -> String {
+    const MOST: usize = 8;
     let facts: Vec<_> = kernel.facts.iter().filter(|fact| fact.differs).collect();
     let describe = |fact: &&Fact| {
         let name = shortened(&fact.name, 60);
         format!("{name} {} -> {}", decimal(fact.base), decimal(fact.new))
     };
     let rest = (facts.len() > MOST).then(|| format!("and {} more", facts.len() - MOST));
-    renaming
-        .into_iter()
-        .chain(facts.iter().take(MOST).map(describe))
+    facts
+        .iter()
+        .take(MOST)
+        .map(describe)
         .chain(rest)
         .collect::<Vec<_>>()
         .join(", ")
