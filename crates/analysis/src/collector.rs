@@ -36,7 +36,7 @@ const MOST_COUNTER_WARNINGS: usize = 3;
 pub struct CollectorOptions {
     /// Counts each dispatch under the range around its launch, where it has one.
     pub renames_kernels: bool,
-    pub group_by: Option<GroupBy>,
+    pub group_by: Vec<GroupBy>,
     pub steps: StepSearch,
     /// The stream lacks some kernels on purpose, so its gaps are not the program's.
     pub has_only_some_kernels: bool,
@@ -117,7 +117,8 @@ impl Launches {
 
 impl Sink for Collector {
     fn needs(&self) -> Needs {
-        let scopes = self.options.renames_kernels || self.options.group_by == Some(GroupBy::Range);
+        let scopes =
+            self.options.renames_kernels || self.options.group_by.contains(&GroupBy::Range);
         Needs {
             scopes,
             ..Needs::default()
@@ -150,7 +151,7 @@ impl Sink for Collector {
                             count: statistic.calls,
                             ns: statistic.total_ns,
                         };
-                        self.groups.add_without_key(self.options.group_by, calls);
+                        self.groups.add_without_key(&self.options.group_by, calls);
                         self.process.kernels.add_statistic(
                             &mut self.stats.table,
                             catalog,
@@ -176,7 +177,7 @@ impl Sink for Collector {
         let mut process = std::mem::take(&mut self.process);
         self.add_outcome(catalog, outcome, &mut process);
         self.tracing.end_process(catalog, outcome)?;
-        self.groups.end_process(self.options.group_by, catalog);
+        self.groups.end_process(&self.options.group_by, catalog);
         self.ranks
             .add_process(&catalog.process, outcome, &process.kernels);
         let kernels = std::mem::take(&mut process.kernels);
@@ -213,7 +214,7 @@ impl Collector {
             return Ok(());
         }
         let (row, kernel) = process.kernels.add(table, catalog, dispatch, label);
-        self.groups.add(self.options.group_by, dispatch);
+        self.groups.add(&self.options.group_by, dispatch);
         process.host.add_launching_thread(dispatch.thread_id);
         process.marks.add_kernel(dispatch)?;
         process
@@ -411,7 +412,7 @@ impl Collector {
     }
 
     /// It takes over the warnings of `context`.
-    pub fn finish(self, context: &Context) -> Stats {
+    pub fn finish(mut self, context: &Context) -> Stats {
         let (table, jobs) = (&self.stats.table, self.ranks.jobs());
         let names = KernelNames::new(table.names());
         let compares_ranks = !JobStats::differ_in_size(&jobs);
@@ -467,8 +468,9 @@ impl Collector {
             groups: self
                 .options
                 .group_by
-                .map(|by| self.groups.finish(by, table, &names)),
-            grouped_by: self.options.group_by,
+                .iter()
+                .map(|&by| (by, self.groups.finish(by, table, &names)))
+                .collect(),
             spread: spread(None),
             ranks: self.ranks.finish(),
             jobs,

@@ -19,7 +19,7 @@ const FURTHER_GROUPS: &str = "(all further groups)";
 const MOST_NESTED: usize = 10_000;
 const DEEPEST: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GroupBy {
     Shape,
     Category,
@@ -65,18 +65,18 @@ pub(crate) struct Groups {
     /// These two are of the process at hand.
     by_scope: FxHashMap<Option<ScopeId>, Tally>,
     by_stream: FxHashMap<Option<u64>, Tally>,
-    named: BTreeMap<Option<String>, Tally>,
+    named: BTreeMap<GroupBy, BTreeMap<Option<String>, Tally>>,
     /// By the index of the node around it, and its pattern.
     tree: IndexMap<(Option<usize>, String), RangeNode, FxBuildHasher>,
 }
 
 impl Groups {
-    pub fn add(&mut self, by: Option<GroupBy>, dispatch: &Dispatch) {
+    pub fn add(&mut self, by: &[GroupBy], dispatch: &Dispatch) {
         let call = Tally::one(dispatch.span.map_or(0, |span| span.duration_ns()));
-        if dispatch.scope.is_some() || by == Some(GroupBy::Range) {
+        if dispatch.scope.is_some() || by.contains(&GroupBy::Range) {
             self.by_scope.entry(dispatch.scope).or_default().add(call);
         }
-        if by == Some(GroupBy::Stream) {
+        if by.contains(&GroupBy::Stream) {
             self.by_stream
                 .entry(dispatch.stream_id)
                 .or_default()
@@ -85,20 +85,23 @@ impl Groups {
     }
 
     /// For kernels that are known only from a file of statistics.
-    pub fn add_without_key(&mut self, by: Option<GroupBy>, calls: Tally) {
-        if matches!(by, Some(GroupBy::Range | GroupBy::Stream)) {
-            self.add_named(None, calls);
+    pub fn add_without_key(&mut self, by: &[GroupBy], calls: Tally) {
+        for &by in by {
+            if matches!(by, GroupBy::Range | GroupBy::Stream) {
+                self.add_named(by, None, calls);
+            }
         }
     }
 
-    fn add_named(&mut self, mut name: Option<String>, calls: Tally) {
-        if self.named.len() >= MOST_GROUPS && name.is_some() && !self.named.contains_key(&name) {
+    fn add_named(&mut self, by: GroupBy, mut name: Option<String>, calls: Tally) {
+        let named = self.named.entry(by).or_default();
+        if named.len() >= MOST_GROUPS && name.is_some() && !named.contains_key(&name) {
             name = Some(FURTHER_GROUPS.into());
         }
-        self.named.entry(name).or_default().add(calls);
+        named.entry(name).or_default().add(calls);
     }
 
-    pub fn end_process(&mut self, by: Option<GroupBy>, catalog: &Catalog) {
+    pub fn end_process(&mut self, by: &[GroupBy], catalog: &Catalog) {
         for (stream, calls) in std::mem::take(&mut self.by_stream) {
             let name = |id| {
                 catalog
@@ -107,7 +110,7 @@ impl Groups {
                     .cloned()
                     .unwrap_or_else(|| format!("Stream {id}"))
             };
-            self.add_named(stream.map(name), calls);
+            self.add_named(GroupBy::Stream, stream.map(name), calls);
         }
         for (scope, calls) in std::mem::take(&mut self.by_scope) {
             let ranges = catalog
@@ -115,8 +118,12 @@ impl Groups {
                 .outwards(scope)
                 .filter(|scope| scope.kind == ScopeKind::Range);
             let ranges: Vec<&str> = ranges.map(|range| &catalog.strings[range.name]).collect();
-            if by == Some(GroupBy::Range) {
-                self.add_named(ranges.first().map(|&name| name.into()), calls);
+            if by.contains(&GroupBy::Range) {
+                self.add_named(
+                    GroupBy::Range,
+                    ranges.first().map(|&name| name.into()),
+                    calls,
+                );
             }
             let mut parent = None;
             for &text in ranges.iter().rev().take(DEEPEST) {
@@ -168,9 +175,10 @@ impl Groups {
     }
 
     /// Largest first.
-    pub fn finish(self, by: GroupBy, table: &KernelTable, names: &KernelNames) -> Vec<Group> {
+    pub fn finish(&mut self, by: GroupBy, table: &KernelTable, names: &KernelNames) -> Vec<Group> {
         let same_names = |(name, calls): (Option<String>, Tally)| ((name.clone(), name), calls);
-        let mut groups: BTreeMap<_, _> = self.named.into_iter().map(same_names).collect();
+        let named = self.named.remove(&by).unwrap_or_default();
+        let mut groups: BTreeMap<_, _> = named.into_iter().map(same_names).collect();
         for (key, row) in table.rows() {
             let (name, short_name) = match by {
                 GroupBy::Shape if key.shape.grid_items() == 0 => (None, None),

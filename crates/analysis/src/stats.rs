@@ -1,9 +1,9 @@
 //! What `hsaprof stats` tells. The fields are the keys of its JSON.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hsaprof_model::{Agent, Span};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::counters::CounterStats;
 use crate::durations::TimeStats;
@@ -54,11 +54,12 @@ pub struct Stats {
     pub steps: Option<Steps>,
     /// Largest total first.
     pub kernels: Vec<KernelStats>,
-    /// Largest total first.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub groups: Option<Vec<Group>>,
-    #[serde(skip)]
-    pub grouped_by: Option<GroupBy>,
+    /// For each key that was asked for, largest total first. JSON has one list, for its one key.
+    #[serde(
+        skip_serializing_if = "BTreeMap::is_empty",
+        serialize_with = "one_list"
+    )]
+    pub groups: BTreeMap<GroupBy, Vec<Group>>,
     /// The GPU time of ranges. Each is followed by those within it.
     pub nested_ranges: Vec<NestedRange>,
     /// Empty unless the processes have ranks.
@@ -81,6 +82,13 @@ pub struct Stats {
     /// The processes that ran kernels, once for each GPU that they used.
     #[serde(skip)]
     pub used_gpus: Vec<UsedGpu>,
+}
+
+fn one_list<S: Serializer>(
+    groups: &BTreeMap<GroupBy, Vec<Group>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(groups.values().flatten())
 }
 
 #[derive(Debug)]

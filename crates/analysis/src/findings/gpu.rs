@@ -127,6 +127,7 @@ impl Copies {
 
 #[derive(Default)]
 pub(crate) struct GpuProfile {
+    pub(super) guid: String,
     pub(super) hostname: String,
     pub(super) pid: u32,
     pub(super) rank: Option<u32>,
@@ -230,6 +231,7 @@ impl GpuProfiler {
             idle.explain(process.host, |range| step_range != Some(pattern(range)));
         }
         let mut profile = GpuProfile {
+            guid: catalog.process.guid.clone(),
             hostname: catalog.process.hostname.clone(),
             pid: catalog.process.pid,
             rank: catalog.process.rank,

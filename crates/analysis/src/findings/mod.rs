@@ -42,6 +42,9 @@ pub struct Finding {
     /// The process in which it matters most.
     pub hostname: String,
     pub pid: u32,
+    /// [`hsaprof_model::Process::guid`].
+    #[serde(skip)]
+    pub guid: String,
     /// The start and end of its clearest case, on the clock of the input.
     pub example_ns: Option<[u64; 2]>,
 }

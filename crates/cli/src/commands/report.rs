@@ -33,6 +33,9 @@ pub struct Args {
     /// The slowdown that the comparison tolerates [default: 5%]
     #[arg(long, value_name = "PERCENT", requires = "base", value_parser = super::diff::percentage)]
     fail_over: Option<f64>,
+    /// The least share of the time that a kernel needs to fail by itself [default: 1%]
+    #[arg(long, value_name = "PERCENT", requires = "base", value_parser = super::diff::share)]
+    min_share: Option<f64>,
     /// Compare runs from different GPUs, or simulated runs with real ones
     #[arg(long, requires = "base")]
     allow_different_gpus: bool,
@@ -72,11 +75,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn collector_options() -> CollectorOptions {
+    CollectorOptions {
+        group_by: html::GROUPINGS.into(),
+        ..CollectorOptions::default()
+    }
+}
+
 fn read(args: &Args, timeline: &mut TimelineCollector, context: &Context) -> Result<Stats> {
     let mut inputs = args.runs.inputs(&args.inputs, context)?;
     let mut stats =
         args.selection
-            .statistics(&mut inputs, CollectorOptions::default(), timeline, context)?;
+            .statistics(&mut inputs, collector_options(), timeline, context)?;
     inputs.warn_of_several_runs(&args.inputs);
     stats.warnings.extend(context.take_warnings());
     Ok(stats)
@@ -89,7 +99,7 @@ fn compare(
     context: &Context,
 ) -> Result<(Stats, Comparison)> {
     let (runs, selection) = (args.runs.choice(), &args.selection);
-    let mut all_new = selection.collector(CollectorOptions::default());
+    let mut all_new = selection.collector(collector_options());
     let new = read_runs(
         &args.inputs,
         runs,
@@ -122,6 +132,7 @@ fn compare(
     let defaults = diff::Options::default();
     let options = diff::Options {
         fail_over: args.fail_over.unwrap_or(defaults.fail_over),
+        min_share: args.min_share.unwrap_or(defaults.min_share),
         allow_different_gpus: args.allow_different_gpus,
         ..defaults
     };

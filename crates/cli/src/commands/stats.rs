@@ -87,7 +87,7 @@ impl View {
 pub fn run(args: Args) -> Result<ExitCode> {
     let options = CollectorOptions {
         renames_kernels: args.kernel_rename,
-        group_by: args.by.map(Into::into),
+        group_by: args.by.into_iter().map(Into::into).collect(),
         ..CollectorOptions::default()
     };
     let mut stats = progress::watch(|context| {
@@ -106,7 +106,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             stats.kernels.truncate(rows as usize);
             stats
                 .groups
-                .iter_mut()
+                .values_mut()
                 .for_each(|groups| groups.truncate(rows as usize));
         }
         terminal::print(serde_json::to_string_pretty(&stats)? + "\n")?;

@@ -4,13 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hsaprof_analysis::{Collector, CollectorOptions, Stats};
-<<<<<<< HEAD
 use hsaprof_import::{Inputs, KernelNames, Runs};
-use hsaprof_model::Context;
-=======
-use hsaprof_import::{Inputs, Runs};
 use hsaprof_model::{Context, Error};
->>>>>>> 87471eb (analysis: keep the summary small, and able to do without a temporary file)
 
 use crate::progress;
 use crate::terminal::say;

@@ -5,8 +5,6 @@ mod junit;
 mod markdown;
 mod terminal;
 
-use std::collections::BTreeMap;
-
 use hsaprof_analysis::diff::{
     Comparison, Fact, KernelChange, MOST_RUNS, Method, RUNS_TO_MEASURE, Shape, Timing, Unmatched,
     Verdict,
@@ -35,16 +33,6 @@ const ELAPSED: &str = "No steps to compare. First kernel to last";
 /// The verdict, and the worst change with the short name of its kernel.
 pub(crate) fn headline(comparison: &Comparison) -> String {
     printable(&comparison.headline.to_string())
-}
-
-/// By full name, for every row.
-pub(crate) fn short_names_of(comparison: &Comparison) -> BTreeMap<&str, String> {
-    let matched = comparison.kernels.iter();
-    let unmatched = comparison.added.iter().chain(&comparison.removed);
-    matched
-        .map(|kernel| (&*kernel.name, kernel.short_name.clone()))
-        .chain(unmatched.map(|kernel| (&*kernel.name, kernel.short_name.clone())))
-        .collect()
 }
 
 /// The times of the whole run that both sides have, with their titles.

@@ -1,89 +1,121 @@
 //! The comparison with a base, in the words of `hsaprof diff`.
 
-use hsaprof_analysis::diff::{Comparison, Shape};
+use hsaprof_analysis::diff::{Comparison, KernelChange, Shape, Unmatched, Verdict};
 use hsaprof_analysis::words::cut;
 use serde_json::{Value, json};
 
 use super::kernels::KernelRows;
 use super::{LONGEST_LINE, NameBudget, lines};
-use crate::comparison::{
-    self, cells, circumstances, differences, first_kernels, headline, shape_suffix, short_names_of,
-};
+use crate::comparison::{self, cells, circumstances, differences, headline, shape_suffix};
 
 const MOST_MATCHED: usize = 300;
 const MOST_UNMATCHED: usize = 50;
+/// So many kernels each that fail, are new and are gone come before all others.
+const LEADING_ROWS: usize = 2;
 const NAME_BYTES: usize = 300_000;
 const NOTE_BYTES: usize = 100_000;
+
+struct Row<'a> {
+    section: Section,
+    name: &'a str,
+    short_name: &'a str,
+    shape: Option<Shape>,
+    note: String,
+    cells: Value,
+}
+
+/// In the order of the table.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Section {
+    Leading,
+    Changed,
+    Unmatched,
+    Unchanged,
+}
+
+impl<'a> Row<'a> {
+    fn matched((position, kernel): (usize, &'a KernelChange)) -> Self {
+        let timing = &kernel.timing;
+        let [_, change, interval, _, _, more_runs] = cells(timing);
+        Self {
+            section: match timing.verdict {
+                _ if timing.fails && position < LEADING_ROWS => Section::Leading,
+                Verdict::Slower | Verdict::Faster => Section::Changed,
+                Verdict::Inconclusive | Verdict::Same => Section::Unchanged,
+            },
+            name: &kernel.name,
+            short_name: &kernel.short_name,
+            shape: kernel.shape,
+            note: differences(kernel),
+            cells: json!({
+                "verdict": timing.verdict,
+                "fails": timing.fails,
+                "change": timing.change,
+                "changeText": change,
+                "interval": timing.interval,
+                "intervalText": interval,
+                "base": timing.base_ns,
+                "new": timing.new_ns,
+                "moreRuns": more_runs,
+                "share": kernel.share,
+            }),
+        }
+    }
+
+    fn unmatched(verdict: &str, (position, kernel): (usize, &'a Unmatched)) -> Self {
+        Self {
+            section: if position < LEADING_ROWS {
+                Section::Leading
+            } else {
+                Section::Unmatched
+            },
+            name: &kernel.name,
+            short_name: &kernel.short_name,
+            shape: kernel.shape,
+            note: comparison::unmatched(verdict, kernel),
+            cells: json!({"verdict": verdict, "share": kernel.share}),
+        }
+    }
+}
 
 pub(super) fn to_json(
     comparison: &Comparison,
     table: &KernelRows,
     limits: &mut Vec<String>,
 ) -> Value {
-    let (matched, _) = first_kernels(comparison, MOST_MATCHED);
-    let sides = [("new", &comparison.added), ("gone", &comparison.removed)];
-    let unmatched: Vec<_> = sides
-        .iter()
-        .flat_map(|&(verdict, list)| {
-            list.iter()
-                .take(MOST_UNMATCHED)
-                .map(move |kernel| (verdict, kernel))
-        })
-        .collect();
+    let matched = comparison.kernels.iter().enumerate().take(MOST_MATCHED);
+    let mut rows: Vec<_> = matched.map(Row::matched).collect();
+    for (verdict, kernels) in [("new", &comparison.added), ("gone", &comparison.removed)] {
+        let first = kernels.iter().enumerate().take(MOST_UNMATCHED);
+        rows.extend(first.map(|kernel| Row::unmatched(verdict, kernel)));
+    }
+    rows.sort_by_key(|row| row.section);
     let all = comparison.kernels.len() + comparison.added.len() + comparison.removed.len();
-    if let rest @ 1.. = all - matched.len() - unmatched.len() {
+    if let rest @ 1.. = all - rows.len() {
         limits.push(format!(
             "The comparison leaves out {rest} rows. `hsaprof diff --all` has them all."
         ));
     }
 
-    let names = matched
-        .iter()
-        .map(|kernel| &*kernel.name)
-        .chain(unmatched.iter().map(|(_, kernel)| &*kernel.name));
-    let short = short_names_of(comparison);
-    let name_budget = NameBudget::new(names, NAME_BYTES);
-    let notes: Vec<_> = matched.iter().map(differences).collect();
-    let note_budget = NameBudget::new(notes.iter().map(String::as_str), NOTE_BYTES);
-    let mut row = |name: &str, shape: Option<Shape>, note: &str, mut row: Value| {
+    let names = NameBudget::new(rows.iter().map(|row| row.name), NAME_BYTES);
+    let notes = NameBudget::new(rows.iter().map(|row| &*row.note), NOTE_BYTES);
+    let to_json = |row: Row| {
+        let mut cells = row.cells;
         // A kernel of the table goes by its name there.
-        row["kernel"] = json!(table.row_of(name));
-        row["short"] = json!(name_budget.fit(&short[name], limits));
-        row["name"] = json!(name_budget.fit(name, limits));
-        row["shape"] = json!(shape_suffix(shape));
-        row["note"] = json!(note_budget.fit(note, limits));
-        row
+        cells["kernel"] = json!(table.row_of(row.name));
+        cells["short"] = json!(names.fit(row.short_name, limits));
+        cells["name"] = json!(names.fit(row.name, limits));
+        cells["shape"] = json!(shape_suffix(row.shape));
+        cells["note"] = json!(notes.fit(&row.note, limits));
+        cells
     };
-    let mut rows = Vec::new();
-    for (kernel, note) in matched.iter().zip(&notes) {
-        let [_, change, interval, _, _, more_runs] = cells(&kernel.timing);
-        let cells = json!({
-            "verdict": kernel.timing.verdict,
-            "fails": kernel.timing.fails,
-            "change": kernel.timing.change,
-            "changeText": change,
-            "interval": kernel.timing.interval,
-            "intervalText": interval,
-            "base": kernel.timing.base_ns,
-            "new": kernel.timing.new_ns,
-            "moreRuns": more_runs,
-        });
-        rows.push(row(&kernel.name, kernel.shape, note, cells));
-    }
-    for (verdict, kernel) in unmatched {
-        let note = comparison::unmatched(verdict, kernel);
-        rows.push(row(
-            &kernel.name,
-            kernel.shape,
-            &note,
-            json!({"verdict": verdict}),
-        ));
-    }
-    let circumstances = circumstances(comparison).join(" ");
+    let rows: Vec<_> = rows.into_iter().map(to_json).collect();
     json!({
         "verdict": comparison.verdict,
-        "headline": headline(comparison),
-        "circumstances": cut(&circumstances, LONGEST_LINE),
+        "headline": cut(&headline(comparison), LONGEST_LINE),
+        "simulated": comparison.simulated,
+        "complete": comparison.complete,
+        "circumstances": lines(circumstances(comparison)),
         "warnings": lines(comparison.warnings.clone()),
         "rows": rows,
     })

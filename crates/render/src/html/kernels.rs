@@ -7,10 +7,11 @@ use hsaprof_analysis::{Calls, Durations, KernelStats, KernelTable, RowKey, Stats
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::NameBudget;
+use super::{NameBudget, fair_limit};
 
 const MOST_ROWS: usize = 2000;
-const MOST_SHAPES: usize = 5;
+/// Of all kernels together.
+const MOST_SHAPES: usize = 20_000;
 const MOST_COUNTERS: usize = 4000;
 const MOST_COUNTER_CELLS: usize = 25_000;
 const NAME_BYTES: usize = 2_500_000;
@@ -62,6 +63,16 @@ impl<'a> KernelRows<'a> {
         );
         let (cells, counters) = counters(shown, limits);
         let mut by_kernel: FxHashMap<_, _> = table.by_kernel().collect();
+        let shape_counts = shown
+            .iter()
+            .map(|kernel| by_kernel.get(&kernel.index).map_or(0, Vec::len));
+        let most_shapes = fair_limit(shape_counts.collect(), MOST_SHAPES);
+        if most_shapes < usize::MAX {
+            limits.push(format!(
+                "A kernel shows its {most_shapes} launch shapes with the most time. `hsaprof stats \
+                 --by shape --all` lists them all."
+            ));
+        }
         let rows = shown.iter().zip(cells).map(|(kernel, counters)| {
             let mut shapes = by_kernel.remove(&kernel.index).unwrap_or_default();
             shapes.sort_by_key(|&(key, calls)| {
@@ -74,7 +85,7 @@ impl<'a> KernelRows<'a> {
             shapes
                 .iter()
                 .for_each(|(_, calls)| durations.merge(&calls.durations));
-            let first_shapes = shapes.iter().take(MOST_SHAPES);
+            let first_shapes = shapes.iter().take(most_shapes);
             let first_shapes: Vec<_> = first_shapes
                 .map(|(key, calls)| shape(key, calls, table))
                 .collect();

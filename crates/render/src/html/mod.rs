@@ -5,34 +5,46 @@
 //! file under 20 MB.
 
 mod comparison;
+mod findings;
+mod groups;
 mod kernels;
 mod lanes;
+mod processes;
+mod steps;
 mod timeline;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+pub use groups::GROUPINGS;
+use hsaprof_analysis::Stats;
 use hsaprof_analysis::diff::Comparison;
 use hsaprof_analysis::words::cut;
-use hsaprof_analysis::{Finding, Stats};
 use hsaprof_model::Result;
+use processes::ProcessExtent;
 use serde_json::{Value, json};
-use timeline::ProcessExtent;
 pub use timeline::TimelineCollector;
 
+use crate::terminal::findings::describe_unchecked;
 use crate::{Layout, caveats};
 
 const PAGE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
 /// Each after those that it imports.
-const MODULES: [&str; 10] = [
+const MODULES: [&str; 16] = [
     include_str!("page/common.js"),
+    include_str!("page/address.js"),
+    include_str!("page/marks.js"),
     include_str!("page/table.js"),
     include_str!("page/histogram.js"),
     include_str!("page/kernels.js"),
+    include_str!("page/groups.js"),
+    include_str!("page/steps.js"),
     include_str!("page/comparison.js"),
     include_str!("page/lanes.js"),
+    include_str!("page/busy.js"),
     include_str!("page/painter.js"),
+    include_str!("page/navigation.js"),
     include_str!("page/timeline.js"),
     include_str!("page/findings.js"),
     include_str!("page/main.js"),
@@ -41,7 +53,8 @@ const MOST_CAVEATS: usize = 40;
 const LONGEST_LINE: usize = 600;
 const LONGEST_LABEL: usize = 120;
 
-/// `stats` and `timeline` must come from the same inputs. `comparison` has them as its new side.
+/// `stats` and `timeline` must come from the same inputs, and `stats` be grouped by
+/// [`GROUPINGS`]. `comparison` has those inputs as its new side.
 pub fn page(
     stats: &Stats,
     mut timeline: TimelineCollector,
@@ -50,18 +63,6 @@ pub fn page(
     let mut limits = Vec::new();
     let kernels = kernels::KernelRows::new(stats);
     let tracks = timeline.take_json(&kernels, &mut limits)?;
-    let finding = |finding: &Finding| {
-        json!({
-            "title": finding.title,
-            "saving": finding.saving_ns,
-            "assumption": finding.assumption,
-            "evidence": finding.evidence,
-            "advice": finding.advice,
-            "simulated": finding.simulated,
-            "kernel": finding.kernel.as_ref().and_then(|name| kernels.row_of(name)),
-            "example": timeline.example_of(finding),
-        })
-    };
     let (rows, counters) = kernels.to_json(&mut limits);
     let data = json!({
         "version": env!("CARGO_PKG_VERSION"),
@@ -72,7 +73,10 @@ pub fn page(
         "dispatches": stats.dispatches,
         "kernelCount": stats.kernels.len(),
         "kernelTime": stats.kernels.iter().map(|kernel| kernel.times.total_ns as f64).sum::<f64>(),
-        "findings": stats.findings.iter().map(finding).collect::<Vec<_>>(),
+        "findings": findings::to_json(stats, &kernels, &timeline.processes),
+        "unchecked": stats.unchecked.iter().map(describe_unchecked).collect::<Vec<_>>(),
+        "steps": steps::to_json(stats, &timeline.processes, &mut limits),
+        "groupings": groups::to_json(stats, &mut limits),
         "kernels": rows,
         "counters": counters,
         "comparison": comparison.map(|comparison| comparison::to_json(comparison, &kernels, &mut limits)),
@@ -161,26 +165,29 @@ fn facts(stats: &Stats, processes: &[ProcessExtent]) -> Vec<String> {
         .collect()
 }
 
+/// What the largest `sizes` must be cut to, for all to fit into `room`. `usize::MAX` if they fit.
+fn fair_limit(mut sizes: Vec<usize>, mut room: usize) -> usize {
+    sizes.sort_unstable();
+    for (done, &size) in sizes.iter().enumerate() {
+        let limit = room / (sizes.len() - done);
+        if size > limit {
+            return limit;
+        }
+        room -= size;
+    }
+    usize::MAX
+}
+
 /// Shares a number of bytes of the page among names, so that only the longest are cut.
 struct NameBudget {
     most_bytes: usize,
 }
 
 impl NameBudget {
-    fn new<'a>(names: impl Iterator<Item = &'a str>, mut bytes: usize) -> Self {
-        let mut costs: Vec<_> = names
-            .map(|name| name.chars().map(cost).sum::<usize>())
-            .collect();
-        costs.sort_unstable();
-        for (done, &cost) in costs.iter().enumerate() {
-            let most_bytes = bytes / (costs.len() - done);
-            if cost > most_bytes {
-                return Self { most_bytes };
-            }
-            bytes -= cost;
-        }
+    fn new<'a>(names: impl Iterator<Item = &'a str>, bytes: usize) -> Self {
+        let costs = names.map(|name| name.chars().map(cost).sum());
         Self {
-            most_bytes: usize::MAX,
+            most_bytes: fair_limit(costs.collect(), bytes),
         }
     }
 

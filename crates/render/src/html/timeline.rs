@@ -1,21 +1,20 @@
-//! The timeline: a track for each queue, for the copies, and for each thread.
+//! The timeline: a track for each stream or queue, for the copies, and for each thread.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use hsaprof_analysis::Finding;
 use hsaprof_analysis::spill::{Keyed, Spill};
 use hsaprof_analysis::words::{cut, duration};
 use hsaprof_model::{
-    AgentIndex, Catalog, Outcome, Process, Record, RegionKind, Result, Sink, Span, Text,
+    AgentIndex, Catalog, Dispatch, Outcome, Record, RegionKind, Result, Sink, Span, Text,
 };
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::kernels::KernelRows;
 use super::lanes::{self, Block, Lane};
+use super::processes::{ProcessExtent, host_notice, set_origins};
 use super::{LONGEST_LABEL, NameBudget};
 
 /// Before base64, which makes 11 MB of it.
@@ -23,6 +22,8 @@ const MOST_BYTES: usize = 8_000_000;
 /// The size is checked after so many slices, which add less than the 250 kB that are left.
 const SLICES_BETWEEN_CHECKS: u64 = 4096;
 const MOST_LANES: usize = 300;
+/// A GPU with more gets a track for each queue instead. Some traces name thousands of streams.
+const MOST_STREAMS: usize = 16;
 const MOST_LABELS: usize = 10_000;
 const MOST_KERNEL_NAMES: usize = 100_000;
 const LABEL_BYTES: usize = 400_000;
@@ -52,23 +53,34 @@ impl Keyed for Slice {
 /// In the order in which they are shown.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum TrackKey {
-    Queue { agent: Option<u32>, queue: u64 },
+    Kernels {
+        agent: Option<u32>,
+        stream: Option<u64>,
+        queue: u64,
+    },
     Copies,
-    Thread { id: u32, has_calls: bool },
+    Thread {
+        id: u32,
+        has_calls: bool,
+    },
 }
 
 struct Track {
     key: TrackKey,
+    /// The track that gets its slices: itself, or another of its stream or queue.
+    shown_in: u32,
     /// An index into the processes.
     process: usize,
     name: String,
+    /// Such as `GPU 0`, for kernels.
+    gpu: Option<String>,
     lanes: Vec<Lane>,
 }
 
 impl Track {
     fn kind(&self) -> &'static str {
         match self.key {
-            TrackKey::Queue { .. } => "kernels",
+            TrackKey::Kernels { .. } => "kernels",
             TrackKey::Copies => "copies",
             TrackKey::Thread {
                 has_calls: true, ..
@@ -76,15 +88,6 @@ impl Track {
             TrackKey::Thread { .. } => "markers",
         }
     }
-}
-
-pub(super) struct ProcessExtent {
-    pub process: Process,
-    pub dispatches: u64,
-    /// `None` if nothing in it has a time.
-    span: Option<Span>,
-    /// What its clock says at the timeline's 0.
-    origin_ns: u64,
 }
 
 /// The sink that keeps every event for the page's timeline.
@@ -95,9 +98,10 @@ pub struct TimelineCollector {
     pub(super) processes: Vec<ProcessExtent>,
     labels: IndexSet<String, FxBuildHasher>,
     kernel_names: IndexSet<String, FxBuildHasher>,
-    /// These two are of the process at hand. Names go by their text and whether they are a kernel's.
+    /// These three are of the process at hand. Names go by their text and whether they are a kernel's.
     track_indices: FxHashMap<TrackKey, u32>,
     name_indices: FxHashMap<(Text, bool), u32>,
+    streams: FxHashMap<Option<u32>, FxHashSet<u64>>,
 }
 
 /// Past `most` names, that of `other`.
@@ -115,6 +119,35 @@ fn index_of(
 }
 
 impl TimelineCollector {
+    /// It has both stream and queue, since only the end of the process shows which one to go by.
+    fn kernels_key(&mut self, dispatch: &Dispatch) -> TrackKey {
+        let streams = self.streams.entry(dispatch.agent).or_default();
+        let stream = dispatch.stream_id.filter(|_| streams.len() <= MOST_STREAMS);
+        streams.extend(stream);
+        TrackKey::Kernels {
+            agent: dispatch.agent,
+            stream,
+            queue: dispatch.queue_id,
+        }
+    }
+
+    /// Without the queue if the stream tells the tracks apart, and else without the stream.
+    fn shown_key(&self, mut key: TrackKey) -> TrackKey {
+        if let TrackKey::Kernels {
+            agent,
+            stream,
+            queue,
+        } = &mut key
+        {
+            if stream.is_some() && self.streams[agent].len() <= MOST_STREAMS {
+                *queue = 0;
+            } else {
+                *stream = None;
+            }
+        }
+        key
+    }
+
     fn label(&mut self, name: &str) -> u32 {
         let long = (name.len() > LONGEST_LABEL).then(|| cut(name, LONGEST_LABEL));
         index_of(
@@ -150,9 +183,7 @@ impl Sink for TimelineCollector {
     fn begin_process(&mut self, catalog: &Catalog) -> Result<()> {
         self.processes.push(ProcessExtent {
             process: catalog.process.clone(),
-            dispatches: 0,
-            span: None,
-            origin_ns: 0,
+            ..ProcessExtent::default()
         });
         Ok(())
     }
@@ -164,10 +195,7 @@ impl Sink for TimelineCollector {
             let Some(span) = record.span() else { continue };
             let (key, name) = match record {
                 Record::Dispatch(dispatch) => (
-                    TrackKey::Queue {
-                        agent: dispatch.agent,
-                        queue: dispatch.queue_id,
-                    },
+                    self.kernels_key(dispatch),
                     self.name(catalog, catalog.kernel(dispatch).display_name, true),
                 ),
                 Record::MemoryCopy(copy) => {
@@ -189,16 +217,25 @@ impl Sink for TimelineCollector {
             let track = *self.track_indices.entry(key).or_insert_with(|| {
                 self.tracks.push(Track {
                     key,
+                    shown_in: self.tracks.len() as u32,
                     process,
                     name: String::new(),
+                    gpu: None,
                     lanes: Vec::new(),
                 });
                 self.tracks.len() as u32 - 1
             });
             let (start_ns, end_ns) = (span.start_ns, span.end_ns.max(span.start_ns));
-            let extent = &mut self.processes[process].span;
+            let extent = &mut self.processes[process];
             let span = Span::new(start_ns, end_ns);
-            *extent = Some(extent.map_or(span, |extent| extent.covering(span)));
+            let widened = |known: Option<Span>| Some(known.unwrap_or(span).covering(span));
+            extent.span = widened(extent.span);
+            match record {
+                Record::Region(region) => {
+                    extent.has_host_activity |= region.kind != RegionKind::Marker
+                }
+                _ => extent.gpu_span = widened(extent.gpu_span),
+            }
             self.slices.push(Slice {
                 start_ns,
                 end_ns,
@@ -211,9 +248,19 @@ impl Sink for TimelineCollector {
 
     fn end_process(&mut self, catalog: &Catalog, _: &Outcome) -> Result<()> {
         self.name_indices.clear();
-        for (key, track) in self.track_indices.drain() {
-            self.tracks[track as usize].name = track_name(key, catalog);
+        let mut tracks: Vec<_> = self.track_indices.drain().collect();
+        tracks.sort_unstable_by_key(|&(_, index)| index);
+        let mut shown = FxHashMap::default();
+        for (key, index) in tracks {
+            let key = self.shown_key(key);
+            let track = &mut self.tracks[index as usize];
+            track.shown_in = *shown.entry(key).or_insert(index);
+            (track.key, track.name) = (key, track_name(key, catalog));
+            if let TrackKey::Kernels { agent, .. } = key {
+                track.gpu = Some(gpu_name(agent, catalog));
+            }
         }
+        self.streams.clear();
         Ok(())
     }
 }
@@ -225,7 +272,7 @@ impl TimelineCollector {
         kernels: &KernelRows,
         limits: &mut Vec<String>,
     ) -> Result<Value> {
-        self.set_origins(limits);
+        set_origins(&mut self.processes, limits);
         let ends = self
             .processes
             .iter()
@@ -264,13 +311,29 @@ impl TimelineCollector {
             .filter(|process| process.span.is_some())
             .count();
         let track = |track: Track| {
-            let group = group_name(&self.processes[track.process].process, timed_processes);
+            let group = if timed_processes > 1 {
+                self.processes[track.process].name()
+            } else {
+                String::new()
+            };
             let kind = track.kind();
             let lanes: Vec<_> = track.lanes.into_iter().map(Lane::into_base64).collect();
-            json!({"group": group, "name": track.name, "kind": kind, "lanes": lanes})
+            json!({
+                "process": track.process,
+                "group": group,
+                "name": track.name,
+                "gpu": track.gpu,
+                "kind": kind,
+                "lanes": lanes,
+            })
         };
         let tracks: Vec<_> = tracks.into_iter().map(track).collect();
-        Ok(json!({"length": length_ns, "labels": labels, "tracks": tracks}))
+        Ok(json!({
+            "length": length_ns,
+            "labels": labels,
+            "tracks": tracks,
+            "hostNotice": host_notice(&self.processes),
+        }))
     }
 
     /// At the finest resolution that fits. Counts the slices that found no lane.
@@ -288,7 +351,8 @@ impl TimelineCollector {
         std::mem::take(&mut self.slices)
             .sorted()
             .for_each(|slice| {
-                let track = &mut self.tracks[slice.track as usize];
+                let shown_in = self.tracks[slice.track as usize].shown_in;
+                let track = &mut self.tracks[shown_in as usize];
                 let origin_ns = self.processes[track.process].origin_ns;
                 let name = match slice.name & KERNEL {
                     0 => first_label + u64::from(slice.name),
@@ -324,57 +388,28 @@ impl TimelineCollector {
         }
         Ok(left_out)
     }
+}
 
-    /// Processes share a clock if they share a host, unless that would make specks of them all.
-    fn set_origins(&mut self, limits: &mut Vec<String>) {
-        let mut hosts = BTreeMap::<String, (Span, u64)>::new();
-        for ProcessExtent { process, span, .. } in &self.processes {
-            let Some(span) = *span else { continue };
-            let (whole, used_ns) = hosts.entry(process.hostname.clone()).or_insert((span, 0));
-            *whole = whole.covering(span);
-            *used_ns = used_ns.saturating_add(span.duration_ns());
-        }
-        let is_sparse = hosts
-            .values()
-            .any(|(whole, used_ns)| *used_ns < whole.duration_ns() / 100);
-        if is_sparse {
-            limits.push("The processes ran far apart, so each starts at 0 on the timeline.".into());
-        } else if hosts.len() > 1 {
-            limits
-                .push("Clocks of hosts are not aligned: each starts at 0 on the timeline.".into());
-        }
-        for extent in &mut self.processes {
-            let Some(own) = extent.span else { continue };
-            let (of_host, _) = hosts[&extent.process.hostname];
-            extent.origin_ns = if is_sparse {
-                own.start_ns
-            } else {
-                of_host.start_ns
-            };
-        }
-    }
-
-    /// On the timeline's clock. Call it after [`Self::take_json`].
-    pub(super) fn example_of(&self, finding: &Finding) -> Option<[u64; 2]> {
-        let example = finding.example_ns?;
-        let extent = self
-            .processes
-            .iter()
-            .find(|ProcessExtent { process, span, .. }| {
-                (process.pid, &process.hostname) == (finding.pid, &finding.hostname)
-                    && span.is_some_and(|span| (span.start_ns..=span.end_ns).contains(&example[0]))
-            })?;
-        Some(example.map(|ns| ns.saturating_sub(extent.origin_ns)))
-    }
+fn gpu_name(agent: Option<u32>, catalog: &Catalog) -> String {
+    catalog
+        .agent(agent)
+        .map_or("GPU".into(), |gpu| gpu.label(AgentIndex::TypeRelative))
 }
 
 fn track_name(key: TrackKey, catalog: &Catalog) -> String {
     match key {
-        TrackKey::Queue { agent, queue } => {
-            let gpu = catalog
-                .agent(agent)
-                .map(|gpu| gpu.label(AgentIndex::TypeRelative));
-            format!("{}, queue {queue}", gpu.unwrap_or("GPU".into()))
+        TrackKey::Kernels {
+            agent,
+            stream,
+            queue,
+        } => {
+            let name = stream.and_then(|id| catalog.stream_names.get(&id));
+            let name = match (name, stream) {
+                (Some(name), _) => cut(name, 40),
+                (None, Some(id)) => format!("stream {id}"),
+                (None, None) => format!("queue {queue}"),
+            };
+            format!("{}, {name}", gpu_name(agent, catalog))
         }
         TrackKey::Copies => "Copies".into(),
         TrackKey::Thread { id, has_calls } => {
@@ -382,17 +417,6 @@ fn track_name(key: TrackKey, catalog: &Catalog) -> String {
             let name = name.unwrap_or_else(|| format!("thread {id}"));
             format!("{}, {name}", if has_calls { "Calls" } else { "Markers" })
         }
-    }
-}
-
-fn group_name(process: &Process, processes: usize) -> String {
-    let rank = process
-        .rank
-        .map_or("Process".into(), |rank| format!("Rank {rank}, process"));
-    match (processes, &*process.hostname) {
-        (1, _) => String::new(),
-        (_, "") => format!("{rank} {}", process.pid),
-        (_, hostname) => format!("{rank} {} on {}", process.pid, cut(hostname, 40)),
     }
 }
 

@@ -65,14 +65,18 @@ fn text(start: &str, finding: &Finding, layout: Layout) -> String {
     text
 }
 
-fn unchecked(all: &[Unchecked], layout: Layout) -> String {
-    let describe = |unchecked: &Unchecked| match unchecked.flags {
+/// The checks, and how to record what they need.
+pub(crate) fn describe_unchecked(unchecked: &Unchecked) -> String {
+    match unchecked.flags {
         "" => unchecked.checks.to_owned(),
         flags => format!("{} (record with {flags})", unchecked.checks),
-    };
+    }
+}
+
+fn unchecked(all: &[Unchecked], layout: Layout) -> String {
     if all.is_empty() {
         return String::new();
     }
-    let all: Vec<_> = all.iter().map(describe).collect();
+    let all: Vec<_> = all.iter().map(describe_unchecked).collect();
     layout.paragraph("Not checked: ", INDENT.len(), &(all.join("; ") + "."))
 }

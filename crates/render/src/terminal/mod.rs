@@ -2,8 +2,8 @@
 
 mod caveats;
 mod counters;
-mod findings;
-mod steps;
+pub(crate) mod findings;
+pub(crate) mod steps;
 mod tracing;
 
 use std::collections::BTreeSet;
@@ -17,8 +17,8 @@ use crate::{Layout, SIMULATED, printable};
 
 /// A headline, the steps, the kernels or their groups, any further tables, and the findings.
 pub fn summary(stats: &Stats, layout: Layout) -> String {
-    let first_table = match stats.groups.as_ref().zip(stats.grouped_by) {
-        Some((groups, by)) => groups_table(groups, by, layout),
+    let first_table = match stats.groups.first_key_value() {
+        Some((&by, groups)) => groups_table(groups, by, layout),
         None => {
             let kernels = stats.kernels.iter();
             let rows = kernels.map(|kernel| {
@@ -108,13 +108,29 @@ fn times_table(rows: &[(&TimeStats, &str)], title: &str, noun: &str, layout: Lay
     }
 }
 
-fn groups_table(groups: &[Group], by: GroupBy, layout: Layout) -> String {
-    let (title, without) = match by {
+/// What the groups are called, and the name of the one whose kernels have no such key.
+pub(crate) fn group_titles(by: GroupBy) -> (&'static str, &'static str) {
+    match by {
         GroupBy::Shape => ("Kernel and shape", "(no shape recorded)"),
         GroupBy::Category => ("Category", "(no category)"),
         GroupBy::Range => ("Innermost range", "(in no range)"),
         GroupBy::Stream => ("Stream", "(no stream recorded)"),
+    }
+}
+
+/// How to record the key, if no kernel has it.
+pub(crate) fn group_hint(groups: &[Group], by: GroupBy) -> Option<String> {
+    let flags = match by {
+        GroupBy::Range => "--marker-trace",
+        GroupBy::Stream => "--hip-trace",
+        _ => return None,
     };
+    matches!(groups, [Group { name: None, .. }])
+        .then(|| format!("`hsaprof run {flags}` records them."))
+}
+
+fn groups_table(groups: &[Group], by: GroupBy, layout: Layout) -> String {
+    let (title, without) = group_titles(by);
     let all_ns = groups.iter().map(|group| group.total_ns as f64).sum();
     let row = |group: &Group| {
         let numbers = vec![
@@ -136,14 +152,9 @@ fn groups_table(groups: &[Group], by: GroupBy, layout: Layout) -> String {
         groups.iter().map(row),
         "group",
     );
-    let flags = match by {
-        GroupBy::Range => "--marker-trace",
-        GroupBy::Stream => "--hip-trace",
-        _ => return text,
-    };
-    match groups {
-        [Group { name: None, .. }] => format!("{text} `hsaprof run {flags}` records them.\n"),
-        _ => text,
+    match group_hint(groups, by) {
+        Some(hint) => format!("{text} {hint}\n"),
+        None => text,
     }
 }
 

@@ -1,4 +1,4 @@
-//! The steps, as text for a terminal.
+//! The steps, as text for a terminal. The HTML report uses the same sentences.
 
 use std::cmp::Reverse;
 
@@ -12,6 +12,22 @@ const SLOW_BY_DEFAULT: usize = 8;
 
 pub(super) fn text(all: &Steps, stats: &Stats, layout: Layout) -> String {
     let steps = &all.slowest;
+    let mut text = layout.paragraph("", 3, &headline(steps));
+    let lines = [
+        Some(typical_step(steps, stats)),
+        slowest_and_fastest(all),
+        start_up(steps),
+    ];
+    text.extend(
+        lines
+            .iter()
+            .flatten()
+            .map(|line| layout.paragraph(" ", 3, line)),
+    );
+    text + &slow_steps(steps, layout)
+}
+
+pub(crate) fn headline(steps: &ProcessSteps) -> String {
     let name = steps.name.as_deref().unwrap_or_default();
     let source = match steps.source {
         StepSource::Range => format!("the range \"{name}\""),
@@ -23,49 +39,49 @@ pub(super) fn text(all: &Steps, stats: &Stats, layout: Layout) -> String {
         warm_up => format!("{} of warm-up", number(warm_up)),
     };
     let (median, p99) = (duration(steps.median_ns), duration(steps.p99_ns));
-    let headline = format!(
+    format!(
         "{}, by {source}: {warm_up}, median {median}, p99 {p99}",
         count(steps.count, "step")
-    );
-    let mut text = layout.paragraph("", 3, &headline);
+    )
+}
 
-    let mut lines = vec![typical_step(steps, stats)];
-    if let Some(fastest) = all
+/// `None` for one process.
+pub(crate) fn slowest_and_fastest(all: &Steps) -> Option<String> {
+    let fastest = all
         .by_process
         .iter()
-        .min_by_key(|process| process.median_ns)
-        && all.by_process.len() > 1
-    {
-        lines.push(format!(
+        .min_by_key(|process| process.median_ns)?;
+    (all.by_process.len() > 1).then(|| {
+        format!(
             "That is {}, the slowest of {}. The median of the fastest, {}, is {}.",
-            process_name(steps),
+            process_name(&all.slowest),
             count(all.by_process.len() as u64, "process"),
             process_name(fastest),
             duration(fastest.median_ns),
-        ));
-    }
-    if steps.start_up_ns > steps.median_ns {
-        let what = if steps.warm_up > 0 {
-            "Start-up and warm-up"
-        } else {
-            "Start-up"
-        };
-        lines.push(format!(
-            "{what} took {} from the first kernel.",
-            duration(steps.start_up_ns)
-        ));
-    }
-    text.extend(lines.iter().map(|line| layout.paragraph(" ", 3, line)));
-    text + &slow_steps(steps, layout)
+        )
+    })
 }
 
-fn process_name(steps: &ProcessSteps) -> String {
+/// `None` if it took no longer than a step.
+pub(crate) fn start_up(steps: &ProcessSteps) -> Option<String> {
+    let what = if steps.warm_up > 0 {
+        "Start-up and warm-up"
+    } else {
+        "Start-up"
+    };
+    let time = duration(steps.start_up_ns);
+    (steps.start_up_ns > steps.median_ns)
+        .then(|| format!("{what} took {time} from the first kernel."))
+}
+
+pub(crate) fn process_name(steps: &ProcessSteps) -> String {
     steps
         .rank
         .map_or(format!("pid {}", steps.pid), |rank| format!("rank {rank}"))
 }
 
-fn typical_step(steps: &ProcessSteps, stats: &Stats) -> String {
+/// Where a typical step goes: compute, communication, copies and idle time, each with its name.
+pub(crate) fn typical_parts(steps: &ProcessSteps, stats: &Stats) -> [(u64, &'static str); 4] {
     let idle = if stats.simulated {
         "idle or in the simulator"
     } else if stats.tracing.may_lack_copies {
@@ -73,7 +89,7 @@ fn typical_step(steps: &ProcessSteps, stats: &Stats) -> String {
     } else {
         "idle"
     };
-    let parts = [
+    [
         (steps.typical.compute_ns, "compute"),
         (
             steps.typical.communication_ns,
@@ -81,7 +97,11 @@ fn typical_step(steps: &ProcessSteps, stats: &Stats) -> String {
         ),
         (steps.typical.copy_ns, "copies"),
         (steps.typical.idle_ns, idle),
-    ];
+    ]
+}
+
+fn typical_step(steps: &ProcessSteps, stats: &Stats) -> String {
+    let parts = typical_parts(steps, stats);
     let whole_ns = parts.iter().map(|&(ns, _)| ns).fold(0, u64::saturating_add);
     let describe = |(ns, what): (u64, &str)| {
         format!("{} ({}) {what}", duration(ns), percent(share(ns, whole_ns)))

@@ -50,7 +50,7 @@ pub(super) fn tables(stats: &Stats, layout: Layout) -> Vec<String> {
         (numbers, device_name(&scratch.device, stats))
     });
     let mut ranges = times(&tracing.ranges, "Range or mark", "name", layout);
-    if stats.grouped_by.is_none()
+    if stats.groups.is_empty()
         && stats.nested_ranges.is_empty()
         && tracing.ranges.iter().any(|range| range.total_ns > 0)
     {

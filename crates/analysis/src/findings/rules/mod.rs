@@ -67,6 +67,7 @@ impl Finding {
             simulated: gpu.agent.is_simulated(),
             hostname: gpu.hostname.clone(),
             pid: gpu.pid,
+            guid: gpu.guid.clone(),
             example_ns: None,
         }
     }

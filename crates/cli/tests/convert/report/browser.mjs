@@ -19,19 +19,56 @@ const page = await browser.newPage({ colorScheme: "light" });
 // Only a hang should end a wait, not a busy machine.
 page.setDefaultTimeout(180_000);
 const [messages, requests, opened] = [[], [], []];
-page.on("console", (it) => ["error", "warning"].includes(it.type()) && messages.push(it.text()));
-page.on("pageerror", (it) => messages.push(it.stack));
-page.on("request", (it) => requests.push(it.url()));
+page.on(
+  "console",
+  (line) => ["error", "warning"].includes(line.type()) && messages.push(line.text()),
+);
+page.on("pageerror", (error) => messages.push(error.stack));
+page.on("request", (request) => requests.push(request.url().split("#")[0]));
 
 const text = (selector) => page.locator(selector).first().textContent();
 const texts = (selector) => page.locator(selector).allTextContents();
 const kernels = () => texts("#kernels .name");
 const focus = () => page.evaluate(() => document.activeElement.textContent);
 
-async function open(name) {
+const click = (name, within = "body") =>
+  page.locator(within).getByRole("button", { name, exact: true }).first().click();
+
+/** As from a link: the page is loaded anew, even if it is open. */
+async function open(name, hash = "") {
   opened.push(pathToFileURL(join(directory, name)).href);
-  await page.goto(opened.at(-1));
+  await page.goto("about:blank");
+  await page.goto(opened.at(-1) + hash);
   assert.deepEqual(messages, []);
+}
+
+/** A run of changes reaches the address a moment later. */
+function addressHas(key, value) {
+  const has = ([key, value]) => new URLSearchParams(location.hash.slice(1)).get(key) === value;
+  return page.waitForFunction(has, [key, value]);
+}
+
+async function goBack() {
+  await page.evaluate(
+    () =>
+      new Promise((done) => {
+        addEventListener("popstate", () => done(), { once: true });
+        history.back();
+      }),
+  );
+}
+
+/** The opacity, from 0 to 1, of the timeline at `y` and about that fraction of its plot's width. */
+async function opacityAt(fraction, y) {
+  await picture();
+  const read = ([fraction, y]) => {
+    const canvas = document.getElementById("slices");
+    const x = 156 + fraction * (canvas.width - 156);
+    const { data } = canvas.getContext("2d").getImageData(x - 2, y, 5, 1);
+    // The median, since a line of the grid may lie there.
+    return data.filter((_, at) => at % 4 === 3).sort()[2] / 255;
+  };
+  return page.evaluate(read, [fraction, y]);
 }
 
 async function press(...keys) {
@@ -46,8 +83,8 @@ function picture() {
   });
 }
 
-async function findingsAndCaveatsComeFirst() {
-  const sections = ["Findings", "Comparison", "Timeline", "Kernels"];
+async function theVerdictFindingsAndCaveatsComeFirst() {
+  const sections = ["Comparison", "Findings", "Timeline", "Kernels", "Groups"];
   assert.deepEqual(await texts("section:not([hidden]) h2"), sections);
   assert.match(await text("#findings summary"), /^up to 18\.00 msThe GPU ran no .*simulated$/);
   assert.match(await text("#caveats"), /^Simulated\. .*Incomplete\. .*without being closed/);
@@ -77,7 +114,7 @@ async function nothingSticksOutOfANarrowWindow() {
   await picture();
   const widths = await page.evaluate(() => {
     const parts = document.querySelectorAll("html, #kernel-card > .scroller");
-    return [...parts].map((it) => it.scrollWidth - it.clientWidth);
+    return [...parts].map((part) => part.scrollWidth - part.clientWidth);
   });
   assert.deepEqual(widths, [0, 0]);
   await page.setViewportSize({ width: 1280, height: 720 });
@@ -120,7 +157,7 @@ async function theTimelineMovesByKeyboard() {
 }
 
 async function aFindingLeadsToItsGap() {
-  await page.getByText("Show on the timeline").press("Enter");
+  await page.locator("#findings").getByText("Show on the timeline").press("Enter");
   assert.equal(await text("#timeline-range"), "3.00 ms of 28.45 ms, from 500 µs");
   const box = await page.locator("#slices").boundingBox();
   await page.mouse.move(box.x + box.width - 20, box.y + 12);
@@ -135,6 +172,162 @@ async function theThemeFollowsTheSystemAndTheButton() {
   assert.notEqual(await colour(), light);
   await page.locator("#theme").press("Enter");
   assert.equal(await colour(), light);
+}
+
+async function namesStayTextInTheAddress() {
+  const name = '"data here" /* script */ $&';
+  await open("hsaprof-report.html");
+  await page.fill("#search", "$& /*");
+  await click(name, "#kernels");
+  await open("hsaprof-report.html", new URL(page.url()).hash);
+  assert.equal(await page.inputValue("#search"), "$& /*");
+  assert.deepEqual([await kernels(), await focus()], [[name], name]);
+
+  const markup = encodeURIComponent("<img src=x>");
+  const keys = ["at", "kernel", "search", "by", "step", "finding", "highlight", "from", "event"];
+  await open("job.html", `#${keys.map((key) => `${key}=${markup}`).join("&")}`);
+  assert.equal(await page.inputValue("#search"), "<img src=x>");
+  assert.equal(await page.locator("img").count(), 0);
+  await open("job.html", "#step=99&finding=99&process=9&event=99.0&from=9&to=1&by=constructor&%");
+  assert.ok(await page.locator("#mark").isHidden());
+}
+
+async function theStepComesFirstAndOpensOnTheTimeline() {
+  await open("job.html");
+  assert.equal(await text("#links a"), "Steps");
+  assert.match(await text("#steps h3"), /^30 steps, by the range "<b>step<\/b>.*median 10\.00 ms/);
+  assert.match(await text("#steps .parts"), /^6\.00 ms \(60%\) compute4\.00 ms \(40%\) commun/);
+  await page.selectOption("#step-process", { label: "rank 1: 10.00 ms" });
+  assert.match(await text(".slow-steps li"), /^Step 20 310\.00 ms \w/);
+  await page.locator(".step-plot .slow").click();
+  assert.match(await text("#mark"), /^Step 20 of rank 1 took 310\.00 ms · \w/);
+  assert.equal(await text("#timeline-range"), "465.00 ms of 800.00 ms, from 323 ms");
+  await click("Next step");
+  assert.match(await text("#mark"), /^Step 21 of rank 1 took 10\.00 ms/);
+  await page.focus(".step-plot");
+  await press("Home", "ArrowRight", "Enter");
+  assert.match(await text("#mark"), /^Step 1 of rank 1 /);
+}
+
+async function kernelsAreGrouped() {
+  const rows = () => texts("#groups tbody tr");
+  assert.match((await rows()).join(), /^gemm360\.00 ms.*,communication239\.94 ms.*,other/);
+  await click("Stream");
+  assert.match((await rows()).join(), /^Stream 1361\.20 ms.*,Stream 2239\.94 ms/);
+  await click("Range");
+  assert.match((await rows())[0], /^<b>step<\/b> \d+20\.00 ms/);
+  await click("Shape");
+  await page.locator("#groups .name button").first().click();
+  assert.equal(await focus(), "ncclDevKernel_Generic");
+}
+
+async function reloadAndBackKeepThePlace() {
+  const place = async () => [
+    await text("#timeline-range"),
+    await text("#selection"),
+    await page.inputValue("#search"),
+    await texts("#kernels [aria-expanded=true]"),
+  ];
+  await open("job.html");
+  const places = [await place()];
+  await page.focus("#tracks");
+  await press("+", "+", "n");
+  await addressHas("from", "300000000");
+  await addressHas("event", "0.2010");
+  places.push(await place());
+  await page.fill("#search", "gem");
+  places.push(await place());
+  await click("gemm", "#kernels");
+  const last = await place();
+  assert.deepEqual(last.slice(2), ["gem", ["gemm"]]);
+  assert.match(last[1], /^gemm 6\.00 ms/);
+
+  await page.reload();
+  opened.push(opened.at(-1));
+  assert.deepEqual(await place(), last);
+  while (places.length) {
+    await goBack();
+    assert.deepEqual(await place(), places.pop());
+  }
+}
+
+/** In job.html, the middles of each rank's lanes for streams 1 and 2. */
+const LANES = [
+  [38, 65],
+  [143, 170],
+];
+
+async function aFindingMarksItsOwnProcess() {
+  await open("job.html");
+  for (const finding of await page.locator("#findings details").all()) {
+    assert.ok((await finding.locator(".link").count()) > 0, await finding.textContent());
+  }
+  await page
+    .locator("#findings details", { hasText: "ran no kernel" })
+    .first()
+    .getByText("Show on the timeline")
+    .click();
+  assert.equal(await text("#timeline-range"), "450.00 ms of 800.00 ms, from 331 ms");
+  assert.equal(await opacityAt(0.6, LANES[0][0]), 0);
+  assert.ok((await opacityAt(0.6, LANES[1][0])) > 0);
+}
+
+async function theKeysStayNearTheView() {
+  await open("job.html", "#at=timeline&process=1&step=20&from=403000000&to=413000000");
+  const range = await text("#timeline-range");
+  await press("n");
+  assert.match(
+    await text("#selection"),
+    /^gemm 6\.00 ms from 400\.00 ms · GPU 0, stream 1 · Rank 1/,
+  );
+  await press("n");
+  assert.match(await text("#selection-note"), /^The next event is 297\.00 ms from the view/);
+  // Stream 2 has nothing in view.
+  await press("ArrowDown");
+  assert.match(await text("#selection"), /^<b>step<\/b> 20 .*Rank 1/);
+  await press("ArrowDown", "ArrowUp");
+  assert.match(await text("#selection"), /^gemm .*Rank 1/);
+  assert.equal(await text("#timeline-range"), range);
+  await press("Shift+N");
+  assert.match(await text("#selection"), /^gemm 6\.00 ms from 710\.00 ms/);
+  assert.notEqual(await text("#timeline-range"), range);
+}
+
+async function shadeAndShareFollowHowBusyTheGpuIs() {
+  await open("job.html", "#at=timeline&from=0&to=200000000");
+  assert.equal(await text("#timeline-busy"), "GPUs busy 0.3% of the view");
+  const faint = await opacityAt(0.52, LANES[0][0]);
+  assert.ok(faint > 0 && faint < 0.2, String(faint));
+  await open("job.html", "#at=timeline&from=400000000&to=500000000");
+  assert.equal(await text("#timeline-busy"), "GPUs busy 6% to 100% of the view");
+  assert.equal(await opacityAt(0.03, LANES[0][0]), 1);
+  assert.match(await page.locator("#host-notice").innerText(), /^Host activity was not recorded,/);
+  assert.match(await text("#unchecked"), /what the host does in gaps \(record with --hip-trace\)/);
+}
+
+async function eventsAndKernelsLeadToEachOther() {
+  await page.locator("#slices").click({ position: { x: 170, y: LANES[1][0] } });
+  await click("Show the kernel", "#timeline");
+  assert.equal(await focus(), "gemm");
+  await click("Show the other 7", "#kernels");
+  assert.equal(await page.locator("#kernels .shapes tbody tr").count(), 12);
+  await click("Show on the timeline", "#kernels");
+  assert.match(await text("#mark"), /^gemm stands out/);
+  await click("Longest call");
+  assert.match(await text("#selection"), /^gemm 6\.00 ms/);
+  assert.match(await text("#timeline-range"), /^9\.00 ms of/);
+}
+
+async function aPhoneShowsTheVerdictAndWhatIsNewOrGone() {
+  await page.setViewportSize({ width: 400, height: 700 });
+  await open("versions.html");
+  assert.match(await text("#comparison h3"), /^Slower/);
+  const verdicts = (await texts("#comparison td .tag")).slice(0, 4);
+  assert.deepEqual(verdicts, ["slower: fails", "slower: fails", "new", "gone"]);
+  const gone = await page.locator("#comparison .gone").boundingBox();
+  assert.ok(gone.y + gone.height < 700 && gone.x + gone.width < 400, JSON.stringify(gone));
+  await open("job.html", "#step=20&process=1&by=shape&kernel=gemm");
+  await nothingSticksOutOfANarrowWindow();
 }
 
 async function aMillionDispatchesAreMergedAndSaidToBe() {
@@ -156,22 +349,32 @@ async function otherKindsOfTraceOpen() {
   await open("empty.html");
   assert.deepEqual(await texts("#links a"), ["Findings"]);
   await open("untimed.html");
-  assert.deepEqual(await texts("#links a"), ["Findings", "Kernels", "Counters"]);
+  assert.deepEqual(await texts("#links a"), ["Findings", "Kernels", "Groups", "Counters"]);
   await page.fill("#counter-search", "sq_waves");
   assert.deepEqual(await texts("#counters td:last-child"), ["1,024", "1,024"]);
   await open("calls.html");
   assert.equal(await page.locator("#findings details").count(), 3);
+  assert.ok(await page.locator("#host-notice").isHidden());
 }
 
 try {
   await open("hsaprof-report.html");
-  await findingsAndCaveatsComeFirst();
+  await theVerdictFindingsAndCaveatsComeFirst();
   await namesStayText();
   await nothingSticksOutOfANarrowWindow();
   await theTableSortsAndSearches();
   await theTimelineMovesByKeyboard();
   await aFindingLeadsToItsGap();
   await theThemeFollowsTheSystemAndTheButton();
+  await namesStayTextInTheAddress();
+  await theStepComesFirstAndOpensOnTheTimeline();
+  await kernelsAreGrouped();
+  await reloadAndBackKeepThePlace();
+  await aFindingMarksItsOwnProcess();
+  await theKeysStayNearTheView();
+  await shadeAndShareFollowHowBusyTheGpuIs();
+  await eventsAndKernelsLeadToEachOther();
+  await aPhoneShowsTheVerdictAndWhatIsNewOrGone();
   await aMillionDispatchesAreMergedAndSaidToBe();
   await otherKindsOfTraceOpen();
   assert.deepEqual(messages, []);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hsaprof_capture::tracing::{Event, Marker};
+use hsaprof_capture::tracing::{Event, Marker, MarkerKind};
 use hsaprof_capture::{Dispatch, Encoder, End, Kernel, Process, Queue, file_header};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -27,6 +27,16 @@ fn capture(names: &[String], calls: impl Iterator<Item = (usize, u64, u64)>) -> 
         program: format!("/bin/{}", HOSTILE[1]),
         ..Default::default()
     };
+    capture_of(process, names, calls, |_| {})
+}
+
+/// `adjust` sees each dispatch before it is written.
+fn capture_of(
+    process: Process,
+    names: &[String],
+    calls: impl Iterator<Item = (usize, u64, u64)>,
+    adjust: impl Fn(&mut Dispatch),
+) -> Encoder {
     let mut encoder = Encoder::default();
     for record in [
         process.into(),
@@ -52,6 +62,7 @@ fn capture(names: &[String], calls: impl Iterator<Item = (usize, u64, u64)>) -> 
     for (kernel, gap_ns, ns) in calls {
         (dispatch.kernel_id, dispatch.begin_ns) = (kernel as u32, dispatch.end_ns + gap_ns);
         dispatch.end_ns = dispatch.begin_ns + ns;
+        adjust(&mut dispatch);
         encoder.dispatch(&dispatch);
         dispatch.id += 1;
     }
@@ -74,7 +85,7 @@ fn small(solve_ns: u64) -> Encoder {
         "blur(int*)".into(),
         "x".repeat(64 << 10),
     ];
-    let names = Vec::from_iter(plain.into_iter().chain(HOSTILE.map(String::from)));
+    let names: Vec<_> = plain.into_iter().chain(HOSTILE.map(String::from)).collect();
     let solves = (0..10).map(|call| (0, 2_000_000, solve_ns + call * 1000));
     let blurs = (0..40).map(|_| (1, 0, 10_000));
     let others = (2..names.len()).map(|kernel| (kernel, 0, 1000));
@@ -99,12 +110,13 @@ fn desk() -> TempDir {
 /// The status, stdout and stderr.
 fn run(directory: &TempDir, words: &str) -> (i32, String, String) {
     let mut command = hsaprof();
-    let output = (command
+    let output = command
         .current_dir(directory)
         .args(words.split(' '))
-        .output())
-    .unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), stdout, stderr)
 }
 
@@ -122,19 +134,43 @@ fn the_report_and_stats_give_the_same_findings() {
     assert_eq!(finding["saving_ns"], 18_000_000);
     assert_eq!(finding["simulated"], true);
     let title = finding["title"].as_str().unwrap();
-    assert!((run(&desk, "stats base").1).contains(&format!("{title} (up to 18.00 ms, simulated)")));
+    assert!(
+        run(&desk, "stats base")
+            .1
+            .contains(&format!("{title} (up to 18.00 ms, simulated)"))
+    );
 
     let (status, html, stderr) = run(&desk, "report base -o -");
     assert!(status == 0 && stderr.contains("simulated"), "{stderr}");
     let page = data(&html);
     assert_eq!(page["findings"][0]["title"], title);
     assert_eq!(page["findings"][0]["example"], json!([500_000, 2_500_000]));
-    let names = |it: &Value| {
-        let kernels = it["kernels"].as_array().unwrap().iter();
-        Vec::from_iter(kernels.map(|it| it["name"].clone()))
+    let names = |json: &Value| {
+        let kernels = json["kernels"].as_array().unwrap().iter();
+        kernels
+            .map(|kernel| kernel["name"].clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(names(&page), names(&stats));
     assert_eq!(html, run(&desk, "report base -o -").1);
+}
+
+#[test]
+fn the_timeline_has_a_track_for_each_stream_or_else_for_each_queue() {
+    let tracks = |streams: u64| {
+        let desk = TempDir::new().unwrap();
+        let calls = std::iter::repeat_n((0, 10, 10), 1000);
+        let encoder = capture_of(Process::default(), &["add()".into()], calls, |dispatch| {
+            dispatch.stream_id = (1 + dispatch.id % streams) as u32;
+        });
+        save(closed(encoder), desk.path().join("streams"));
+        let page = data(&run(&desk, "report streams -o -").1);
+        assert_eq!(page["limits"], json!([]));
+        let tracks = page["timeline"]["tracks"].as_array().unwrap().iter();
+        tracks.map(|track| track["name"].clone()).collect::<Value>()
+    };
+    assert_eq!(tracks(2), json!(["GPU 0, stream 1", "GPU 0, stream 2"]));
+    assert_eq!(tracks(500), json!(["GPU 0, queue 0"]));
 }
 
 #[test]
@@ -162,13 +198,13 @@ fn nothing_is_written_over_an_input_or_after_an_error() {
 
 /// With names of 4 MB in the page, and times so irregular that the timeline must merge some.
 fn million() -> Encoder {
-    let name = |it| {
+    let name = |index| {
         format!(
-            "void kernel{it}<{}>()",
-            "<>".repeat(if it < 60 { 10_000 } else { 0 })
+            "void kernel{index}<{}>()",
+            "<>".repeat(if index < 60 { 10_000 } else { 0 })
         )
     };
-    let names = Vec::from_iter((0..2400).map(name));
+    let names: Vec<_> = (0..2400).map(name).collect();
     let calls = (1..=1_000_000u64).map(|call| {
         let random = call.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (
@@ -180,12 +216,55 @@ fn million() -> Encoder {
     closed(capture(&names, calls))
 }
 
+/// One rank of a job, as `browser.mjs` knows it. After 2,000 kernels that keep the GPU 0.3% busy come
+/// 30 steps, each a range with a `gemm` on stream 1 and a collective on stream 2. `gemm` has 12
+/// grids. Rank 1 waits for 300 ms in step 20. Both ranks have one pid, as in containers.
+fn training_rank(rank: u32) -> Encoder {
+    const MS: u64 = 1_000_000;
+    let names = ["load(int)", "gemm(float*)", "ncclDevKernel_Generic(int)"].map(String::from);
+    let process = Process {
+        capture_id: rank.into(),
+        rank: Some(rank),
+        ..Default::default()
+    };
+    let wait_ns = |step| if (rank, step) == (1, 20) { 300 * MS } else { 0 };
+    let loads = (0..2000).map(|_| (0, 99_700, 300));
+    let steps = (0..30).flat_map(|step| [(1, 1000, 6 * MS), (2, wait_ns(step), 4 * MS - 1000)]);
+    let mut encoder = capture_of(process, &names, loads.chain(steps), |dispatch| {
+        dispatch.submit_ns = dispatch.begin_ns;
+        dispatch.stream_id = dispatch.kernel_id.max(1);
+        let grids = if dispatch.kernel_id == 1 { 12 } else { 1 };
+        dispatch.grid_size[0] = (1 + (dispatch.id / 2 % grids) as u32) << 20;
+    });
+    let mut start_ns = 200 * MS;
+    for step in 0..30 {
+        let duration_ns = 10 * MS + wait_ns(step);
+        encoder.event(&Event::Marker(Marker {
+            kind: MarkerKind::ThreadRange.into(),
+            text: format!("<b>step</b> {step}").into(),
+            start_ns,
+            duration_ns,
+            ..Default::default()
+        }));
+        start_ns += duration_ns;
+    }
+    closed(encoder)
+}
+
+/// Twelve kernels that take `ns`, and one that is called `odd_one`.
+fn version(ns: u64, odd_one: &str) -> Encoder {
+    let mut names: Vec<_> = (0..12).map(|index| format!("kept{index}()")).collect();
+    names.push(odd_one.into());
+    let calls = (0..13).flat_map(|kernel| [(kernel, 0, if kernel < 12 { ns } else { 1000 }); 10]);
+    closed(capture(&names, calls))
+}
+
 #[test]
 fn the_page_works_in_a_browser() {
     let modules = std::env::var_os("HSAPROF_NODE_MODULES").map(PathBuf::from);
     let modules = modules.or_else(|| {
         let home = std::env::home_dir()?.join(".cache/hsaprof-dev/node/node_modules");
-        Some(home).filter(|it| it.exists())
+        Some(home).filter(|path| path.exists())
     });
     let (Some(modules), Some(node), Some(chromium), Some(real)) = (
         modules.or_else(|| skip("playwright-core, which ci/test.sh installs,")),
@@ -201,9 +280,20 @@ fn the_page_works_in_a_browser() {
         closed(capture(&[], [].into_iter())),
         desk.path().join("empty"),
     );
+    fs::create_dir(desk.path().join("job")).unwrap();
+    for rank in 0..2 {
+        save(
+            training_rank(rank),
+            desk.path().join(format!("job/{rank}.hsaprof")),
+        );
+    }
+    save(version(100_000, "retired()"), desk.path().join("before"));
+    save(version(200_000, "fresh()"), desk.path().join("after"));
     std::os::unix::fs::symlink(real, desk.path().join("data")).unwrap();
     for words in [
         "report new --base base",
+        "report job -o job.html",
+        "report after --base before -o versions.html",
         "report million -o million.html",
         "report empty -o empty.html",
         "report data/raw-and-derived/aiter-mla -o untimed.html",

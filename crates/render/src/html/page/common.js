@@ -20,7 +20,7 @@ export const profile = JSON.parse(byId("data").textContent ?? "");
 export function make(tag, classes = "", ...children) {
   const element = document.createElement(tag);
   if (classes) element.className = classes;
-  element.append(...children.map((it) => (typeof it === "string" ? visible(it) : it)));
+  element.append(...children.map((child) => (typeof child === "string" ? visible(child) : child)));
   return element;
 }
 
@@ -30,7 +30,7 @@ export function make(tag, classes = "", ...children) {
  */
 export function visible(text) {
   const hidden = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
-  return text.replace(hidden, (it) => `\\u{${it.charCodeAt(0).toString(16)}}`);
+  return text.replace(hidden, (character) => `\\u{${character.charCodeAt(0).toString(16)}}`);
 }
 
 /**
@@ -110,6 +110,23 @@ export function number(value) {
  */
 export function count(value, thing) {
   return `${number(value)} ${thing}${value === 1 ? "" : "s"}`;
+}
+
+/**
+ * With two digits for what is nearly nothing, so that 0.3% does not read as 0%.
+ * @param {number} fraction
+ */
+export function percent(fraction) {
+  if (fraction > 0 && fraction < 0.0001) return "under 0.01%";
+  return `${fraction < 0.0995 ? Number((100 * fraction).toPrecision(2)) : Math.round(100 * fraction)}%`;
+}
+
+/**
+ * A sentence that was written for a terminal, with the page's unit for microseconds.
+ * @param {string} text
+ */
+export function withMicro(text) {
+  return text.replace(/(\d) us\b/g, "$1 µs");
 }
 
 /** @param {string} text */

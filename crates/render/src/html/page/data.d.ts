@@ -10,16 +10,46 @@ interface Profile {
   /** These two cover all kernels, also those beyond the table. */
   kernelCount: number;
   kernelTime: number;
+  /** The slowest process first. */
+  steps: Steps[];
   findings: Finding[];
+  /** The checks that the input has no data for. */
+  unchecked: string[];
   /** Largest total first. */
   kernels: Kernel[];
   counters: string[];
+  /** By `category`, `range` and `stream`, and `nesting` if ranges nest. */
+  groupings: Record<string, Grouping>;
   comparison: Comparison | null;
   timeline: Timeline | null;
   /** What is wrong with the input. */
   caveats: string[];
   /** What the report leaves out of it. */
   limits: string[];
+}
+
+/** Of one process. */
+interface Steps {
+  process: number;
+  name: string;
+  headline: string;
+  notes: string[];
+  count: number;
+  warmUp: number;
+  median: number;
+  /** Compute, communication, copies and idle time. */
+  typical: [time: number, name: string][];
+  slowCount: number;
+  slow: [step: number, cause: string][];
+  /** In order, and never empty. Of a long run, the longest of each few. */
+  series: [step: number, start: number, time: number][];
+}
+
+interface Grouping {
+  title: string;
+  /** How to record the key, if no kernel has it. */
+  hint: string | null;
+  rows: [name: string, calls: number, total: number, depth: number][];
 }
 
 interface Finding {
@@ -29,8 +59,12 @@ interface Finding {
   evidence: string[];
   advice: string;
   simulated: boolean;
+  isStartUp: boolean;
   kernel: number | null;
+  process: number | null;
   example: [start: number, end: number] | null;
+  /** What that time is, such as "a typical step". */
+  exampleNote: string;
 }
 
 interface Kernel {
@@ -62,7 +96,9 @@ type Shape = [
 interface Comparison {
   verdict: string;
   headline: string;
-  circumstances: string;
+  simulated: boolean;
+  complete: boolean;
+  circumstances: string[];
   warnings: string[];
   rows: Change[];
 }
@@ -75,6 +111,8 @@ interface Change {
   shape: string;
   note: string;
   verdict: string;
+  /** Of the time of all kernels. */
+  share: number;
   fails?: boolean;
   change?: number | null;
   changeText?: string;
@@ -90,11 +128,17 @@ interface Timeline {
   /** A slice's name counts through the kernels, and then through these. */
   labels: string[];
   tracks: Track[];
+  /** Null if the host's activity was recorded. */
+  hostNotice: string | null;
 }
 
 interface Track {
+  process: number;
+  /** The name of that process. Empty if it is the only one. */
   group: string;
   name: string;
+  /** Null unless it holds kernels. */
+  gpu: string | null;
   kind: "kernels" | "copies" | "calls" | "markers";
   /** In base64. */
   lanes: string[];

@@ -37,7 +37,7 @@ export function bars(kernel, colour) {
  */
 export function histogram(kernel, colour) {
   const bins = kernel.histogram.length;
-  if (bins === 0) return make("p", "muted", "The input has no times for this kernel.");
+  if (bins === 0) return make("div", "muted", "The input has no times for this kernel.");
   if (bins === 1) {
     const calls = count(kernel.histogram[0], "call");
     return make("div", "", make("h4", "", "Durations"), `${calls} of ${duration(kernel.max)}`);

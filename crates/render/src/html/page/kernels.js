@@ -1,5 +1,6 @@
 // The tables of kernels and of counters.
 
+import { bindSearch, onAddress, onArrival, remember } from "./address.js";
 import {
   bar,
   byId,
@@ -13,7 +14,8 @@ import {
   profile,
 } from "./common.js";
 import { bars, histogram } from "./histogram.js";
-import { scroller, Table } from "./table.js";
+import { kernelInAddress, timelineLink } from "./marks.js";
+import { Table } from "./table.js";
 
 /** @import { Column } from "./table.js" */
 
@@ -29,7 +31,7 @@ function colourOf(kernel) {
 /** @param {Kernel} kernel */
 export function kernelLabel(kernel) {
   // A long name breaks best before its template arguments.
-  const parts = kernel.short.split(/(?=<)/).flatMap((it) => [make("wbr"), it]);
+  const parts = kernel.short.split(/(?=<)/).flatMap((part) => [make("wbr"), part]);
   return make("span", "kernel", bar({ background: colourOf(kernel) }), make("span", "", ...parts));
 }
 
@@ -42,7 +44,7 @@ export function fullName(name) {
 const nameColumn = {
   title: "Kernel",
   classes: "text name",
-  key: (it) => it.short,
+  key: (kernel) => kernel.short,
   cell: kernelLabel,
 };
 
@@ -56,119 +58,146 @@ function timeColumn(title, field, classes) {
   return {
     title,
     classes,
-    key: (it) => (it.histogram.length ? it[field] : null),
-    cell: (it) => (it.histogram.length ? duration(it[field]) : "–"),
+    key: (kernel) => (kernel.histogram.length ? kernel[field] : null),
+    cell: (kernel) => (kernel.histogram.length ? duration(kernel[field]) : "–"),
   };
 }
 
-/** @param {Kernel} kernel */
-function shareCell(kernel) {
+/**
+ * @param {number} total
+ * @param {string} colour
+ */
+export function shareCell(total, colour) {
   if (!profile.kernelTime) return "–";
-  const share = kernel.total / profile.kernelTime;
+  const share = total / profile.kernelTime;
   const text = make("span", "", `${(100 * share).toFixed(1)}%`);
-  return make("span", "share", meter(share, colourOf(kernel)), text);
+  return make("span", "share", meter(share, colour), text);
 }
 
 /** @param {number[]} sides */
-function dimensions(sides) {
+export function dimensions(sides) {
   if (sides.includes(0)) return "–";
-  return sides.slice(0, sides.findLastIndex((it) => it > 1) + 1 || 1).join("×");
+  return sides.slice(0, sides.findLastIndex((side) => side > 1) + 1 || 1).join("×");
 }
 
 /** @param {Shape} shape */
-function shapeRow([calls, total, grid, workgroup, [vgprs, agprs, sgprs], lds, scratch, waves]) {
-  const bytes = (/** @type {number | null} */ it) => (it === null ? "–" : `${number(it)} B`);
-  const cells = [
-    dimensions(grid),
-    dimensions(workgroup),
-    number(calls),
-    total ? duration(total) : "–",
-    vgprs ? `${vgprs}${agprs ? ` + ${agprs}` : ""}` : "–",
-    sgprs ? String(sgprs) : "–",
-    bytes(lds),
-    bytes(scratch),
-    waves ?? "–",
-  ];
-  return make("tr", "", ...cells.map((it) => make("td", "", it)));
+export function namedShape([calls, total, grid, workgroup, registers, lds, scratch, waves]) {
+  const [vgprs, agprs, sgprs] = registers;
+  return { calls, total, grid, workgroup, vgprs, agprs, sgprs, lds, scratch, waves };
 }
+
+/** @param {number[]} sides */
+function product(sides) {
+  return sides.reduce((all, side) => all * side, 1);
+}
+
+/** @param {number | null} size */
+function bytes(size) {
+  return size === null ? "–" : `${number(size)} B`;
+}
+
+/** @type {Column<ReturnType<typeof namedShape>>[]} */
+const shapeColumns = [
+  { title: "Grid", key: ({ grid }) => product(grid), cell: ({ grid }) => dimensions(grid) },
+  { title: "Workgroup", cell: ({ workgroup }) => dimensions(workgroup) },
+  { title: "Calls", key: ({ calls }) => calls, cell: ({ calls }) => number(calls) },
+  {
+    title: "Total",
+    key: ({ total }) => total,
+    cell: ({ total }) => (total ? duration(total) : "–"),
+  },
+  {
+    title: "VGPRs",
+    cell: ({ vgprs, agprs }) => (vgprs ? `${vgprs}${agprs ? ` + ${agprs}` : ""}` : "–"),
+  },
+  { title: "SGPRs", cell: ({ sgprs }) => (sgprs ? String(sgprs) : "–") },
+  { title: "LDS", cell: ({ lds }) => bytes(lds) },
+  { title: "Scratch", cell: ({ scratch }) => bytes(scratch) },
+  { title: "Waves per SIMD", cell: ({ waves }) => waves ?? "–" },
+];
 
 /** @param {Kernel} kernel */
 function kernelDetails(kernel) {
-  const titles = "Grid,Workgroup,Calls,Total,VGPRs,SGPRs,LDS,Scratch,Waves per SIMD".split(",");
-  const head = make("tr", "", ...titles.map((it) => make("th", "", it)));
   const { shapes, shapeCount } = kernel;
-  const which = shapes.length < shapeCount ? `: ${shapes.length} of ${number(shapeCount)}` : "";
-  const launches = make(
-    "div",
-    "",
-    make("h4", "", `Launch shapes, in work-items${which}`),
-    scroller(make("table", "", head, ...shapes.map(shapeRow))),
-  );
+  const part = shapes.length < shapeCount ? `${number(shapes.length)} of ` : "";
+  const title = make("h4", "", `${part}${count(shapeCount, "launch shape")}, in work-items`);
+  const table = make("div", "shapes");
+  new Table(table, shapeColumns, { firstBatch: 5 }).show(shapes.map(namedShape));
   const durations = histogram(kernel, colourOf(kernel));
-  return make("div", "details", fullName(kernel.name), durations, launches);
+  if (profile.timeline && kernel.histogram.length) {
+    durations.append(make("p", "", timelineLink({ highlight: kernel.short })));
+  }
+  return make("div", "details", fullName(kernel.name), durations, make("div", "", title, table));
 }
 
-/** @returns {(kernel: number) => void} Opens a kernel's row. */
 export function showKernels() {
   const total = timeColumn("Total", "total");
   /** @type {Column<Kernel>[]} */
   const columns = [
     nameColumn,
     total,
-    { title: "Share", classes: "optional", key: (it) => it.total, cell: shareCell },
-    { title: "Calls", key: (it) => it.calls, cell: (it) => number(it.calls) },
+    {
+      title: "Share",
+      classes: "optional",
+      key: (kernel) => kernel.total,
+      cell: (kernel) => shareCell(kernel.total, colourOf(kernel)),
+    },
+    { title: "Calls", key: (kernel) => kernel.calls, cell: (kernel) => number(kernel.calls) },
     timeColumn("Min", "min", "optional"),
     timeColumn("Median", "median"),
     timeColumn("Max", "max", "optional"),
     {
       title: "Durations",
       classes: "optional",
-      cell: (it) => (it.histogram.length ? bars(it, colourOf(it)) : ""),
+      cell: (kernel) => (kernel.histogram.length ? bars(kernel, colourOf(kernel)) : ""),
     },
   ];
-  const table = new Table(byId("kernel-card"), columns, kernelDetails, 25);
+  const table = new Table(byId("kernel-card"), columns, {
+    details: kernelDetails,
+    firstBatch: 25,
+    onToggle: () => {
+      const lastOpened = [...table.opened].at(-1);
+      remember("", { at: "kernels", kernel: lastOpened?.short ?? null });
+    },
+  });
+  table.sortBy(total);
   const search = /** @type {HTMLInputElement} */ (byId("search"));
-  const update = () => {
+  bindSearch(search, "search", () => {
     const matches = matcher(search.value);
-    const rows = profile.kernels.filter((it) => matches(`${it.short} ${it.name}`));
+    const rows = profile.kernels.filter(({ short, name }) => matches(`${short} ${name}`));
     const all = count(profile.kernelCount, "kernel");
-    const time = duration(rows.reduce((sum, it) => sum + it.total, 0));
+    const time = duration(rows.reduce((sum, kernel) => sum + kernel.total, 0));
     byId("kernel-count").textContent =
       rows.length < profile.kernelCount
         ? `${number(rows.length)} of ${all}, ${time} in all`
         : `${all}. Choose one for its full name, histogram and resources.`;
     table.show(rows);
-  };
-  search.addEventListener("input", update);
-  table.sortBy(total);
-  update();
+  });
+  const named = () => profile.kernels[kernelInAddress("kernel")];
+  onAddress(() => table.openOnly(named()));
+  onArrival("kernels", () => table.focus(named()));
   byId("kernels").hidden = profile.kernels.length === 0;
-  return (kernel) => {
-    search.value = "";
-    update();
-    table.reveal(profile.kernels[kernel]);
-  };
 }
 
 export function showCounters() {
-  const rows = profile.kernels.filter((it) => it.counters.length);
-  const means = new Map(rows.map((it) => [it, new Map(it.counters)]));
+  const rows = profile.kernels.filter((kernel) => kernel.counters.length);
+  const means = new Map(rows.map((kernel) => [kernel, new Map(kernel.counters)]));
   /** @type {Column<Kernel>[]} */
   const all = profile.counters.map((title, counter) => {
-    const key = (/** @type {Kernel} */ it) => means.get(it)?.get(counter);
+    const key = (/** @type {Kernel} */ kernel) => means.get(kernel)?.get(counter);
     const text = (/** @type {number | null} */ mean = null) => (mean === null ? "–" : number(mean));
-    return { title, key, cell: (it) => text(key(it)) };
+    return { title, key, cell: (kernel) => text(key(kernel)) };
   });
   const search = /** @type {HTMLInputElement} */ (byId("counter-search"));
-  const update = () => {
+  bindSearch(search, "counters", () => {
     const matches = matcher(search.value);
-    const columns = all.filter((it) => matches(it.title)).slice(0, MOST_COUNTER_COLUMNS);
+    const columns = all.filter((column) => matches(column.title)).slice(0, MOST_COUNTER_COLUMNS);
     const part = columns.length < all.length ? `${columns.length} of ` : "";
     const counters = `${part}${count(all.length, "counter")}`;
     byId("counter-count").textContent = `${counters}, each as the mean of a dispatch`;
-    new Table(byId("counter-card"), [nameColumn, ...columns], kernelDetails).show(rows);
-  };
-  search.addEventListener("input", update);
-  update();
+    new Table(byId("counter-card"), [nameColumn, ...columns], { details: kernelDetails }).show(
+      rows,
+    );
+  });
   byId("counters").hidden = rows.length === 0;
 }

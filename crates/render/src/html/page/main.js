@@ -1,9 +1,12 @@
 // Puts the page together.
 
+import { followAddress, remember } from "./address.js";
 import { byId, capitalised, duration, make, number, profile, visible } from "./common.js";
 import { showComparison } from "./comparison.js";
 import { showFindings } from "./findings.js";
+import { showGroups } from "./groups.js";
 import { showCounters, showKernels } from "./kernels.js";
+import { showSteps } from "./steps.js";
 import { Explorer } from "./timeline.js";
 
 function showHeader() {
@@ -11,6 +14,7 @@ function showHeader() {
   byId("title").textContent = visible(profile.title);
   byId("facts").textContent = visible(profile.facts.join(" · "));
   const figures = [
+    ["Median step", profile.steps[0] && duration(profile.steps[0].median)],
     ["Trace length", profile.timeline && duration(profile.timeline.length)],
     ["Kernel time", profile.kernelTime ? duration(profile.kernelTime) : null],
     ["Dispatches", number(profile.dispatches)],
@@ -31,9 +35,10 @@ function showHeader() {
     caveats.append(lead("Incomplete", "Part of the run is missing, so the totals may be too low."));
   }
   // A caveat that starts with a file's name keeps its case.
-  const sentence = (/** @type {string} */ it) => (/^[a-z]+:? /.test(it) ? capitalised(it) : it);
+  const sentence = (/** @type {string} */ line) =>
+    /^[a-z]+:? /.test(line) ? capitalised(line) : line;
   caveats.append(
-    ...[...profile.caveats, ...profile.limits].map((it) => make("li", "", sentence(it))),
+    ...[...profile.caveats, ...profile.limits].map((line) => make("li", "", sentence(line))),
   );
   caveats.hidden = !caveats.children.length;
   byId("footer").textContent = `Made by hsaprof ${profile.version}. This file uses no network.`;
@@ -42,7 +47,16 @@ function showHeader() {
 function showLinks() {
   for (const section of document.querySelectorAll("section:not([hidden])")) {
     const link = make("a", "", section.querySelector("h2")?.textContent ?? "");
-    link.href = `#${section.id}`;
+    link.href = `#at=${section.id}`;
+    // Following the link itself would drop the rest of the address.
+    link.addEventListener("click", (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      remember("", { at: section.id });
+      section.scrollIntoView();
+      section.querySelector("h2")?.focus({ preventScroll: true });
+    });
+    section.querySelector("h2")?.setAttribute("tabindex", "-1");
     byId("links").append(link);
   }
 }
@@ -66,13 +80,16 @@ function followTheme(onChange) {
 
 function start() {
   showHeader();
-  const openKernel = showKernels();
+  showSteps();
+  showFindings();
+  showKernels();
+  showGroups();
   showCounters();
   if (profile.comparison) showComparison(profile.comparison);
-  const explorer = profile.timeline && new Explorer(profile.timeline, openKernel);
-  showFindings(openKernel, (span) => explorer?.mark(span));
+  const explorer = profile.timeline && new Explorer(profile.timeline);
   showLinks();
   followTheme(() => explorer?.redraw());
+  followAddress();
   document.addEventListener("keydown", (event) => {
     if (event.key === "/" && !(event.target instanceof HTMLInputElement)) {
       event.preventDefault();

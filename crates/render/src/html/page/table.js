@@ -13,24 +13,18 @@ const LATER_BATCH = 200;
  * @property {(row: Row) => Node | string} cell
  */
 
-/**
- * A frame that scrolls sideways.
- * @param {HTMLElement} table
- */
-export function scroller(table) {
-  return make("div", "scroller", table);
-}
-
 /** @template Row */
 export class Table {
   /**
-   * The first column's cells open the details.
    * @param {HTMLElement} parent
    * @param {Column<Row>[]} columns
-   * @param {(row: Row) => Node} details
-   * @param {number} firstBatch
+   * @param {object} options
+   * @param {(row: Row) => Node} [options.details] With it, the first column's cells open a row.
+   * @param {(row: Row, isOpen: boolean) => void} [options.onToggle]
+   * @param {number} [options.firstBatch]
    */
-  constructor(parent, columns, details, firstBatch = 10) {
+  constructor(parent, columns, { details, onToggle, firstBatch = 10 } = {}) {
+    this.onToggle = onToggle;
     this.firstBatch = firstBatch;
     this.columns = columns;
     this.details = details;
@@ -51,7 +45,7 @@ export class Table {
       return make("th", column.classes?.replace("name", ""), title);
     });
     const head = make("thead", "", make("tr", "", ...this.headers));
-    parent.replaceChildren(scroller(make("table", "", head, this.body)), this.more);
+    parent.replaceChildren(make("div", "scroller", make("table", "", head, this.body)), this.more);
   }
 
   /** @param {Row[]} rows */
@@ -77,11 +71,18 @@ export class Table {
     this.draw();
   }
 
-  /** @param {Row} row */
-  reveal(row) {
-    this.opened.add(row);
-    this.shown = Math.max(this.shown, this.sorted().indexOf(row) + 1);
+  /**
+   * Closes all other rows.
+   * @param {Row | undefined} row
+   */
+  openOnly(row) {
+    this.opened = new Set(row ? [row] : []);
+    if (row) this.shown = Math.max(this.shown, this.sorted().indexOf(row) + 1);
     this.draw();
+  }
+
+  /** @param {Row} row */
+  focus(row) {
     this.openers.get(row)?.scrollIntoView({ block: "start" });
     this.openers.get(row)?.focus();
   }
@@ -104,7 +105,7 @@ export class Table {
       if (a === null || b === null) return Number(a === null) - Number(b === null);
       return sign * (typeof a === "string" ? collator.compare(a, String(b)) : a - Number(b));
     });
-    return keyed.map((it) => it.row);
+    return keyed.map(({ row }) => row);
   }
 
   draw() {
@@ -121,23 +122,28 @@ export class Table {
 
   /** @param {Row} row */
   drawRow(row) {
+    const cells = this.columns.map((column) => make("td", column.classes, column.cell(row)));
+    const line = make("tr", "", ...cells);
+    this.body.append(line);
+    const { details } = this;
+    if (!details) return;
+
     const toggle = () => {
       if (!this.opened.delete(row)) this.opened.add(row);
       update();
+      this.onToggle?.(row, this.opened.has(row));
     };
-    const opener = button("plain", toggle, this.columns[0].cell(row));
-    const cells = this.columns.map((it, at) => make("td", it.classes, at ? it.cell(row) : opener));
-    const line = make("tr", "", ...cells);
+    const opener = button("plain", toggle, ...cells[0].childNodes);
+    cells[0].append(opener);
     const extra = make("tr");
     const update = () => {
       opener.setAttribute("aria-expanded", String(this.opened.has(row)));
       if (!this.opened.has(row)) return extra.remove();
-      const cell = make("td", "text opened", this.details(row));
+      const cell = make("td", "text opened", details(row));
       cell.colSpan = cells.length;
       extra.replaceChildren(cell);
       line.after(extra);
     };
-    this.body.append(line);
     this.openers.set(row, opener);
     update();
   }

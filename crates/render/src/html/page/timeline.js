@@ -1,26 +1,49 @@
 // Moving through the timeline, by keyboard and by pointer.
 
-import { byId, duration, instant, make, number, profile } from "./common.js";
+import { go, numberInAddress, onAddress, onArrival, remember, textInAddress } from "./address.js";
+import { button, byId, duration, instant, make, number, profile } from "./common.js";
+import {
+  kernelInAddress,
+  kernelLink,
+  markInAddress,
+  openKernel,
+  openStep,
+  UNMARKED,
+} from "./marks.js";
+import {
+  distanceFromView,
+  firstInView,
+  inNextLane,
+  longestCall,
+  undimmedFrom,
+} from "./navigation.js";
 import { Painter } from "./painter.js";
 
-/** @import { View } from "./painter.js" */
+/** @import { Place, View } from "./painter.js" */
 
 const NARROWEST = 20;
 
+/**
+ * @param {[number, number]} span
+ * @returns {[number, number]}
+ */
+function withMargins([start, end]) {
+  return [start - (end - start) / 4, end + (end - start) / 4];
+}
+
 export class Explorer {
-  /**
-   * @param {Timeline} timeline
-   * @param {(kernel: number) => void} openKernel
-   */
-  constructor(timeline, openKernel) {
+  /** @param {Timeline} timeline */
+  constructor(timeline) {
     this.length = Math.max(timeline.length, NARROWEST);
-    this.openKernel = openKernel;
     this.painter = new Painter(timeline);
+    this.lanes = this.painter.lanes;
     /** @type {View} */
-    this.view = { start: 0, end: this.length, selected: null, marked: null };
+    this.view = { start: 0, end: this.length, selected: null, mark: null, highlight: -1 };
     this.frame = byId("tracks");
     this.request = 0;
     byId("timeline").hidden = false;
+    byId("host-notice").textContent = timeline.hostNotice;
+    byId("host-notice").hidden = !timeline.hostNotice;
     byId("zoom-in").addEventListener("click", () => this.zoom(0.5));
     byId("zoom-out").addEventListener("click", () => this.zoom(2));
     byId("zoom-all").addEventListener("click", () => this.look(0, this.length));
@@ -28,9 +51,43 @@ export class Explorer {
     this.frame.addEventListener("scroll", () => this.redraw());
     this.followPointer();
     new ResizeObserver(() => this.redraw()).observe(this.frame);
-    this.describe(null);
-    this.look(0, this.length);
-    this.painter.draw(this.view);
+    onAddress(() => this.readAddress());
+    onArrival("timeline", () => this.frame.focus({ preventScroll: true }));
+  }
+
+  readAddress() {
+    const { view, lanes } = this;
+    const [lane, index] = (/^(\d+)\.(\d+)$/.exec(textInAddress("event")) ?? [])
+      .slice(1)
+      .map(Number);
+    view.selected = index < lanes[lane]?.length ? { lane, index } : null;
+    view.mark = markInAddress();
+    view.highlight = kernelInAddress("highlight");
+    const [from, to] = [numberInAddress("from"), numberInAddress("to")];
+    if (from !== null && to !== null) this.setView(from, to);
+    else this.setView(...withMargins(view.mark?.span ?? [0, this.length]));
+    this.describe(view.selected);
+    this.describeMark();
+    // This gives the canvas its height, which scrolling needs.
+    this.painter.draw(view);
+
+    const calls = view.highlight < 0 ? [] : this.painter.callsOf(view.highlight);
+    const firstWithCalls = calls.findIndex(({ length }) => length > 0);
+    if (view.selected) this.scrollTo(view.selected.lane);
+    else if (view.mark)
+      this.frame.scrollTop = this.painter.extents.get(view.mark.process)?.[0] ?? 0;
+    else if (firstWithCalls >= 0) this.scrollTo(firstWithCalls);
+  }
+
+  writeAddress() {
+    const { start, end, selected, mark } = this.view;
+    const isDefault = !mark && this.width >= this.length;
+    remember("timeline", {
+      at: "timeline",
+      from: isDefault ? null : Math.round(start),
+      to: isDefault ? null : Math.round(end),
+      event: selected && `${selected.lane}.${selected.index}`,
+    });
   }
 
   redraw() {
@@ -47,7 +104,7 @@ export class Explorer {
    * @param {number} start
    * @param {number} end
    */
-  look(start, end) {
+  setView(start, end) {
     // Far into a long trace, a float no longer tells nanoseconds apart.
     const width = Math.min(Math.max(end - start, NARROWEST, this.length / 2 ** 40), this.length);
     this.view.start = Math.max(0, Math.min((start + end - width) / 2, this.length - width));
@@ -56,7 +113,19 @@ export class Explorer {
       width < this.length
         ? `${duration(width)} of ${duration(this.length)}, from ${instant(this.view.start, width / 100)}`
         : `All ${duration(this.length)}`;
+    const busy = this.painter.busyIn(this.view, this.view.mark?.process);
+    byId("timeline-busy").textContent = busy && `${busy} of the view`;
     this.redraw();
+  }
+
+  /**
+   * Moves the view at the user's wish.
+   * @param {number} start
+   * @param {number} end
+   */
+  look(start, end) {
+    this.setView(start, end);
+    this.writeAddress();
   }
 
   /**
@@ -82,71 +151,156 @@ export class Explorer {
   }
 
   /** @param {[number, number]} span */
-  fit([start, end]) {
-    this.look(start - (end - start) / 4, end + (end - start) / 4);
-  }
-
-  /** @param {[number, number]} span The example of a finding. */
-  mark(span) {
-    this.view.marked = span;
-    this.fit(span);
-    byId("timeline").scrollIntoView();
-    this.frame.focus({ preventScroll: true });
+  fit(span) {
+    this.look(...withMargins(span));
   }
 
   /** @returns {[number, number] | null} */
   selectedSpan() {
     if (!this.view.selected) return null;
     const { lane, index } = this.view.selected;
-    return [this.painter.lanes[lane].starts[index], this.painter.lanes[lane].ends[index]];
+    return [this.lanes[lane].starts[index], this.lanes[lane].ends[index]];
+  }
+
+  /** @param {number} lane */
+  scrollTo(lane) {
+    const { scrollTop, clientHeight } = this.frame;
+    const top = this.painter.tops[lane];
+    if (top < scrollTop || top > scrollTop + clientHeight - 24) {
+      this.frame.scrollTop = top - clientHeight / 2;
+    }
+  }
+
+  /** The selection, unless the view has moved away from it. */
+  selectedInView() {
+    const { selected } = this.view;
+    return selected && distanceFromView(this.lanes, this.view, selected) === 0 ? selected : null;
+  }
+
+  /** @param {number} direction */
+  selectFirstInView(direction) {
+    const place = firstInView(this.lanes, this.view, direction);
+    if (place) this.select(place);
+    else this.say("There is no event in view.");
+  }
+
+  /** @param {number} direction */
+  changeLane(direction) {
+    const selected = this.selectedInView();
+    if (!selected) return this.selectFirstInView(1);
+    const { lanes, view } = this;
+    this.select(inNextLane(lanes, view, selected.lane, direction, this.centre()) ?? selected);
   }
 
   /**
-   * Moves the selection, which starts at the first event in view.
-   * @param {number} lanes
-   * @param {number} events
+   * The view follows to an event that lies less than its own width away.
+   * @param {number} direction
+   * @param {boolean} mayGoFar
    */
-  step(lanes, events) {
-    const all = this.painter.lanes;
-    const { selected } = this.view;
-    const lane = Math.max(0, Math.min((selected?.lane ?? -lanes) + lanes, all.length - 1));
-    let index = all[lane].search(all[lane].ends, this.view.start);
-    if (selected) index = lanes ? all[lane].nearest(this.centre()).index : selected.index + events;
-    this.select({ lane, index: Math.max(0, Math.min(index, all[lane].length - 1)) });
-    const [start, end] = this.selectedSpan() ?? [0, 0];
-    if (start > this.view.end || end < this.view.start) this.pan(start - this.centre());
-    this.frame.scrollTop = this.painter.tops[lane] - this.frame.clientHeight / 2;
+  changeEvent(direction, mayGoFar) {
+    const selected = this.selectedInView();
+    if (!selected) return this.selectFirstInView(direction);
+    const { lane } = selected;
+    const index = undimmedFrom(this.lanes[lane], this.view, selected.index + direction, direction);
+    const [which, key] = direction > 0 ? ["next", "N"] : ["previous", "P"];
+    if (index < 0) return this.say(`This lane has no ${which} event.`);
+    const distance = distanceFromView(this.lanes, this.view, { lane, index });
+    if (distance > this.width && !mayGoFar) {
+      const far = duration(distance);
+      return this.say(`The ${which} event is ${far} from the view. Shift+${key} goes there.`);
+    }
+    if (distance > 0) this.pan(direction * (distance + this.width / (mayGoFar ? 2 : 5)));
+    this.select({ lane, index });
   }
 
-  /** @param {View["selected"]} event */
-  select(event) {
-    this.view.selected = event;
-    this.describe(event);
+  /** @param {Place | null} place */
+  select(place) {
+    this.view.selected = place;
+    if (place) this.scrollTo(place.lane);
+    this.describe(place);
+    this.writeAddress();
     this.redraw();
   }
 
-  /** @param {View["selected"]} event */
-  describe(event) {
+  /** @param {string} text Shown after the selection. */
+  say(text) {
+    this.describe(this.view.selected);
+    byId("selection-note").textContent = text;
+  }
+
+  /**
+   * @param {Place | null} place
+   * @returns {Kernel | undefined}
+   */
+  kernelAt(place) {
+    return place ? profile.kernels[this.lanes[place.lane].names[place.index]] : undefined;
+  }
+
+  /** @param {Place | null} place */
+  describe(place) {
+    const { selected } = this.view;
+    const isSelected = place?.lane === selected?.lane && place?.index === selected?.index;
+    const kernel = isSelected ? this.kernelAt(place) : undefined;
+    byId("selection-note").replaceChildren(kernel ? kernelLink(kernel) : "");
     const line = byId("selection");
-    if (!event)
+    if (!place) {
       return line.replaceChildren(make("span", "muted", "Point at an event, or select one."));
-    const { track, starts, ends, names, counts, before } = this.painter.lanes[event.lane];
-    const { index } = event;
+    }
+    const [lane, index] = [this.lanes[place.lane], place.index];
+    const { track, starts, ends, names, counts } = lane;
     const length = ends[index] - starts[index];
-    const busy = duration(before[index + 1] - before[index]);
     const others = counts[index] > 1 ? ` and ${number(counts[index] - 1)} more, in all` : "";
-    const place = [track.name, track.group].filter((it) => it).join(" · ");
+    const where = [track.name, track.group].filter(Boolean).join(" · ");
     line.replaceChildren(
       make("code", "", this.painter.names[names[index]]),
-      make("b", "", `${others} ${busy}`),
-      make("span", "muted", ` from ${instant(starts[index], length / 100)} · ${place}`),
+      make("b", "", `${others} ${duration(lane.busyOf(index))}`),
+      make("span", "muted", ` from ${instant(starts[index], length / 100)} · ${where}`),
     );
   }
 
+  /** The line above the timeline that says what a link has marked. */
+  describeMark() {
+    const { mark, highlight } = this.view;
+    const [text, tools] = [make("p"), make("span", "tools")];
+    if (mark)
+      text.append(make("b", "", mark.title), make("span", "muted", mark.note && ` · ${mark.note}`));
+    if (mark?.step) {
+      const { steps, position } = mark.step;
+      for (const [label, offset] of /** @type {const} */ ([
+        ["Previous", -1],
+        ["Next", 1],
+      ])) {
+        const other = steps.series[position + offset];
+        if (other)
+          tools.append(button("plain link", () => openStep(steps, other[0]), `${label} step`));
+      }
+    }
+    if (highlight >= 0) {
+      const name = make("code", "", profile.kernels[highlight].short);
+      const hasCalls = this.painter.callsOf(highlight).some(({ length }) => length > 0);
+      const rest = hasCalls ? " stands out" : " is merged into the blocks of other kernels";
+      text.append(make("span", "", mark ? " · " : "", name, rest));
+      if (hasCalls)
+        tools.append(button("plain link", () => this.showLongestCall(), "Longest call"));
+    }
+    const clear = () => {
+      const { start, end } = this.view;
+      go({ at: "timeline", ...UNMARKED, from: Math.round(start), to: Math.round(end) });
+    };
+    tools.append(button("plain link", clear, "Clear"));
+    byId("mark").replaceChildren(text, tools);
+    byId("mark").hidden = !mark && highlight < 0;
+  }
+
+  showLongestCall() {
+    this.select(longestCall(this.lanes, this.view.highlight));
+    this.fit(this.selectedSpan() ?? [0, this.length]);
+    this.frame.focus({ preventScroll: true });
+  }
+
   openSelected() {
-    const { selected } = this.view;
-    const name = selected ? this.painter.lanes[selected.lane].names[selected.index] : Infinity;
-    if (name < profile.kernels.length) this.openKernel(name);
+    const kernel = this.kernelAt(this.view.selected);
+    if (kernel) openKernel(kernel);
   }
 
   /** @param {KeyboardEvent} event */
@@ -158,11 +312,11 @@ export class Explorer {
       ["arrowleft a", () => this.pan(-this.width / 5)],
       ["arrowright d", () => this.pan(this.width / 5)],
       ["0 home", () => this.look(0, this.length)],
-      ["arrowup", () => this.step(-1, 0)],
-      ["arrowdown", () => this.step(1, 0)],
-      ["n", () => this.step(0, 1)],
-      ["p", () => this.step(0, -1)],
-      ["f", () => this.fit(this.selectedSpan() ?? [0, this.length])],
+      ["arrowup", () => this.changeLane(-1)],
+      ["arrowdown", () => this.changeLane(1)],
+      ["n", () => this.changeEvent(1, event.shiftKey)],
+      ["p", () => this.changeEvent(-1, event.shiftKey)],
+      ["f", () => this.fit(this.selectedSpan() ?? this.view.mark?.span ?? [0, this.length])],
       ["enter", () => this.openSelected()],
       ["escape", () => this.select(null)],
     ];
@@ -178,8 +332,9 @@ export class Explorer {
     const lane = this.painter.laneAt(offsetY);
     if (lane < 0 || offsetX < this.painter.left) return null;
     const time = this.painter.timeAt(this.view, offsetX);
-    const { index, distance } = this.painter.lanes[lane].nearest(time);
-    return distance <= this.painter.timeAt(this.view, offsetX + 4) - time ? { lane, index } : null;
+    const index = this.lanes[lane].nearest(time);
+    const reach = this.painter.timeAt(this.view, offsetX + 4) - time;
+    return this.lanes[lane].distance(index, time) <= reach ? { lane, index } : null;
   }
 
   followPointer() {
