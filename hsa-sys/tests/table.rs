@@ -54,7 +54,7 @@ fn amd_slots_follow_the_size_of_the_table() {
     ];
     for (majors, bytes, on_engine, intercept, spm, cu_mask) in releases {
         let mut tables = Tables::new(majors, 1016, bytes);
-        let Functions { core, amd } = tables.open().unwrap().read();
+        let Functions { core, amd, .. } = tables.open().unwrap().read();
         assert_eq!(slot!(core.hsa_queue_create_fn), Some(7));
         assert_eq!(slot!(amd.hsa_amd_memory_async_copy_fn), Some(15));
         assert_eq!(slot!(amd.hsa_amd_memory_async_copy_on_engine_fn), on_engine);

@@ -27,6 +27,10 @@ impl Signal {
         NonZeroU64::new(handle).map(Self)
     }
 
+    pub fn has_completed(self) -> bool {
+        self.value() <= 0
+    }
+
     pub fn value(self) -> i64 {
         self.words()[2].load(Ordering::Acquire) as i64
     }

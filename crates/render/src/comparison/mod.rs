@@ -5,6 +5,8 @@ mod junit;
 mod markdown;
 mod terminal;
 
+use std::collections::BTreeMap;
+
 use hsaprof_analysis::diff::{
     Comparison, Fact, KernelChange, MOST_RUNS, Method, RUNS_TO_MEASURE, Shape, Timing, Unmatched,
     Verdict,
