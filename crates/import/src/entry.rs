@@ -186,18 +186,18 @@ impl Stage for Tidy<'_> {
         for (count, cause) in [
             (
                 self.half_timed,
-                "dispatches have 0 for one of their two times, and count as untimed",
+                "dispatches with 0 for one of their two times count as untimed",
             ),
             (
                 self.backwards,
-                "records end before they start, and count as no time",
+                "records that end before they start count as no time",
             ),
         ] {
             if count > 0 {
                 self.context.warn(
                     &catalog.process.source,
                     Place::Whole,
-                    format!("{count} {cause}"),
+                    format!("{cause}: {count}"),
                 );
             }
         }

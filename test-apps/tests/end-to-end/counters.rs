@@ -6,7 +6,11 @@ use crate::harness::*;
 
 /// Each dispatch's line, and the lines of its counters.
 fn counted(stdout: &str) -> Vec<(Line, Vec<String>)> {
-    let mut lines = Line::all(stdout)
+    counted_in(Line::all(stdout), stdout)
+}
+
+fn counted_in(lines: Vec<Line>, stdout: &str) -> Vec<(Line, Vec<String>)> {
+    let mut lines = lines
         .into_iter()
         .map(|line| (line, Vec::new()))
         .collect::<Vec<_>>();
@@ -14,7 +18,10 @@ fn counted(stdout: &str) -> Vec<(Line, Vec<String>)> {
     for text in stdout.lines() {
         match text.strip_prefix("  ") {
             Some(counter) => lines[index].1.push(counter.to_owned()),
-            None => index = text[9..text.find(']').unwrap()].parse().unwrap(),
+            None => {
+                let id: u64 = text[9..text.find(']').unwrap()].parse().unwrap();
+                index = lines.partition_point(|(line, _)| line.index < id);
+            }
         }
     }
     lines
@@ -120,7 +127,9 @@ fn count_side_by_side(bed: &Bed, how: &str) -> [usize; 2] {
         ("HSAPROF_PMC_PATIENCE_MS", "300"),
     ]);
     let output = command.run().success();
-    let lines = counted(&output.stdout);
+    // A paused kernel has an index, but no line.
+    let stride = if how == "paused-waiter" { 2 } else { 1 };
+    let lines = counted_in(Line::every(stride, &output.stdout), &output.stdout);
     let (with, without): (Vec<_>, Vec<_>) =
         lines.iter().partition(|(_, counters)| !counters.is_empty());
     assert!(

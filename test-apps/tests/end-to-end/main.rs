@@ -16,6 +16,7 @@ mod capture;
 mod cost;
 mod counters;
 mod crashes;
+mod docs;
 mod doctor;
 mod endings;
 mod faults;

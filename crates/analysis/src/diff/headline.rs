@@ -263,10 +263,13 @@ impl<'a> HeadlineWriter<'a> {
         let slow_calls = kernels().find(|kernel| kernel.has_slow_calls && !kernel.is_small);
 
         if let Some(elapsed) = comparison.slower_elapsed() {
-            self.change(Subject::Elapsed(elapsed)).text(
+            let doubt = if comparison.complete {
                 ", but that includes start-up; the gate needs steps, such as the ranges that \
-                 --marker-trace records",
-            );
+                 --marker-trace records"
+            } else {
+                ", but a run is incomplete"
+            };
+            self.change(Subject::Elapsed(elapsed)).text(doubt);
         } else if comparison.kernels.is_empty() {
             self.text("the two sides have no kernel in common");
             if comparison.total.change.is_some() {

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::cut::Boundary;
-use super::{are_alike, repetition};
+use super::{TimeBefore, are_alike, repetition};
 use crate::spill::{Keyed, SortedSpill, Spill};
 use crate::words::share;
 use crate::work::Work;
@@ -18,7 +18,7 @@ const MOST_SERIES: usize = 10_000;
 const LEAST_STEPS: usize = 3;
 /// The share of the kernels from its first instance to its last that a step's range must launch.
 const LEAST_INSIDE: f64 = 0.8;
-/// The share of all kernels that the steps must hold.
+/// The share of all kernels, or of their time, that the steps must hold.
 const LEAST_OF_ALL: f64 = 0.25;
 /// torch.profiler's range, which is a step by definition.
 const PROFILER_STEP: &str = "ProfilerStep";
@@ -245,11 +245,13 @@ impl Marks {
         if self.is_named_by_user {
             return Ok((!self.range_series.is_empty()).then_some(Boundary::Range(0)));
         }
-        let mut launches: Vec<_> = sample
-            .iter()
+        let mut by_launch: Vec<_> = sample.iter().collect();
+        by_launch.sort_by_key(|work| work.launched_by_ns());
+        let time = TimeBefore::new(by_launch.iter().map(|work| work.span().duration_ns()));
+        let launches: Vec<_> = by_launch
+            .into_iter()
             .map(|work| (work.launched_by_ns(), work.kernel))
             .collect();
-        launches.sort_by_key(|&(ns, _)| ns);
         let from_ns = launches.first().map_or(0, |&(ns, _)| ns);
         let mut ranges = vec![Fit::default(); self.range_series.len()];
         self.ranges.for_each(|mark| {
@@ -264,7 +266,7 @@ impl Marks {
             // What repeats within a single step are its layers.
             return Ok((ranges[series].count > 1).then_some(Boundary::Range(series as u64)));
         }
-        if let Some((series, is_called_step)) = self.outermost_range(&ranges, &launches) {
+        if let Some((series, is_called_step)) = self.outermost_range(&ranges, &launches, &time) {
             // A range around each layer leaves out the kernels that a token has besides.
             let fit = &ranges[series];
             let outside = fit.reach.len().saturating_sub(fit.inside);
@@ -291,7 +293,7 @@ impl Marks {
             }
         })?;
         let of_all = |kernels: usize| share(kernels as u64, sample.len() as u64);
-        if all.count >= LEAST_STEPS && of_all(all.reach.len()) >= LEAST_OF_ALL {
+        if all.count >= LEAST_STEPS && time.share([all.reach.clone()]) >= LEAST_OF_ALL {
             // Where a step launches several graphs, its first one marks it.
             let lasts = |fit: &Fit| {
                 let reach = fit.reach.len() * fit.count / (fit.count - 1);
@@ -313,16 +315,19 @@ impl Marks {
     }
 
     /// Also whether its name says that it is a step. Such a one wins over an epoch around it.
-    fn outermost_range(&self, fits: &[Fit], launches: &[(u64, u32)]) -> Option<(usize, bool)> {
+    fn outermost_range(
+        &self,
+        fits: &[Fit],
+        launches: &[(u64, u32)],
+        time: &TimeBefore,
+    ) -> Option<(usize, bool)> {
         let candidate = |(series, (fit, pattern)): (usize, (&Fit, &String))| {
             let pattern = pattern.to_lowercase();
             let is_called_step = STEP_WORDS.iter().any(|word| pattern.contains(word));
-            let holds =
-                |least: f64, kernels: usize| share(fit.inside as u64, kernels as u64) >= least;
             let fits = fit.count >= LEAST_STEPS
                 && fit.overlapping <= fit.count / 10
-                && holds(LEAST_INSIDE, fit.reach.len())
-                && holds(LEAST_OF_ALL, launches.len())
+                && share(fit.inside as u64, fit.reach.len() as u64) >= LEAST_INSIDE
+                && time.share([fit.reach.clone()]) >= LEAST_OF_ALL
                 && (is_called_step || are_alike(&fit.latest, 0.5, |index| launches[index].1));
             fits.then_some((!is_called_step, fit.count, Reverse(fit.inside), series))
         };

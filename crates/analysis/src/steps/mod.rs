@@ -22,6 +22,7 @@ pub(crate) use marks::{MarkCollector, pattern};
 use serde::Serialize;
 use tracker::Tracker;
 
+use crate::words::share;
 use crate::work::{Work, WorkLog};
 
 /// What marks a step is chosen from so many of the last kernels.
@@ -209,6 +210,33 @@ pub(crate) fn find(
     }))
 }
 
+/// The time of the kernels before each position in a list, and at the end that of all.
+struct TimeBefore(Vec<u64>);
+
+impl TimeBefore {
+    fn new(durations: impl Iterator<Item = u64>) -> Self {
+        let mut sum_ns = 0_u64;
+        let sums = durations.map(|ns| {
+            sum_ns = sum_ns.saturating_add(ns);
+            sum_ns
+        });
+        Self(std::iter::once(0).chain(sums).collect())
+    }
+
+    /// The share of the list that these parts hold, by number or by time, whichever is more.
+    /// Loading a model can take more kernels than all the steps after it.
+    fn share(&self, parts: impl IntoIterator<Item = Range<usize>>) -> f64 {
+        let all = self.0.len() - 1;
+        let (kernels, ns) = parts.into_iter().fold((0, 0), |(kernels, ns), part| {
+            (
+                kernels + part.len(),
+                ns + self.0[part.end] - self.0[part.start],
+            )
+        });
+        share(kernels as u64, all as u64).max(share(ns, self.0[all]))
+    }
+}
+
 /// How much two lists have in common, whatever their order: from 0 to 1.
 fn likeness<T: Ord>(a: impl Iterator<Item = T>, b: impl Iterator<Item = T>) -> f64 {
     let (mut a, mut b): (Vec<T>, Vec<T>) = (a.collect(), b.collect());
@@ -220,7 +248,7 @@ fn likeness<T: Ord>(a: impl Iterator<Item = T>, b: impl Iterator<Item = T>) -> f
         rest.next_if_eq(item).is_some()
     };
     let common = a.iter().filter(is_in_both).count();
-    crate::words::share(common as u64, a.len().max(b.len()) as u64)
+    share(common as u64, a.len().max(b.len()) as u64)
 }
 
 /// Whether most neighbours among the last of these parts of a list are at least so much alike.

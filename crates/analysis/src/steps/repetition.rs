@@ -9,11 +9,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::are_alike;
+use super::{TimeBefore, are_alike};
 use crate::durations::median;
 use crate::work::Work;
 
-/// The share of all kernels that the regular steps must hold.
+/// The share of all kernels, or of their time, that the regular steps must hold.
 const LEAST_OF_ALL: f64 = 0.3;
 /// The share of their pairs that two steps in a row must have in common.
 const LEAST_LIKENESS: f64 = 0.75;
@@ -54,26 +54,26 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn new(pair: Pair, positions: Vec<u32>, kernels: usize) -> Option<Self> {
+    fn new(pair: Pair, positions: Vec<u32>, time: &TimeBefore) -> Option<Self> {
         let distances = || positions.windows(2).map(|two| (two[1] - two[0]) as usize);
         let mut sorted: Vec<_> = distances().collect();
         let middle = sorted.len().checked_sub(1)? / 2;
         let length = *sorted.select_nth_unstable(middle).1;
-        let within = |tolerance| {
-            distances()
-                .filter(|distance| distance.abs_diff(length) <= tolerance)
-                .count()
-        };
         // A few distances can be roughly equal by chance, so they must be nearly exactly so.
-        let regular = within(if sorted.len() >= 8 {
-            length / 4
-        } else {
-            length / 50
-        });
+        let tolerance = length / if sorted.len() >= 8 { 4 } else { 50 };
+        let regular_cycles = || {
+            let cycles = positions
+                .windows(2)
+                .map(|two| two[0] as usize..two[1] as usize);
+            cycles.filter(|cycle| cycle.len().abs_diff(length) <= tolerance)
+        };
+        let regular = regular_cycles().count();
+        // The last step has no pair after it, and so is no cycle.
+        let share = || time.share(regular_cycles()) * (regular + 1) as f64 / regular as f64;
         let is_regular = length >= 2
             && regular >= if length >= 16 { 2 } else { 3 }
             && 10 * regular >= 6 * sorted.len()
-            && ((regular + 1) * length) as f64 >= LEAST_OF_ALL * kernels as f64;
+            && share() >= LEAST_OF_ALL;
         is_regular.then_some(Self {
             pair,
             positions,
@@ -157,7 +157,8 @@ pub(super) fn find(sample: &[Work]) -> Option<Period> {
     for (position, &pair) in (0..).zip(&pairs) {
         positions.entry(pair).or_default().push(position);
     }
-    let candidate = |(pair, positions)| Candidate::new(pair, positions, sample.len());
+    let time = TimeBefore::new(sample.iter().map(|work| work.span().duration_ns()));
+    let candidate = |(pair, positions)| Candidate::new(pair, positions, &time);
     let mut candidates: Vec<_> = positions.into_iter().filter_map(candidate).collect();
     candidates.sort_unstable_by_key(|candidate| (Reverse(candidate.length), candidate.pair));
 

@@ -68,6 +68,15 @@ fn the_step_is_the_token_and_not_the_layer() {
 }
 
 #[test]
+fn a_few_long_steps_are_found_after_many_short_kernels_that_load_the_model() {
+    let run = script(|script| {
+        script.repeat(5000, |script| script.run(kernel("load", US)));
+        script.repeat(10, token);
+    });
+    assert_eq!(found(&run), Some((StepSource::Repetition, 10)));
+}
+
+#[test]
 fn steps_that_differ_a_little_are_still_the_steps() {
     let with_extras = |mut is_extra: Box<dyn FnMut(usize) -> bool>,
                        extras: &'static [&'static str]| {

@@ -53,6 +53,23 @@ fn a_v1_database_needs_only_the_columns_that_every_release_has() {
 }
 
 #[test]
+fn a_v1_database_from_between_the_layouts_has_plain_names_and_no_lanes() {
+    let file = database(
+        "CREATE TABLE A ([Index], KernelName);
+        CREATE TABLE rocTX (BeginNs, EndNs, pid, tid, Name, [Index]);
+        INSERT INTO rocTX VALUES (90, 200, 0, 70, 'solve', 0);
+        CREATE TABLE HIP (BeginNs, EndNs, pid, tid, Name, args, [Index]);
+        INSERT INTO HIP VALUES (91, 95, 2, 70, 'hipLaunchKernel', '( )', 1);
+        CREATE TABLE OPS (BeginNs, EndNs, [dev-id], [queue-id], Name, pid, tid, [Index], [proc-id]);
+        INSERT INTO OPS VALUES (100, 150, 0, 0, 'relax(float*)', 6, 1, 1, 70);",
+    );
+    let (trace, _) = load(&[file]);
+    assert_eq!((trace.len(), kernel_time(&trace)), (1, (1, 50)));
+    let name = trace[0].catalog.kernel_name(trace[0].kernels()[0]);
+    assert_eq!((name, trace[0].regions().len()), ("relax(float*)", 2));
+}
+
+#[test]
 fn no_error_shows_sql() {
     let error = refusal(database(&format!("{OLD_V1} CREATE TABLE HIP (BeginNs)")).path());
     assert!(
@@ -109,10 +126,7 @@ fn a_dispatch_that_lost_one_of_its_times_is_untimed() {
         let file = format!("{KERNELS}KERNEL_DISPATCH,Agent 1,100,3,step,{times}\n");
         let (trace, warnings) = load(&[directory_with(&[("a.csv", file)])]);
         assert_eq!(kernel_time(&trace), (3, 100_000));
-        assert_eq!(
-            warnings.contains("1 dispatches have 0 for one"),
-            times != "0,0"
-        );
+        assert_eq!(warnings.contains("count as untimed: 1"), times != "0,0");
     }
 }
 

@@ -46,7 +46,7 @@ pub fn allows_namespaces(flags: &str) -> bool {
 }
 
 impl Bed {
-    pub fn test(rocm: Rocm, test: fn(&Self)) {
+    pub fn test(rocm: Rocm, test: impl FnOnce(&Self)) {
         if !rocm.exists() {
             return skip(&format!(
                 "no ROCm in {}; ci/test.sh installs it",

@@ -35,10 +35,16 @@ impl Line {
     /// and their times must be in order.
     #[track_caller]
     pub fn all(text: &str) -> Vec<Self> {
+        Self::every(1, text)
+    }
+
+    /// The same for a program that records only the last of every `stride` kernels.
+    #[track_caller]
+    pub fn every(stride: u64, text: &str) -> Vec<Self> {
         let lines = text.lines().filter(|line| line.contains("dispatch["));
         let mut lines: Vec<_> = lines.map(Self::parse).collect();
         lines.sort_by_key(|line| line.index);
-        for (index, line) in (0..).zip(&lines) {
+        for (index, line) in (stride - 1..).step_by(stride as usize).zip(&lines) {
             assert_eq!(line.index, index, "an index is missing or repeated");
             let times = [1, line.dispatch, line.begin, line.end, line.complete];
             assert!(times.is_sorted(), "times out of order: {line:?}");

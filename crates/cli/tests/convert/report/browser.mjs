@@ -122,7 +122,7 @@ async function nothingSticksOutOfANarrowWindow() {
 
 async function theTableSortsAndSearches() {
   assert.deepEqual((await kernels()).slice(0, 2), ["solve<double>", "blur"]);
-  await page.locator("#kernels th button", { hasText: "Calls" }).press("Enter");
+  await page.locator("#kernels th button", { hasText: "Calls" }).first().press("Enter");
   assert.deepEqual((await kernels()).slice(0, 2), ["blur", "solve<double>"]);
   await press("Space");
   assert.deepEqual((await kernels()).slice(-2), ["solve<double>", "blur"]);

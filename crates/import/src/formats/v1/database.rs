@@ -1,4 +1,4 @@
-//! rocprof v1's database, in the layout of ROCm 2.9 (kernels in `A`) or a later one (in `KERN`).
+//! rocprof v1's database, in an older layout (kernels in `A`) or a later one (in `KERN`).
 
 use rusqlite::Row as SqlRow;
 use rusqlite::types::ValueRef;
@@ -129,11 +129,17 @@ impl LogReader<'_> {
         })
     }
 
+    /// In the oldest layout an operation's name ends in its id. That went when `proc-id` came.
+    fn is_index_the_id(&self) -> bool {
+        let has_process = |table| has_column(self.database, table, "proc-id");
+        !self.is_old || has_process("OPS") || has_process("COPY")
+    }
+
     fn calls(&mut self, table: &str) -> Result<()> {
         let (is_old, is_hsa) = (self.is_old, table == "HSA");
         // Copies that count from 0 are matched to their calls by order, not by id.
         let is_counted = is_hsa && self.log.copies().iter().any(|copy| copy.id == 0);
-        let has_ids = !is_old && !is_counted;
+        let has_ids = self.is_index_the_id() && !is_counted;
         let columns = "BeginNs, EndNs, pid, tid, Name, args, [Index]";
         // These rows stand for the dispatches.
         let query = (columns, table, "WHERE Name IS NOT 'hsa_dispatch'");
@@ -153,17 +159,17 @@ impl LogReader<'_> {
     }
 
     fn operations(&mut self, table: &str) -> Result<()> {
-        let is_old = self.is_old;
+        let (is_old, is_index_the_id) = (self.is_old, self.is_index_the_id());
         let columns = "BeginNs, EndNs, [dev-id], [queue-id], Name, pid, [Index]";
         let query = (columns, table, "WHERE [dev-id] IS NOT NULL");
         self.each(query, |log, row| {
             let name = text(row, 4)?;
-            let (name, id, pid) = if is_old {
-                last_number(&name).map(|(name, id)| (name, id, None))
+            let (name, id) = if is_index_the_id {
+                (&*name, row.get(6)?)
             } else {
-                Some((&*name, row.get(6)?, Some(row.get(5)?)))
-            }
-            .ok_or("its Name does not end in an id")?;
+                last_number(&name).ok_or("its Name does not end in an id")?
+            };
+            let pid = (!is_old).then_some(row.get(5)?);
             log.add_operation(&OperationLine {
                 span: span(row)?,
                 device: row.get(2)?,
