@@ -64,7 +64,10 @@ async function opacityAt(fraction, y) {
   const read = ([fraction, y]) => {
     const canvas = document.getElementById("slices");
     const x = 156 + fraction * (canvas.width - 156);
-    const { data } = canvas.getContext("2d").getImageData(x - 2, y, 5, 1);
+    // The browser warns of repeated reading from the page's own canvas.
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const { data } = copy.getImageData(x - 2, y, 5, 1);
     // The median, since a line of the grid may lie there.
     return data.filter((_, at) => at % 4 === 3).sort()[2] / 255;
   };

@@ -228,7 +228,9 @@ fn training_rank(rank: u32) -> Encoder {
         ..Default::default()
     };
     let wait_ns = |step| if (rank, step) == (1, 20) { 300 * MS } else { 0 };
-    let loads = (0..2000).map(|_| (0, 99_700, 300));
+    // The first starts the timeline, and the last ends at 200 ms.
+    let gaps = [0, 2 * 99_700].into_iter().chain([99_700; 1998]);
+    let loads = gaps.map(|gap_ns| (0, gap_ns, 300));
     let steps = (0..30).flat_map(|step| [(1, 1000, 6 * MS), (2, wait_ns(step), 4 * MS - 1000)]);
     let mut encoder = capture_of(process, &names, loads.chain(steps), |dispatch| {
         dispatch.submit_ns = dispatch.begin_ns;
