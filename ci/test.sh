@@ -20,6 +20,8 @@ need_tools() {
     need mpicc libopenmpi-dev
     need npm npm
     need chromium chromium
+    need tmux tmux
+    need promtool prometheus
     need_python
     need clang-19 clang-19
     need ld.lld-19 lld-19

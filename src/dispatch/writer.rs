@@ -219,6 +219,7 @@ impl Worker<'_> {
                 }
                 Err(RecvTimeoutError::Disconnected) => return,
             }
+            self.output.between_batches(self.recorder);
             self.recorder.keep_journal_locked();
         }
     }
@@ -248,6 +249,7 @@ impl Worker<'_> {
                 }
             }
             pool.give_back(part.iter().map(|finished| finished.context));
+            self.output.between_batches(self.recorder);
             self.shared.note_progress();
         }
     }

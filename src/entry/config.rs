@@ -46,11 +46,24 @@ impl Config {
             size => SizeLimit::parse(size)
                 .map_err(|cause| format!("{} is {size:?}: {cause}", env::MAX_SIZE))?,
         };
+        let keep = match text(env::KEEP).trim() {
+            "" => None,
+            _ if max_size > 0 => {
+                return Err(format!("set {} or {}, not both", env::KEEP, env::MAX_SIZE));
+            }
+            _ if !matches!(destination, Destination::Capture(_)) => {
+                return Err(format!("{} needs {}", env::KEEP, env::OUTPUT_DIR));
+            }
+            keep => Some(
+                (keep.parse()).map_err(|cause| format!("{} is {keep:?}: {cause}", env::KEEP))?,
+            ),
+        };
         Ok(Self {
             output: recorder::Settings {
                 destination,
                 run_id: text(env::RUN_ID),
                 max_size,
+                keep,
             },
             counters: variable(env::PMC).map(|_| (text(env::PMC), text(env::PMC_FILTER))),
             turn_timeout_ms,

@@ -4,6 +4,7 @@
 //! runs on. Other records wait for the next write, since later dispatches refer to them.
 //!
 //! Once the file is as large as it may be, its totals are overwritten in place instead of appended.
+//! A flight recorder's file is replaced by a new segment instead.
 
 use std::fs;
 use std::io;
@@ -11,6 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use hsaprof_capture::files::create_numbered;
+use hsaprof_capture::flight::{Keep, Rotation};
 use hsaprof_capture::tracing::Event;
 use hsaprof_capture::{
     CounterValues, Counts, Dispatch, EXTENSION, Encoder, End, Process, Record, SizeLimit,
@@ -20,6 +22,9 @@ use hsaprof_capture::{
 use super::Output;
 use crate::record::recorder::{Loss, Recorder};
 use crate::sys::os::{OwnFile, now_ns, quietly, say};
+
+/// During a pause only the counts change, and the journal has those.
+const PAUSED_WRITE_NS: u64 = 1_000_000_000;
 
 pub struct CaptureFile {
     file: OwnFile,
@@ -44,6 +49,8 @@ pub struct CaptureFile {
     tail: Option<Tail>,
     /// Whether the next dispatch has its counters in the encoder.
     is_counted: bool,
+    written_ns: u64,
+    rotation: Option<Rotation>,
 }
 
 #[derive(Default)]
@@ -107,6 +114,8 @@ impl CaptureFile {
             refused_events: 0,
             tail: None,
             is_counted: false,
+            written_ns: 0,
+            rotation: None,
         })
     }
 
@@ -115,7 +124,8 @@ impl CaptureFile {
     }
 
     /// Writes the first record at once: it leads readers to the journal.
-    pub fn begin(&mut self, process: Process) {
+    pub fn begin(&mut self, process: Process, keep: Option<Keep>) {
+        self.rotation = keep.map(|keep| Rotation::new(keep, self.path(), &process));
         self.record(process.into());
         self.write();
     }
@@ -125,6 +135,9 @@ impl CaptureFile {
     }
 
     fn keep(&mut self, record: Record) {
+        if let Some(rotation) = &mut self.rotation {
+            rotation.record(&record);
+        }
         self.encoder.record(&record);
         self.records.push(record);
     }
@@ -153,6 +166,9 @@ impl CaptureFile {
             self.records.clear();
             return true;
         };
+        if let Some(rotation) = &mut self.rotation {
+            rotation.note_failed_write();
+        }
         // Part of it may be in the file, and would then be counted twice.
         self.truncate(self.length);
         self.records
@@ -181,6 +197,30 @@ impl CaptureFile {
 
     fn truncate(&mut self, length: u64) {
         let _ = self.file.get().and_then(|file| file.set_len(length));
+    }
+
+    fn rotate(&mut self, recorder: &Recorder) -> io::Result<()> {
+        let Some(rotation) = &mut self.rotation else {
+            return Ok(());
+        };
+        // If the process dies now, its journal shows that no segment has followed.
+        self.encoder.record(&Record::End(End {
+            continues: true,
+            ..end_now()
+        }));
+        let ending = self.encoder.finish();
+        let length = self.length + ending.len() as u64;
+        let _ = (self.file.get()).and_then(|file| file.write_all_at(ending, self.length));
+        self.encoder.clear();
+        let rotated = rotation.rotate(length, self.counts, now_ns());
+        if rotation.exceeds_size() {
+            let text = "the capture outgrows the size of --keep, because every segment repeats the \
+                        names of the kernels; give it more";
+            recorder.notice(text.into());
+        }
+        let (file, length) = rotated.inspect_err(|_| self.truncate(self.length))?;
+        (self.file, self.length) = (OwnFile::new(file, self.path().into())?, length);
+        Ok(())
     }
 
     /// The counts with which a capture ends: what it does not hold was filtered or dropped.
@@ -220,7 +260,7 @@ impl CaptureFile {
                 self.truncate(self.length);
                 self.length = body_end;
             }
-            self.counts = counts;
+            (self.counts, self.written_ns) = (counts, now_ns());
             self.written.finished += added.finished;
             self.written.unfinished += added.unfinished;
         } else {
@@ -265,6 +305,9 @@ impl Output for CaptureFile {
         if self.limit.admits(self.size() + text) {
             self.encoder.event(event);
             self.added.events += 1;
+            if let Some(rotation) = &mut self.rotation {
+                rotation.event(event);
+            }
         } else {
             self.refused_events += 1;
         }
@@ -280,10 +323,31 @@ impl Output for CaptureFile {
         }
         self.encoder.dispatch(dispatch);
         self.added.count(dispatch);
+        if let Some(rotation) = &mut self.rotation {
+            rotation.dispatch(dispatch);
+        }
     }
 
     fn dispatches_per_write(&self) -> usize {
-        8192
+        // One write must not take a small segment far past its size.
+        let bytes = self.rotation.as_ref().map(Rotation::segment_bytes);
+        (bytes.unwrap_or(u64::MAX) / 48).min(8192) as usize
+    }
+
+    fn between_batches(&mut self, recorder: &Recorder) {
+        let is_due = |rotation: &mut Rotation| rotation.is_due(self.length, now_ns());
+        if self.is_closed_for_now || !self.rotation.as_mut().is_some_and(is_due) {
+            return;
+        }
+        self.flush(recorder);
+        // Records that could not be written would be in the new segment twice.
+        if self.records.is_empty()
+            && let Err(error) = quietly(|| self.rotate(recorder))
+        {
+            recorder.notice(format!(
+                "the capture outgrew --keep for a time, since no new segment could be made: {error}"
+            ));
+        }
     }
 
     fn flush(&mut self, recorder: &Recorder) {
@@ -295,7 +359,10 @@ impl Output for CaptureFile {
             seen: recorder.seen(),
             unseen_packets: recorder.unseen_packets(),
         };
-        if counts != self.counts
+        let has_only_filtered = counts.filtered != self.counts.filtered
+            && now_ns() - self.written_ns < PAUSED_WRITE_NS
+            && (counts.recorded, counts.dropped) == (self.counts.recorded, self.counts.dropped);
+        if (counts != self.counts && !has_only_filtered)
             || !self.records.is_empty()
             || self.tail.as_ref().is_some_and(|tail| tail.is_stale)
             || self.added.unfinished + self.added.events > 0

@@ -32,6 +32,9 @@ pub trait Output: Send {
     /// Hands what was added to the operating system. Dispatches that it refuses count as dropped.
     fn flush(&mut self, recorder: &Recorder);
 
+    /// All that was written has left the journal, so a new segment may begin here.
+    fn between_batches(&mut self, _: &Recorder) {}
+
     /// Flushes, and marks that the first `seen` dispatches are all accounted for.
     fn close(&mut self, recorder: &Recorder, seen: u64);
 

@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
+use hsaprof_capture::flight::Keep;
+use hsaprof_capture::flight::control::Request;
 use hsaprof_capture::journal::Header;
 use hsaprof_capture::{CapturePath, Notice, Process, Record, Uncounted, env};
 use parking_lot::Mutex;
@@ -75,11 +77,21 @@ pub struct Settings {
     pub run_id: String,
     /// Of a capture, or 0.
     pub max_size: u64,
+    pub keep: Option<Keep>,
+}
+
+/// The words of the journal's header through which `hsaprof ctl` steers the process.
+pub struct Control {
+    pub request: &'static AtomicU64,
+    pub answer: &'static AtomicU64,
+    pub is_shut_down: &'static AtomicU64,
+    pub pause_reasons: &'static AtomicU64,
 }
 
 pub struct Recorder {
     /// The counts are in the journal's header, if there is one.
     pub dispatch_ids: DispatchIds,
+    pub control: Control,
     dropped: &'static AtomicU64,
     filtered: &'static AtomicU64,
     dropped_events: &'static AtomicU64,
@@ -117,7 +129,7 @@ impl Recorder {
     ) -> Result<Self, String> {
         let mut process = describe_process(settings, runtime, rocm_version);
         let mut state = State::default();
-        let mut no_journal = None;
+        let (mut no_journal, mut request) = (None, None);
         let output: Box<dyn Output> = match &settings.destination {
             Destination::LinesOnStdout => Box::new(Lines::new(process, None)),
             Destination::LinesFile(directory) => Box::new(Lines::new(process, Some(directory))),
@@ -127,7 +139,9 @@ impl Recorder {
                     Ok(journal) => state.journal = Some(journal),
                     Err(error) => no_journal = Some(error),
                 }
-                capture.begin(process);
+                capture.begin(process.clone(), settings.keep);
+                // From here on `ctl` finds the process, so no request falls between the two ways.
+                request = Request::left_for(directory, &process);
                 Box::new(capture)
             }
         };
@@ -137,6 +151,12 @@ impl Recorder {
         };
         let recorder = Self {
             dispatch_ids: DispatchIds(&header[offset_of!(Header, seen) / 8]),
+            control: Control {
+                request: &header[offset_of!(Header, request) / 8],
+                answer: &header[offset_of!(Header, answer) / 8],
+                is_shut_down: &header[offset_of!(Header, is_shut_down) / 8],
+                pause_reasons: &header[offset_of!(Header, pause_reasons) / 8],
+            },
             dropped: &header[offset_of!(Header, dropped) / 8],
             filtered: &header[offset_of!(Header, filtered) / 8],
             dropped_events: &header[offset_of!(Header, dropped_events) / 8],
@@ -152,6 +172,9 @@ impl Recorder {
             output: Mutex::new(output),
             state: Mutex::new(state),
         };
+        if let Some(Request(request)) = request {
+            let _ = (recorder.control.request).compare_exchange(0, request, Relaxed, Relaxed);
+        }
         if let Some(error) = no_journal {
             recorder.notice(journal_trouble(&error));
         }

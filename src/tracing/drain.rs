@@ -6,7 +6,7 @@ use hsaprof_capture::tracing::{Call, Domain, Event, Marker, Totals};
 
 use super::ranges::{Edge, Ranges};
 use super::ring::{Entry, Time, kind};
-use super::{TRACER, hip, hsa, install, lock, lose};
+use super::{TRACER, hip, hsa, install, lock, lose, pause};
 use crate::dispatch::{Ending, Events};
 use crate::record::Output;
 use crate::record::recorder::Recorder;
@@ -38,6 +38,7 @@ impl Events for Source {
         ending: Option<Ending>,
         on_progress: &dyn Fn(),
     ) {
+        pause::answer(&recorder.control, ending.is_some());
         let Some(tracer) = TRACER.get() else { return };
         // Only the holder of the output takes it.
         let drain = &mut *tracer.drain.lock();

@@ -64,6 +64,9 @@ pub fn settings() -> &'static (Settings, u64) {
         if settings.selected_regions {
             pause::set(Reason::Program, true);
         }
+        if settings.paused {
+            pause::set(Reason::Outside, true);
+        }
         if !settings.periods.is_empty() {
             pause::follow(&settings.periods, origin_ns);
         }
@@ -89,6 +92,7 @@ pub unsafe fn install(
     mut functions: Functions,
 ) -> Functions {
     let (settings, origin_ns) = settings();
+    pause::answer(&session.recorder.control, false);
     if !settings.periods.is_empty()
         && let Err(error) = pause::start_timer(&settings.periods, *origin_ns)
     {

@@ -1,19 +1,24 @@
-//! Pausing. Collection runs unless the program or the schedule has paused it.
+//! Pausing. Collection runs unless the program, the schedule or `hsaprof ctl` has paused it.
 
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::time::Duration;
 
+use hsaprof_capture::flight::control::{self, Request};
 use hsaprof_capture::tracing::{Event, Pause, Period};
 
 use super::{emit, lock, tracer};
 use crate::dispatch::Session;
+use crate::record::recorder::Control;
 use crate::sys::mode;
 use crate::sys::os::{now_ns, spawn};
 
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub enum Reason {
-    Program = 1,
-    Schedule = 2,
+    Program = control::PAUSED_BY_PROGRAM,
+    Schedule = control::PAUSED_BY_SCHEDULE,
+    Outside = control::PAUSED_FROM_OUTSIDE,
 }
 
 /// It outlasts a `fork`, and changes only under the lock of the [`State`].
@@ -71,6 +76,18 @@ pub fn set(reason: Reason, is_paused: bool) {
             .take()
             .inspect(|&start_ns| emit(until_now(start_ns)));
     }
+}
+
+/// Carries out the newest request of `hsaprof ctl`, and tells it how things stand.
+pub fn answer(control: &Control, is_shut_down: bool) {
+    control.is_shut_down.store(is_shut_down.into(), SeqCst);
+    let request = control.request.load(SeqCst);
+    if request != control.answer.load(Relaxed) {
+        set(Reason::Outside, Request(request).pauses());
+    }
+    let reasons = SWITCH.reasons.load(Relaxed);
+    control.pause_reasons.store(reasons.into(), Relaxed);
+    control.answer.store(request, Release);
 }
 
 impl State {

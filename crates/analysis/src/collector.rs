@@ -10,6 +10,7 @@ use hsaprof_model::{
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+use crate::aged_out::AgedOutKernels;
 use crate::counters::{CounterStats, is_never_zero};
 use crate::durations::{Tally, TimeStats};
 use crate::findings::{self, EndedProcess, FindingKind, GpuProfile, GpuProfiler};
@@ -69,6 +70,7 @@ pub struct Collector {
     incomplete: bool,
     tracing: TracingTables,
     groups: Groups,
+    aged_out: AgedOutKernels,
     ranks: Ranks,
     steps: StepCollector,
     profiles: Vec<GpuProfile>,
@@ -183,6 +185,8 @@ impl Sink for Collector {
         let kernels = std::mem::take(&mut process.kernels);
         self.follow_the_work(catalog, outcome, process, &kernels)?;
         self.stats.table.absorb(kernels, catalog);
+        self.aged_out
+            .add_process(&mut self.stats.table, catalog, outcome);
         Ok(())
     }
 }
@@ -262,6 +266,7 @@ impl Collector {
         let dispatches = rows
             .map(|calls| calls.durations.calls())
             .fold(0, u64::saturating_add);
+        let aged_out = outcome.aged_out_calls();
         let counts = [
             (&mut stats.processes, 1),
             (
@@ -274,7 +279,8 @@ impl Collector {
                 &mut stats.seen,
                 outcome.seen(dispatches.saturating_add(process.unfinished.len() as u64)),
             ),
-            (&mut stats.dispatches, dispatches),
+            (&mut stats.dispatches, dispatches.saturating_add(aged_out)),
+            (&mut stats.aged_out, aged_out),
             (&mut stats.dropped, outcome.dropped),
             (&mut stats.filtered, outcome.filtered),
             (&mut stats.missing, outcome.missing),
@@ -337,8 +343,8 @@ impl Collector {
             .rows
             .values()
             .any(|calls| !calls.counters.is_empty());
-        let lacks_dispatches =
-            outcome.may_lack_dispatches() || (outcome.filtered > 0 && !log.has_pauses());
+        let lacks_dispatches = outcome.may_lack_dispatches()
+            || (outcome.filtered > outcome.filtered_earlier && !log.has_pauses());
         let limits = [
             (
                 lacks_dispatches,
@@ -367,7 +373,7 @@ impl Collector {
             host: &process.host,
             steps: found.as_ref(),
             has_true_gaps: !has_counters && !lacks_dispatches && !options.has_only_some_kernels,
-            has_start_up: !options.starts_late,
+            has_start_up: !options.starts_late && !outcome.starts_late,
         };
 
         // A GPU whose kernels have no times can still have the counters for those of another pass.
@@ -415,7 +421,8 @@ impl Collector {
     pub fn finish(mut self, context: &Context) -> Stats {
         let (table, jobs) = (&self.stats.table, self.ranks.jobs());
         let names = KernelNames::new(table.names());
-        let compares_ranks = !JobStats::differ_in_size(&jobs);
+        // The records that each rank has kept begin at another time.
+        let compares_ranks = !JobStats::differ_in_size(&jobs) && self.stats.aged_out == 0;
         let spread = |kernel| self.ranks.spread(kernel).filter(|_| compares_ranks);
         let summarise = |(kernel, rows): (u32, Vec<(_, &Calls)>)| {
             let mut all = Calls::default();
@@ -431,6 +438,7 @@ impl Collector {
             }
         };
         let mut kernels: Vec<_> = table.by_kernel().map(summarise).collect();
+        self.aged_out.add_to(&mut kernels, table, &names);
         kernels.sort_by(|a, b| TimeStats::order(&a.times, &b.times));
 
         let mut limits: Vec<_> = self.limits.into_iter().collect();

@@ -168,7 +168,7 @@ impl KernelTable {
         self.rows().map(of_row).fold(0, u64::wrapping_add)
     }
 
-    fn index_of(&mut self, name: &str) -> u32 {
+    pub(crate) fn index_of(&mut self, name: &str) -> u32 {
         let known = self.names.get_index_of(name);
         let name = if self.names.len() < MOST_NAMES {
             name

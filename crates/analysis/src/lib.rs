@@ -3,6 +3,7 @@
 //! A [`Collector`] is the one sink, and gives [`Stats`]. Showing those is `hsaprof-render`'s job.
 //! None of this enters the profiled process.
 
+mod aged_out;
 mod category;
 mod collector;
 mod counters;

@@ -36,6 +36,8 @@ pub struct Stats {
     pub dispatches: u64,
     /// Those of `dispatches` that the input has no times for, as in many counter runs.
     pub untimed: u64,
+    /// Those of `dispatches` that a flight recorder has kept only in the totals of `kernels`.
+    pub aged_out: u64,
     pub dropped: u64,
     /// Submitted while collection was paused.
     pub filtered: u64,

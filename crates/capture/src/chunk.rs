@@ -1,7 +1,8 @@
 //! The framing of a capture: a file header, then chunks that each stand alone under a checksum.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use crate::Error;
@@ -108,6 +109,37 @@ impl Chunks {
         Ok(chunks)
     }
 
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Also finds what has been written since the end was seen.
+    pub(crate) fn continue_at(&mut self, offset: u64) {
+        self.buffer = Vec::new();
+        (self.cursor, self.offset, self.ended) = (0, offset, false);
+    }
+
+    pub(crate) fn header_at(&self, offset: u64) -> Option<[u8; CHUNK_HEADER_BYTES]> {
+        let mut header = [0; CHUNK_HEADER_BYTES];
+        self.file.read_exact_at(&mut header, offset).ok()?;
+        Some(header)
+    }
+
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        let file = self.file.metadata().ok()?;
+        Some((file.dev(), file.ino()))
+    }
+
+    /// False once another file has taken `path`, or none has it.
+    pub(crate) fn is_at(&self, path: &Path) -> bool {
+        let there = path.metadata().ok();
+        self.identity() == there.map(|file| (file.dev(), file.ino()))
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.file.metadata().map_or(0, |file| file.len())
+    }
+
     pub(crate) fn next(&mut self) -> io::Result<Piece<'_>> {
         let offset = self.offset;
         loop {
@@ -138,6 +170,8 @@ impl Chunks {
             self.buffer.drain(..self.cursor);
             self.cursor = 0;
             let wanted = bytes.max(1 << 16);
+            let unread = self.offset + self.buffer.len() as u64;
+            self.file.seek(SeekFrom::Start(unread))?;
             let mut more = (&self.file).take(wanted as u64);
             self.ended = more.read_to_end(&mut self.buffer)? < wanted;
         }

@@ -24,12 +24,30 @@ pub(crate) enum Malformed {
     Overrun,
 }
 
-pub(crate) fn decode(mut payload: &[u8], mut visit: impl FnMut(Item)) -> Result<(), Malformed> {
+/// The dispatches of one run were collected well within this time.
+const RUN_NS: u64 = 2_000_000_000;
+
+pub(crate) fn decode(payload: &[u8], visit: impl FnMut(Item)) -> Result<(), Malformed> {
+    decode_since(payload, 0, visit)
+}
+
+/// Leaves out the runs of dispatches that ended long before `since_ns`.
+pub(crate) fn decode_since(
+    mut payload: &[u8],
+    since_ns: u64,
+    mut visit: impl FnMut(Item),
+) -> Result<(), Malformed> {
     while !payload.is_empty() {
         let kind = decode_varint(&mut payload)?;
         let length = decode_varint(&mut payload)? as usize;
         let mut body = payload.split_off(..length).ok_or(Malformed::Overrun)?;
         if kind == DISPATCHES {
+            if since_ns > RUN_NS && !body.is_empty() {
+                let first = Predictor::default().decode(&mut { body })?;
+                if (1..since_ns - RUN_NS).contains(&first.complete_ns) {
+                    continue;
+                }
+            }
             let mut predictor = Predictor::default();
             while !body.is_empty() {
                 visit(Item::Dispatch(&predictor.decode(&mut body)?));

@@ -11,6 +11,10 @@ pub const RUN_ID: &str = "HSAPROF_RUN_ID";
 pub const LAUNCHER_RANK: &str = "HSAPROF_LAUNCHER_RANK";
 /// The most bytes that a capture may have, as [`crate::SizeLimit::parse`] reads them.
 pub const MAX_SIZE: &str = "HSAPROF_MAX_SIZE";
+/// Keeps only the newest records, as [`crate::flight::Keep`] is written.
+pub const KEEP: &str = "HSAPROF_KEEP";
+/// With 1, collection waits for `hsaprof ctl DIR resume`.
+pub const PAUSED: &str = "HSAPROF_PAUSED";
 /// A directory on local storage for journals.
 pub const JOURNAL_DIR: &str = "HSAPROF_JOURNAL_DIR";
 /// The counters and metrics to collect, separated by blanks or commas. They must fit one pass.

@@ -16,7 +16,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::process::{Flock, FlockType, fcntl_getlk};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
@@ -25,7 +25,7 @@ use crate::files::{check_private, user_directories, user_directory};
 use crate::{Counts, Dispatch, Process, Record, env};
 
 /// Ends with the version of the layout. A journal is read only by a release with the same one.
-pub const MAGIC: [u8; 8] = *b"\x89HSAJRN4";
+pub const MAGIC: [u8; 8] = *b"\x89HSAJRN5";
 pub const EXTENSION: &str = "journal";
 /// Mapped parts start at multiples of this, which suits every page size in use.
 pub const ALIGNMENT: u64 = 1 << 16;
@@ -40,6 +40,12 @@ pub struct Header {
     /// Of tracing. A full disk has no room for the record that says so.
     pub dropped_events: u64,
     pub unseen_packets: u64,
+    /// The last [`Request`](crate::flight::control::Request), and the last that was carried out.
+    pub request: u64,
+    pub answer: u64,
+    /// 1 while HSA is shut down, and with it the thread that looks at requests.
+    pub is_shut_down: u64,
+    pub pause_reasons: u64,
 }
 
 /// One pooled profiling context. `state` is stored after the fields that it vouches for.
@@ -91,6 +97,14 @@ pub(crate) fn read_process(file: &File) -> Option<Process> {
     process_in(chunk::payload(&bytes[..length])?)
 }
 
+/// Whether its process is alive. Taking a lock to find out would keep a launcher from recovering it.
+pub(crate) fn is_locked(file: &File) -> bool {
+    !matches!(
+        fcntl_getlk(file, &Flock::from(FlockType::ReadLock)),
+        Ok(None)
+    )
+}
+
 /// What a journal held at one moment.
 #[derive(Default)]
 pub(crate) struct Snapshot {
@@ -109,8 +123,7 @@ impl Snapshot {
     /// The journal at `path`, if there is one that this release can read.
     pub(crate) fn open(path: &Path) -> Option<Self> {
         let file = path.is_file().then(|| File::open(path))?.ok()?;
-        let owner_alive = fcntl_lock(&file, FlockOperation::NonBlockingLockShared).is_err();
-        Self::read(&file, owner_alive)
+        Self::read(&file, is_locked(&file))
     }
 
     pub(crate) fn read(mut file: &File, owner_alive: bool) -> Option<Self> {

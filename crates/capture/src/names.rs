@@ -41,6 +41,30 @@ pub fn on_one_line(name: &str) -> String {
     line
 }
 
+/// A range's `text` with `#` for each number, and without one at its end:
+/// `ProfilerStep#7` gives `ProfilerStep`.
+pub fn pattern(text: &str) -> String {
+    let mut pattern = String::new();
+    write_pattern(text, &mut pattern);
+    pattern
+}
+
+/// [`pattern`], into a buffer.
+pub fn write_pattern(text: &str, pattern: &mut String) {
+    pattern.clear();
+    for character in text.chars() {
+        if !character.is_ascii_digit() {
+            pattern.push(character);
+        } else if !pattern.ends_with('#') {
+            pattern.push('#');
+        }
+    }
+    if pattern.ends_with('#') {
+        let stem = pattern.trim_end_matches(['#', ' ', '_', '-', ':', '=', '/', '.']);
+        pattern.truncate(stem.len().max(1));
+    }
+}
+
 /// Bytes that are not UTF-8 become `\xNN`, which keeps different symbols different.
 fn text(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());

@@ -2,10 +2,12 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::chunk::{Chunks, Piece};
 use crate::decode::{Item, decode, process_in};
+use crate::flight::segments::OpenSegment;
+use crate::flight::{Segment, head_of};
 use crate::journal::Snapshot;
 use crate::tracing::Event;
 use crate::{Catalog, Counts, Dispatch, Error, Process, Record, Uncounted};
@@ -31,8 +33,13 @@ pub enum State {
 pub struct Capture {
     pub catalog: Catalog,
     pub state: State,
-    /// Dispatches that the library saw: `finished + unfinished + dropped + filtered + missing()`.
+    /// Dispatches that the library saw:
+    /// `finished + unfinished + aged_out + dropped + filtered + missing()`.
     pub seen: u64,
+    /// The first segment that was read, if that is not the process's first.
+    pub late_start: Option<Segment>,
+    /// Dispatches that are only in the totals of `late_start`.
+    pub aged_out: u64,
     /// Dispatches that were read with their times.
     pub finished: u64,
     /// Dispatches that were read without.
@@ -51,6 +58,8 @@ pub struct Capture {
     pub warnings: Vec<String>,
     /// Dispatches that were read without a correlation id.
     without_cause: u64,
+    /// Whether it ends as a segment or a snapshot does, while the process went on.
+    continues: bool,
 }
 
 impl Capture {
@@ -61,6 +70,7 @@ impl Capture {
 
     fn accounted(&self) -> u64 {
         let unrecorded = self.dropped.saturating_add(self.filtered);
+        let unrecorded = unrecorded.saturating_add(self.aged_out);
         unrecorded.saturating_add(self.finished + self.unfinished)
     }
 
@@ -72,6 +82,14 @@ impl Capture {
         self.adjusted += u64::from(dispatch.flags & Dispatch::SWAPPED != 0);
         self.without_cause += u64::from(dispatch.correlation_id == 0);
         self.seen = self.seen.max(self.accounted());
+    }
+
+    fn note_damage(&mut self, damage: String, earlier_segment: Option<&PathBuf>) {
+        self.damaged = true;
+        self.warnings.push(match earlier_segment {
+            Some(path) => format!("in its segment {}: {damage}", path.display()),
+            None => damage,
+        });
     }
 
     pub(crate) fn raise_counts(&mut self, counts: &Counts) {
@@ -90,7 +108,33 @@ pub fn read_process(path: &Path) -> Result<Option<Process>, Error> {
     })
 }
 
+/// The bytes of a capture, with those of its earlier segments.
+pub fn size_on_disk(path: &Path) -> Result<u64, Error> {
+    let segments = OpenSegment::open(path)?.with_earlier(|_| true);
+    Ok(segments.iter().map(|segment| segment.chunks.bytes()).sum())
+}
+
+/// The segments up to `path`, and the journal as it was while that was the newest.
+fn open(path: &Path) -> Result<(Vec<OpenSegment>, Option<Snapshot>), Error> {
+    const TRIES: u32 = 20;
+    let mut tries = 0;
+    loop {
+        let last = OpenSegment::open(path)?;
+        let process = last.process.as_ref().filter(|_| head_of(path).is_none());
+        let journal = process.and_then(|process| {
+            Snapshot::open(Path::new(OsStr::from_bytes(&process.journal_path)))
+                .filter(|journal| journal.capture_id == Some(process.capture_id))
+        });
+        tries += 1;
+        if last.chunks.is_at(path) || tries == TRIES {
+            return Ok((last.with_earlier(|_| true), journal));
+        }
+    }
+}
+
 /// Passes each dispatch to `visit` once, in about the order of completion. Changes no file.
+///
+/// The earlier segments that lie beside a capture are read with it.
 pub fn read(path: &Path, visit: impl FnMut(&Catalog, &Dispatch)) -> Result<Capture, Error> {
     read_traced(path, visit, |_, _| {})
 }
@@ -102,15 +146,12 @@ pub fn read_traced(
     visit_event: impl FnMut(&Catalog, &Event),
 ) -> Result<Capture, Error> {
     // The journal comes first: a dispatch leaves it only after it has reached the capture.
-    let mut journal = read_process(path)?.and_then(|process| {
-        Snapshot::open(Path::new(OsStr::from_bytes(&process.journal_path)))
-            .filter(|journal| journal.capture_id == Some(process.capture_id))
-    });
+    let (segments, mut journal) = open(path)?;
     let Scan {
         mut capture,
         torn_at,
     } = scan(
-        path,
+        segments,
         |catalog, dispatch| {
             if let Some(journal) = &mut journal {
                 journal.dispatches.remove(&dispatch.id);
@@ -145,8 +186,12 @@ pub fn read_traced(
                        on another host; only its own host can list what is in flight";
         capture.warnings.push(warning.into());
     }
+    // The counts of a living process are ahead of its records.
+    if !capture.damaged && (capture.continues || capture.state == State::Running) {
+        capture.seen = capture.accounted();
+    }
     // They are recorded as ranges by now.
-    if capture.state == State::Closed {
+    if capture.state == State::Closed && !capture.continues {
         capture.catalog.tracing.open_ranges.clear();
     }
     let notices = capture.catalog.tracing.notices(capture.without_cause);
@@ -159,7 +204,7 @@ pub fn read_traced(
 impl Capture {
     /// A closed capture needs nothing more, unless the program has started HSA again since.
     pub(crate) fn lacks_part_of(&self, journal: &Snapshot) -> bool {
-        self.state == State::Cut || journal.counts.seen > self.seen
+        self.state == State::Cut || self.continues || journal.counts.seen > self.seen
     }
 }
 
@@ -169,35 +214,43 @@ pub(crate) struct Scan {
     pub(crate) torn_at: Option<u64>,
 }
 
-/// Reads the capture file alone.
+/// Reads the files alone, in order.
 pub(crate) fn scan(
-    path: &Path,
+    segments: Vec<OpenSegment>,
     mut visit: impl FnMut(&Catalog, &Dispatch),
     mut visit_event: impl FnMut(&Catalog, &Event),
 ) -> Result<Scan, Error> {
-    let mut chunks = Chunks::open(path)?;
-    let mut capture = Capture::default();
-    loop {
-        let damage = match chunks.next().map_err(Error::io(path))? {
-            Piece::Chunk { offset, payload } => {
-                match decode(payload, |item| {
-                    take(&mut capture, item, &mut visit, &mut visit_event)
-                }) {
-                    Ok(()) => continue,
-                    Err(cause) => format!("the chunk at byte {offset} is malformed: {cause}"),
+    let (mut capture, mut torn_at) = (Capture::default(), None);
+    let (first, count) = (segments.first().map(|first| first.number), segments.len());
+    for (position, mut segment) in (1..).zip(segments) {
+        let (path, is_last) = (&segment.path, position == count);
+        torn_at = loop {
+            let damage = match segment.chunks.next().map_err(Error::io(path))? {
+                Piece::Chunk { offset, payload } => {
+                    let take = |item: Item| match item {
+                        Item::Record(Record::Segment(start)) if Some(start.number) == first => {
+                            capture.aged_out = start.earlier_dispatches();
+                            capture.late_start = Some(start).filter(|start| start.number > 0);
+                        }
+                        item => take(&mut capture, item, &mut visit, &mut visit_event),
+                    };
+                    match decode(payload, take) {
+                        Ok(()) => continue,
+                        Err(cause) => format!("the chunk at byte {offset} is malformed: {cause}"),
+                    }
                 }
-            }
-            Piece::Damage { offset, bytes } => {
-                format!("{bytes} bytes from byte {offset} fail their checksum and were skipped")
-            }
-            Piece::End { offset, torn } => {
-                let torn_at = torn.then_some(offset);
-                return Ok(Scan { capture, torn_at });
-            }
+                Piece::Damage { offset, bytes } => {
+                    format!("{bytes} bytes from byte {offset} fail their checksum and were skipped")
+                }
+                Piece::End { offset, torn } => break torn.then_some(offset),
+            };
+            capture.note_damage(damage, (!is_last).then_some(path));
         };
-        capture.damaged = true;
-        capture.warnings.push(damage);
+        if let Some(offset) = torn_at.filter(|_| !is_last) {
+            capture.note_damage(format!("cut or damaged after byte {offset}"), Some(path));
+        }
     }
+    Ok(Scan { capture, torn_at })
 }
 
 fn take(
@@ -206,6 +259,7 @@ fn take(
     visit: &mut impl FnMut(&Catalog, &Dispatch),
     visit_event: &mut impl FnMut(&Catalog, &Event),
 ) {
+    capture.continues = matches!(&item, Item::Record(Record::End(end)) if end.continues);
     capture.state = match item {
         Item::Unknown => capture.state,
         Item::Record(Record::End(end)) if end.recovered => State::Recovered,

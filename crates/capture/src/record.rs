@@ -3,6 +3,7 @@
 
 use prost::{DecodeError, Message};
 
+use crate::flight::Segment;
 use crate::tracing::{Function, ThreadName, Totals};
 
 /// The process that wrote the capture. It is the first record.
@@ -215,6 +216,9 @@ pub struct End {
     /// The process never wrote this: it died, and its journal supplied the last records.
     #[prost(bool, tag = 2)]
     pub recovered: bool,
+    /// Only this file ends, a segment or a snapshot. Dispatches that it lacks were still in flight.
+    #[prost(bool, tag = 3)]
+    pub continues: bool,
 }
 
 /// The counters and metrics that are collected together on one agent.
@@ -349,6 +353,7 @@ records! {
     12 CounterSet,
     13 CounterValues,
     14 Uncounted,
+    50 Segment,
     21 Function,
     22 ThreadName,
     23 Totals,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 
+use crate::flight::segments::{OpenSegment, next_path};
 use crate::journal::{self, Snapshot};
 use crate::reader::{Scan, scan};
 use crate::{Counts, Encoder, End, Error, SizeLimit, file_header, read_process};
@@ -52,11 +53,13 @@ fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
         return Ok(false);
     }
 
+    // The process may have died as it was starting a segment.
+    let _ = fs::remove_file(next_path(&capture_path));
     let Scan {
         mut capture,
         torn_at,
     } = scan(
-        &capture_path,
+        vec![OpenSegment::open(&capture_path)?],
         |_, dispatch| {
             journal.dispatches.remove(&dispatch.id);
         },
@@ -92,7 +95,7 @@ fn complete_capture(mut journal: Snapshot) -> Result<bool, Error> {
         }
         let counts = Counts {
             seen: capture.seen,
-            recorded: capture.finished,
+            recorded: capture.finished + capture.aged_out,
             dropped: capture.dropped,
             filtered: capture.filtered,
             unseen_packets: capture.unseen_packets,

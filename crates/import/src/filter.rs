@@ -99,6 +99,12 @@ impl Sink for Filtered<'_> {
     }
 
     fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
-        self.sink.end_process(catalog, outcome)
+        let mut outcome = outcome.clone();
+        outcome.aged_out.retain(|aged| {
+            let name = &catalog.strings[catalog.kernels[aged.kernel as usize].display_name];
+            let regex = self.filter.kernels.as_ref();
+            self.stretch.is_none() && regex.is_none_or(|regex| regex.is_match(name))
+        });
+        self.sink.end_process(catalog, &outcome)
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use hsaprof_capture::EXTENSION;
+use hsaprof_capture::flight::{SNAPSHOT_FILE, head_of};
 use hsaprof_model::{Context, Error, Place, Result};
 use indexmap::IndexMap;
 
@@ -31,13 +32,12 @@ pub(crate) fn groups(inputs: &[impl AsRef<Path>], context: &Context) -> Result<V
         groups: IndexMap::new(),
         seen: BTreeSet::new(),
     };
-    for input in inputs {
-        for input in expand(input.as_ref()) {
-            if input.is_dir() {
-                search.directory(&input)?;
-            } else {
-                search.file(&input)?;
-            }
+    let inputs = inputs.iter().flat_map(|input| expand(input.as_ref()));
+    for input in without_earlier_segments(inputs.collect(), context) {
+        if input.is_dir() {
+            search.directory(&input)?;
+        } else {
+            search.file(&input)?;
         }
     }
     let mut groups: Vec<_> = search.groups.into_values().collect();
@@ -56,7 +56,7 @@ pub fn captures_in(
 ) -> Result<Vec<(PathBuf, Option<hsaprof_capture::Process>)>> {
     let paths = entries(directory)?.into_iter().map(|entry| entry.path());
     let mut captures = Vec::new();
-    for path in paths.filter(|path| path.is_file()) {
+    for path in paths.filter(|path| path.is_file() && head_of(path).is_none()) {
         let is_named_so = path.extension().is_some_and(|ending| ending == EXTENSION);
         match hsaprof_capture::read_process(&path) {
             Ok(process) => captures.push((path, process)),
@@ -73,6 +73,38 @@ fn entries(directory: &Path) -> Result<Vec<fs::DirEntry>> {
         entries.map_err(|cause| Error::file(directory, format!("cannot list: {cause}")))?;
     entries.sort_by_cached_key(|entry| natural_order(&entry.file_name().to_string_lossy()));
     Ok(entries)
+}
+
+/// The newest segment of a capture is read with those before it.
+fn without_earlier_segments(mut paths: Vec<PathBuf>, context: &Context) -> Vec<PathBuf> {
+    let is_packed = |path: &Path| path.extension().is_some_and(|ending| ending == "gz");
+    let unpacked = |path: &PathBuf| {
+        if is_packed(path) {
+            path.with_extension("")
+        } else {
+            path.clone()
+        }
+    };
+    let all: BTreeSet<_> = paths.iter().map(unpacked).collect();
+    paths.retain(|path| {
+        let is_earlier = head_of(&unpacked(path)).is_some_and(|head| all.contains(&head));
+        if is_earlier && is_packed(path) {
+            let cause = "only the totals of this segment count; gunzip its capture to read it";
+            context.warn(path, Place::Whole, cause);
+        }
+        !is_earlier
+    });
+    paths
+}
+
+/// A snapshot repeats records of its run, so it is read only where no run is.
+fn without_snapshots(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let is_capture = |path: &Path| path.extension().is_some_and(|ending| ending == EXTENSION);
+    let is_in_snapshot = |path: &Path| path.with_file_name(SNAPSHOT_FILE).exists();
+    if (paths.iter()).any(|path| is_capture(path) && !is_in_snapshot(path)) {
+        paths.retain(|path| !is_in_snapshot(path));
+    }
+    paths
 }
 
 /// A pattern that the shell left alone stands for its matches.
@@ -122,6 +154,7 @@ impl Search<'_> {
     fn directory(&mut self, directory: &Path) -> Result<()> {
         let (mut paths, mut failures) = (Vec::new(), Vec::new());
         list(directory, &mut paths, &mut failures);
+        let mut paths = without_earlier_segments(without_snapshots(paths), self.context);
         let planned = self.context.planned();
         let is_destination = planned.is_some_and(|planned| {
             fs::canonicalize(directory).is_ok_and(|at| at == planned.directory)
@@ -363,7 +396,7 @@ fn list(directory: &Path, files: &mut Vec<PathBuf>, failures: &mut Vec<Error>) {
     for (entry, name) in entries.iter().zip(&names) {
         let path = entry.path();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            if name != hsaprof_capture::files::RANKS_DIRECTORY {
+            if !name.starts_with(".hsaprof-") {
                 list(&path, files, failures);
             }
         } else if path.is_file() && !name.starts_with(".hsaprof-") && !made_from_a_capture(name) {

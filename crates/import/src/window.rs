@@ -273,4 +273,8 @@ impl Stage for &Cut {
         tally.has_kept |= extent(records).is_some();
         Ok(())
     }
+
+    fn end(&mut self, _: &Catalog, outcome: &mut hsaprof_model::Outcome) {
+        outcome.aged_out.clear();
+    }
 }

@@ -64,7 +64,7 @@ pub use context::{Context, PlannedOutputs, Progress};
 pub use entries::{Agent, AgentIndex, AgentKind, CodeObject, Counter, Kernel};
 pub use error::{Error, InFile, Place, Result};
 pub use names::kernel_display_name;
-pub use outcome::{Ending, MemoryUse, Outcome};
+pub use outcome::{AgedOut, Ending, MemoryUse, Outcome};
 pub use process::{Job, Process};
 pub use record::*;
 pub use recording::Recording;

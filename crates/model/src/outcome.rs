@@ -21,6 +21,12 @@ pub struct Outcome {
     pub filtered: u64,
     /// Dispatches in a part of the file that is cut off or damaged.
     pub missing: u64,
+    /// The records begin later than the process did.
+    pub starts_late: bool,
+    /// Those of `filtered` that were submitted before the records begin.
+    pub filtered_earlier: u64,
+    /// The kernels whose records a flight recorder has let go. A window has none of them.
+    pub aged_out: Vec<AgedOut>,
     /// Packets that may have run kernels which are in no count.
     pub unseen_packets: u64,
     /// Dispatches whose times the profiler moved, so that none begins before it was submitted.
@@ -40,6 +46,17 @@ pub struct Outcome {
     /// passes, without the file's name. These are not
     /// among the warnings of the [`Context`](crate::Context).
     pub notices: Vec<String>,
+}
+
+/// The totals that remain of one kernel's earlier dispatches.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct AgedOut {
+    /// An index into `kernels`.
+    pub kernel: u32,
+    pub calls: u64,
+    pub total_ns: u64,
+    pub min_ns: u64,
+    pub max_ns: u64,
 }
 
 /// How far the process got with its recording.
@@ -81,11 +98,17 @@ impl Outcome {
         self.dropped > 0 || self.unseen_packets > 0 || self.is_damaged || self.has_gap
     }
 
+    pub fn aged_out_calls(&self) -> u64 {
+        let calls = self.aged_out.iter().map(|kernel| kernel.calls);
+        calls.fold(0, u64::saturating_add)
+    }
+
     /// All that the profiler saw, given how many dispatch records there were.
     pub fn seen(&self, records: u64) -> u64 {
         records
             .saturating_add(self.lost())
             .saturating_add(self.filtered)
+            .saturating_add(self.aged_out_calls())
     }
 
     /// The ending and the losses in words, followed by the notices.
@@ -103,6 +126,11 @@ impl Outcome {
             caveats.push(format!(
                 "{} dispatches are missing from the file",
                 self.missing
+            ));
+        }
+        if let calls @ 1.. = self.aged_out_calls() {
+            caveats.push(format!(
+                "{calls} earlier dispatches have aged out; `hsaprof stats` has their totals"
             ));
         }
         caveats.extend(self.notices.iter().cloned());

@@ -10,6 +10,6 @@ mod terminal;
 
 pub use escape::printable;
 pub use layout::Layout;
-pub use terminal::{caveats, summary};
+pub use terminal::{InFlight, Now, caveats, now, summary};
 
 const SIMULATED: &str = "These times are simulated: they come from a model, not from hardware.";

@@ -28,6 +28,7 @@ mod later_runtimes;
 mod launcher;
 mod library;
 mod lines;
+mod live;
 mod loading;
 mod other_tools;
 mod panics;

@@ -84,7 +84,7 @@ impl Run {
         let mut run = Self {
             name: name.to_owned(),
             steps: steps.cloned(),
-            step: steps.and_then(|steps| SteadyStep::of(steps, stats.dispatches)),
+            step: steps.and_then(|steps| SteadyStep::of(steps, stats.dispatches - stats.aged_out)),
             elapsed_ns: spans
                 .map(|span| span.duration_ns())
                 .max()
@@ -96,6 +96,10 @@ impl Run {
             warnings: stats.warnings.clone(),
             ..Self::default()
         };
+        if stats.aged_out > 0 {
+            let text = format!("{name}: only the records that --keep has left are compared");
+            run.warnings.push(text);
+        }
         for (key, row) in table.rows() {
             let shown = table.name(key.kernel);
             run.names.insert(common_spelling(shown), shown.into());

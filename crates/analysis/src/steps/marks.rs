@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use hsaprof_capture::names::write_pattern;
 use hsaprof_model::{Dispatch, Region, Result};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -41,28 +42,6 @@ impl Keyed for Mark {
 
     fn key(&self) -> Self::Key {
         (self.start_ns, Reverse(self.end_ns))
-    }
-}
-
-/// `text` with `#` for each number, and without one at its end: `ProfilerStep#7` gives `ProfilerStep`.
-pub(crate) fn pattern(text: &str) -> String {
-    let mut pattern = String::new();
-    write_pattern(text, &mut pattern);
-    pattern
-}
-
-fn write_pattern(text: &str, pattern: &mut String) {
-    pattern.clear();
-    for character in text.chars() {
-        if !character.is_ascii_digit() {
-            pattern.push(character);
-        } else if !pattern.ends_with('#') {
-            pattern.push('#');
-        }
-    }
-    if pattern.ends_with('#') {
-        let stem = pattern.trim_end_matches(['#', ' ', '_', '-', ':', '=', '/', '.']);
-        pattern.truncate(stem.len().max(1));
     }
 }
 

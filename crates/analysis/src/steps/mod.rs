@@ -17,8 +17,9 @@ mod tracker;
 use std::ops::Range;
 
 pub(crate) use anatomy::Inspector;
+pub(crate) use hsaprof_capture::names::pattern;
 use hsaprof_model::{Catalog, Result, Span};
-pub(crate) use marks::{MarkCollector, pattern};
+pub(crate) use marks::MarkCollector;
 use serde::Serialize;
 use tracker::Tracker;
 

@@ -25,6 +25,13 @@ macro_rules! events {
         }
 
         impl Event {
+            pub fn start_ns(&self) -> u64 {
+                match self {
+                    Self::Call(call) => call.start_ns,
+                    $(Self::$name(event) => event.start_ns,)+
+                }
+            }
+
             /// Appends the body of any event but a call, and gives its kind.
             pub(crate) fn encode(&self, out: &mut Vec<u8>) -> Option<u64> {
                 match self {

@@ -35,6 +35,10 @@ impl Domains {
         self.0 & 1 << domain as u32 != 0
     }
 
+    pub fn insert(&mut self, domain: Domain) {
+        self.0 |= 1 << domain as u32;
+    }
+
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
@@ -82,6 +86,8 @@ pub struct Settings {
     pub domains: Domains,
     /// Start paused, until `roctxProfilerResume`.
     pub selected_regions: bool,
+    /// Start paused, until `hsaprof ctl DIR resume`.
+    pub paused: bool,
     /// One after the other. With none, time pauses nothing.
     pub periods: Vec<Period>,
 }
@@ -112,12 +118,13 @@ impl Settings {
         Ok(Self {
             domains: words(env::TRACE).map(domain).collect::<Result<_, _>>()?,
             selected_regions: variable(env::SELECTED_REGIONS) == "1",
+            paused: variable(env::PAUSED) == "1",
             periods: (words(env::COLLECTION_PERIOD).map(period)).collect::<Result<_, _>>()?,
         })
     }
 
     /// Each variable with its value, which is empty where nothing is asked for.
-    pub fn variables(&self) -> [(&'static str, String); 3] {
+    pub fn variables(&self) -> [(&'static str, String); 4] {
         let domains = NAMES.iter().filter(|(domain, _)| self.domains.has(*domain));
         let domains: Vec<_> = domains.map(|&(_, name)| name).collect();
         let period = |it: &Period| format!("{}:{}:{}", it.delay_ns, it.length_ns, it.repeats);
@@ -127,6 +134,7 @@ impl Settings {
             (env::TRACE, domains.join(",")),
             (env::SELECTED_REGIONS, selected.into()),
             (env::COLLECTION_PERIOD, periods.join(",")),
+            (env::PAUSED, if self.paused { "1" } else { "" }.into()),
         ]
     }
 }
@@ -140,6 +148,7 @@ mod tests {
         let settings = Settings {
             domains: Domains::from_iter([Domain::Hsa, Domain::Marker]),
             selected_regions: true,
+            paused: true,
             periods: ["0.5:2:3", "0:1:0"]
                 .map(|period| Period::parse(period, 1000).unwrap())
                 .into(),

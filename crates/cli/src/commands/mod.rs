@@ -2,9 +2,11 @@
 
 mod convert;
 mod counters;
+mod ctl;
 mod diff;
 mod doctor;
 mod manual;
+mod metrics;
 mod pivot;
 mod query;
 mod report;
@@ -13,6 +15,7 @@ mod selftest;
 mod stats;
 mod summary;
 mod tblextr;
+mod top;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -49,6 +52,19 @@ enum Command {
     /// Show the time per kernel, call, range, copy and GPU
     #[command(after_help = "Example:\n  hsaprof stats hsaprof-out --json")]
     Stats(stats::Args),
+    /// Show what a run is doing now
+    #[command(
+        after_help = "Examples:\n  hsaprof top hsaprof-out\n  hsaprof top hsaprof-out --once --json"
+    )]
+    Top(top::Args),
+    /// Pause or resume a run, show its state, or save its newest records
+    #[command(
+        after_help = "Examples:\n  hsaprof ctl hsaprof-out resume\n  hsaprof ctl hsaprof-out snapshot -o incident --last 30s"
+    )]
+    Ctl(ctl::Args),
+    /// Give a run's totals as Prometheus metrics: once on stdout, over HTTP, or in a file
+    #[command(after_help = "Example:\n  hsaprof metrics hsaprof-out --listen 9464")]
+    Metrics(metrics::Args),
     /// Turn rocprof v1's raw text into a CSV, or a database with statistics and a timeline
     #[command(after_help = "Example:\n  hsaprof tblextr results.db raw/results.txt")]
     Tblextr(tblextr::Tblextr),
@@ -117,6 +133,9 @@ pub fn execute(mut words: Vec<OsString>) -> Result<ExitCode> {
         Command::Run(args) => run::run(*args),
         Command::Sim(args) => sim(args),
         Command::Stats(args) => stats::run(args),
+        Command::Top(args) => top::run(args),
+        Command::Ctl(args) => ctl::run(args),
+        Command::Metrics(args) => metrics::run(args),
         Command::Tblextr(args) => tblextr::tblextr(args),
         Command::Convert(args) => convert::run(args),
         Command::Query(args) => query::run(args),

@@ -49,6 +49,17 @@ pub fn caveats(stats: &Stats, layout: Layout) -> Vec<String> {
             stats.dispatches
         ));
     }
+    if stats.aged_out > 0 {
+        lines.push(format!(
+            "each kernel's calls, total, min and max are of the whole run. The rest covers the newest \
+             {}, since {} have aged out",
+            amount(stats.dispatches - stats.aged_out, "dispatch"),
+            stats.aged_out
+        ));
+        if stats.ranks.len() > 1 {
+            lines.push("to compare the ranks, select the same time of each with --start".into());
+        }
+    }
     if stats.unseen_packets > 0 {
         let packets = amount(stats.unseen_packets, "packet");
         lines.push(format!("incomplete: {packets} may have run kernels unseen"));

@@ -3,6 +3,7 @@
 mod caveats;
 mod counters;
 pub(crate) mod findings;
+mod now;
 pub(crate) mod steps;
 mod tracing;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeSet;
 pub use caveats::caveats;
 use hsaprof_analysis::words::{duration, name_ranks};
 use hsaprof_analysis::{Group, GroupBy, Stats, TimeStats};
+pub use now::{InFlight, Now, now};
 
 use crate::layout::{amount, share_of};
 use crate::{Layout, SIMULATED, printable};

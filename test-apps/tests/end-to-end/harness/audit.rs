@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use hsaprof_capture::flight::{SNAPSHOT_FILE, head_of};
 use hsaprof_capture::{EXTENSION, State};
 
 /// Checks each capture in or below `directory`.
@@ -30,7 +31,7 @@ fn audit_capture(path: &Path) {
     );
     // A process can end between counting a dispatch and giving it a context.
     let in_mid_submit = u64::from(capture.state != State::Closed);
-    let accounted = recorded + dropped + capture.filtered;
+    let accounted = recorded + capture.aged_out + dropped + capture.filtered;
     assert!(
         (accounted..=accounted + in_mid_submit).contains(&seen),
         "{context}"
@@ -39,7 +40,10 @@ fn audit_capture(path: &Path) {
     // Readers raise `seen` to cover a record too many, and closing counts one too few as dropped.
     ids.sort_unstable();
     assert!(ids.is_sorted_by(|a, b| a < b), "recorded twice: {context}");
-    assert!(ids.last().is_none_or(|&id| id < seen), "{context}");
+    // A snapshot or an earlier segment counts only what it holds.
+    let is_whole = !path.with_file_name(SNAPSHOT_FILE).exists() && head_of(path).is_none();
+    let ids_fit = ids.last().is_none_or(|&id| id < seen);
+    assert!(ids_fit || !is_whole, "{context}");
     let notices = &capture.catalog.notices;
     let is_explained = notices.iter().any(|notice| notice.contains("dropped"));
     assert!(dropped <= 1 || is_explained, "unexplained loss: {context}");

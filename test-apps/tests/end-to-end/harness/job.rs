@@ -1,6 +1,7 @@
 //! Child processes that cannot outlast their test.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
@@ -70,6 +71,11 @@ impl Job {
 
     pub fn stderr(&self) -> String {
         read(&self.stderr)
+    }
+
+    /// Writes a line to its standard input.
+    pub fn type_line(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
     /// Signals the whole job, as a terminal does for Ctrl-C.

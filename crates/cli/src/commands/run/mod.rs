@@ -1,6 +1,7 @@
 //! `hsaprof run`. Once the program has started, nothing that goes wrong here changes the exit status.
 
 mod files;
+mod flight;
 mod options;
 mod outputs;
 mod passes;
@@ -15,7 +16,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use hsaprof_capture::{env, recover_run};
+use hsaprof_capture::tracing::Domain;
+use hsaprof_capture::{Process, env, recover_run};
 pub use options::Args;
 use outputs::Outputs;
 use passes::Passes;
@@ -25,12 +27,17 @@ use crate::embedded::Unpacked;
 use crate::ranks::{RankSlot, Role};
 use crate::sim_domain::SimDomain;
 use crate::terminal::say;
-use crate::{launch, machine, os, placeholders};
+use crate::{launch, live, machine, os, placeholders};
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let simulator = args.simulator();
     let passes = Passes::prepare(&args.counters, simulator.as_ref())?;
-    let settings = args.tracing.settings()?;
+    args.flight.check(passes.count())?;
+    let mut settings = args.tracing.settings()?;
+    settings.paused = args.flight.paused;
+    if args.flight.needs_markers() {
+        settings.domains.insert(Domain::Marker);
+    }
     let files = Unpacked::get()?;
     let mut outputs = Outputs::new(&args);
     let directory = prepare_directory(outputs.own_directory())?;
@@ -51,6 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         launch::use_profiler(&mut command, &files, &directory, &run_id);
         tracing::use_settings(&mut command, &files, &settings);
+        args.flight.apply(&mut command);
         if let Some(bytes) = args.max_size {
             command.env(env::MAX_SIZE, bytes.to_string());
         }
@@ -72,7 +80,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
             directory.display()
         ));
     }
-    let status = match passes.run(command, &directory, &run_id) {
+    let rank = slot.as_ref().map(RankSlot::rank);
+    let is_own = |process: &Process| {
+        process.run_id == run_id && (rank.is_none() || process.launcher_rank == rank)
+    };
+    let run_program = || {
+        let _marks = [&directory, &common_directory].map(|own| live::mark_as_running(own));
+        passes.run(command, &directory, &run_id)
+    };
+    let status = match args.flight.watch(&directory, is_own, run_program) {
         // The other ranks must still learn that this one has ended.
         Err(error) if slot.is_some() => {
             say(&format!("{error:#}"));

@@ -6,6 +6,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, value_parser};
 use hsaprof_capture::SizeLimit;
 
+use super::flight::Flight;
 use super::tracing::Tracing;
 use crate::args::{Format, Numbering, Program, Simulator, architectures};
 use crate::counting;
@@ -46,6 +47,8 @@ pub struct Args {
     pub counters: counting::Options,
     #[command(flatten)]
     pub tracing: Tracing,
+    #[command(flatten)]
+    pub flight: Flight,
 }
 
 #[derive(clap::Args)]

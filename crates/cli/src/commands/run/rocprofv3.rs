@@ -60,7 +60,7 @@ const MISSING: &[(&[&str], &str)] = &[
     (&["--hsa-image-trace", "--hsa-finalizer-trace"], "The nearest is --hsa-trace"),
     (&["--kfd-*"], "The nearest are --memory-copy-trace and --memory-allocation-trace"),
     (&["-p", "--pid", "--attach", "--attach-*"],
-     "Start the program under `hsaprof run`; -P and --selected-regions record only a part of it"),
+     "Start the program under `hsaprof run --paused`, and record with `hsaprof ctl DIR resume`"),
     (&["-L", "--list-avail", "--list-metrics"], "`hsaprof counters` lists the counters"),
     (&["--profile-mpi-ranks"], "Put `hsaprof run` in front of only the ranks that you want"),
     (&["--mpi-world-*"], "Set RANK and WORLD_SIZE where the job launcher is not recognised"),

@@ -118,6 +118,7 @@ impl Tracing {
                 .filter_map(|(domain, is_on)| is_on?.then_some(domain))
                 .collect(),
             selected_regions: self.selected_regions == Some(true),
+            paused: false,
             periods: periods.map_err(|cause| anyhow!("--collection-period: {cause}"))?,
         })
     }

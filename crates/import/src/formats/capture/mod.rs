@@ -10,8 +10,8 @@ use std::path::Path;
 use hsaprof_capture::tracing::Event;
 use hsaprof_capture::{self as capture, State};
 use hsaprof_model::{
-    Catalog, Context, Ending, Error, Job, MemoryUse, Outcome, Process, Record, Region, Result,
-    Span, guid,
+    AgedOut, Catalog, Context, Ending, Error, Job, MemoryUse, Outcome, Process, Record, Region,
+    Result, Span, guid,
 };
 
 use self::catalog::Indices;
@@ -37,7 +37,12 @@ fn open(files: &[Source], _: &Context) -> Result<Readers> {
     let source = files[0].unpacked()?;
     let header = capture::read_process(source.on_disk()).map_err(renamed(&source))?;
     let header = header.unwrap_or_default();
-    Ok(vec![Box::new(CaptureFile { source, header })])
+    let bytes = capture::size_on_disk(source.on_disk()).map_err(renamed(&source))?;
+    Ok(vec![Box::new(CaptureFile {
+        source,
+        header,
+        bytes,
+    })])
 }
 
 /// The error is about the file on disk, which may be a temporary one.
@@ -55,6 +60,8 @@ struct CaptureFile {
     source: Source,
     /// Empty if the file was cut before the end of its first record.
     header: capture::Process,
+    /// With its earlier segments.
+    bytes: u64,
 }
 
 impl CaptureFile {
@@ -108,7 +115,7 @@ impl ProcessReader for CaptureFile {
     }
 
     fn bytes(&self) -> u64 {
-        self.source.bytes()
+        self.bytes
     }
 
     fn read(&self, out: &mut Emitter) -> Result<Outcome> {
@@ -123,6 +130,7 @@ impl ProcessReader for CaptureFile {
             indices: Indices::default(),
             ranges,
             lifetime: Span::new(start_ns, start_ns),
+            first_ns: u64::MAX,
             shifted: 0,
             result: Ok(()),
         });
@@ -132,7 +140,7 @@ impl ProcessReader for CaptureFile {
             |file, event| reading.borrow_mut().event(file, event),
         )
         .map_err(renamed(&self.source))?;
-        self.source.advance(self.source.bytes());
+        self.source.advance(self.bytes);
         reading.into_inner().finish(totals)
     }
 }
@@ -142,6 +150,8 @@ struct Reading<'a, 'b> {
     indices: Indices,
     ranges: Ranges,
     lifetime: Span,
+    /// When the first of the dispatches was submitted.
+    first_ns: u64,
     shifted: u64,
     /// The first failure of the sink, which gets nothing after it.
     result: Result<()>,
@@ -163,6 +173,7 @@ impl Reading<'_, '_> {
             Ok(scope) => dispatch.scope = scope,
             Err(error) => self.result = Err(error),
         }
+        self.first_ns = self.first_ns.min(record.submit_ns);
         self.shifted += u64::from(record.flags & capture::Dispatch::SHIFTED != 0);
         self.lifetime.end_ns = self
             .lifetime
@@ -206,6 +217,20 @@ impl Reading<'_, '_> {
         }
         self.result?;
         let catalog = &mut self.out.catalog;
+        let late_start = totals.late_start.as_ref();
+        let aged_out = late_start.iter().flat_map(|start| &start.kernels);
+        let aged_out = aged_out.map(|kernel| AgedOut {
+            kernel: self.indices.kernel(kernel.kernel_id, file, catalog),
+            calls: kernel.calls,
+            total_ns: kernel.total_ns,
+            min_ns: kernel.min_ns,
+            max_ns: kernel.max_ns,
+        });
+        let aged_out = aged_out.collect();
+        if let Some(start) = late_start {
+            self.lifetime.start_ns = self.first_ns.min(start.start_ns);
+            self.lifetime.end_ns = self.lifetime.end_ns.max(start.start_ns);
+        }
         catalog.thread_names.clone_from(&file.thread_names);
         let memory = tracing.memory.iter().map(|used| MemoryUse {
             agent: catalog.agent_with_node(used.node_id),
@@ -228,6 +253,9 @@ impl Reading<'_, '_> {
             dropped: totals.dropped,
             filtered: totals.filtered,
             missing: totals.missing(),
+            starts_late: late_start.is_some(),
+            filtered_earlier: late_start.map_or(0, |start| start.filtered),
+            aged_out,
             unseen_packets: totals.unseen_packets,
             shifted: self.shifted,
             adjusted: totals.adjusted,
