@@ -53,7 +53,8 @@ pub(crate) struct Sample {
     records: usize,
     pub(crate) witnesses: Vec<Witness>,
     witnesses_by_kind: [usize; Covered::KINDS],
-    /// These four are of its first dispatches.
+    /// These five are of its first dispatches.
+    pub(crate) is_timed: bool,
     pub(crate) threads: BTreeSet<u32>,
     pub(crate) counters: BTreeSet<String>,
     pub(crate) first_gpu: Option<Agent>,
@@ -108,6 +109,7 @@ impl Sink for Sample {
             if self.launches.is_empty() {
                 self.first_gpu = catalog.agent(dispatch.agent).cloned();
             }
+            self.is_timed |= dispatch.span.is_some();
             self.threads.insert(dispatch.thread_id);
             self.counters
                 .extend(counter_names(dispatch, catalog).cloned());

@@ -13,7 +13,7 @@ use crate::measure::{Cost, median_cost};
 /// A name, and the arguments, in which `IN` and `OUT` stand for the input and an empty directory.
 const COMMANDS: [(&str, &[&str]); 13] = [
     ("stats", &["stats", "IN"]),
-    ("diff", &["diff", "IN", "IN"]),
+    ("diff", &["diff", "--base", "IN", "--new", "IN"]),
     ("report", &["report", "IN", "-o", "OUT/report.html"]),
     ("pivot", &["pivot", "-i", "IN", "-o", "OUT/counters.csv"]),
     (

@@ -106,7 +106,8 @@ impl Location {
 
 /// Other profilers do not say which runs belong together. Passes are taken to be those in sibling
 /// `pmc_N` or `pass_N` directories, and neighbours that launch the same kernels but count other
-/// things. Their processes are paired by rank, then by GPU, then in the order of their files.
+/// things. A run that only timed the kernels is the first pass of those that have no times, as
+/// rocprof v1's have by default. Their processes are paired by rank, then by GPU, then in the order of their files.
 pub(crate) fn of_other_profilers(entries: Vec<Entry>, context: &Context) -> Vec<Entry> {
     let is_candidate = |entry: &Entry| !entry.is_capture() && entry.covered.is_empty();
     let groups: BTreeSet<usize> = entries
@@ -130,7 +131,7 @@ pub(crate) fn of_other_profilers(entries: Vec<Entry>, context: &Context) -> Vec<
     for (position, Sample { counters, .. }) in samples
         .iter()
         .enumerate()
-        .filter(|(_, sample)| !sample.counters.is_empty())
+        .filter(|(_, sample)| !sample.counters.is_empty() || sample.is_timed)
     {
         let process = &entries[position].process;
         let (place, format) = (Location::of(&process.source), process.format);
@@ -153,6 +154,7 @@ pub(crate) fn of_other_profilers(entries: Vec<Entry>, context: &Context) -> Vec<
             .sort_by_key(|&position| (entries[position].process.rank, gpu(position)));
     }
 
+    passes.sort_by_key(|pass| !pass.counters.is_empty());
     let mut runs = Vec::<Vec<Pass>>::new();
     for pass in passes {
         let belongs = |run: &&mut Vec<Pass>| {
@@ -216,7 +218,16 @@ fn is_of_one_program(first: &Pass, later: &Pass, samples: &[Sample]) -> bool {
         }
         _ => false,
     };
-    fits && first.format == later.format && first.members.len() == later.members.len()
+    let is_untimed = later
+        .members
+        .iter()
+        .all(|&position| !samples[position].is_timed);
+    let go_together = if first.counters.is_empty() {
+        is_untimed
+    } else {
+        first.format == later.format
+    };
+    fits && go_together && first.members.len() == later.members.len()
 }
 
 /// rocprof v1 keeps the directories of one command's passes in `rpl_data_<time>_<pid>`.

@@ -38,6 +38,16 @@ fn a_real_run_of_twelve_passes_is_one_launch() {
 }
 
 #[test]
+fn a_real_timed_run_and_its_counters_are_one_process() {
+    let Some(directory) = shared("data/v1-results/amd-training/laplacian") else {
+        return;
+    };
+    let (trace, _) = load(&[&directory]);
+    assert_eq!((trace.len(), trace[0].kernels().len()), (1, 1004));
+    assert_eq!(trace[0].values().len(), 5 * 1004);
+}
+
+#[test]
 fn ranks_are_paired_by_their_gpus_and_the_first_value_counts() {
     let directory = directory_with(&[
         ("pmc_1/a.csv", table(1, 2, "fg", &["A"], 10)),
@@ -101,5 +111,25 @@ fn neighbours_are_passes_only_with_the_same_launches_and_other_counters() {
             processes,
             "{path} {kernels} {counters:?}"
         );
+    }
+}
+
+#[test]
+fn a_timed_run_is_the_first_pass_of_counters_without_times() {
+    let times = "Index,KernelName,gpu-id,pid,BeginNs,EndNs\n0,f,0,1,10,30\n";
+    for (counters, processes) in [
+        ("Index,KernelName,gpu-id,pid,A\n0,f,0,2,7\n", 1),
+        ("Index,KernelName,gpu-id,pid,A\n0,g,0,2,7\n", 2),
+        (
+            "Index,KernelName,gpu-id,pid,A,BeginNs,EndNs\n0,f,0,2,7,50,90\n",
+            2,
+        ),
+    ] {
+        let (trace, _) = load(&[directory_with(&[("a.csv", counters), ("b.csv", times)])]);
+        assert_eq!(trace.len(), processes, "{counters}");
+        if let [joined] = &trace[..] {
+            let duration_ns = joined.kernels()[0].span.map(|span| span.duration_ns());
+            assert_eq!((duration_ns, joined.values()), (Some(20), vec![7.0]));
+        }
     }
 }

@@ -150,7 +150,9 @@ pub(super) fn scan(
     let mut visit = |part: Part| visit(part).map_err(Failure::Visitor);
     match scanner.peek(b"")? {
         // Chrome allows a bare list to stay open.
-        Some(b'[') => drop(scanner.events(&mut visit)?),
+        Some(b'[') => {
+            scanner.events(&mut visit)?;
+        }
         Some(b'{') => {
             if !scanner.members(&mut visit)? {
                 scanner.losses.cut_at = Some(scanner.offset);

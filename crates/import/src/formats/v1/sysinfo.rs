@@ -35,9 +35,11 @@ impl Machine {
     pub(super) fn beside(source: &Source, log: &Log) -> Self {
         let name = source.name();
         let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
-        let text = source
-            .sibling(&format!("{stem}.sysinfo.txt"))
-            .and_then(|file| file.head().ok());
+        // A counter run writes none, but often lies beside a timed run with the default name.
+        let text = [stem, "results"].into_iter().find_map(|stem| {
+            let file = source.sibling(&format!("{stem}.sysinfo.txt"))?;
+            file.head().ok()
+        });
         let agents = parse(&String::from_utf8_lossy(&text.unwrap_or_default()));
         let gpus: Vec<_> = agents
             .iter()
