@@ -5,12 +5,17 @@
 #   ci/package.sh [--dev] [cargo] [wheel] [deb]
 #
 # Without names it does all three. `cargo` installs the last commit, the others the files as they
-# are. --dev uses the dev profile, for work on this script. The tests need the ROCm runtime.
+# are. --dev uses the dev profile, for work on this script. It needs micromamba, for a compiler that
+# links against an old glibc, and root, to run the tutorial on ROCm 7.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/setup.sh
 
 maturin=maturin==1.16.0
+# That of RHEL 8, and of PyTorch's wheels.
+glibc=2.28
+toolchain=$dev_cache/glibc-$glibc
+sysroot=$toolchain/x86_64-conda-linux-gnu/sysroot
 profile=release built=release ways=()
 for word; do
     case $word in
@@ -21,9 +26,10 @@ for word; do
 done
 ((${#ways[@]})) || ways=(wheel deb cargo)
 
-CARGO_TARGET_DIR=$(realpath --canonicalize-missing "$target_dir")
-export CARGO_TARGET_DIR
-packages=$CARGO_TARGET_DIR/packages
+tests_dir=$(realpath --canonicalize-missing "$target_dir")
+packages=$tests_dir/packages
+# Another linker would make cargo build everything in the usual directory again.
+export CARGO_TARGET_DIR=$tests_dir/packaging
 hsaprof=$CARGO_TARGET_DIR/$built/hsaprof
 scratch=$(mktemp -d)
 # maturin adds the directory of that name to the wheel.
@@ -52,21 +58,51 @@ newest() {
         sort --version-sort | tail -n 1
 }
 
-# Builds the command. Sets `glibc` and `libgcc` to what it and the files that it carries need.
+install_toolchain() {
+    [[ ! -e $toolchain/installed ]] || return 0
+    have micromamba || die "install micromamba, which fetches a compiler for glibc $glibc"
+    step "Installing a compiler for glibc $glibc into $toolchain"
+    rm -rf "$toolchain"
+    micromamba create --yes --quiet --prefix "$toolchain" --override-channels -c conda-forge \
+        gcc_impl_linux-64=12 "sysroot_linux-64=$glibc"
+    # Otherwise whatever it links would look for libraries in this directory.
+    sed -i 's/%{!static:-rpath [^}]*}//' "$toolchain"/lib/gcc/*/*/specs
+    touch "$toolchain/installed"
+}
+
+# Runs a build with that compiler. The embedded files are built with it too.
+for_old_glibc() {
+    local compiler=$toolchain/bin/x86_64-conda-linux-gnu-gcc
+    without_rocm env CC="$compiler" CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER="$compiler" "$@"
+}
+
+# Builds the command, and checks it and the files that it carries. Sets `libgcc` to what they need.
 build() {
-    [[ -z ${glibc:-} ]] || return 0
+    [[ -z ${libgcc:-} ]] || return 0
+    install_toolchain
     step "Building"
-    without_rocm cargo build --locked --profile "$profile" -p hsaprof
-    local binaries others
+    for_old_glibc cargo build --locked --profile "$profile" -p hsaprof
+    local binaries others needed
     mapfile -t binaries < <(
         find "$hsaprof" "$(XDG_CACHE_HOME=$scratch/cache "$hsaprof" lib-dir)" -type f -executable
     )
-    glibc=$(newest GLIBC) libgcc=$(newest GCC)
+    needed=$(newest GLIBC) libgcc=$(newest GCC)
+    printf '%s\n' "$needed" "$glibc" | sort --version-sort --check=quiet ||
+        die "a binary needs glibc $needed"
+    ! readelf --dynamic "${binaries[@]}" | grep -F "$toolchain" ||
+        die "a binary looks for libraries in the compiler's directory"
+    # The old loader resolves every symbol of each, or fails.
+    local binary loader=("$sysroot/lib64/ld-linux-x86-64.so.2" --library-path "$sysroot/lib64:$toolchain/lib")
+    for binary in "${binaries[@]}"; do
+        ! LD_TRACE_LOADED_OBJECTS=1 LD_BIND_NOW=1 LD_WARN=1 "${loader[@]}" "$binary" 2>&1 |
+            grep -E 'undefined symbol|not found' || die "$binary does not load with glibc $glibc"
+    done
+    "${loader[@]}" "$hsaprof" stats crates/import/tests/fixtures/rocprofv3-csv >/dev/null
     # librocprofiler64 is the soname of our own library.
     others=$(readelf --dynamic "${binaries[@]}" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
         grep -Ev '^(lib(c|m|dl|rt|pthread|gcc_s|rocprofiler64)\.so|ld-linux)' || true)
     [[ -z $others ]] || die "the packages do not declare these libraries: $others"
-    echo "The ${#binaries[@]} binaries need glibc $glibc and libgcc $libgcc"
+    echo "The ${#binaries[@]} binaries need glibc $needed and libgcc $libgcc"
     mkdir -p "$packages"
 }
 
@@ -121,12 +157,19 @@ test_command() (
     [[ $before == "$after" && $before == *$'\n'* ]] || die "the converted trace differs: $after"
 )
 
+# test_tutorial PREFIX: docs/getting-started.md, on the machine's ROCm and on ROCm 7.
+test_tutorial() {
+    HSAPROF_BIN=$1/bin/hsaprof HSAPROF_NO_SKIP=1 CARGO_TARGET_DIR=$tests_dir \
+        cargo test --quiet --locked --profile ci -p hsaprof-test-apps --test end-to-end docs::the_tutorial
+}
+
 way_cargo() {
     step "cargo install"
     without_rocm cargo install --locked --git "file://$PWD" --profile "$profile" \
         --root "$scratch/cargo"
     [[ $(ls "$scratch/cargo/bin") == hsaprof ]] || die "cargo installed more than hsaprof"
     test_command "$scratch/cargo"
+    test_tutorial "$scratch/cargo"
 }
 
 way_wheel() {
@@ -139,10 +182,11 @@ way_wheel() {
     add_licences hsaprof.data/data
     rm -f "$packages"/*.whl
     # By itself, maturin would not see what the embedded libraries need.
-    without_rocm "$venv/bin/maturin" build --profile "$profile" --out "$packages" \
+    for_old_glibc "$venv/bin/maturin" build --profile "$profile" --out "$packages" \
         --compatibility "manylinux_${glibc//./_}" --auditwheel check
     "$venv/bin/pip" install "${pip[@]}" --no-index "$packages"/*.whl
     test_command "$venv"
+    test_tutorial "$venv"
     test_manuals "$venv"
 }
 
@@ -180,13 +224,16 @@ END
     apt-get --simulate -qq install "$deb"
     dpkg-deb --extract "$deb" "$scratch/unpacked"
     test_command "$scratch/unpacked/usr"
+    test_tutorial "$scratch/unpacked/usr"
     test_manuals "$scratch/unpacked/usr"
 }
 
+need_rocm
 need readelf binutils
 need man man-db
-python3 -c 'import ensurepip' &>/dev/null || missing_packages+=(python3-venv)
+need_python
 install_missing_packages
+has_rocm_root 7 "the tutorial on ROCm 7" || die "the packages must be tried on ROCm 7"
 for way in "${ways[@]}"; do
     case $way in
     cargo) way_cargo ;;
