@@ -187,6 +187,7 @@ way_wheel() {
     "$venv/bin/pip" install "${pip[@]}" --no-index "$packages"/*.whl
     test_command "$venv"
     test_tutorial "$venv"
+    "$venv/bin/python" -I -c 'import hsaprof; hsaprof.mark("installed")'
     test_manuals "$venv"
 }
 

@@ -6,13 +6,14 @@
 #   HSAPROF_BIN   the hsaprof to test, instead of a release build
 #
 # Each must give its right result, lose no kernel, and have as many as a tool that only counts
-# packets finds in a second run. Each kernel of a HIP program must be tied to its call and its stream.
+# packets finds in a second run. Each kernel of a HIP program must be tied to its call and its stream,
+# and a line of its source that ends with the comment `launches N` must have that many kernels.
 # The captures stay in target/real-programs/NAME/out. All of it takes about 12 GB, and --quick 2 GB.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/setup.sh
 
-all=(cupy hip-python jax llama llama-prefill opencl openmp rccl rocblas triton triton-dot)
+all=(cupy hip-python jax llama llama-prefill opencl openmp rccl rccl-4 rocblas triton triton-dot)
 quick=(cupy rccl)
 sources=$PWD/test-apps/programs
 
@@ -25,6 +26,8 @@ reset() {
     uses_hip=yes
     # A line of its output, as a regular expression.
     result='^PASS$'
+    # The file that has those comments, and the calls of ncclAllReduce on all ranks together.
+    source_file='' all_reduces=0
 }
 
 # use_root 7|6 PACKAGE…
@@ -84,7 +87,8 @@ prepare_cupy() {
     mapfile -t libraries < <(find "$wheels"/cupy* -name '*.so')
     use_empty_libraries "${libraries[@]}"
     environment+=(ROCM_HOME=/usr)
-    command=(python3 "$sources/cupy_normalise.py")
+    source_file=$sources/cupy_normalise.py
+    command=(python3 "$source_file")
 }
 
 prepare_hip-python() {
@@ -138,11 +142,16 @@ prepare_openmp() {
 
 prepare_rccl() {
     use_root 7 librccl-dev
-    compile g++ rccl_all_reduce.cpp -lrccl -lamdhip64
-    gpus=2
+    compile g++ rccl_all_reduce.cpp -g -lrccl -lamdhip64
+    gpus=2 all_reduces=6
     # The GPUs exchange their data through host memory.
     environment+=(NCCL_P2P_DISABLE=1 NCCL_IB_DISABLE=1 NCCL_SOCKET_IFNAME=lo)
     environment+=(RCCL_MSCCL_ENABLE=0 RCCL_MSCCLPP_ENABLE=0)
+}
+
+prepare_rccl-4() {
+    prepare_rccl
+    gpus=4 all_reduces=12
 }
 
 prepare_rocblas() {
@@ -154,13 +163,14 @@ prepare_rocblas() {
 prepare_triton() {
     use_root 7 libpython3-dev
     use_wheels triton triton==3.9.0 numpy
-    command=(python3 "$sources/triton_configs.py")
+    source_file=$sources/triton_configs.py
+    command=(python3 "$source_file")
 }
 
 prepare_triton-dot() {
     prepare_triton
     command+=(dot)
-    executes=no
+    executes=no source_file=''
 }
 
 # launch LOG HSAPROF_ARGUMENT…: fails unless the program gives its result. What the frameworks
@@ -189,7 +199,7 @@ count_kernels() {
 check() {
     local no_exec=() start=$SECONDS packets kernels linked in_stream
     [[ $executes == yes ]] || no_exec=(no-exec)
-    launch profiled run --sim-gpus "$gpus" "${no_exec[@]/#/--sim-}" -r -d "$work/out" --
+    launch profiled run --sim-gpus "$gpus" "${no_exec[@]/#/--sim-}" -r --stacks -d "$work/out" --
     inside gcc -shared -fPIC test-apps/c/count_packets.c -o "$work/count_packets.so"
     launch counted sim --gpus "$gpus" "${no_exec[@]/#/--}" -- \
         env "HSA_TOOLS_LIB=$work/count_packets.so" "PACKET_COUNT_FILE=$work/packets"
@@ -198,11 +208,9 @@ check() {
     [[ $uses_hip == yes ]] || linked=- in_stream=-
     row "$name" "$rocm" "$executes" "$packets" "$kernels" "$linked" "$in_stream" $((SECONDS - start))
 
-    "$hsaprof" stats --json "$work/out" 2>/dev/null | "$HSAPROF_PYTHON" -c '
-import json, sys
-stats = json.load(sys.stdin)
-sys.exit(not stats["complete"] or stats["seen"] != stats["dispatches"])' ||
-        die "$name: the capture is incomplete: see hsaprof stats $work/out"
+    "$hsaprof" stats --json --by line "$work/out" 2>/dev/null |
+        "$HSAPROF_PYTHON" "$sources/check_stats.py" "$source_file" "$all_reduces" "$gpus" ||
+        die "$name: see hsaprof stats $work/out"
     ((packets > 0 && kernels == packets)) || die "$name: $kernels kernels, for $packets packets"
     if [[ $uses_hip == yes ]]; then
         ((linked == kernels)) || die "$name: only $linked of $kernels kernels have their HIP call"

@@ -67,6 +67,22 @@ install_rocm_63() {
     export HSAPROF_ROCM_63=$prefix
 }
 
+# Each release of CPython whose frames are read. The system's libraries serve for what tests import.
+install_cpythons() {
+    local version prefix
+    for version in 3.10 3.11 3.12 3.13 3.14; do
+        prefix=$dev_cache/python-$version
+        [[ ! -x $prefix/bin/python ]] || continue
+        if ! have micromamba; then
+            skip "the tests of Python $version" "install micromamba"
+            continue
+        fi
+        rm -rf "$prefix"
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge \
+            --no-deps "python=$version"
+    done
+}
+
 # Sets HSAPROF_NODE_MODULES to a private directory that has the packages of ci/package.json.
 install_node_packages() {
     [[ -z ${HSAPROF_NODE_MODULES:-} ]] || return 0
@@ -144,6 +160,7 @@ sys.exit(None if names == ["hsaprof"] else f"only hsaprof may have binaries, but
 check_python() {
     "$HSAPROF_PYTHON" -m ruff check --quiet --no-cache
     "$HSAPROF_PYTHON" -m ruff format --quiet --no-cache --check --exclude '*.md'
+    "$HSAPROF_PYTHON" -m mypy --strict --no-error-summary --cache-dir /dev/null python/hsaprof
 }
 
 need_rocm
@@ -151,6 +168,7 @@ need_tools
 install_missing_packages
 install_rust_components
 install_rocm_63
+install_cpythons
 has_rocm_root 7 "the tests on ROCm 7" || true
 install_python_packages
 install_node_packages
@@ -166,7 +184,7 @@ step "The workflows and their templates"
 check_workflows
 step "One package to install"
 check_installable
-step "ruff"
+step "ruff and mypy"
 check_python
 step "biome and tsc"
 check_javascript

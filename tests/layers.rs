@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom up, as `src/lib.rs` describes them.
-const LAYERS: [&str; 8] = [
+const LAYERS: [&str; 9] = [
     "sys",
     "record",
     "counters",
+    "stacks",
     "dispatch",
     "tracing",
     "counter_api",

@@ -6,12 +6,15 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use crate::stacks;
+
 /// Each part is 0 where it is unknown.
 #[derive(Clone, Copy, Default)]
 pub struct Cause {
     pub correlation_id: u64,
     pub target: Target,
     pub place: Place,
+    pub stack_id: u32,
 }
 
 /// Where a HIP call sends its work.
@@ -36,6 +39,8 @@ pub struct ThreadCause {
     pub correlation_id: Cell<u64>,
     pub target: Cell<Target>,
     pub place: Cell<Place>,
+    /// Of its last reservation.
+    stack_id: Cell<u32>,
 }
 
 thread_local! {
@@ -44,6 +49,7 @@ thread_local! {
             correlation_id: Cell::new(0),
             target: Cell::new(Target { stream_id: 0, graph_id: 0 }),
             place: Cell::new(Place { launch: 0, packet: 0 }),
+            stack_id: Cell::new(0),
         }
     };
 }
@@ -62,15 +68,27 @@ impl ThreadCause {
             correlation_id: self.correlation_id.get(),
             target: self.target.get(),
             place: self.place.get(),
+            stack_id: self.stack_id.get(),
         }
     }
 
     /// The cause of the first of `packets` that this thread is reserving.
     #[inline(always)]
     pub(super) fn reserve(&self, packets: u64) -> Cause {
+        if stacks::are_on() {
+            self.note_stack();
+        }
         let cause = self.get();
         self.place.set(cause.place.after(packets as u32));
         cause
+    }
+
+    /// All packets of one graph launch have the stack of the first.
+    #[inline(never)]
+    fn note_stack(&self) {
+        if self.target.get().graph_id == 0 || self.place.get().packet == 0 {
+            self.stack_id.set(stacks::current());
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod config;
 mod exit;
 mod preload;
 mod register;
+mod unload;
 
 use std::ffi::c_char;
 use std::time::Duration;

@@ -64,6 +64,7 @@ unsafe fn take(library: &CStr, table: *mut c_void) {
             }
             b"hip" => tracing::take_hip_table(tracing::HipTable::Runtime, table.cast()),
             b"hip_compiler" => tracing::take_hip_table(tracing::HipTable::Compiler, table.cast()),
+            b"rccl" => tracing::take_rccl_table(table.cast()),
             _ => {}
         }
     }

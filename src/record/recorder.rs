@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use hsaprof_capture::flight::Keep;
 use hsaprof_capture::flight::control::Request;
 use hsaprof_capture::journal::Header;
-use hsaprof_capture::{CapturePath, Notice, Process, Record, Uncounted, env};
+use hsaprof_capture::{CapturePath, Notice, Process, Record, Uncounted, env, tracing};
 use parking_lot::Mutex;
 
 use super::capture::CaptureFile;
@@ -411,6 +411,7 @@ fn describe_process(settings: &Settings, runtime: &Runtime, rocm_version: String
         run_id: settings.run_id.clone(),
         hostname: rustix::system::uname().nodename().to_string_lossy().into(),
         pid,
+        has_stacks: tracing::Settings::from_environment().is_ok_and(|all| all.domains.has_stacks()),
         parent_pid: parent.map_or(0, |parent| parent.as_raw_nonzero().get() as u32),
         program: text(std::env::current_exe().ok()),
         start_ns: now_ns(),

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use super::install::installed;
 use super::{correlation_id, emit, lock, lose, tracer};
 use crate::dispatch::Session;
+use crate::stacks;
 use crate::sys::guard::guard;
 use crate::sys::hsa::{Result, call, push, status};
 use crate::sys::mode;
@@ -137,7 +138,7 @@ fn allocate(
     bytes: usize,
     original: impl FnOnce() -> Result<u64>,
 ) -> hsa_status_t {
-    let start_ns = now_ns();
+    let (stack_id, start_ns) = (stacks::current(), now_ns());
     status(original().map(|address| {
         guard(|| {
             let Some(mut memory) = lock(&tracer().memory) else {
@@ -149,7 +150,14 @@ fn allocate(
             if let Some(used) = memory.use_of(block) {
                 used.allocate(bytes);
             }
-            record(Operation::Allocate, kind, address, block, start_ns);
+            record(
+                Operation::Allocate,
+                kind,
+                address,
+                block,
+                start_ns,
+                stack_id,
+            );
         });
     }))
 }
@@ -165,13 +173,20 @@ fn free(kind: MemoryKind, address: u64, original: impl FnOnce() -> Result) -> hs
             return memory.live.insert(address, block?).map(drop);
         }
         let block = block.unwrap_or_default();
-        record(Operation::Free, kind, address, block, start_ns);
+        record(Operation::Free, kind, address, block, start_ns, 0);
         memory.use_of(block).map(|used| used.free(block.bytes))
     });
     status(freed)
 }
 
-fn record(operation: Operation, kind: MemoryKind, address: u64, block: Block, start_ns: u64) {
+fn record(
+    operation: Operation,
+    kind: MemoryKind,
+    address: u64,
+    block: Block,
+    start_ns: u64,
+    stack_id: u32,
+) {
     if !mode::is_paused() {
         emit(Event::Allocation(Allocation {
             operation: operation.into(),
@@ -183,6 +198,7 @@ fn record(operation: Operation, kind: MemoryKind, address: u64, block: Block, st
             bytes: block.bytes,
             node_id: block.node_id,
             address,
+            stack_id,
             ..Allocation::default()
         }));
     }

@@ -13,6 +13,7 @@ use hsaprof_capture::tracing::MemoryCopy;
 use super::install::installed;
 use super::{batch_copies, tracer, transfers};
 use crate::dispatch::{Session, cause};
+use crate::stacks;
 use crate::sys::guard::guard;
 use crate::sys::hsa::{Result, Signal, call, hook_signal_reuse, status};
 use crate::sys::os::{now_ns, thread_id};
@@ -253,6 +254,7 @@ fn describe(from: End, to: End, bytes: u64) -> MemoryCopy {
         thread_id: thread_id(),
         start_ns: now_ns(),
         duration_ns: 0,
+        stack_id: stacks::current(),
     }
 }
 

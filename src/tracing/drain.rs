@@ -6,7 +6,7 @@ use hsaprof_capture::tracing::{Call, Domain, Event, Marker, Totals};
 
 use super::ranges::{Edge, Ranges};
 use super::ring::{Entry, Time, kind};
-use super::{TRACER, hip, hsa, install, lock, lose, pause};
+use super::{TRACER, hip, hsa, install, lock, lose, pause, rccl};
 use crate::dispatch::{Ending, Events};
 use crate::record::Output;
 use crate::record::recorder::Recorder;
@@ -19,6 +19,8 @@ pub struct Source;
 pub struct Drain {
     /// The owner of each ring, as far as it has been read.
     thread_ids: Vec<u32>,
+    /// For each ring, the function and the stack of the call that it is in, if that has one.
+    stacks: Vec<Option<(u32, u32)>>,
     ranges: Ranges,
     /// By function id.
     is_named: Vec<bool>,
@@ -48,6 +50,7 @@ impl Events for Source {
         drain
             .thread_ids
             .resize(rings.len().max(drain.thread_ids.len()), 0);
+        drain.stacks.resize(drain.thread_ids.len(), None);
         for (index, ring) in rings
             .into_iter()
             .enumerate()
@@ -136,7 +139,10 @@ impl Drain {
             }
             kind::HIP_CALL => {
                 let [.., target, bytes, end_s, end_ns] = entry.words::<9>();
+                let stack =
+                    self.stacks[ring].take_if(|(function, _)| *function == first as u32 >> 8);
                 let call = Call {
+                    stack_id: stack.map_or(0, |(_, stack_id)| stack_id),
                     result: Some((first >> 32) as u32).filter(|&status| status != u32::MAX),
                     stream_id: target as u32,
                     graph_id: (target >> 32) as u32,
@@ -159,6 +165,11 @@ impl Drain {
                 };
                 put(self.ranges.add(ring, edge, &mut self.totals), output);
                 Some(4 + bytes.div_ceil(8))
+            }
+            kind::STACK => {
+                let [_, stack_id] = entry.words();
+                self.stacks[ring] = Some((first as u32 >> 8, stack_id as u32));
+                Some(4)
             }
             kind::BEGIN => {
                 self.thread_ids[ring] = (first >> 8) as u32;
@@ -206,7 +217,8 @@ impl Drain {
 
     #[cold]
     fn name(&mut self, id: u32, output: &mut dyn Output) -> Option<()> {
-        output.record(hsa::function(id).or_else(|| hip::function(id))?.into());
+        let function = rccl::function(id).or_else(|| hsa::function(id));
+        output.record(function.or_else(|| hip::function(id))?.into());
         self.is_named
             .resize(self.is_named.len().max(id as usize + 1), false);
         self.is_named[id as usize] = true;

@@ -12,8 +12,9 @@ use hsaprof_capture::env;
 use hsaprof_capture::tracing::{Domain, Domains, Settings};
 
 use super::pause::{self, Reason};
-use super::{TRACER, allocations, copies, hip, hsa, roctx, scratch, thread, tracer};
+use super::{TRACER, allocations, copies, hip, hsa, rccl, roctx, scratch, thread, tracer};
 use crate::dispatch::Session;
+use crate::stacks;
 use crate::sys::os::{forget_thread_id, now_ns, say};
 
 /// What a hook calls, and for whom. It is never emptied, so there is always a function.
@@ -77,6 +78,7 @@ pub fn settings() -> &'static (Settings, u64) {
 /// The child must not write the parent's events again, and the parent's locks may be held.
 extern "C" fn in_forked_child() {
     TRACER.forget();
+    stacks::forget();
     thread::this().forget_ring();
     forget_thread_id();
 }
@@ -105,6 +107,7 @@ pub unsafe fn install(
         return functions;
     }
     tracer();
+    stacks::start(session.recorder, domains);
     // SAFETY: by the caller's promise.
     let scratch = domains
         .has(Domain::ScratchMemory)
@@ -122,8 +125,11 @@ pub unsafe fn install(
     if let Some(callbacks) = scratch {
         scratch::install(callbacks);
     }
-    if hip::is_wanted() {
+    if hip::wants_table() {
         hip::install(&mut functions);
+    }
+    if domains.has(Domain::Rccl) {
+        rccl::install(&mut functions);
     }
     if domains.has(Domain::MemoryCopy) {
         copies::install(session, &mut functions);

@@ -18,6 +18,7 @@ mod hsa;
 mod install;
 mod pause;
 mod ranges;
+mod rccl;
 mod ring;
 mod roctx;
 mod scratch;
@@ -34,6 +35,7 @@ use hsaprof_capture::Record;
 use hsaprof_capture::tracing::Event;
 pub use install::{install, is_on, start};
 use parking_lot::{Mutex, MutexGuard};
+pub use rccl::take_table as take_rccl_table;
 
 use crate::dispatch::{Session, cause};
 use crate::sys::sync::LeakedOnce;
@@ -59,6 +61,8 @@ struct Tracer {
     pause: Mutex<pause::State>,
     transfers: transfers::Transfers,
     memory: Mutex<allocations::Memory>,
+    captures: Mutex<hip::Captures>,
+    communicators: Mutex<rccl::Communicators>,
     drain: Mutex<drain::Drain>,
 }
 

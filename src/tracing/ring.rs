@@ -40,6 +40,8 @@ pub mod kind {
     pub const POP: u8 = 6;
     pub const START: u8 = 7;
     pub const STOP: u8 = 8;
+    /// Above: the id of a HIP function that is being called. Then the id of its stack.
+    pub const STACK: u8 = 9;
 }
 
 /// Every ring that was ever made. There are as many as threads have used them at one time.

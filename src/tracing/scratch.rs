@@ -134,6 +134,7 @@ unsafe extern "C" fn on_event(event: *const ScratchEvent) -> hsa_status_t {
                     address: 0,
                     queue_id: owner.map(|owner| owner.queue_id),
                     flags,
+                    stack_id: 0,
                 }));
             });
         }

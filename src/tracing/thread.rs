@@ -73,6 +73,11 @@ pub fn this() -> &'static Thread {
     THREAD.with(|thread| unsafe { &*std::ptr::from_ref(thread) })
 }
 
+/// For work that belongs together, though its call is not recorded.
+pub fn new_correlation_id() -> u64 {
+    NEXT_ID.fetch_add(1, Relaxed)
+}
+
 /// What a call through HIP's table tells beyond its times.
 #[derive(Clone, Copy)]
 pub struct Details {

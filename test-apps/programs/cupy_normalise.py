@@ -5,12 +5,15 @@ import numpy
 
 
 def normalise(x):
-    return (x - x.mean()) / (x.std() + 1)
+    centred = x - x.mean()  # launches 6
+    return centred / (x.std() + 1)  # launches 18
 
 
 values = numpy.arange(4096, dtype=numpy.float32)
-on_gpu = cupy.asarray(values)
+# HIP makes small copies with kernels.
+on_gpu = cupy.asarray(values)  # launches 1
 for _ in range(3):
     result = normalise(on_gpu)
-numpy.testing.assert_allclose(result.get(), normalise(values), atol=1e-5)
+on_host = result.get()  # launches 1
+numpy.testing.assert_allclose(on_host, normalise(values), atol=1e-5)
 print("PASS")

@@ -77,7 +77,7 @@ if sys.argv[1:] == ["dot"]:
 else:
     for block, warps in [(128, 2), (1024, 4), (4096, 8)] * 3:
         roctx.roctxRangePushA(b"block of %d" % block)
-        add[(COUNT // block,)](source, target, block, num_warps=warps)
+        add[(COUNT // block,)](source, target, block, num_warps=warps)  # launches 9
         roctx.roctxRangePop()
     numpy.testing.assert_array_equal(target.read(), 9 * values)
 print("PASS")

@@ -12,7 +12,8 @@ expected = [
     for row in left
 ]
 
-product = (Tensor(left) @ Tensor(right)).realize()
-if product.tolist() != expected or product.sum().item() != sum(map(sum, expected)):
+product = (Tensor(left) @ Tensor(right)).realize()  # launches 1
+total = product.sum().item()  # launches 1
+if product.tolist() != expected or total != sum(map(sum, expected)):
     sys.exit("FAIL")
 print("PASS")

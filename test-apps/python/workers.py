@@ -15,7 +15,9 @@ def work() -> None:
 
 
 if __name__ == "__main__":
-    workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(4)]
+    workers = [
+        multiprocessing.get_context("fork").Process(target=work) for _ in range(4)
+    ]
     for worker in workers:
         worker.start()
     for worker in workers:

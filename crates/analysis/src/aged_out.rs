@@ -37,6 +37,7 @@ impl AgedOutKernels {
                     },
                     short_name: names.short(aged.kernel).into(),
                     counters: Vec::new(),
+                    callers: Vec::new(),
                     spread: None,
                     index: aged.kernel,
                 });

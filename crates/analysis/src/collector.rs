@@ -5,21 +5,24 @@ use std::ops::Range;
 
 use hsaprof_model::{
     Catalog, Context, Dispatch, Ending, Needs, Outcome, Record, Region, RegionKind, Result, Sink,
-    Subject, Text,
+    Span, Subject, Text,
 };
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::aged_out::AgedOutKernels;
+use crate::collectives::Collectives;
 use crate::counters::{CounterStats, is_never_zero};
 use crate::durations::{Tally, TimeStats};
 use crate::findings::{self, EndedProcess, FindingKind, GpuProfile, GpuProfiler};
 use crate::gpu_time::GpuClock;
+use crate::graphs::Graphs;
 use crate::groups::{GroupBy, Groups};
 use crate::host::Host;
 use crate::kernels::{
-    Calls, FURTHER_KERNELS, KernelTable, MOST_NAMES, MOST_SHAPES, ProcessKernels,
+    Calls, FURTHER_KERNELS, KernelTable, MOST_NAMES, MOST_SHAPES, ProcessKernels, Role,
 };
+use crate::lines::Lines;
 use crate::ranks::{JobStats, Ranks};
 use crate::short_names::KernelNames;
 use crate::stats::{KernelStats, OpenRange, Stats, Unfinished, UsedGpu};
@@ -38,6 +41,8 @@ pub struct CollectorOptions {
     /// Counts each dispatch under the range around its launch, where it has one.
     pub renames_kernels: bool,
     pub group_by: Vec<GroupBy>,
+    /// Fills in [`Stats::call_tree`].
+    pub keeps_call_tree: bool,
     pub steps: StepSearch,
     /// The stream lacks some kernels on purpose, so its gaps are not the program's.
     pub has_only_some_kernels: bool,
@@ -71,6 +76,9 @@ pub struct Collector {
     tracing: TracingTables,
     groups: Groups,
     aged_out: AgedOutKernels,
+    lines: Lines,
+    graphs: Graphs,
+    collectives: Collectives,
     ranks: Ranks,
     steps: StepCollector,
     profiles: Vec<GpuProfile>,
@@ -119,15 +127,17 @@ impl Launches {
 
 impl Sink for Collector {
     fn needs(&self) -> Needs {
-        let scopes =
-            self.options.renames_kernels || self.options.group_by.contains(&GroupBy::Range);
+        let mut keys = self.options.group_by.iter();
         Needs {
-            scopes,
+            scopes: self.options.renames_kernels
+                || keys.any(|by| matches!(by, GroupBy::Range | GroupBy::Operator)),
+            stacks: true,
             ..Needs::default()
         }
     }
 
     fn begin_process(&mut self, _: &Catalog) -> Result<()> {
+        self.lines.begin_process();
         let marks = MarkCollector::new(self.options.steps.name.clone());
         self.process = OpenProcess {
             marks,
@@ -143,9 +153,13 @@ impl Sink for Collector {
                 Record::Region(region) => self.add_region(catalog, region)?,
                 Record::MemoryCopy(copy) => {
                     self.tracing.add_copy(catalog, copy);
-                    self.process.work.add_copy(catalog, copy)?;
+                    let line = self.lines.of(catalog, copy.stack);
+                    self.process.work.add_copy(catalog, copy, line)?;
                 }
-                Record::Allocation(allocation) => self.tracing.add_allocation(allocation)?,
+                Record::Allocation(allocation) => {
+                    let line = self.lines.of(catalog, allocation.stack);
+                    self.tracing.add_allocation(allocation, line)?;
+                }
                 Record::Pause(pause) => self.process.work.add_pause(*pause),
                 Record::Statistic(statistic) => match statistic.subject {
                     Subject::Kernel(code) => {
@@ -163,7 +177,8 @@ impl Sink for Collector {
                     }
                     _ => self.tracing.add_statistic(catalog, statistic),
                 },
-                Record::Gauge(_) | Record::Collective(_) => {}
+                Record::Collective(collective) => self.collectives.add(catalog, collective)?,
+                Record::Gauge(_) => {}
             }
         }
         self.unchecked_records += records.len();
@@ -171,6 +186,7 @@ impl Sink for Collector {
             self.unchecked_records = 0;
             self.process.kernels.limit_memory();
             self.tracing.limit_memory();
+            self.graphs.limit_memory();
         }
         Ok(())
     }
@@ -178,7 +194,10 @@ impl Sink for Collector {
     fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
         let mut process = std::mem::take(&mut self.process);
         self.add_outcome(catalog, outcome, &mut process);
-        self.tracing.end_process(catalog, outcome)?;
+        self.tracing.end_process(catalog, outcome, &self.lines)?;
+        self.graphs.end_process(catalog)?;
+        self.collectives.end_process()?;
+        self.stats.call_tree.end_process(catalog);
         self.groups.end_process(&self.options.group_by, catalog);
         self.ranks
             .add_process(&catalog.process, outcome, &process.kernels);
@@ -214,6 +233,7 @@ impl Collector {
                 pid: catalog.process.pid,
                 queue_id: dispatch.queue_id,
                 dispatch_id: dispatch.id,
+                line: catalog.line(dispatch.stack),
             });
             return Ok(());
         }
@@ -221,9 +241,21 @@ impl Collector {
         self.groups.add(&self.options.group_by, dispatch);
         process.host.add_launching_thread(dispatch.thread_id);
         process.marks.add_kernel(dispatch)?;
+        let (role, line) = (table.role(kernel), self.lines.of(catalog, dispatch.stack));
+        if let Some(line) = line {
+            self.lines
+                .add_call(kernel, line, dispatch.span.map_or(0, Span::duration_ns));
+        }
+        if self.options.keeps_call_tree {
+            self.stats.call_tree.add(dispatch, kernel);
+        }
+        if role == Role::Communicates {
+            self.collectives.add_kernel(dispatch)?;
+        }
+        self.graphs.add(dispatch, kernel)?;
         process
             .work
-            .add_kernel(catalog, dispatch, (row, kernel), table.role(kernel))
+            .add_kernel(catalog, dispatch, (row, kernel), role, line)
     }
 
     fn add_region(&mut self, catalog: &Catalog, region: &Region) -> Result<()> {
@@ -424,6 +456,7 @@ impl Collector {
         // The records that each rank has kept begin at another time.
         let compares_ranks = !JobStats::differ_in_size(&jobs) && self.stats.aged_out == 0;
         let spread = |kernel| self.ranks.spread(kernel).filter(|_| compares_ranks);
+        let mut callers = self.lines.callers();
         let summarise = |(kernel, rows): (u32, Vec<(_, &Calls)>)| {
             let mut all = Calls::default();
             rows.into_iter().for_each(|(_, calls)| all.merge(calls));
@@ -433,6 +466,7 @@ impl Collector {
                 times: all.durations.summarise(table.name(kernel).into()),
                 short_name: names.short(kernel).into(),
                 counters: all.counters.into_iter().map(counter).collect(),
+                callers: callers.remove(&kernel).unwrap_or_default(),
                 spread: spread(Some(kernel)),
                 index: kernel,
             }
@@ -454,7 +488,8 @@ impl Collector {
                 number(MOST_NAMES as u64)
             ));
         }
-        let mut findings = findings::find(&self.profiles, table, &names, &mut limits);
+        let mut findings = findings::find(&self.profiles, table, &names, &self.lines, &mut limits);
+        findings::name_callers(&mut findings, &kernels);
         findings.retain(|finding| compares_ranks || finding.kind != FindingKind::LaggingRank);
 
         let place = |(notice, files): (String, Vec<String>)| match files.len() {
@@ -463,6 +498,11 @@ impl Collector {
         };
         let mut warnings: IndexSet<_> = self.notices.into_iter().map(place).collect();
         warnings.extend(doubtful_counters(table, &kernels, &names));
+        if let Err(error) = self.collectives.match_ranks() {
+            warnings.insert(format!(
+                "some collectives are not matched across ranks: {error}"
+            ));
+        }
         warnings.extend(context.take_warnings());
         let tracing = self.tracing.finish();
         Stats {
@@ -470,8 +510,10 @@ impl Collector {
                 && !context.lost_data()
                 && !jobs.iter().any(JobStats::lacks_ranks),
             untimed: kernels.iter().map(|kernel| kernel.times.untimed).sum(),
-            steps: self.steps.finish(&names, compares_ranks),
+            steps: self.steps.finish(&names, &self.lines, compares_ranks),
             kernels,
+            graphs: self.graphs.finish(&names),
+            collectives: self.collectives.finish(),
             nested_ranges: self.groups.nested_ranges(),
             groups: self
                 .options

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use hsaprof_model::{Catalog, Dispatch, ScopeId, ScopeKind};
+use hsaprof_model::{Catalog, Dispatch, ScopeId, ScopeKind, short_path};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
@@ -25,13 +25,22 @@ pub enum GroupBy {
     Category,
     Range,
     Stream,
+    Operator,
+    Line,
+    Function,
+}
+
+impl GroupBy {
+    fn is_of_the_stack(self) -> bool {
+        matches!(self, Self::Operator | Self::Line | Self::Function)
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Group {
     /// `None` for the kernels that have no such key.
     pub name: Option<String>,
-    /// The same, with the short name of any kernel in it.
+    /// The same, with the short name of any kernel or file in it.
     #[serde(skip)]
     pub short_name: Option<String>,
     pub calls: u64,
@@ -62,9 +71,11 @@ struct RangeNode {
 /// Kernel time by scope and by stream. Shapes and categories are in the kernel table.
 #[derive(Default)]
 pub(crate) struct Groups {
-    /// These two are of the process at hand.
+    /// These three are of the process at hand.
     by_scope: FxHashMap<Option<ScopeId>, Tally>,
     by_stream: FxHashMap<Option<u64>, Tally>,
+    /// With the scope too, where a range may be an operator.
+    by_stack: FxHashMap<(Option<ScopeId>, Option<ScopeId>), Tally>,
     named: BTreeMap<GroupBy, BTreeMap<Option<String>, Tally>>,
     /// By the index of the node around it, and its pattern.
     tree: IndexMap<(Option<usize>, String), RangeNode, FxBuildHasher>,
@@ -75,6 +86,13 @@ impl Groups {
         let call = Tally::one(dispatch.span.map_or(0, |span| span.duration_ns()));
         if dispatch.scope.is_some() || by.contains(&GroupBy::Range) {
             self.by_scope.entry(dispatch.scope).or_default().add(call);
+        }
+        if by.iter().any(|by| by.is_of_the_stack()) {
+            let scope = dispatch.scope.filter(|_| by.contains(&GroupBy::Operator));
+            self.by_stack
+                .entry((dispatch.stack, scope))
+                .or_default()
+                .add(call);
         }
         if by.contains(&GroupBy::Stream) {
             self.by_stream
@@ -87,7 +105,7 @@ impl Groups {
     /// For kernels that are known only from a file of statistics.
     pub fn add_without_key(&mut self, by: &[GroupBy], calls: Tally) {
         for &by in by {
-            if matches!(by, GroupBy::Range | GroupBy::Stream) {
+            if !matches!(by, GroupBy::Shape | GroupBy::Category) {
                 self.add_named(by, None, calls);
             }
         }
@@ -111,6 +129,17 @@ impl Groups {
                     .unwrap_or_else(|| format!("Stream {id}"))
             };
             self.add_named(GroupBy::Stream, stream.map(name), calls);
+        }
+        for ((stack, scope), calls) in std::mem::take(&mut self.by_stack) {
+            for &by in by {
+                let name = match by {
+                    GroupBy::Operator => catalog.operator(stack, scope).map(String::from),
+                    GroupBy::Line => catalog.line(stack),
+                    GroupBy::Function => catalog.function(stack).map(String::from),
+                    _ => continue,
+                };
+                self.add_named(by, name, calls);
+            }
         }
         for (scope, calls) in std::mem::take(&mut self.by_scope) {
             let ranges = catalog
@@ -176,9 +205,16 @@ impl Groups {
 
     /// Largest first.
     pub fn finish(&mut self, by: GroupBy, table: &KernelTable, names: &KernelNames) -> Vec<Group> {
-        let same_names = |(name, calls): (Option<String>, Tally)| ((name.clone(), name), calls);
+        let shorten = |name: &str| match name.split_once(" in /") {
+            _ if by != GroupBy::Line => name.into(),
+            Some((function, module)) => format!("{function} in {}", short_path(module)),
+            None => short_path(name).to_owned(),
+        };
+        let both_names = |(name, calls): (Option<String>, Tally)| {
+            ((name.clone(), name.as_deref().map(shorten)), calls)
+        };
         let named = self.named.remove(&by).unwrap_or_default();
-        let mut groups: BTreeMap<_, _> = named.into_iter().map(same_names).collect();
+        let mut groups: BTreeMap<_, _> = named.into_iter().map(both_names).collect();
         for (key, row) in table.rows() {
             let (name, short_name) = match by {
                 GroupBy::Shape if key.shape.grid_items() == 0 => (None, None),
@@ -199,7 +235,7 @@ impl Groups {
                     let name = Some(Category::of(table.name(key.kernel)).name().to_owned());
                     (name.clone(), name)
                 }
-                GroupBy::Range | GroupBy::Stream => break,
+                _ => break,
             };
             let calls = Tally {
                 count: row.durations.calls(),

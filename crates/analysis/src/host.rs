@@ -51,7 +51,13 @@ impl Host {
         };
         if region.span.duration_ns() > 0 {
             list.add(region.span, || {
-                (region.thread_id, cut(catalog.title(region), LONGEST_NAME))
+                let mut name = cut(catalog.title(region), LONGEST_NAME);
+                name.extend(
+                    catalog
+                        .short_line(region.stack)
+                        .map(|line| format!(" at {line}")),
+                );
+                (region.thread_id, name)
             });
         }
     }

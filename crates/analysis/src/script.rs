@@ -2,8 +2,8 @@
 
 use hsaprof_import::{Inputs, Runs};
 use hsaprof_model::{
-    Agent, Context, CounterValue, Dispatch, Kernel, MemoryCopy, Record, Recording, Region,
-    RegionKind, Span,
+    Agent, Context, CounterValue, Dispatch, Kernel, MemoryCopy, Owner, Record, Recording, Region,
+    RegionKind, Scope, ScopeKind, Span,
 };
 
 use crate::{Collector, CollectorOptions, Stats};
@@ -120,6 +120,21 @@ impl Script {
             let counter = self.process.catalog.counter_named(name);
             self.last().counters.push(CounterValue::new(counter, value));
         }
+        self
+    }
+
+    /// The last dispatch was launched from this line of a script.
+    pub fn at_line(&mut self, line: u32) -> &mut Self {
+        let catalog = &mut self.process.catalog;
+        let frame = catalog.scopes.intern(Scope {
+            parent: None,
+            kind: ScopeKind::PythonFunction,
+            name: catalog.strings.intern("main"),
+            file: catalog.strings.intern("/home/app/train.py"),
+            line,
+            owner: Owner::User,
+        });
+        self.last().stack = Some(frame);
         self
     }
 

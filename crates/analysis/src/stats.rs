@@ -5,12 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use hsaprof_model::{Agent, Span};
 use serde::{Serialize, Serializer};
 
+use crate::call_tree::CallTree;
+use crate::collectives::CollectiveStats;
 use crate::counters::CounterStats;
 use crate::durations::TimeStats;
 use crate::findings::{Finding, Unchecked};
 use crate::gpu_time::GpuTime;
+use crate::graphs::GraphStats;
 use crate::groups::{Group, GroupBy, NestedRange};
 use crate::kernels::KernelTable;
+use crate::lines::Caller;
 use crate::ranks::{JobStats, RankSpread, RankStats};
 use crate::steps::Steps;
 use crate::tracing::TracingStats;
@@ -64,6 +68,12 @@ pub struct Stats {
     pub groups: BTreeMap<GroupBy, Vec<Group>>,
     /// The GPU time of ranges. Each is followed by those within it.
     pub nested_ranges: Vec<NestedRange>,
+    /// These two have the largest total first.
+    pub graphs: Vec<GraphStats>,
+    pub collectives: Vec<CollectiveStats>,
+    /// Empty unless it was asked for.
+    #[serde(skip)]
+    pub call_tree: CallTree,
     /// Empty unless the processes have ranks.
     pub ranks: Vec<RankStats>,
     /// Empty unless the input gives their sizes.
@@ -111,6 +121,9 @@ pub struct Unfinished {
     pub pid: u32,
     pub queue_id: u64,
     pub dispatch_id: u64,
+    /// That launched it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<String>,
 }
 
 /// A range that had not ended when its process died or was read.
@@ -132,6 +145,9 @@ pub struct KernelStats {
     #[serde(skip)]
     pub short_name: String,
     pub counters: Vec<CounterStats>,
+    /// The lines of the user's code that have the most of its time, where stacks were recorded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub callers: Vec<Caller>,
     pub spread: Option<RankSpread>,
     /// That of its name in the kernel table.
     #[serde(skip)]

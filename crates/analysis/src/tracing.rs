@@ -12,10 +12,12 @@ use serde::Serialize;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::durations::{self, Durations, MOST_VALUES_IN_A_TABLE, TimeStats};
-use crate::spill::{Keyed, Spill};
+use crate::lines::{ByLine, Line, LineId, Lines};
+use crate::spill::{Keyed, SortedSpill, Spill};
 
 /// Programs put counters in the text of markers. Beyond this many names, a table has one more row.
 const MOST_NAMES: usize = 10_000;
+const MOST_HOLDERS: usize = 10;
 const FURTHER_NAMES: &str = "(all further names)";
 
 /// An agent, as one process knows it.
@@ -91,6 +93,16 @@ pub struct MemoryStats {
     pub frees: u64,
     pub peak_bytes: u64,
     pub unfreed_bytes: u64,
+    /// The lines that had allocated the most of the peak, where stacks were recorded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub peak_holders: Vec<Holder>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Holder {
+    #[serde(flatten)]
+    pub line: Line,
+    pub bytes: u64,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -166,8 +178,10 @@ struct MemoryChange {
     address: u64,
     bytes: u64,
     agent: u32,
-    frees: u16,
-    allocates: u16,
+    frees: u8,
+    allocates: u8,
+    /// The largest number if it has none.
+    line: LineId,
 }
 
 impl Keyed for MemoryChange {
@@ -190,6 +204,7 @@ pub(crate) struct TracingTables {
     memory_changes: Spill<MemoryChange>,
     scratch: BTreeMap<Option<u32>, ScratchStats>,
     has_copies: bool,
+    has_lines: bool,
 }
 
 impl TracingTables {
@@ -257,7 +272,7 @@ impl TracingTables {
         durations.add_statistic(statistic);
     }
 
-    pub fn add_allocation(&mut self, allocation: &Allocation) -> Result<()> {
+    pub fn add_allocation(&mut self, allocation: &Allocation, line: Option<LineId>) -> Result<()> {
         let allocates = matches!(
             allocation.kind,
             AllocationKind::Allocate | AllocationKind::Reallocate
@@ -271,7 +286,9 @@ impl TracingTables {
                 .saturating_add(allocation.span.duration_ns());
             return Ok(());
         }
+        self.has_lines |= line.is_some();
         self.memory_changes.push(MemoryChange {
+            line: line.unwrap_or(LineId::MAX),
             // An address is free again from some time within its free.
             time_ns: match allocation.kind {
                 AllocationKind::Free => allocation.span.start_ns,
@@ -294,22 +311,43 @@ impl TracingTables {
         durations::fit(rows, MOST_VALUES_IN_A_TABLE);
     }
 
-    pub fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
+    pub fn end_process(
+        &mut self,
+        catalog: &Catalog,
+        outcome: &Outcome,
+        lines: &Lines,
+    ) -> Result<()> {
         self.rows_of_calls.clear();
-        let changes = std::mem::take(&mut self.memory_changes);
+        let changes = std::mem::take(&mut self.memory_changes).sorted();
+        let mut holders = BTreeMap::new();
+        if std::mem::take(&mut self.has_lines) {
+            holders = peak_holders(&changes)?;
+        }
+        let holder = |(line, bytes)| Holder {
+            line: lines.get(line).clone(),
+            bytes,
+        };
         let memory = outcome
             .memory
             .clone()
-            .map_or_else(|| memory_use(changes), Ok)?;
+            .map_or_else(|| memory_use(&changes), Ok)?;
         let done = &mut self.done;
-        done.memory
-            .extend(memory.into_iter().map(|used| MemoryStats {
+        done.memory.extend(memory.into_iter().map(|used| {
+            MemoryStats {
                 device: Device::new(catalog, Some(used.agent)),
                 allocations: used.allocations,
                 frees: used.frees,
                 peak_bytes: used.peak_bytes,
                 unfreed_bytes: used.unfreed_bytes,
-            }));
+                peak_holders: holders
+                    .get(&used.agent)
+                    .into_iter()
+                    .flat_map(ByLine::largest)
+                    .take(MOST_HOLDERS)
+                    .map(holder)
+                    .collect(),
+            }
+        }));
         for (agent, scratch) in std::mem::take(&mut self.scratch) {
             let device = Device::new(catalog, agent);
             done.scratch.push(ScratchStats { device, ..scratch });
@@ -343,25 +381,59 @@ impl TracingTables {
     }
 }
 
+/// Calls `visit` after each allocation, with its agent's totals and all allocations that are live.
 /// AMD's frees have neither a size nor an agent, so each is matched by its address.
-fn memory_use(changes: Spill<MemoryChange>) -> Result<Vec<MemoryUse>> {
-    let (mut live, mut by_agent) = (FxHashMap::default(), BTreeMap::<u32, MemoryUse>::new());
-    changes.sorted().for_each(|change| {
+fn replay(
+    changes: &SortedSpill<MemoryChange>,
+    mut visit: impl FnMut(&MemoryUse, &FxHashMap<u64, MemoryChange>),
+) -> Result<Vec<MemoryUse>> {
+    let (mut live, mut by_agent) = (
+        FxHashMap::<u64, MemoryChange>::default(),
+        BTreeMap::<u32, MemoryUse>::new(),
+    );
+    changes.for_each(|change| {
         if change.frees != 0
-            && let Some((agent, bytes)) = live.remove(&change.address)
+            && let Some(freed) = live.remove(&change.address)
         {
-            let used = by_agent.entry(agent).or_default();
+            let used = by_agent.entry(freed.agent).or_default();
             used.frees += 1;
-            used.unfreed_bytes = used.unfreed_bytes.saturating_sub(bytes);
+            used.unfreed_bytes = used.unfreed_bytes.saturating_sub(freed.bytes);
         }
         if change.allocates != 0 {
-            live.insert(change.address, (change.agent, change.bytes));
+            live.insert(change.address, *change);
             let used = by_agent.entry(change.agent).or_default();
             used.agent = change.agent;
             used.allocations += 1;
             used.unfreed_bytes = used.unfreed_bytes.saturating_add(change.bytes);
             used.peak_bytes = used.peak_bytes.max(used.unfreed_bytes);
+            visit(used, &live);
         }
     })?;
     Ok(by_agent.into_values().collect())
+}
+
+fn memory_use(changes: &SortedSpill<MemoryChange>) -> Result<Vec<MemoryUse>> {
+    replay(changes, |_, _| {})
+}
+
+/// For each agent, the bytes that each line held when it first reached its peak.
+fn peak_holders(changes: &SortedSpill<MemoryChange>) -> Result<BTreeMap<u32, ByLine>> {
+    let peaks = memory_use(changes)?
+        .into_iter()
+        .map(|used| (used.agent, used.peak_bytes));
+    let (mut peaks, mut holders): (BTreeMap<_, _>, _) =
+        (peaks.collect(), BTreeMap::<u32, ByLine>::new());
+    replay(changes, |used, live| {
+        if peaks.get(&used.agent) == Some(&used.unfreed_bytes) {
+            peaks.remove(&used.agent);
+            for block in live.values().filter(|block| block.agent == used.agent) {
+                let line = Some(block.line).filter(|&line| line != LineId::MAX);
+                holders
+                    .entry(used.agent)
+                    .or_default()
+                    .add(line, block.bytes);
+            }
+        }
+    })?;
+    Ok(holders)
 }

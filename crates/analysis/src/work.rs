@@ -7,10 +7,12 @@ use hsaprof_model::{AgentKind, Catalog, Dispatch, MemoryCopy, Region, Result, Sp
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::kernels::Role;
+use crate::lines::LineId;
 use crate::spill::{Keyed, SortedSpill, Spill};
 
 /// Stands for an agent that the input does not name.
 const NO_AGENT: u16 = u16::MAX;
+const NO_LINE: LineId = LineId::MAX;
 
 /// A kernel or a copy.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
@@ -23,12 +25,13 @@ pub(crate) struct Work {
     /// A copy's bytes. For a kernel, when the simulator was done with it, or, if the launch is not
     /// known, its correlation id.
     detail: u64,
-    /// A kernel's row among those of the process.
+    /// A kernel's row among those of the process, or a copy's line.
     pub row: u32,
     /// The index of a kernel's name.
     pub kernel: u32,
     /// A kernel's agent, or a copy's source.
     pub agent: u16,
+    /// A copy's destination, or a kernel's line.
     destination: u16,
     /// A hash of the id of a kernel's queue.
     pub queue: u16,
@@ -67,6 +70,16 @@ impl Work {
         } else {
             Role::Computes
         }
+    }
+
+    /// The line of the user's code that launched it.
+    pub fn line(&self) -> Option<LineId> {
+        let line = if self.is_copy() {
+            self.row as LineId
+        } else {
+            self.destination
+        };
+        (line != NO_LINE).then_some(line)
     }
 
     /// Of a copy. 0 if unknown.
@@ -168,6 +181,7 @@ impl WorkCollector {
         dispatch: &Dispatch,
         (row, kernel): (usize, u32),
         role: Role,
+        line: Option<LineId>,
     ) -> Result<()> {
         let Some(span) = dispatch.span else {
             return Ok(());
@@ -199,7 +213,7 @@ impl WorkCollector {
             row: row as u32,
             kernel,
             agent,
-            destination: NO_AGENT,
+            destination: line.unwrap_or(NO_LINE),
             queue: (queue ^ queue >> 16 ^ queue >> 32) as u16,
             flags: match role {
                 Role::Computes => 0,
@@ -209,7 +223,12 @@ impl WorkCollector {
         })
     }
 
-    pub fn add_copy(&mut self, catalog: &Catalog, copy: &MemoryCopy) -> Result<()> {
+    pub fn add_copy(
+        &mut self,
+        catalog: &Catalog,
+        copy: &MemoryCopy,
+        line: Option<LineId>,
+    ) -> Result<()> {
         let name = &catalog.strings[copy.name];
         let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
         let is_with_host =
@@ -225,6 +244,7 @@ impl WorkCollector {
             start_ns: copy.span.start_ns,
             end_ns: copy.span.end_ns.max(copy.span.start_ns),
             detail: copy.bytes.unwrap_or(0),
+            row: line.unwrap_or(NO_LINE).into(),
             agent: narrow(copy.source_agent),
             destination: narrow(copy.destination_agent),
             flags,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::stacks::Stacks;
 use crate::tracing::{Function, Totals};
 use crate::{
     Agent, CodeObject, CounterSet, CounterValues, Dispatch, Kernel, Process, Queue, Record,
@@ -25,6 +26,7 @@ pub struct Catalog {
     pub uncounted: BTreeMap<String, Uncounted>,
     pub functions: BTreeMap<u32, Function>,
     pub thread_names: BTreeMap<u32, String>,
+    pub stacks: Stacks,
     pub tracing: Totals,
     pub notices: Vec<String>,
     /// Whether a notice says that kernels ran without being counted.
@@ -63,7 +65,7 @@ impl Catalog {
                 self.notices.push(new.text);
                 true
             }
-            _ => false,
+            other => self.stacks.add(other),
         }
     }
 }

@@ -4,6 +4,7 @@ use prost::encoding::decode_varint;
 
 use crate::dispatch::Predictor;
 use crate::record::DISPATCHES;
+use crate::stacks::STACKS_OF_DISPATCHES;
 use crate::tracing::{self, CALLS, Event};
 use crate::{Dispatch, Process, Record};
 
@@ -14,6 +15,16 @@ pub(crate) enum Item<'a> {
     Event(Event),
     /// A record of a kind from a later release.
     Unknown,
+}
+
+impl Item<'_> {
+    /// Whether it is of a kind that is added after the record that ends a capture.
+    pub(crate) fn is_appended(&self) -> bool {
+        matches!(
+            self,
+            Self::Record(Record::Symbol(_) | Record::SymbolSearch(_))
+        )
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,11 +48,13 @@ pub(crate) fn decode_since(
     since_ns: u64,
     mut visit: impl FnMut(Item),
 ) -> Result<(), Malformed> {
+    let mut listed: &[u8] = &[];
     while !payload.is_empty() {
         let kind = decode_varint(&mut payload)?;
         let length = decode_varint(&mut payload)? as usize;
         let mut body = payload.split_off(..length).ok_or(Malformed::Overrun)?;
         if kind == DISPATCHES {
+            let mut stack_ids = std::mem::take(&mut listed);
             if since_ns > RUN_NS && !body.is_empty() {
                 let first = Predictor::default().decode(&mut { body })?;
                 if (1..since_ns - RUN_NS).contains(&first.complete_ns) {
@@ -50,8 +63,14 @@ pub(crate) fn decode_since(
             }
             let mut predictor = Predictor::default();
             while !body.is_empty() {
-                visit(Item::Dispatch(&predictor.decode(&mut body)?));
+                let mut dispatch = predictor.decode(&mut body)?;
+                if !stack_ids.is_empty() {
+                    dispatch.stack_id = decode_varint(&mut stack_ids)? as u32;
+                }
+                visit(Item::Dispatch(&dispatch));
             }
+        } else if kind == STACKS_OF_DISPATCHES {
+            listed = body;
         } else if kind == CALLS {
             let mut predictor = tracing::Predictor::default();
             while !body.is_empty() {

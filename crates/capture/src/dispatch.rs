@@ -41,7 +41,9 @@ pub struct Dispatch {
     /// Likewise for the executable HIP graph whose launch submitted it.
     pub graph_id: u32,
     /// Its place among the kernels of that launch, from 1. 0 if unknown.
-    pub graph_node: u64,
+    pub graph_node: u32,
+    /// That of a [`crate::stacks::Stack`], or 0. It is stored apart from the other fields.
+    pub stack_id: u32,
 }
 
 const FIELDS: usize = 23;
@@ -79,7 +81,7 @@ impl Dispatch {
         let expected_first = first(expected);
         (expected.submit_ns, expected.begin_ns) = (self.submit_ns, self.begin_ns);
         (expected.end_ns, expected.complete_ns) = (self.end_ns, self.complete_ns);
-        expected.kernel_id = self.kernel_id;
+        (expected.kernel_id, expected.stack_id) = (self.kernel_id, self.stack_id);
         if self == expected {
             row::encode(&first(self), &expected_first, out);
         } else {
@@ -90,7 +92,7 @@ impl Dispatch {
         }
         expected.id = self.id.wrapping_add(1);
         expected.queue_index = self.queue_index.wrapping_add(1);
-        expected.graph_node = next_node(self.graph_node);
+        expected.graph_node = next_node(self.graph_node.into()) as u32;
     }
 
     /// Those that change most often come first, so that the mask of changes is usually one byte.
@@ -119,7 +121,7 @@ impl Dispatch {
             self.correlation_id,
             self.stream_id.into(),
             self.graph_id.into(),
-            self.graph_node,
+            self.graph_node.into(),
         ]
     }
 
@@ -143,7 +145,8 @@ impl Dispatch {
             correlation_id: fields[19],
             stream_id: fields[20] as u32,
             graph_id: fields[21] as u32,
-            graph_node: fields[22],
+            graph_node: fields[22] as u32,
+            stack_id: 0,
         }
     }
 }
@@ -164,7 +167,7 @@ impl Predictor {
         self.0 = fields;
         self.0[7] = fields[7].wrapping_add(1);
         self.0[8] = fields[8].wrapping_add(1);
-        self.0[22] = next_node(fields[22]);
+        self.0[22] = next_node(fields[22]) & u64::from(u32::MAX);
         Ok(Dispatch::from_fields(fields))
     }
 }

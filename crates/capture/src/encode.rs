@@ -2,6 +2,7 @@
 
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
 use crate::record::DISPATCHES;
+use crate::stacks::STACKS_OF_DISPATCHES;
 use crate::tracing::{self, CALLS, Event};
 use crate::{Dispatch, Record};
 
@@ -17,6 +18,8 @@ pub struct Encoder {
     /// The run of dispatches that is still open.
     run: Vec<u8>,
     expected: Dispatch,
+    /// The stack id of each dispatch of the run, unless none has one.
+    stack_ids: Vec<u8>,
     /// Likewise for calls. It stays open across other events.
     calls: Vec<u8>,
     call_predictor: tracing::Predictor,
@@ -39,6 +42,9 @@ impl Encoder {
 
     #[inline]
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
+        if dispatch.stack_id != 0 || !self.stack_ids.is_empty() {
+            self.add_stack_id(dispatch.stack_id);
+        }
         dispatch.encode(&mut self.expected, &mut self.run);
         if self.run.len() >= CHUNK_BYTES {
             self.close_run();
@@ -65,7 +71,7 @@ impl Encoder {
     /// About what [`Encoder::finish`] would give: the framing of open runs is left out.
     #[inline]
     pub fn size(&self) -> u64 {
-        (self.bytes.len() + self.run.len() + self.calls.len()) as u64
+        (self.bytes.len() + self.run.len() + self.stack_ids.len() + self.calls.len()) as u64
     }
 
     /// Whole chunks with everything added since the last [`Encoder::clear`].
@@ -81,7 +87,21 @@ impl Encoder {
         self.bytes.clear();
     }
 
+    fn add_stack_id(&mut self, id: u32) {
+        if self.stack_ids.is_empty() {
+            self.close_run();
+        }
+        put_varint(id.into(), &mut self.stack_ids);
+    }
+
     fn append(&mut self, kind: u64, body: &[u8]) {
+        if self.append_to_chunk(kind, body) >= CHUNK_BYTES {
+            self.close_chunk();
+        }
+    }
+
+    /// Gives the size of the open chunk.
+    fn append_to_chunk(&mut self, kind: u64, body: &[u8]) -> usize {
         let start = *self.open_chunk.get_or_insert(self.bytes.len());
         if start == self.bytes.len() {
             self.bytes.extend([0; CHUNK_HEADER_BYTES]);
@@ -89,12 +109,17 @@ impl Encoder {
         put_varint(kind, &mut self.bytes);
         put_varint(body.len() as u64, &mut self.bytes);
         self.bytes.extend_from_slice(body);
-        if self.bytes.len() - start >= CHUNK_BYTES {
-            self.close_chunk();
-        }
+        self.bytes.len() - start
     }
 
     fn close_run(&mut self) {
+        if !self.stack_ids.is_empty() {
+            // They share a chunk with their run.
+            let ids = std::mem::take(&mut self.stack_ids);
+            self.append_to_chunk(STACKS_OF_DISPATCHES, &ids);
+            self.stack_ids = ids;
+            self.stack_ids.clear();
+        }
         if !self.run.is_empty() {
             let run = std::mem::take(&mut self.run);
             self.append(DISPATCHES, &run);

@@ -37,6 +37,7 @@ mod reader;
 mod record;
 mod recover;
 mod row;
+pub mod stacks;
 pub mod tracing;
 
 pub use catalog::Catalog;

@@ -19,6 +19,12 @@ pub fn display_name(symbol: &[u8]) -> String {
     demangle(stem).unwrap_or_else(|| text(stem))
 }
 
+/// The name of a function on the host, without its parameters and its result.
+pub fn function_name(symbol: &[u8]) -> String {
+    let print = DemangleOptions::new().no_params().no_return_type();
+    demangle_as(print, symbol).unwrap_or_else(|| text(symbol))
+}
+
 /// The name as rocprofiler v1 gives it: `f(int*) [clone .kd]`, or `plain.kd`.
 pub fn v1_name(symbol: &[u8]) -> String {
     match symbol.strip_suffix(b".kd") {
@@ -75,22 +81,26 @@ fn text(bytes: &[u8]) -> String {
 }
 
 fn demangle(symbol: &[u8]) -> Option<String> {
+    demangle_as(DemangleOptions::new(), symbol)
+}
+
+fn demangle_as(print: DemangleOptions, symbol: &[u8]) -> Option<String> {
     // The demangler would also take a C kernel named `f` for the type `float`.
     if !symbol.starts_with(b"_Z") {
         return None;
     }
-    demangle_within(SHALLOW, symbol).or_else(|| {
+    demangle_within(SHALLOW, print, symbol).or_else(|| {
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(DEEP_STACK_BYTES);
-            let thread = thread.spawn_scoped(scope, || demangle_within(DEEP, symbol));
+            let thread = thread.spawn_scoped(scope, || demangle_within(DEEP, print, symbol));
             thread.ok()?.join().ok()?
         })
     })
 }
 
-fn demangle_within(depth: u32, symbol: &[u8]) -> Option<String> {
+fn demangle_within(depth: u32, print: DemangleOptions, symbol: &[u8]) -> Option<String> {
     let parse = ParseOptions::default().recursion_limit(depth);
-    let print = DemangleOptions::new().recursion_limit(depth);
+    let print = print.recursion_limit(depth);
     let symbol = Symbol::new_with_options(symbol, &parse).ok()?;
     symbol.demangle_with_options(&print).ok()
 }

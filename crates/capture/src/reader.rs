@@ -259,9 +259,16 @@ fn take(
     visit: &mut impl FnMut(&Catalog, &Dispatch),
     visit_event: &mut impl FnMut(&Catalog, &Event),
 ) {
-    capture.continues = matches!(&item, Item::Record(Record::End(end)) if end.continues);
+    let is_appended = item.is_appended();
+    if !is_appended {
+        capture.continues = matches!(&item, Item::Record(Record::End(end)) if end.continues);
+    }
     capture.state = match item {
         Item::Unknown => capture.state,
+        Item::Record(record) if is_appended => {
+            capture.catalog.add(record);
+            capture.state
+        }
         Item::Record(Record::End(end)) if end.recovered => State::Recovered,
         Item::Record(Record::End(_)) => State::Closed,
         Item::Record(Record::Counts(counts)) => {

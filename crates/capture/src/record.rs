@@ -4,6 +4,7 @@
 use prost::{DecodeError, Message};
 
 use crate::flight::Segment;
+use crate::stacks::{CapturedGraph, Frame, Module, Stack, Symbol, SymbolSearch};
 use crate::tracing::{Function, ThreadName, Totals};
 
 /// The process that wrote the capture. It is the first record.
@@ -21,6 +22,9 @@ pub struct Process {
     pub pid: u32,
     #[prost(uint32, tag = 5)]
     pub parent_pid: u32,
+    /// Whether stacks were asked for.
+    #[prost(bool, tag = 30)]
+    pub has_stacks: bool,
     /// The executable. Arguments are left out, like the environment: they can hold secrets.
     #[prost(string, tag = 6)]
     pub program: String,
@@ -357,4 +361,10 @@ records! {
     21 Function,
     22 ThreadName,
     23 Totals,
+    31 Module,
+    32 Frame,
+    33 Stack,
+    34 CapturedGraph,
+    35 Symbol,
+    36 SymbolSearch,
 }

@@ -135,7 +135,8 @@ fn the_nodes_of_a_graph_take_no_more_room_than_other_kernels() {
         let mut encoder = Encoder::default();
         let node = |id| Dispatch {
             graph_id,
-            graph_node: u64::from(graph_id) * (id + 1),
+            graph_node: graph_id.wrapping_mul(id as u32 + 1),
+            stack_id: (id as u32 % 5 / 2) * 9000,
             ..dispatch(id)
         };
         let nodes: Vec<_> = (0..1000).map(node).collect();
@@ -202,14 +203,14 @@ proptest! {
 
     #[test]
     fn any_calls_come_back_among_other_events(
-        words in prop::collection::vec(any::<([u32; 4], [u64; 4], Option<u32>)>(), 0..1000),
+        words in prop::collection::vec(any::<([u32; 5], [u64; 4], Option<u32>)>(), 0..1000),
         bytes in prop::option::of(0..u64::MAX),
     ) {
         let (mut encoder, mut calls) = (Encoder::default(), Vec::new());
         for (ids, [correlation_id, parent_id, start_ns, end_ns], result) in words {
-            let [function_id, thread_id, stream_id, graph_id] = ids;
+            let [function_id, thread_id, stream_id, graph_id, stack_id] = ids;
             let call = tracing::Call {
-                function_id, thread_id, correlation_id, parent_id, start_ns, end_ns, result, stream_id, graph_id, bytes,
+                function_id, thread_id, correlation_id, parent_id, start_ns, end_ns, result, stream_id, graph_id, bytes, stack_id,
             };
             encoder.event(&tracing::Event::Call(call));
             encoder.event(&tracing::Event::Pause(tracing::Pause { start_ns, end_ns }));

@@ -38,6 +38,10 @@ pub enum Format {
     Parquet,
     /// rocprofiler v1's dispatch[...] lines, in <pid>_results.txt
     Lines,
+    /// The time of kernels by stack, as text for flame graph tools
+    Folded,
+    /// The time of kernels by stack, as a profile of pprof
+    Pprof,
 }
 
 #[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]

@@ -27,9 +27,11 @@ mod options;
 pub mod output;
 mod parquet;
 mod planned;
+mod protobuf;
 pub mod query;
 mod rocpd;
 mod sorting;
+mod stacks;
 mod statistics;
 mod tally;
 mod timeline;
@@ -41,6 +43,7 @@ use hsaprof_model::{Catalog, Context, InFile, Needs, Outcome, Record, Result, Si
 pub use options::Options;
 use output::Output;
 pub use planned::plan;
+use stacks::{ByStack, Folded, Pprof};
 use tally::Tally;
 use timeline::{Chrome, Perfetto, Timeline};
 
@@ -56,6 +59,10 @@ pub enum Format {
     Lines,
     /// The files of `rocprofv3 --stats`.
     Statistics,
+    /// The time of kernels by stack, as text for flame graph tools.
+    Folded,
+    /// The same, as a profile of pprof.
+    Pprof,
 }
 
 /// A sink that makes files.
@@ -100,6 +107,8 @@ impl<'a> Export<'a> {
             Format::Parquet => Box::new(parquet::Dataset::new(options, context)),
             Format::Lines => Box::new(lines::Lines::new(options, context)),
             Format::Statistics => Box::new(statistics::Statistics::new(options, context)),
+            Format::Folded => Box::new(ByStack::<Folded>::new(options, context)?),
+            Format::Pprof => Box::new(ByStack::<Pprof>::new(options, context)?),
         });
         Ok(())
     }

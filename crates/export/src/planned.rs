@@ -44,6 +44,6 @@ fn wrote(format: Format, prefix: &str, name: &str, head: &[u8]) -> bool {
         Format::Lines => after_pid == "results.txt" && after_pid != rest && !prefix.is_empty(),
         Format::Perfetto => rest == "results.pftrace" && head.starts_with(PERFETTO_START),
         Format::ChromeJson => rest == "results.json" && head.starts_with(CHROME_START),
-        Format::Parquet | Format::Statistics => false,
+        Format::Parquet | Format::Statistics | Format::Folded | Format::Pprof => false,
     }
 }

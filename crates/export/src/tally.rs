@@ -13,6 +13,7 @@ pub(crate) struct Tally {
     backwards: u64,
     not_dispatches: u64,
     statistics: u64,
+    without_stack: u64,
 }
 
 impl Sink for Tally {
@@ -21,6 +22,7 @@ impl Sink for Tally {
             match record {
                 Record::Dispatch(dispatch) => {
                     self.unfinished += u64::from(dispatch.unfinished);
+                    self.without_stack += u64::from(dispatch.stack.is_none());
                     self.untimed += u64::from(dispatch.span.is_none());
                 }
                 Record::Statistic(_) => self.statistics += 1,
@@ -65,6 +67,10 @@ impl Tally {
                     "records that end before they start take no time in the timeline",
                 );
             }
+            Format::Folded | Format::Pprof => note(
+                self.without_stack,
+                "kernels without a stack, which `hsaprof run --stacks` records, stand under their ranges or alone",
+            ),
             Format::Lines => note(
                 self.not_dispatches,
                 "lines hold only kernels, so other records are left out",

@@ -57,6 +57,7 @@ mod recording;
 mod scopes;
 mod sink;
 mod sorter;
+mod stacks;
 mod strings;
 
 pub use catalog::Catalog;
@@ -68,7 +69,8 @@ pub use outcome::{AgedOut, Ending, MemoryUse, Outcome};
 pub use process::{Job, Process};
 pub use record::*;
 pub use recording::Recording;
-pub use scopes::{Scope, ScopeId, ScopeKind, Scopes};
+pub use scopes::{Owner, Scope, ScopeId, ScopeKind, Scopes};
 pub use sink::{BATCH_RECORDS, InTimeOrder, Needs, Sink, Warnings};
 pub use sorter::{Merge, Sorted, Sorter, temporary_file_error};
+pub use stacks::short_path;
 pub use strings::{Strings, Text};

@@ -116,6 +116,8 @@ pub struct Dispatch {
     pub scratch_size: Option<u32>,
     /// The innermost scope around its launch.
     pub scope: Option<ScopeId>,
+    /// The innermost frame of the stack that launched it. No range is among those frames.
+    pub stack: Option<ScopeId>,
     /// Each counter occurs at most once.
     pub counters: Vec<CounterValue>,
 }
@@ -178,6 +180,8 @@ pub struct Region {
     pub stream_id: Option<u64>,
     pub bytes: Option<u64>,
     pub graph_id: Option<u64>,
+    /// Of a call that may wait, as for a [`Dispatch`].
+    pub stack: Option<ScopeId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -231,6 +235,8 @@ pub struct MemoryCopy {
     pub thread_id: u32,
     pub correlation_id: u64,
     pub span: Span,
+    /// As for a [`Dispatch`].
+    pub stack: Option<ScopeId>,
 }
 
 /// Memory being taken or given back.
@@ -249,6 +255,8 @@ pub struct Allocation {
     pub thread_id: u32,
     pub correlation_id: u64,
     pub span: Span,
+    /// As for a [`Dispatch`].
+    pub stack: Option<ScopeId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -28,7 +28,20 @@ pub struct Scope {
     pub name: Text,
     /// The source of a function, where it is known.
     pub file: Text,
+    /// 0 if unknown. `file` is then the module of a native function.
     pub line: u32,
+    pub owner: Owner,
+}
+
+/// Whose code a frame is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Owner {
+    /// A runtime, a GPU framework or a standard library. Also all that is no function.
+    #[default]
+    System,
+    /// Something else that was installed. It stands in where a stack has none of the user's code.
+    Package,
+    User,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,12 +57,35 @@ pub enum ScopeKind {
 
 /// Index it with a [`ScopeId`].
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Scopes(IndexSet<Scope, FxBuildHasher>);
+pub struct Scopes {
+    all: IndexSet<Scope, FxBuildHasher>,
+    /// For each, what [`Self::own_frame`] gives.
+    own_frames: Vec<Option<ScopeId>>,
+}
 
 impl Scopes {
     pub fn intern(&mut self, scope: Scope) -> ScopeId {
-        let index = self.0.insert_full(scope).0 as u32;
-        ScopeId(NonZeroU32::MIN.saturating_add(index))
+        let (index, is_new) = self.all.insert_full(scope);
+        let id = ScopeId(NonZeroU32::MIN.saturating_add(index as u32));
+        if is_new {
+            // Of installed code, Python says more than the native libraries under it.
+            let rank = |scope: &Scope| {
+                (
+                    scope.owner,
+                    scope.owner == Owner::User || scope.kind == ScopeKind::PythonFunction,
+                )
+            };
+            let outer = self.own_frame(scope.parent);
+            let is_own = scope.owner != Owner::System
+                && outer.is_none_or(|outer| rank(&self[outer]) <= rank(&scope));
+            self.own_frames.push(if is_own { Some(id) } else { outer });
+        }
+        id
+    }
+
+    /// The innermost frame of a stack that is in the user's own code.
+    pub fn own_frame(&self, stack: Option<ScopeId>) -> Option<ScopeId> {
+        self.own_frames[stack?.index()]
     }
 
     /// From `innermost` outwards.
@@ -60,7 +96,7 @@ impl Scopes {
 
     /// In the order of [`ScopeId::index`].
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Scope> {
-        self.0.iter()
+        self.all.iter()
     }
 }
 
@@ -68,6 +104,6 @@ impl Index<ScopeId> for Scopes {
     type Output = Scope;
 
     fn index(&self, id: ScopeId) -> &Scope {
-        &self.0[id.index()]
+        &self.all[id.index()]
     }
 }

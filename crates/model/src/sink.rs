@@ -32,22 +32,27 @@ pub struct Needs {
     pub calls: bool,
     /// The scope of each dispatch, for which a capture is read twice. Off by default.
     pub scopes: bool,
+    /// The stack of each record, for which a capture that has them is read twice. Off by default.
+    pub stacks: bool,
 }
 
 impl Needs {
     pub const EVERYTHING: Self = Self {
         calls: true,
         scopes: true,
+        stacks: true,
     };
     pub const LEAST: Self = Self {
         calls: false,
         scopes: false,
+        stacks: false,
     };
 
     pub fn and(self, other: Self) -> Self {
         Self {
             calls: self.calls || other.calls,
             scopes: self.scopes || other.scopes,
+            stacks: self.stacks || other.stacks,
         }
     }
 }
@@ -57,6 +62,7 @@ impl Default for Needs {
         Self {
             calls: true,
             scopes: false,
+            stacks: false,
         }
     }
 }

@@ -44,6 +44,7 @@ struct CauseNote {
     correlation_id: AtomicU64,
     target: AtomicCell<Target>,
     place: AtomicCell<Place>,
+    stack_id: AtomicU32,
 }
 
 impl Reservations {
@@ -75,6 +76,7 @@ impl Reservations {
             correlation_id: traced.correlation_id.load(Relaxed),
             target: traced.target.load(),
             place: traced.place.load(),
+            stack_id: traced.stack_id.load(Relaxed),
         };
         (note.tag.load(Acquire) == index as u32).then(|| Origin {
             thread_id: note.thread_id.load(Relaxed),
@@ -91,6 +93,7 @@ impl Reservations {
             note.correlation_id.store(cause.correlation_id, Relaxed);
             note.target.store(cause.target);
             note.place.store(cause.place);
+            note.stack_id.store(cause.stack_id, Relaxed);
         }
         // In this order, the fewest registers are saved across the two calls.
         let thread_id = thread_id();

@@ -69,6 +69,12 @@ impl Library {
         }
     }
 
+    /// Stands for the executable, and all in the global scope.
+    pub fn global() -> Option<Self> {
+        // SAFETY: without a name, nothing is loaded.
+        NonNull::new(unsafe { libc::dlopen(std::ptr::null(), libc::RTLD_LAZY) }).map(Self)
+    }
+
     /// Stands for all that come after us in the global scope.
     pub fn next() -> Option<Self> {
         NonNull::new(libc::RTLD_NEXT).map(Self)

@@ -7,8 +7,8 @@ use crate::sys::sync::HandleMap;
 use crate::tracing::thread;
 
 /// HIP's special handles for the default stream of the process, and for that of the thread.
-const LEGACY_STREAM: u64 = 1;
-const STREAM_PER_THREAD: u64 = 2;
+pub const LEGACY_STREAM: u64 = 1;
+pub const STREAM_PER_THREAD: u64 = 2;
 /// Stands for the first in the table, which has no place for so small a key.
 const DEFAULT_STREAM_KEY: u64 = 0x80;
 

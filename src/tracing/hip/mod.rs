@@ -9,14 +9,17 @@
 
 mod callback;
 mod callback_5_2;
-mod ids;
-mod search;
+mod captures;
+mod followed;
+pub(super) mod ids;
+pub(super) mod search;
 mod signatures;
 mod table;
 
 use std::ffi::c_char;
 use std::sync::OnceLock;
 
+pub use captures::Captures;
 use hsa_sys::hsa_status_t;
 use hsa_sys::table::Functions;
 use hsaprof_capture::tracing::{Domain, Function};
@@ -42,7 +45,12 @@ enum Route {
     Callback5_2,
 }
 
-pub fn is_wanted() -> bool {
+/// Stacks need a few of its slots, even if no call is recorded.
+pub fn wants_table() -> bool {
+    is_wanted() || settings().0.domains.has_stacks()
+}
+
+fn is_wanted() -> bool {
     [Domain::HipRuntime, Domain::HipCompiler]
         .into_iter()
         .any(is_on)
@@ -72,7 +80,7 @@ pub fn install(functions: &mut Functions) {
     functions.core.hsa_init_fn = Some(init);
     attach();
     // One that comes later is not known yet.
-    if matches!(ROUTE.get(), None | Some(Some(Route::Callback5_2))) {
+    if is_wanted() && matches!(ROUTE.get(), None | Some(Some(Route::Callback5_2))) {
         callback_5_2::install(functions);
     }
 }
@@ -90,6 +98,10 @@ fn attach() {
     let Some(hip) = Library::loaded(FILE).next() else {
         return;
     };
+    if !is_wanted() {
+        find_table(hip, Table::Runtime);
+        return;
+    }
     let notice = |text: &str| installed().session.recorder.notice(text.into());
     match ROUTE.get_or_init(|| choose_route(hip)) {
         Some(Route::Table) => {

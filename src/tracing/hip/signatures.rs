@@ -22,6 +22,7 @@ pub struct Signature {
     pub scale: u8,
     pub has_status: bool,
     pub action: Action,
+    pub role: Role,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,6 +46,57 @@ pub enum Action {
     DestroysStream,
 }
 
+/// What a function means to stacks and collectives.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    None,
+    /// The word is the address of the kernel's stub on the host.
+    LaunchesStub(Word),
+    /// The word is a `hipFunction_t`.
+    LaunchesFunction(Word),
+    BeginsCapture,
+    /// It takes the stream, and the place for the graph.
+    EndsCapture,
+    /// These two take the place for the new graph, and the graph.
+    Instantiates,
+    Clones,
+    /// It takes a graph that is not executable.
+    DropsGraph,
+    /// The GPU may stand idle while it runs.
+    MayWait,
+}
+
+impl Role {
+    fn of(name: &str) -> Self {
+        let has = |part| name.contains(part);
+        match name {
+            "hipLaunchKernel" | "hipExtLaunchKernel" | "hipLaunchCooperativeKernel" => {
+                Self::LaunchesStub(0)
+            }
+            "hipLaunchKernelExC" => Self::LaunchesStub(1),
+            "hipModuleLaunchKernel"
+            | "hipExtModuleLaunchKernel"
+            | "hipHccModuleLaunchKernel"
+            | "hipModuleLaunchCooperativeKernel" => Self::LaunchesFunction(0),
+            "hipDrvLaunchKernelEx" => Self::LaunchesFunction(1),
+            "hipStreamBeginCapture" | "hipStreamBeginCaptureToGraph" => Self::BeginsCapture,
+            "hipStreamEndCapture" => Self::EndsCapture,
+            "hipGraphClone" => Self::Clones,
+            "hipGraphDestroy" => Self::DropsGraph,
+            _ if has("hipGraphInstantiate") => Self::Instantiates,
+            _ if has("Graph") => Self::None,
+            _ if ["Synchronize", "Memcpy", "Malloc", "Free", "ModuleLoad"]
+                .into_iter()
+                .any(has) =>
+            {
+                Self::MayWait
+            }
+            _ => Self::None,
+        }
+    }
+}
+
 /// In the order of the slots.
 pub fn parse(table: &'static str) -> impl Iterator<Item = Signature> {
     table
@@ -61,6 +113,7 @@ fn parse_line(line: &'static str) -> Signature {
         is_per_thread: name.ends_with("_spt"),
         scale: 1,
         has_status: true,
+        role: Role::of(name.trim_end_matches("_spt")),
         action: match name.trim_end_matches("_spt") {
             "hipGraphLaunch" => Action::LaunchesGraph,
             // Without one of its nodes, the others have new numbers. So it counts as another graph.

@@ -13,11 +13,11 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::signatures::{self, Action, Signature, Stream};
-use super::{FUNCTION_IDS, domain_of, ids, is_on, is_wanted};
+use super::signatures::{self, Action, Role, Signature, Stream};
+use super::{FUNCTION_IDS, domain_of, followed, ids, is_on, wants_table};
 use crate::dispatch::Session;
-use crate::dispatch::cause::Target;
-use crate::tracing::thread::{Details, Open};
+use crate::dispatch::cause::{self, Target, ThreadCause};
+use crate::tracing::thread::{self, Details, Open};
 
 const REGISTER_WORDS: usize = 6;
 /// No function of HIP has more arguments on the stack.
@@ -44,6 +44,9 @@ struct Taken {
 struct Slot {
     original: usize,
     signature: Signature,
+    is_recorded: bool,
+    /// Whether stacks or collectives need to see its calls.
+    is_followed: bool,
 }
 
 impl Table {
@@ -66,7 +69,7 @@ impl Table {
 ///
 /// `table` is that table of a HIP that stays loaded.
 pub unsafe fn take_table(which: Table, table: *mut usize) {
-    if !is_wanted() || which.is_taken() {
+    if !wants_table() || which.is_taken() {
         return;
     }
     // SAFETY: by the caller's promise. HIP only reads a table once it has filled it.
@@ -81,9 +84,14 @@ pub unsafe fn take_table(which: Table, table: *mut usize) {
     let slots = live
         .iter()
         .zip(signatures::parse(known))
-        .map(|(slot, signature)| Slot {
-            original: slot.load(Ordering::Relaxed),
-            signature,
+        .map(|(slot, signature)| {
+            let is_recorded = is_on(domain_of(signature.name));
+            Slot {
+                original: slot.load(Ordering::Relaxed),
+                signature,
+                is_recorded,
+                is_followed: followed::is_needed(&signature, is_recorded),
+            }
         });
     let slots: Vec<_> = slots.collect();
     let has_unknown_functions = live.len() > slots.len();
@@ -99,7 +107,7 @@ pub unsafe fn take_table(which: Table, table: *mut usize) {
     }
     let slots = cell.get().into_iter().flat_map(|taken| &taken.slots);
     for ((id, live), slot) in (first_id as usize..).zip(live).zip(slots) {
-        if slot.original != 0 && is_on(domain_of(slot.signature.name)) {
+        if slot.original != 0 && (slot.is_recorded || slot.is_followed) {
             live.store(
                 hsaprof_hip_stubs as *const () as usize + id * STUB_BYTES,
                 Ordering::Release,
@@ -112,6 +120,13 @@ pub fn has_unknown_functions() -> bool {
     TAKEN[Table::Runtime as usize]
         .get()
         .is_some_and(|taken| taken.has_unknown_functions)
+}
+
+/// HIP's own function, which no stub stands before.
+pub(super) fn original(name: &str) -> Option<usize> {
+    let slots = &TAKEN[Table::Runtime as usize].get()?.slots;
+    let slot = slots.iter().find(|slot| slot.signature.name == name)?;
+    (slot.original != 0).then_some(slot.original)
 }
 
 pub fn name(id: u32) -> Option<&'static str> {
@@ -173,7 +188,7 @@ std::arch::global_asm!(
 /// The arguments of a call, as its stub has laid them out.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Arguments(*const u64);
+pub(super) struct Arguments(*const u64);
 
 /// More than two words in a structure are passed on the stack, like the arguments that they stand for.
 #[repr(C)]
@@ -184,7 +199,7 @@ impl Arguments {
     ///
     /// The call has that many words.
     #[inline(always)]
-    unsafe fn word(self, word: u8) -> u64 {
+    pub(super) unsafe fn word(self, word: u8) -> u64 {
         let word = usize::from(word);
         // SAFETY: by the caller's promise. The return address lies behind the registers.
         unsafe {
@@ -230,14 +245,16 @@ impl Arguments {
         }
     }
 
+    /// The handle of the stream, if the function works on one.
+    ///
     /// # Safety
     ///
     /// They are those of a function with this signature.
     #[inline(always)]
-    unsafe fn details(self, signature: &Signature) -> Details {
+    pub(super) unsafe fn stream(self, signature: &Signature) -> Option<u64> {
         // SAFETY: by the caller's promise. A configuration is null, which HIP refuses, or whole.
         unsafe {
-            let stream = match signature.stream {
+            match signature.stream {
                 Stream::None => None,
                 Stream::Default => Some(0),
                 Stream::In(word) => Some(self.word(word)),
@@ -246,7 +263,18 @@ impl Arguments {
                     (!configuration.is_null())
                         .then(|| configuration.byte_add(STREAM_IN_CONFIGURATION).read())
                 }
-            };
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// They are those of a function with this signature.
+    #[inline(always)]
+    unsafe fn details(self, signature: &Signature) -> Details {
+        // SAFETY: by the caller's promise.
+        unsafe {
+            let stream = self.stream(signature);
             let bytes = signature.bytes.map(|word| {
                 let rows = signature.rows.map_or(1, |rows| self.word(rows));
                 self.word(word)
@@ -290,42 +318,103 @@ unsafe extern "C-unwind" fn traced(arguments: Arguments, id: u32, x: f64, y: f64
     let Some(slot) = slot(id) else {
         std::process::abort()
     };
-    let signature = &slot.signature;
     // SAFETY: they are the arguments of this slot's function.
+    unsafe {
+        if slot.is_followed {
+            return follow(arguments, id, slot, [x, y]);
+        }
+        record(arguments, id, slot, [x, y], |_| {})
+    }
+}
+
+/// Makes the call and records it. `on_entry` runs within it.
+///
+/// # Safety
+///
+/// They are the arguments of this slot's function.
+#[inline(always)]
+unsafe fn record(
+    arguments: Arguments,
+    id: u32,
+    slot: &Slot,
+    floats: [f64; 2],
+    on_entry: impl FnOnce(&ThreadCause),
+) -> u64 {
+    let signature = &slot.signature;
+    // SAFETY: by the caller's promise.
     unsafe {
         let details = arguments.details(signature);
         let mut place = MaybeUninit::uninit();
         let open = Open::enter::<true>(&mut place);
-        let mut target = Target {
-            graph_id: 0,
-            ..details.target
-        };
-        match signature.action {
-            Action::None => {}
-            Action::DestroysGraph => ids::GRAPHS.forget(arguments.word(0)),
-            Action::DestroysStream => ids::STREAMS.forget(arguments.word(0)),
-            Action::LaunchesGraph => {
-                if let Some(session) = Session::newest() {
-                    open.cause.place.set(session.graph_launches.begin());
-                    target = details.target;
-                }
-            }
-        }
-        let outer_target = open.cause.target.replace(target);
+        let outer_target = aim(open.cause, arguments, signature.action, details.target);
         let mut scope = Scope {
             open,
             id,
             details,
             outer_target,
         };
+        on_entry(open.cause);
         let result = if signature.stack_words <= 4 {
-            arguments.pass_on::<4>(slot, [x, y])
+            arguments.pass_on::<4>(slot, floats)
         } else {
-            arguments.pass_on::<MOST_STACK_WORDS>(slot, [x, y])
+            arguments.pass_on::<MOST_STACK_WORDS>(slot, floats)
         };
         if signature.has_status {
             scope.details.status = result as u32;
         }
+        result
+    }
+}
+
+/// Makes `target` that of the thread's packets, and gives the one before.
+///
+/// # Safety
+///
+/// They are the arguments of a function with this action.
+#[inline(always)]
+unsafe fn aim(cause: &ThreadCause, arguments: Arguments, action: Action, target: Target) -> Target {
+    let mut graph_id = 0;
+    // SAFETY: by the caller's promise.
+    let handle = || unsafe { arguments.word(0) };
+    match action {
+        Action::None => {}
+        Action::DestroysGraph => ids::GRAPHS.forget(handle()),
+        Action::DestroysStream => ids::STREAMS.forget(handle()),
+        Action::LaunchesGraph => {
+            if let Some(session) = Session::newest() {
+                cause.place.set(session.graph_launches.begin());
+                graph_id = target.graph_id;
+            }
+        }
+    }
+    cause.target.replace(Target { graph_id, ..target })
+}
+
+/// # Safety
+///
+/// They are the arguments of this slot's function.
+#[inline(never)]
+unsafe fn follow(arguments: Arguments, id: u32, slot: &Slot, floats: [f64; 2]) -> u64 {
+    let signature = &slot.signature;
+    // SAFETY: by the caller's promise.
+    unsafe {
+        let capture = followed::before(arguments, id, signature);
+        let result = if slot.is_recorded {
+            let on_entry = |cause: &ThreadCause| followed::on_entry(signature, cause);
+            record(arguments, id, slot, floats, on_entry)
+        } else if signature.role != Role::None {
+            arguments.pass_on::<MOST_STACK_WORDS>(slot, floats)
+        } else {
+            // Without its graph and its node, a kernel could not be given the stack that captured it.
+            let (cause, target) = (cause::of_this_thread(), arguments.details(signature).target);
+            let outer_target = aim(cause, arguments, signature.action, target);
+            let outer_id = cause.correlation_id.replace(thread::new_correlation_id());
+            let result = arguments.pass_on::<MOST_STACK_WORDS>(slot, floats);
+            cause.correlation_id.set(outer_id);
+            cause.target.set(outer_target);
+            result
+        };
+        followed::after(arguments, signature, capture, result as u32 == 0);
         result
     }
 }

@@ -12,6 +12,7 @@
 #[path = "../../tests/end-to-end/harness/mod.rs"]
 mod harness;
 mod instructions;
+mod stacks;
 mod start_up;
 mod timing;
 mod tool;
@@ -131,6 +132,9 @@ fn measure(bed: &Bed) {
     if let Some(added) = instructions::compare(bed, &short) {
         at_most("instructions added to forwarding", added, 250.0);
     }
+
+    println!("\nROCm {major}.{minor}: launches with their stacks");
+    stacks::compare(bed, runs);
 
     println!("\nROCm {major}.{minor}: instructions that tracing adds");
     tracing::instructions(bed);

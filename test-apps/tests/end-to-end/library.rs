@@ -9,7 +9,7 @@ use crate::harness::*;
 /// What the runtime looks for, and what the library stands in for when it is preloaded.
 const RUNTIME_HOOKS: &str = "HSA_AMD_TOOL_PRIORITY OnLoad OnUnload hsa_init \
     rocprofiler_register_library_api_table _exit _Exit execl execle execlp execv execve execveat \
-    execvp execvpe fexecve";
+    execvp execvpe fexecve dlclose";
 
 fn inspect(tool: &str, options: &[&str]) -> String {
     Command::new(tool)

@@ -40,6 +40,7 @@ mod rocprofv3;
 mod selftest;
 mod signals;
 mod simulator;
+mod stacks;
 mod storage;
 mod tracing;
 mod v1_api;

@@ -10,6 +10,7 @@ use crate::durations::Tally;
 use crate::hardware::{Architecture, Registers};
 use crate::host::Host;
 use crate::kernels::{KernelTable, ProcessKernels, Role};
+use crate::lines::ByLine;
 use crate::steps::{FoundSteps, pattern};
 use crate::words::share;
 use crate::work::{Work, WorkLog, widen};
@@ -94,6 +95,10 @@ pub(super) struct Copies {
     pub slow: Transfers,
     pub fast: Transfers,
     pub slowest: Span,
+    /// The number of the tiny ones, and the time of the slow ones and of those with the host.
+    pub tiny_lines: ByLine,
+    pub slow_lines: ByLine,
+    pub host_lines: ByLine,
 }
 
 impl Copies {
@@ -109,14 +114,17 @@ impl Copies {
         self.all.add(Tally::one(ns));
         if is_tiny {
             self.tiny.add(ns, bytes);
+            self.tiny_lines.add(copy.line(), 1);
         } else if copy.is_with_host() {
             self.host.add(Tally::one(ns));
+            self.host_lines.add(copy.line(), ns);
         }
         if copy.is_with_host() && bytes >= LARGE_COPY_BYTES && ns > 0 {
             if bytes / ns >= SLOW_COPY_BYTES_PER_NS {
                 self.fast.add(ns, bytes);
             } else {
                 self.slow.add(ns, bytes);
+                self.slow_lines.add(copy.line(), ns);
                 self.slowest =
                     std::cmp::max_by_key(copy.span(), self.slowest, |span| span.duration_ns());
             }
@@ -139,6 +147,8 @@ pub(crate) struct GpuProfile {
     pub(super) launches: FxHashMap<Launch, Tally>,
     /// Of the whole run.
     pub(super) counters: FxHashMap<(LaunchKey, Metric), CounterTally>,
+    /// The number of tiny kernels.
+    pub(super) tiny_lines: ByLine,
     pub(super) copies: Copies,
     /// Whether the trace has any copy of this GPU, at any time.
     pub(super) has_copies: bool,
@@ -180,6 +190,7 @@ pub(crate) struct GpuProfiler {
     timeline: Timeline,
     /// By the row of the process.
     launches: Vec<Tally>,
+    tiny_lines: ByLine,
     copies: Copies,
     has_copies: bool,
     /// By the index of the kernel's name.
@@ -199,6 +210,7 @@ impl GpuProfiler {
             steady,
             timeline: Timeline::new(usage.map(|usage| usage.span).unwrap_or_default(), steady),
             launches: vec![Tally::default(); process.kernels.rows.len()],
+            tiny_lines: ByLine::default(),
             copies: Copies::default(),
             has_copies: false,
             has_run: vec![!process.has_start_up; process.table.names().len()],
@@ -218,6 +230,9 @@ impl GpuProfiler {
             self.awaits_own_kernel &= work.role() == Role::Copies;
             if is_steady {
                 self.launches[work.row as usize].add(Tally::one(work.span().duration_ns()));
+                if work.span().duration_ns() < TINY_KERNEL_NS {
+                    self.tiny_lines.add(work.line(), 1);
+                }
             }
         }
         self.timeline.add(work, is_debut, is_tiny_copy, log);
@@ -236,6 +251,7 @@ impl GpuProfiler {
             pid: catalog.process.pid,
             rank: catalog.process.rank,
             agent: catalog.agent(agent).cloned().unwrap_or_default(),
+            tiny_lines: self.tiny_lines,
             copies: self.copies,
             has_copies: self.has_copies,
             warm_up: process.steps.map(FoundSteps::warm_up),

@@ -6,6 +6,7 @@ use hsaprof_model::Span;
 
 use crate::durations::Tally;
 use crate::host::{Host, HostActivity};
+use crate::lines::{ByLine, LineId};
 use crate::longest::Longest;
 use crate::short_names::GapPlace;
 
@@ -16,6 +17,9 @@ pub(super) struct Idle {
     pub gaps: Tally,
     pub longest: Option<(Span, GapPlace)>,
     pub places: BTreeMap<GapPlace, Tally>,
+    /// Their time, by the line that launched the work on either side.
+    pub lines_before: ByLine,
+    pub lines_after: ByLine,
     /// The parts before and after the next kernel was submitted, where that time is known.
     pub unsubmitted_ns: u64,
     pub submitted_ns: u64,
@@ -28,8 +32,17 @@ pub(super) struct Idle {
 
 impl Idle {
     /// `submit_ns` is that of the work after the gap, or 0. `kernels` have run before it.
-    pub fn add(&mut self, gap: Span, place: GapPlace, submit_ns: u64, kernels: u64) {
+    pub fn add(
+        &mut self,
+        gap: Span,
+        place: GapPlace,
+        [before, after]: [Option<LineId>; 2],
+        submit_ns: u64,
+        kernels: u64,
+    ) {
         let ns = gap.duration_ns();
+        self.lines_before.add(before, ns);
+        self.lines_after.add(after, ns);
         *self
             .by_progress
             .entry(kernels.next_power_of_two())

@@ -17,9 +17,11 @@ pub(crate) use gpu::{EndedProcess, GpuProfile, GpuProfiler};
 use serde::Serialize;
 
 use crate::kernels::KernelTable;
+use crate::lines::{Lines, name_lines};
 use crate::short_names::KernelNames;
+use crate::stats::KernelStats;
 use crate::tracing::TracingStats;
-use crate::words::number;
+use crate::words::{number, share};
 
 const MOST_FINDINGS: usize = 20;
 
@@ -38,6 +40,8 @@ pub struct Finding {
     pub advice: String,
     /// The full name, if it is about one kernel.
     pub kernel: Option<String>,
+    /// The line of the user's code that has the most part in it, where stacks were recorded.
+    pub line: Option<String>,
     pub simulated: bool,
     /// The process in which it matters most.
     pub hostname: String,
@@ -81,10 +85,16 @@ pub(crate) fn find(
     gpus: &[GpuProfile],
     table: &KernelTable,
     names: &KernelNames,
+    lines: &Lines,
     limits: &mut Vec<String>,
 ) -> Vec<Finding> {
     let mut alike = BTreeMap::<_, Vec<Finding>>::new();
-    for finding in rules::apply(&rules::Profiles { gpus, table, names }) {
+    for finding in rules::apply(&rules::Profiles {
+        gpus,
+        table,
+        names,
+        lines,
+    }) {
         let key = (finding.kind, finding.kernel.clone());
         alike.entry(key).or_default().push(finding);
     }
@@ -95,6 +105,31 @@ pub(crate) fn find(
         limits.push(format!("the smallest {rest} findings are left out"));
     }
     findings
+}
+
+/// Tells each finding about one kernel where that is launched.
+pub(crate) fn name_callers(findings: &mut [Finding], kernels: &[KernelStats]) {
+    for finding in findings {
+        let mut kernels = kernels.iter();
+        let Some(kernel) =
+            kernels.find(|kernel| finding.kernel.as_ref() == Some(&kernel.times.name))
+        else {
+            continue;
+        };
+        let shares = kernel.callers.iter().map(|caller| {
+            (
+                &*caller.line.short,
+                share(caller.total_ns, kernel.times.total_ns),
+            )
+        });
+        finding
+            .evidence
+            .extend(name_lines(shares).map(|lines| format!("It is launched from {lines}.")));
+        finding.line = kernel
+            .callers
+            .first()
+            .map(|caller| caller.line.line.clone());
+    }
 }
 
 /// The ranks of a job tend to have the same faults, which are told once.

@@ -4,6 +4,7 @@ use hsaprof_model::Span;
 
 use super::idle::Idle;
 use crate::durations::Tally;
+use crate::lines::LineId;
 use crate::work::{Work, WorkLog, overlap};
 
 /// A shorter gap is taken for the cost of a launch, and a longer one for the host being elsewhere.
@@ -18,6 +19,7 @@ struct Burst {
     kernels: u64,
     /// The name of the kernel that ends it, or `None` for a copy.
     last: Option<u32>,
+    last_line: Option<LineId>,
     /// The simulator may have been at work until then, whatever the span says. 0 on hardware.
     simulated_until_ns: u64,
     /// The gap before it, if that is short.
@@ -100,6 +102,7 @@ impl Timeline {
         {
             if work.end_ns >= burst.span.end_ns {
                 (burst.span.end_ns, burst.last) = (work.end_ns, work.name());
+                burst.last_line = work.line();
             }
             burst.kernels += kernels;
             burst.simulated_until_ns = burst.simulated_until_ns.max(work.simulated_until_ns());
@@ -124,6 +127,7 @@ impl Timeline {
             span: work.span(),
             kernels,
             last: work.name(),
+            last_line: work.line(),
             simulated_until_ns: work.simulated_until_ns(),
             short_gap_ns,
         });
@@ -182,11 +186,14 @@ impl Timeline {
             overlap(gap, totals.steady),
         );
         totals.simulator_ns += overlap(whole, totals.steady).duration_ns() - steady.duration_ns();
-        let place = [before.last, after.name()];
+        let (place, lines) = (
+            [before.last, after.name()],
+            [before.last_line, after.line()],
+        );
         if early.duration_ns() >= LONG_GAP_NS {
             totals
                 .start_up
-                .add(early, place, after.launch_ns, totals.kernels);
+                .add(early, place, lines, after.launch_ns, totals.kernels);
         }
         if steady.duration_ns() >= LONG_GAP_NS {
             let idle = if is_debut {
@@ -194,7 +201,7 @@ impl Timeline {
             } else {
                 &mut totals.idle
             };
-            idle.add(steady, place, after.launch_ns, totals.kernels);
+            idle.add(steady, place, lines, after.launch_ns, totals.kernels);
             totals.late_start_up_ns += if is_debut { steady.duration_ns() } else { 0 };
         }
     }

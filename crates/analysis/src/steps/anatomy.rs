@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Breakdown, FoundSteps, Step};
 use crate::durations::Tally;
 use crate::kernels::Role;
+use crate::lines::LineId;
 use crate::short_names::GapPlace;
 use crate::work::{Coverage, Work, overlap};
 
@@ -15,6 +16,8 @@ const MOST_PLACES: usize = 4096;
 pub(super) struct Gaps {
     pub ns: u64,
     pub longest: Span,
+    /// Those that launched the work before and after the longest.
+    pub lines: [Option<LineId>; 2],
 }
 
 /// Of one step.
@@ -23,6 +26,8 @@ pub(super) struct Anatomy {
     pub step: Step,
     pub is_slow: bool,
     pub kernels: FxHashMap<u32, Tally>,
+    /// The time of each kernel, by the line that launched it.
+    pub lines: FxHashMap<(u32, LineId), u64>,
     pub gaps: FxHashMap<GapPlace, Gaps>,
     computing: Coverage,
     /// Computing or communicating.
@@ -40,12 +45,17 @@ impl Anatomy {
         }
     }
 
-    fn add(&mut self, work: &Work, gap: Span, before: Option<u32>) {
+    fn add(&mut self, work: &Work, gap: Span, before: Option<&Work>) {
         let gap = overlap(gap, self.step.span);
         if gap.duration_ns() > 0 && self.gaps.len() < MOST_PLACES {
-            let gaps = self.gaps.entry([before, work.name()]).or_default();
+            let gaps = self
+                .gaps
+                .entry([before.and_then(Work::name), work.name()])
+                .or_default();
             gaps.ns += gap.duration_ns();
-            gaps.longest = std::cmp::max_by_key(gaps.longest, gap, |gap| gap.duration_ns());
+            if gap.duration_ns() >= gaps.longest.duration_ns() {
+                (gaps.longest, gaps.lines) = (gap, [before.and_then(Work::line), work.line()]);
+            }
         }
         let part = overlap(work.span(), self.step.span);
         if part.duration_ns() == 0 {
@@ -63,6 +73,9 @@ impl Anatomy {
                 .entry(kernel)
                 .or_default()
                 .add(Tally::one(part.duration_ns()));
+            if let Some(line) = work.line() {
+                *self.lines.entry((kernel, line)).or_default() += part.duration_ns();
+            }
         }
     }
 }
@@ -73,8 +86,8 @@ pub(crate) struct Inspector {
     pub(super) steps: Vec<Anatomy>,
     /// Those before it have ended.
     next: usize,
-    /// The work that ends last so far: when, and its name.
-    last: (u64, Option<u32>),
+    /// The work that ends last so far.
+    last: Option<Work>,
 }
 
 impl Inspector {
@@ -94,21 +107,25 @@ impl Inspector {
         Self {
             steps,
             next: 0,
-            last: (0, None),
+            last: None,
         }
     }
 
     pub fn add(&mut self, work: &Work) {
-        let (last_end_ns, before) = self.last;
+        let last_end_ns = self.last.map_or(0, |last| last.end_ns);
         for anatomy in &mut self.steps[self.next..] {
             if anatomy.step.span.start_ns > work.end_ns {
                 break;
             }
-            anatomy.add(work, Span::new(last_end_ns, work.start_ns), before);
+            anatomy.add(
+                work,
+                Span::new(last_end_ns, work.start_ns),
+                self.last.as_ref(),
+            );
             self.next += usize::from(anatomy.step.span.end_ns <= work.start_ns);
         }
         if work.end_ns >= last_end_ns {
-            self.last = (work.end_ns, work.name());
+            self.last = Some(*work);
         }
     }
 }

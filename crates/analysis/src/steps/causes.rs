@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::anatomy::{Anatomy, Inspector};
+use super::anatomy::{Anatomy, Gaps, Inspector};
 use super::{Breakdown, FoundSteps, ProcessSteps, SlowStep, Step, Steps, pattern};
 use crate::durations::{Tally, median};
 use crate::host::{Host, HostActivity};
 use crate::kernels::{KernelTable, Role};
+use crate::lines::{LineId, Lines};
 use crate::short_names::{GapPlace, KernelNames};
 use crate::words::{count, duration, number, share};
 
@@ -18,11 +19,13 @@ enum Cause {
         kernel: u32,
         calls: Tally,
         typical: Tally,
+        /// The one whose launches of it grew most.
+        line: Option<LineId>,
     },
     /// `place` is where most of the extra idle time lies, if there is such a place.
     Idle {
         extra_ns: u64,
-        place: Option<(GapPlace, u64, HostActivity)>,
+        place: Option<(GapPlace, Gaps, HostActivity)>,
     },
     Copies {
         ns: u64,
@@ -36,7 +39,7 @@ enum Cause {
 }
 
 impl Cause {
-    fn describe(&self, names: &KernelNames) -> String {
+    fn describe(&self, names: &KernelNames, lines: &Lines) -> String {
         let against =
             |ns, typical_ns| format!("{}, against {}", duration(ns), duration(typical_ns));
         match self {
@@ -44,8 +47,10 @@ impl Cause {
                 kernel,
                 calls,
                 typical,
+                line,
             } => {
-                let name = names.short(*kernel);
+                let mut name = names.short(*kernel).to_owned();
+                name.extend(line.map(|line| format!(" from {}", lines.short(line))));
                 match typical.count {
                     0 => format!(
                         "{name}, which a typical step lacks, took {}",
@@ -73,12 +78,19 @@ impl Cause {
                 )
             }
             Self::Idle {
-                place: Some((place, ns, host)),
+                place: Some((place, gaps, host)),
                 ..
             } => {
+                let launches = match gaps.lines.map(|line| line.map(|line| lines.short(line))) {
+                    [Some(before), Some(after)] if before != after => {
+                        format!(", from {before} to {after}")
+                    }
+                    [_, Some(after)] => format!(", up to {after}"),
+                    _ => String::new(),
+                };
                 format!(
-                    "the GPU was idle for {} {}{}",
-                    duration(*ns),
+                    "the GPU was idle for {} {}{launches}{}",
+                    duration(gaps.ns),
                     names.between(*place),
                     describe_host(host)
                 )
@@ -157,9 +169,18 @@ impl TypicalSteps<'_> {
         let (extra_ns, kernel, calls, typical) = kernels
             .map(growth)
             .max_by_key(|&(ns, kernel, ..)| (ns, kernel))?;
+        let growth_at = |(&key, &ns): (&(u32, LineId), &u64)| {
+            let typical_ns = self.median(|step| step.lines.get(&key).copied().unwrap_or(0));
+            (ns.saturating_sub(typical_ns), key.1)
+        };
+        let launches = slow
+            .lines
+            .iter()
+            .filter(|((launched, _), _)| *launched == kernel);
         Some((
             extra_ns,
             Cause::Kernel {
+                line: launches.map(growth_at).max().map(|(_, line)| line),
                 kernel,
                 calls,
                 typical,
@@ -200,7 +221,7 @@ impl TypicalSteps<'_> {
                 let gaps = slow.gaps[&place];
                 let is_telling =
                     |range: &str| step_range.is_none_or(|step| pattern(step) != pattern(range));
-                (place, gaps.ns, host.during(&[gaps.longest], is_telling))
+                (place, gaps, host.during(&[gaps.longest], is_telling))
             });
         let mut causes = vec![
             (
@@ -257,9 +278,12 @@ impl InspectedSteps {
         )
     }
 
-    fn own_cause(&self, index: u64, names: &KernelNames) -> Option<String> {
+    fn own_cause(&self, index: u64, names: &KernelNames, lines: &Lines) -> Option<String> {
         let (_, causes) = self.slow.iter().find(|(step, _)| step.index == index)?;
-        let causes: Vec<_> = causes.iter().map(|cause| cause.describe(names)).collect();
+        let causes: Vec<_> = causes
+            .iter()
+            .map(|cause| cause.describe(names, lines))
+            .collect();
         Some(causes.join("; "))
     }
 }
@@ -312,13 +336,13 @@ impl StepCollector {
         (most_ns - least_ns > lost_ns / 2).then_some(late)
     }
 
-    pub fn finish(self, names: &KernelNames, compares_ranks: bool) -> Option<Steps> {
+    pub fn finish(self, names: &KernelNames, lines: &Lines, compares_ranks: bool) -> Option<Steps> {
         let describe = |process: &InspectedSteps| {
             let slow_step = |(step, _): &(Step, _)| {
                 let late = self.late_rank(process, step).filter(|_| compares_ranks);
-                let cause = late.and_then(|late| late.own_cause(step.index, names));
+                let cause = late.and_then(|late| late.own_cause(step.index, names, lines));
                 let cause = cause
-                    .or_else(|| process.own_cause(step.index, names))
+                    .or_else(|| process.own_cause(step.index, names, lines))
                     .unwrap_or_default();
                 SlowStep {
                     index: step.index,

@@ -383,3 +383,26 @@ fn real_pytorch_training_has_fifty_steps_of_which_four_are_slow() {
     let slow: Vec<_> = steps.slow.iter().map(|step| step.index).collect();
     assert_eq!(slow, [35, 36, 47, 48]);
 }
+
+#[test]
+fn a_slow_step_names_the_line_that_made_it_slow() {
+    let run = script(|script| {
+        for step in 0..40 {
+            script.run(kernel("a", MS)).at_line(1);
+            script.wait(if step == 20 { 9 * MS } else { 0 });
+            script.run(kernel("b", 3 * MS)).at_line(2);
+            script
+                .run(kernel("b", if step == 10 { 9 * MS } else { MS }))
+                .at_line(3);
+        }
+    });
+    let slow = steps_of(&run).unwrap().slow;
+    let causes: Vec<_> = slow.iter().map(|step| &*step.cause).collect();
+    assert_eq!(
+        causes,
+        [
+            "b from app/train.py:3 took 12.00 ms, against 4.00 ms",
+            "the GPU was idle for 9.00 ms between a and b, from app/train.py:1 to app/train.py:2"
+        ]
+    );
+}

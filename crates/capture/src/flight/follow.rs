@@ -106,7 +106,11 @@ impl Follower {
                     last_offset = Some(offset);
                     // Damage is for `stats` to report, which reads the whole capture.
                     let _ = decode_since(payload, self.since_ns, |item| {
-                        self.end = take(&mut self.catalog, &mut self.counts, item, visit);
+                        let is_appended = item.is_appended();
+                        let end = take(&mut self.catalog, &mut self.counts, item, visit);
+                        if !is_appended {
+                            self.end = end;
+                        }
                     });
                 }
                 Piece::Damage { .. } => {}

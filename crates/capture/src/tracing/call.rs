@@ -24,6 +24,8 @@ pub struct Call {
     pub graph_id: u32,
     /// What a HIP call copies, fills or allocates.
     pub bytes: Option<u64>,
+    /// Of a call that may wait, while stacks are recorded. Else 0.
+    pub stack_id: u32,
 }
 
 impl Call {
@@ -36,7 +38,7 @@ impl Call {
     }
 }
 
-const FIELDS: usize = 10;
+const FIELDS: usize = 11;
 
 /// The next call of a run is expected to be the last one, with the next correlation id.
 #[derive(Default)]
@@ -56,6 +58,7 @@ impl Predictor {
             call.result.map_or(0, |result| u64::from(result) + 1),
             call.stream_id.into(),
             call.graph_id.into(),
+            call.stack_id.into(),
         ];
         row::encode(&fields, &self.0, out);
         self.expect_after(fields);
@@ -75,6 +78,7 @@ impl Predictor {
             result: fields[7].checked_sub(1).map(|result| result as u32),
             stream_id: fields[8] as u32,
             graph_id: fields[9] as u32,
+            stack_id: fields[10] as u32,
         })
     }
 

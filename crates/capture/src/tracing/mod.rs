@@ -57,4 +57,5 @@ events! {
     25 MemoryCopy,
     26 Allocation,
     27 Pause,
+    37 Collective,
 }

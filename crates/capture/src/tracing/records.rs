@@ -99,6 +99,8 @@ pub struct MemoryCopy {
     pub stream_id: u32,
     #[prost(uint32, tag = 11)]
     pub graph_id: u32,
+    #[prost(uint32, tag = 12)]
+    pub stack_id: u32,
 }
 
 impl MemoryCopy {
@@ -143,6 +145,9 @@ pub struct Allocation {
     /// Of scratch: 1 for one dispatch only, 2 for the alternate area.
     #[prost(uint32, tag = 11)]
     pub flags: u32,
+    /// Not of a free, nor of scratch.
+    #[prost(uint32, tag = 12)]
+    pub stack_id: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
@@ -160,6 +165,78 @@ pub enum MemoryKind {
     Pool = 0,
     Virtual = 1,
     Scratch = 2,
+}
+
+/// One rank's part in an operation of RCCL.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct Collective {
+    #[prost(enumeration = "CollectiveKind", tag = 1)]
+    pub kind: i32,
+    /// RCCL's `ncclDataType_t`.
+    #[prost(uint32, tag = 2)]
+    pub data_type: u32,
+    /// The elements that this rank gives, and those that it gets.
+    #[prost(uint64, tag = 3)]
+    pub input_count: u64,
+    #[prost(uint64, tag = 4)]
+    pub output_count: u64,
+    /// The same on each of its ranks.
+    #[prost(fixed64, tag = 5)]
+    pub communicator: u64,
+    #[prost(uint32, tag = 6)]
+    pub rank: u32,
+    #[prost(uint32, tag = 7)]
+    pub ranks: u32,
+    /// Counts the collectives of the communicator from 1. 0 for a send or a receive.
+    #[prost(uint64, tag = 8)]
+    pub sequence: u64,
+    #[prost(uint32, tag = 9)]
+    pub thread_id: u32,
+    /// That of the HIP call which launched its kernel, or 0. A group can share one kernel.
+    #[prost(uint64, tag = 10)]
+    pub correlation_id: u64,
+    /// Of its own call.
+    #[prost(uint64, tag = 11)]
+    pub start_ns: u64,
+    #[prost(uint64, tag = 12)]
+    pub duration_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+#[non_exhaustive]
+pub enum CollectiveKind {
+    AllGather = 0,
+    AllReduce = 1,
+    AllToAll = 2,
+    AllToAllv = 3,
+    Broadcast = 4,
+    Gather = 5,
+    Reduce = 6,
+    ReduceScatter = 7,
+    Scatter = 8,
+    Send = 9,
+    Recv = 10,
+}
+
+impl Collective {
+    /// The name of its type and the bytes of one element, if the type is known.
+    pub fn element(&self) -> Option<(&'static str, u64)> {
+        const TYPES: [(&str, u64); 12] = [
+            ("int8", 1),
+            ("uint8", 1),
+            ("int32", 4),
+            ("uint32", 4),
+            ("int64", 8),
+            ("uint64", 8),
+            ("float16", 2),
+            ("float32", 4),
+            ("float64", 8),
+            ("bfloat16", 2),
+            ("float8e4m3", 1),
+            ("float8e5m2", 1),
+        ];
+        TYPES.get(self.data_type as usize).copied()
+    }
 }
 
 /// A time in which collection was paused.

@@ -15,9 +15,12 @@ pub enum Domain {
     MemoryAllocation,
     ScratchMemory,
     Marker,
+    Rccl,
+    PythonStack,
+    NativeStack,
 }
 
-const NAMES: [(Domain, &str); 7] = [
+const NAMES: [(Domain, &str); 10] = [
     (Domain::HipRuntime, "hip-runtime"),
     (Domain::HipCompiler, "hip-compiler"),
     (Domain::Hsa, "hsa"),
@@ -25,6 +28,9 @@ const NAMES: [(Domain, &str); 7] = [
     (Domain::MemoryAllocation, "memory-allocation"),
     (Domain::ScratchMemory, "scratch-memory"),
     (Domain::Marker, "marker"),
+    (Domain::Rccl, "rccl"),
+    (Domain::PythonStack, "python-stack"),
+    (Domain::NativeStack, "native-stack"),
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +43,10 @@ impl Domains {
 
     pub fn insert(&mut self, domain: Domain) {
         self.0 |= 1 << domain as u32;
+    }
+
+    pub fn has_stacks(self) -> bool {
+        self.has(Domain::PythonStack) || self.has(Domain::NativeStack)
     }
 
     pub fn is_empty(self) -> bool {

@@ -129,6 +129,8 @@ impl From<Format> for hsaprof_export::Format {
             Format::Json => Self::ChromeJson,
             Format::Parquet => Self::Parquet,
             Format::Lines => Self::Lines,
+            Format::Folded => Self::Folded,
+            Format::Pprof => Self::Pprof,
         }
     }
 }

@@ -78,6 +78,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn collector_options() -> CollectorOptions {
     CollectorOptions {
         group_by: html::GROUPINGS.into(),
+        keeps_call_tree: true,
         ..CollectorOptions::default()
     }
 }

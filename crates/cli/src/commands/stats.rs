@@ -46,6 +46,12 @@ pub enum Grouping {
     Range,
     /// The HIP stream
     Stream,
+    /// The framework's innermost operator, such as aten::addmm
+    Operator,
+    /// The line of your own code that launched it
+    Line,
+    /// The function of that line
+    Function,
 }
 
 impl From<Grouping> for GroupBy {
@@ -55,6 +61,9 @@ impl From<Grouping> for GroupBy {
             Grouping::Category => Self::Category,
             Grouping::Range => Self::Range,
             Grouping::Stream => Self::Stream,
+            Grouping::Operator => Self::Operator,
+            Grouping::Line => Self::Line,
+            Grouping::Function => Self::Function,
         }
     }
 }

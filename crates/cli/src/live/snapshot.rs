@@ -100,7 +100,11 @@ impl Snapshot {
         for part in self.parts {
             let path = self.directory.path().join(&part.file_name);
             names.push(self.destination.join(&part.file_name));
+            let has_stacks = part.member.process.has_stacks;
             dispatches += part.finish(self.has_advanced).with_context(cannot)?;
+            if has_stacks {
+                hsaprof_import::keep_symbols(&path)?;
+            }
             bytes += path.metadata()?.len();
         }
         fs::rename(self.directory.path(), &self.destination).with_context(cannot)?;

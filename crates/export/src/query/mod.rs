@@ -155,9 +155,15 @@ impl Sink for Query {
         ];
         // Calls use up ids of events, which must not depend on the query.
         let has_event_ids = self.stored.iter().any(|(_, column)| column == "event_id");
+        let with_stacks = ["kernel_dispatch", "memory_copy", "memory_allocate"];
+        let stacks = with_stacks
+            .iter()
+            .any(|table| self.stores(table, "extdata"));
         Needs {
             calls: has_event_ids || of_calls.iter().any(|table| self.stores(table, "guid")),
-            scopes: self.stores("kernel_dispatch", "region_name_id"),
+            // In a trace of torch.profiler, operators join the stacks only with the scopes.
+            scopes: stacks || self.stores("kernel_dispatch", "region_name_id"),
+            stacks,
         }
     }
 

@@ -73,13 +73,13 @@ impl ProcessRows {
                 "id nid pid tid agent_id kernel_id dispatch_id queue_id stream_id start end \
                  private_segment_size group_segment_size workgroup_size_x workgroup_size_y \
                  workgroup_size_z grid_size_x grid_size_y grid_size_z graph_exec_id graph_node_id \
-                 region_name_id event_id",
+                 region_name_id event_id extdata",
             ),
             values: numbered("pmc_event", "id event_id pmc_id value"),
             copies: numbered(
                 "memory_copy",
                 "id nid pid tid start end name_id dst_agent_id dst_address src_agent_id \
-                 src_address size queue_id stream_id graph_exec_id graph_node_id event_id",
+                 src_address size queue_id stream_id graph_exec_id graph_node_id event_id extdata",
             ),
             allocations: numbered(
                 "memory_allocate",
@@ -103,8 +103,8 @@ impl ProcessRows {
         records.iter().try_for_each(|record| match record {
             Record::Dispatch(dispatch) if !dispatch.unfinished => self.dispatch(catalog, dispatch),
             Record::Region(region) => self.region(region),
-            Record::MemoryCopy(copy) => self.copy(copy),
-            Record::Allocation(allocation) => self.allocation(allocation),
+            Record::MemoryCopy(copy) => self.copy(catalog, copy),
+            Record::Allocation(allocation) => self.allocation(catalog, allocation),
             Record::Gauge(gauge) => self.gauge(gauge),
             Record::Pause(span) => self.pause(*span),
             _ => Ok(()),
@@ -176,6 +176,7 @@ impl ProcessRows {
         let agent = keys.agent_or_unknown(dispatch.agent);
         let label = keys.string(catalog.label(dispatch).unwrap_or_default());
         let (start, end) = times(dispatch.span.unwrap_or_default());
+        let stack = keys.stack(catalog, dispatch.stack);
         let [x, y, z] = dispatch.grid_size.map(Bits);
         let [group_x, group_y, group_z] = dispatch.workgroup_size;
         self.dispatches.table.add(&[
@@ -202,6 +203,7 @@ impl ProcessRows {
             &dispatch.graph_node.map(Bits),
             &label,
             &event,
+            &stack,
         ])?;
         for counted in &dispatch.counters {
             let index = counted.counter as usize;
@@ -267,7 +269,7 @@ impl ProcessRows {
         ])
     }
 
-    fn copy(&mut self, copy: &MemoryCopy) -> Result<()> {
+    fn copy(&mut self, catalog: &Catalog, copy: &MemoryCopy) -> Result<()> {
         let category = self.keys.string("MEMORY_COPY");
         let event = self.event(category, copy.correlation_id, copy.correlation_id, "{}")?;
         let (id, keys) = (self.copies.next_id(), &mut self.keys);
@@ -275,6 +277,7 @@ impl ProcessRows {
         let destination = keys.agent_or_unknown(copy.destination_agent);
         let source = keys.agent_or_unknown(copy.source_agent);
         let (start, end) = times(copy.span);
+        let stack = keys.stack(catalog, copy.stack);
         self.copies.table.add(&[
             &id,
             &keys.node,
@@ -293,10 +296,11 @@ impl ProcessRows {
             &copy.graph_id.map(Bits),
             &copy.graph_node.map(Bits),
             &event,
+            &stack,
         ])
     }
 
-    fn allocation(&mut self, allocation: &Allocation) -> Result<()> {
+    fn allocation(&mut self, catalog: &Catalog, allocation: &Allocation) -> Result<()> {
         let category = self.keys.string(match allocation.level {
             AllocationLevel::Scratch => "SCRATCH_MEMORY",
             _ => "MEMORY_ALLOCATION",
@@ -309,9 +313,11 @@ impl ProcessRows {
             allocation.stream_id,
         );
         let (start, end) = times(allocation.span);
-        let extra = allocation
-            .flags
-            .map_or("{}".into(), |flags| format!(r#"{{"flags":"{flags}"}}"#));
+        // Only scratch has flags, and it has no stack.
+        let extra = match allocation.flags {
+            Some(flags) => format!(r#"{{"flags":"{flags}"}}"#).into(),
+            None => keys.stack(catalog, allocation.stack),
+        };
         self.allocations.table.add(&[
             &id,
             &keys.node,

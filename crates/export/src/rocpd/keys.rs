@@ -2,8 +2,11 @@
 //! use. Where it can, a row gets the id that rocprofv3 would give it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use hsaprof_model::{Catalog, Process, Strings, Text, guid};
+use hsaprof_model::{Catalog, Process, ScopeId, Strings, Text, guid};
+use rustc_hash::FxHashMap;
+use serde_json::{Map, Value};
 
 use super::table::Bits;
 use crate::ids::UniqueIds;
@@ -32,6 +35,8 @@ pub(super) struct Keys {
     pub(super) threads: BTreeSet<u32>,
     pub(super) queues: BTreeSet<u64>,
     pub(super) streams: BTreeSet<u64>,
+    /// What [`Self::stack`] gives.
+    stacks: FxHashMap<Option<ScopeId>, Rc<str>>,
 }
 
 impl Keys {
@@ -68,6 +73,31 @@ impl Keys {
 
     pub(super) fn string(&mut self, text: &str) -> usize {
         self.strings.intern(text).index() + 1
+    }
+
+    /// The `extdata` of a row with this stack, which rocpd has no columns for. It has ids of strings.
+    pub(super) fn stack(&mut self, catalog: &Catalog, stack: Option<ScopeId>) -> Rc<str> {
+        if let Some(json) = self.stacks.get(&stack) {
+            return json.clone();
+        }
+        let texts = [
+            ("line_id", catalog.line(stack)),
+            ("function_id", catalog.function(stack).map(String::from)),
+            (
+                "operator_id",
+                catalog.operator(stack, None).map(String::from),
+            ),
+            (
+                "call_stack_id",
+                stack.map(|stack| catalog.stack_text(stack)),
+            ),
+        ];
+        let ids = texts
+            .into_iter()
+            .filter_map(|(key, text)| Some((key.into(), self.string(&text?).into())));
+        let json: Rc<str> = Value::from(ids.collect::<Map<_, _>>()).to_string().into();
+        self.stacks.insert(stack, json.clone());
+        json
     }
 
     pub(super) fn agent(&self, index: Option<u32>) -> Option<Bits> {

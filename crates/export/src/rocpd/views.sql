@@ -52,8 +52,14 @@ CREATE VIEW kernels AS SELECT
   K.sgpr_count, K.group_segment_size AS static_lds_size,
   K.private_segment_size AS static_scratch_size, E.stack_id, E.parent_stack_id,
   E.correlation_id AS corr_id, nullif(R.graph_exec_id, 0) AS graph_exec_id,
-  iif(R.graph_exec_id, R.graph_node_id, NULL) AS graph_node_id
+  iif(R.graph_exec_id, R.graph_node_id, NULL) AS graph_node_id,
+  SL.string AS source_line, SF.string AS source_function, SO.string AS operator,
+  SS.string AS call_stack
 FROM rocpd_kernel_dispatch R
+LEFT JOIN rocpd_string SL ON SL.id = json_extract(R.extdata, '$.line_id') AND SL.guid = R.guid
+LEFT JOIN rocpd_string SF ON SF.id = json_extract(R.extdata, '$.function_id') AND SF.guid = R.guid
+LEFT JOIN rocpd_string SO ON SO.id = json_extract(R.extdata, '$.operator_id') AND SO.guid = R.guid
+LEFT JOIN rocpd_string SS ON SS.id = json_extract(R.extdata, '$.call_stack_id') AND SS.guid = R.guid
 LEFT JOIN rocpd_event E ON E.id = R.event_id AND E.guid = R.guid
 LEFT JOIN rocpd_string C ON C.id = E.category_id AND C.guid = R.guid
 LEFT JOIN rocpd_string L ON L.id = R.region_name_id AND L.guid = R.guid
@@ -139,8 +145,14 @@ CREATE VIEW memory_copies AS SELECT
   A.logical_index AS src_agent_log_index, A.type_index AS src_agent_type_index,
   A.type AS src_agent_type, R.src_address, E.stack_id, E.parent_stack_id,
   E.correlation_id AS corr_id, nullif(R.graph_exec_id, 0) AS graph_exec_id,
-  iif(R.graph_exec_id, R.graph_node_id, NULL) AS graph_node_id
+  iif(R.graph_exec_id, R.graph_node_id, NULL) AS graph_node_id,
+  SL.string AS source_line, SF.string AS source_function, SO.string AS operator,
+  SS.string AS call_stack
 FROM rocpd_memory_copy R
+LEFT JOIN rocpd_string SL ON SL.id = json_extract(R.extdata, '$.line_id') AND SL.guid = R.guid
+LEFT JOIN rocpd_string SF ON SF.id = json_extract(R.extdata, '$.function_id') AND SF.guid = R.guid
+LEFT JOIN rocpd_string SO ON SO.id = json_extract(R.extdata, '$.operator_id') AND SO.guid = R.guid
+LEFT JOIN rocpd_string SS ON SS.id = json_extract(R.extdata, '$.call_stack_id') AND SS.guid = R.guid
 LEFT JOIN rocpd_event E ON E.id = R.event_id AND E.guid = R.guid
 LEFT JOIN rocpd_string C ON C.id = E.category_id AND C.guid = R.guid
 LEFT JOIN rocpd_string N ON N.id = R.name_id AND N.guid = R.guid
@@ -158,8 +170,14 @@ CREATE VIEW memory_allocations AS SELECT
   A.absolute_index AS agent_abs_index, A.logical_index AS agent_log_index,
   A.type_index AS agent_type_index, A.type AS agent_type, R.address, R.size, R.queue_id,
   Q.name AS queue_name, R.stream_id, S.name AS stream_name, E.stack_id, E.parent_stack_id,
-  E.correlation_id AS corr_id
+  E.correlation_id AS corr_id,
+  SL.string AS source_line, SF.string AS source_function, SO.string AS operator,
+  SS.string AS call_stack
 FROM rocpd_memory_allocate R
+LEFT JOIN rocpd_string SL ON SL.id = json_extract(R.extdata, '$.line_id') AND SL.guid = R.guid
+LEFT JOIN rocpd_string SF ON SF.id = json_extract(R.extdata, '$.function_id') AND SF.guid = R.guid
+LEFT JOIN rocpd_string SO ON SO.id = json_extract(R.extdata, '$.operator_id') AND SO.guid = R.guid
+LEFT JOIN rocpd_string SS ON SS.id = json_extract(R.extdata, '$.call_stack_id') AND SS.guid = R.guid
 LEFT JOIN rocpd_event E ON E.id = R.event_id AND E.guid = R.guid
 LEFT JOIN rocpd_string C ON C.id = E.category_id AND C.guid = R.guid
 LEFT JOIN rocpd_info_agent A ON A.id = R.agent_id AND A.guid = R.guid

@@ -122,6 +122,7 @@ impl Events {
                 Detail::Number(number) => integer(&mut self.line, number),
                 Detail::Signed(number) => integer(&mut self.line, number),
                 Detail::Text(text) => string(&mut self.line, text),
+                Detail::Line(text) => string(&mut self.line, &text),
             }
         });
         self.end(b"}}")

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use hsaprof_import::rocpd_schema::PAUSE;
-use hsaprof_model::{Catalog, Dispatch, Record, Span};
+use hsaprof_model::{Catalog, Dispatch, Record, ScopeId, Span};
 
 use super::Position;
 use crate::Options;
@@ -15,7 +15,7 @@ pub(crate) struct Slice<'a> {
     /// The ids of the arrows that start at it, and of the one that points at it.
     pub(super) arrows_out: &'a [u64],
     pub(super) arrow_in: Option<u64>,
-    catalog: &'a Catalog,
+    pub(super) catalog: &'a Catalog,
     options: &'a Options,
 }
 
@@ -23,6 +23,7 @@ pub(super) enum Detail<'a> {
     Number(u64),
     Signed(i64),
     Text(&'a str),
+    Line(String),
 }
 
 impl<'a> Slice<'a> {
@@ -63,8 +64,24 @@ impl<'a> Slice<'a> {
         (category, name.into())
     }
 
+    pub(super) fn stack(&self) -> Option<ScopeId> {
+        match self.record {
+            Record::Dispatch(dispatch) => dispatch.stack,
+            Record::Region(region) => region.stack,
+            Record::MemoryCopy(copy) => copy.stack,
+            Record::Allocation(allocation) => allocation.stack,
+            _ => None,
+        }
+    }
+
     /// Only what the input has.
     pub(super) fn details(&self, mut add: impl FnMut(&'static str, Detail<'a>)) {
+        if let Some(line) = self.catalog.line(self.stack()) {
+            add("line", Detail::Line(line));
+        }
+        if let Some(operator) = self.catalog.operator(self.stack(), None) {
+            add("operator", Detail::Text(operator));
+        }
         let mut numbers = |numbers: &[(&'static str, Option<u64>)]| {
             for &(key, value) in numbers {
                 if let Some(value) = value {

@@ -9,7 +9,6 @@ mod details;
 mod lanes;
 mod links;
 mod perfetto;
-mod protobuf;
 mod tracks;
 
 use std::cmp::Reverse;

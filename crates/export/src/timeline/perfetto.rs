@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
+use hsaprof_model::{Catalog, ScopeId};
 use rustc_hash::FxHashMap;
 
 use super::Viewer;
 use super::details::{Detail, Slice};
-use super::protobuf::Fields;
 use crate::output::Output;
+use crate::protobuf::Fields;
 
 /// Programs put running numbers in their markers. Names beyond so many are spelt out each time.
 const MOST_INTERNED_NAMES: usize = 50_000;
@@ -57,11 +58,13 @@ mod annotation {
     pub const UINT: u64 = 3;
     pub const INT: u64 = 4;
     pub const STRING: u64 = 6;
+    pub const STRING_IID: u64 = 17;
 }
 mod interned {
     pub const CATEGORY: u64 = 1;
     pub const EVENT_NAME: u64 = 2;
     pub const ANNOTATION_NAME: u64 = 3;
+    pub const ANNOTATION_STRING: u64 = 29;
     // Inside each of those.
     pub const IID: u64 = 1;
     pub const NAME: u64 = 2;
@@ -174,6 +177,7 @@ impl Viewer for Perfetto {
             self.close_slices(track, u64::MAX)?;
         }
         self.tracks.clear();
+        self.names.stacks.clear();
         self.counter_uuids.clear();
         Ok(())
     }
@@ -269,15 +273,30 @@ fn add_slice(fields: &mut Fields, slice: &Slice, names: &mut Names) {
                 Detail::Number(number) => fields.number(annotation::UINT, number),
                 Detail::Signed(number) => fields.number(annotation::INT, number.cast_unsigned()),
                 Detail::Text(text) => fields.text(annotation::STRING, text),
+                Detail::Line(text) => fields.text(annotation::STRING, &text),
             };
         });
     });
+    if let Some(stack) = slice.stack() {
+        let (key, value) = (
+            names.id(interned::ANNOTATION_NAME, "stack"),
+            names.stack_id(stack, slice.catalog),
+        );
+        fields.message(event::ANNOTATION, |fields| {
+            fields
+                .number(annotation::NAME_IID, key)
+                .number(annotation::STRING_IID, value);
+        });
+    }
 }
 
 #[derive(Default)]
 struct Names {
     /// By the number of their field in [`interned`].
     ids: [FxHashMap<Box<str>, u64>; 4],
+    /// Of the process at hand.
+    stacks: FxHashMap<ScopeId, u64>,
+    last_stack_id: u64,
     /// The packet that is being written must carry these.
     unsent: Fields,
 }
@@ -286,6 +305,18 @@ impl Names {
     fn has_room_for(&self, event_name: &str) -> bool {
         let ids = &self.ids[interned::EVENT_NAME as usize];
         ids.len() < MOST_INTERNED_NAMES || ids.contains_key(event_name)
+    }
+
+    fn stack_id(&mut self, stack: ScopeId, catalog: &Catalog) -> u64 {
+        *self.stacks.entry(stack).or_insert_with(|| {
+            self.last_stack_id += 1;
+            self.unsent.message(interned::ANNOTATION_STRING, |entry| {
+                entry
+                    .number(interned::IID, self.last_stack_id)
+                    .text(interned::NAME, &catalog.stack_text(stack));
+            });
+            self.last_stack_id
+        })
     }
 
     fn id(&mut self, kind: u64, name: &str) -> u64 {

@@ -5,6 +5,7 @@ mod outputs;
 mod query;
 mod rocpd;
 mod sample;
+mod stacks;
 #[path = "../../../import/tests/import/support.rs"]
 mod support;
 mod timeline;

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use rusqlite::types::Value;
 use tempfile::TempDir;
 
-use crate::sample::{process, process_with_graph, save};
+use crate::sample::{process, process_with_graph, process_with_stacks, save};
 
 /// The rows as CSV, with a blank between two.
 fn ask(processes: &[Recording], sql: &str) -> Result<String, String> {
@@ -169,4 +169,14 @@ fn no_error_shows_our_sql() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn kernels_have_their_stacks() {
+    let sql = "SELECT source_line, source_function, operator, replace(call_stack, char(10), '<'), \
+               count(*) FROM kernels GROUP BY 1 LIMIT 1";
+    assert_eq!(
+        ask(&[process_with_stacks(7)], sql).unwrap(),
+        "/home/app/train.py:3,main,aten::add,aten::add<main (/home/app/train.py:3),2"
+    );
 }

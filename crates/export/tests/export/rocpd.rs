@@ -34,7 +34,7 @@ fn shape(path: &Path, guid: &str) -> BTreeSet<String> {
 }
 
 #[test]
-fn written_tables_and_views_have_the_shape_of_amds_with_streams_and_graphs_added() {
+fn written_tables_and_views_have_the_shape_of_amds_with_streams_graphs_and_stacks_added() {
     let Some(theirs) = shared("cases/gen/rocpd_empty.db") else {
         return;
     };
@@ -54,7 +54,19 @@ fn written_tables_and_views_have_the_shape_of_amds_with_streams_and_graphs_added
     assert_eq!(only_theirs, ["rocpd_kernel_dispatch_$ stream_id INTEGER10"]);
     for line in ours.difference(&theirs) {
         let added = ["graph_", " stream_id ", " result ", " bytes "];
-        assert!(added.iter().any(|word| line.contains(word)), "{line}");
+        let of_stacks = [
+            " source_line ",
+            " source_function ",
+            " operator ",
+            " call_stack ",
+        ];
+        assert!(
+            added
+                .iter()
+                .chain(&of_stacks)
+                .any(|word| line.contains(word)),
+            "{line}"
+        );
     }
     let connection = Connection::open(&path).unwrap();
     let mut faults = connection.prepare("PRAGMA foreign_key_check").unwrap();

@@ -107,6 +107,34 @@ pub fn process_with_graph(pid: u32) -> Recording {
     process
 }
 
+/// An operator launches `a` twice from line 3 of a script, and an oddly named kernel from line 4.
+pub fn process_with_stacks(pid: u32) -> Recording {
+    let mut process = process(pid, 1000, &["a", "a", "b;\nc"]);
+    let Catalog {
+        strings, scopes, ..
+    } = &mut process.catalog;
+    for record in &mut process.records {
+        let Record::Dispatch(dispatch) = record else {
+            continue;
+        };
+        let caller = scopes.intern(Scope {
+            parent: None,
+            kind: ScopeKind::PythonFunction,
+            name: strings.intern("main"),
+            file: strings.intern("/home/app/train.py"),
+            line: if dispatch.id < 3 { 3 } else { 4 },
+            owner: Owner::User,
+        });
+        dispatch.stack = Some(scopes.intern(Scope {
+            parent: Some(caller),
+            kind: ScopeKind::Operator,
+            name: strings.intern("aten::add"),
+            ..Scope::default()
+        }));
+    }
+    process
+}
+
 pub fn try_save(
     processes: &[Recording],
     formats: &[Format],

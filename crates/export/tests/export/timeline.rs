@@ -11,7 +11,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
-use crate::sample::{process, process_with_graph, save, try_save};
+use crate::sample::{process, process_with_graph, process_with_stacks, save, try_save};
 use crate::support::{seeded, skip, tool};
 
 const FORMATS: [Format; 2] = [Format::Perfetto, Format::ChromeJson];
@@ -233,4 +233,23 @@ fn dispatches_without_times_are_reported() {
         matches!(&warnings[..], [only] if only.ends_with("not in the timeline: 1")),
         "{warnings:?}"
     );
+}
+
+#[test]
+fn a_kernel_has_its_line_and_its_stack() {
+    let query = |key| {
+        let detail = detail(key);
+        format!("SELECT DISTINCT {detail} AS answer FROM slice WHERE name = 'a'")
+    };
+    let (processes, [line, stack]) = ([process_with_stacks(7)], ["line", "stack"].map(query));
+    if let Some(answers) = ask(&processes, Format::Perfetto, [&line, &stack]) {
+        let place = "/home/app/train.py:3";
+        assert_eq!(
+            answers,
+            [
+                json!([place]),
+                json!([format!("aten::add\nmain ({place})")])
+            ]
+        );
+    }
 }

@@ -1,4 +1,4 @@
-//! The time of kernels by category, range and stream.
+//! The time of kernels by category, range, stream, and the code that launched them.
 
 use hsaprof_analysis::{Group, GroupBy, NestedRange, Stats};
 use serde_json::{Value, json};
@@ -7,7 +7,14 @@ use super::NameBudget;
 use crate::terminal::{group_hint, group_titles};
 
 /// The groups that the page needs. It has those by shape in its table of kernels.
-pub const GROUPINGS: [GroupBy; 3] = [GroupBy::Category, GroupBy::Range, GroupBy::Stream];
+pub const GROUPINGS: [GroupBy; 6] = [
+    GroupBy::Category,
+    GroupBy::Range,
+    GroupBy::Stream,
+    GroupBy::Operator,
+    GroupBy::Line,
+    GroupBy::Function,
+];
 const MOST_GROUPS: usize = 1000;
 const NAME_BYTES: usize = 100_000;
 

@@ -17,6 +17,8 @@ const MOST_COUNTER_CELLS: usize = 25_000;
 const NAME_BYTES: usize = 2_500_000;
 const SHORT_NAME_BYTES: usize = 400_000;
 const COUNTER_NAME_BYTES: usize = 200_000;
+const CALLER_BYTES: usize = 300_000;
+const MOST_CALLERS: usize = 5000;
 const BINS: usize = 32;
 
 /// The kernels that the page has a row for.
@@ -73,6 +75,16 @@ impl<'a> KernelRows<'a> {
                  --by shape --all` lists them all."
             ));
         }
+        let most_callers = fair_limit(
+            shown.iter().map(|kernel| kernel.callers.len()).collect(),
+            MOST_CALLERS,
+        );
+        let callers_of = |kernel: &'a KernelStats| kernel.callers.iter().take(most_callers);
+        let caller_names = shown
+            .iter()
+            .flat_map(callers_of)
+            .flat_map(|caller| [&*caller.line.line, &*caller.line.function]);
+        let caller_budget = NameBudget::new(caller_names, CALLER_BYTES);
         let rows = shown.iter().zip(cells).map(|(kernel, counters)| {
             let mut shapes = by_kernel.remove(&kernel.index).unwrap_or_default();
             shapes.sort_by_key(|&(key, calls)| {
@@ -89,7 +101,14 @@ impl<'a> KernelRows<'a> {
             let first_shapes: Vec<_> = first_shapes
                 .map(|(key, calls)| shape(key, calls, table))
                 .collect();
+            let callers = callers_of(kernel).map(|caller| {
+                let [line, function] = [&caller.line.line, &caller.line.function]
+                    .map(|name| caller_budget.fit(name, limits));
+                json!([line, function, caller.calls, caller.total_ns])
+            });
+            let callers: Vec<_> = callers.collect();
             json!({
+                "callers": callers,
                 "short": short.fit(&kernel.short_name, limits),
                 "name": full.fit(&kernel.times.name, limits),
                 "calls": kernel.times.calls,

@@ -6,6 +6,7 @@
 
 mod comparison;
 mod findings;
+mod flame;
 mod groups;
 mod kernels;
 mod lanes;
@@ -31,7 +32,7 @@ use crate::{Layout, caveats};
 const PAGE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
 /// Each after those that it imports.
-const MODULES: [&str; 16] = [
+const MODULES: &[&str] = &[
     include_str!("page/common.js"),
     include_str!("page/address.js"),
     include_str!("page/marks.js"),
@@ -39,6 +40,7 @@ const MODULES: [&str; 16] = [
     include_str!("page/histogram.js"),
     include_str!("page/kernels.js"),
     include_str!("page/groups.js"),
+    include_str!("page/flame.js"),
     include_str!("page/steps.js"),
     include_str!("page/comparison.js"),
     include_str!("page/lanes.js"),
@@ -77,6 +79,7 @@ pub fn page(
         "unchecked": stats.unchecked.iter().map(describe_unchecked).collect::<Vec<_>>(),
         "steps": steps::to_json(stats, &timeline.processes, &mut limits),
         "groupings": groups::to_json(stats, &mut limits),
+        "flame": flame::to_json(stats, &kernels, &mut limits),
         "kernels": rows,
         "counters": counters,
         "comparison": comparison.map(|comparison| comparison::to_json(comparison, &kernels, &mut limits)),

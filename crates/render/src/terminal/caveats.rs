@@ -190,22 +190,25 @@ fn in_flight(unfinished: &[Unfinished], layout: Layout) -> Vec<String> {
         .map(|kernel| kernel.name.as_str())
         .collect();
     let short_names = short_names(&full_names.iter().collect::<Vec<_>>());
-    let mut queues = IndexMap::<_, Vec<usize>>::new();
+    let mut queues = IndexMap::<_, Vec<_>>::new();
     for kernel in unfinished {
         let queue = (kernel.queue_id, kernel.pid, &kernel.hostname, kernel.rank);
+        let index = full_names.get_index_of(kernel.name.as_str());
         queues
             .entry(queue)
             .or_default()
-            .extend(full_names.get_index_of(kernel.name.as_str()));
+            .extend(index.map(|index| (index, kernel.line.as_deref())));
     }
     let lines = queues
         .into_iter()
         .map(|((queue, pid, hostname, rank), kernels)| {
-            let name = |run: &[usize]| {
-                (
-                    layout.fit(layout.name(&short_names[run[0]], full_names[run[0]]), 0),
-                    run.len(),
-                )
+            let name = |run: &[(usize, Option<&str>)]| {
+                let (index, line) = run[0];
+                let mut name = layout
+                    .name(&short_names[index], full_names[index])
+                    .to_owned();
+                name.extend(line.map(|line| format!(" from {}", hsaprof_model::short_path(line))));
+                (layout.fit(&name, 0), run.len())
             };
             let names = ends(
                 kernels.chunk_by(|a, b| a == b).map(name).collect(),
@@ -262,6 +265,7 @@ mod tests {
             pid: 7,
             queue_id: 0,
             dispatch_id: 0,
+            line: Some("a.py:3".into()),
         };
         let stats = Stats {
             unfinished: vec![kernel],
@@ -270,7 +274,10 @@ mod tests {
             ..Stats::default()
         };
         let lines = caveats(&stats, Layout::default());
-        assert_eq!(lines[1], "in flight on queue 0 of pid 7 on node: f<int>");
+        assert_eq!(
+            lines[1],
+            "in flight on queue 0 of pid 7 on node: f<int> from a.py:3"
+        );
         assert_eq!(
             lines[2],
             r#"ranges open on thread 8 of pid 7 on node: "epoch" > "step\u{202e}""#

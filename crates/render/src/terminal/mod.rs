@@ -1,8 +1,10 @@
 //! Statistics as text for a terminal.
 
 mod caveats;
+mod collectives;
 mod counters;
 pub(crate) mod findings;
+mod graphs;
 mod now;
 pub(crate) mod steps;
 mod tracing;
@@ -11,7 +13,7 @@ use std::collections::BTreeSet;
 
 pub use caveats::caveats;
 use hsaprof_analysis::words::{duration, name_ranks};
-use hsaprof_analysis::{Group, GroupBy, Stats, TimeStats};
+use hsaprof_analysis::{CALLERS_OF_A_KERNEL, Group, GroupBy, Stats, TimeStats};
 pub use now::{InFlight, Now, now};
 
 use crate::layout::{amount, share_of};
@@ -37,7 +39,9 @@ pub fn summary(stats: &Stats, layout: Layout) -> String {
         text += &format!("\n{}\n", steps::text(steps, stats, layout));
     }
     text += &first_table;
-    let mut parts = vec![ranks_table(stats, layout)];
+    let mut parts = vec![callers_table(stats, layout), ranks_table(stats, layout)];
+    parts.push(collectives::table(stats, layout));
+    parts.extend(graphs::tables(stats, layout));
     parts.extend(counters::tables(stats, layout));
     parts.extend(tracing::tables(stats, layout));
     parts.extend(findings::sections(stats, layout));
@@ -117,6 +121,9 @@ pub(crate) fn group_titles(by: GroupBy) -> (&'static str, &'static str) {
         GroupBy::Category => ("Category", "(no category)"),
         GroupBy::Range => ("Innermost range", "(in no range)"),
         GroupBy::Stream => ("Stream", "(no stream recorded)"),
+        GroupBy::Operator => ("Operator", "(in no operator)"),
+        GroupBy::Line => ("Line", "(no line recorded)"),
+        GroupBy::Function => ("Function", "(no function recorded)"),
     }
 }
 
@@ -125,6 +132,7 @@ pub(crate) fn group_hint(groups: &[Group], by: GroupBy) -> Option<String> {
     let flags = match by {
         GroupBy::Range => "--marker-trace",
         GroupBy::Stream => "--hip-trace",
+        GroupBy::Operator | GroupBy::Line | GroupBy::Function => "--stacks",
         _ => return None,
     };
     matches!(groups, [Group { name: None, .. }])
@@ -158,6 +166,50 @@ fn groups_table(groups: &[Group], by: GroupBy, layout: Layout) -> String {
         Some(hint) => format!("{text} {hint}\n"),
         None => text,
     }
+}
+
+/// Empty without stacks, and where the kernels are grouped.
+fn callers_table(stats: &Stats, layout: Layout) -> String {
+    let kernels = stats.kernels.iter().filter(|_| stats.groups.is_empty());
+    let all_ns = kernels
+        .clone()
+        .map(|kernel| kernel.times.total_ns as f64)
+        .sum();
+    let is_cut = kernels
+        .clone()
+        .any(|kernel| kernel.callers.len() == CALLERS_OF_A_KERNEL);
+    let mut pairs: Vec<_> = kernels
+        .flat_map(|kernel| kernel.callers.iter().map(move |caller| (kernel, caller)))
+        .collect();
+    pairs.sort_by_key(|(_, caller)| std::cmp::Reverse(caller.total_ns));
+    let rows = pairs.into_iter().map(|(kernel, caller)| {
+        let numbers = vec![
+            duration(caller.total_ns),
+            share_of(caller.total_ns, all_ns),
+            caller.calls.to_string(),
+        ];
+        let line = layout.name(&caller.line.short, &caller.line.line);
+        (
+            numbers,
+            format!(
+                "{line}  {}",
+                layout.name(&kernel.short_name, &kernel.times.name)
+            ),
+        )
+    });
+    let titles = [
+        "Total",
+        "Share",
+        "Calls",
+        "Line, and the kernel that it launches",
+    ];
+    let mut text = layout.table(&titles, rows, "row");
+    if is_cut {
+        text += &format!(
+            " At most {CALLERS_OF_A_KERNEL} lines of a kernel are here; --by line has all.\n"
+        );
+    }
+    text
 }
 
 /// Empty for fewer than two ranks.

@@ -40,6 +40,25 @@ pub(super) fn tables(stats: &Stats, layout: Layout) -> Vec<String> {
         let sizes = [memory.peak_bytes, memory.unfreed_bytes].map(aligned_size);
         ([sizes, counts].concat(), device_name(&memory.device, stats))
     });
+    let holders = tracing.memory.iter().flat_map(|memory| {
+        memory
+            .peak_holders
+            .iter()
+            .map(move |holder| (memory, holder))
+    });
+    let mut holders: Vec<_> = holders.collect();
+    holders.sort_by_key(|(_, holder)| std::cmp::Reverse(holder.bytes));
+    let holders = holders.into_iter().map(|(memory, holder)| {
+        let numbers = vec![
+            aligned_size(holder.bytes),
+            share_of(holder.bytes, memory.peak_bytes as f64),
+        ];
+        let line = layout.name(&holder.line.short, &holder.line.line);
+        (
+            numbers,
+            format!("{line}, on {}", device_name(&memory.device, stats)),
+        )
+    });
     let scratch = tracing.scratch.iter().map(|scratch| {
         let count = scratch.allocations.to_string();
         let numbers = vec![
@@ -71,6 +90,11 @@ pub(super) fn tables(stats: &Stats, layout: Layout) -> Vec<String> {
             &["Peak", "Unfreed", "Allocations", "Frees", "Memory of"],
             memory,
             "row",
+        ),
+        fewer.table(
+            &["Held", "Share", "Peak memory allocated at"],
+            holders,
+            "line",
         ),
         layout.table(
             &["Total", "Allocations", "Largest", "Scratch of"],

@@ -129,7 +129,7 @@ impl Bed {
         outer
     }
 
-    /// `hip/<name>.hip` for gfx90a. `options` are libraries, and any further `--offload-arch=`.
+    /// `hip/<name>.hip` for gfx90a. `options` are libraries, `-g`, and any further `--offload-arch=`.
     pub fn hip_program(&self, name: &str, options: &[&str]) -> PathBuf {
         programs::hip(self.rocm, name, options)
     }

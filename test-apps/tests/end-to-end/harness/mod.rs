@@ -16,7 +16,7 @@ pub use profile::{Profile, Stats};
 pub use programs::{
     HAZARD, INTERCEPT_TEST, SUBMIT_LOOP, debug_library, dummy_code, lib_dir, library, repository,
 };
-pub use rocm::Rocm;
+pub use rocm::{Rocm, dev_cache};
 
 /// Turns a function of a [`Bed`] into a test on each runtime that it names. The list comes right
 /// after `#[apply(on_runtimes)]`, as in `#[runtimes(installed, rocm_6_3, rocm_7)]`.

@@ -86,12 +86,12 @@ pub fn dummy_code() -> PathBuf {
 /// `hip/<name>.hip`, linked with the HIP of `rocm`.
 pub(super) fn hip(rocm: Rocm, name: &str, options: &[&str]) -> PathBuf {
     let source = repository().join(format!("test-apps/hip/{name}.hip"));
-    let (architectures, libraries): (Vec<&str>, Vec<&str>) = options
+    let (for_compiler, libraries): (Vec<&str>, Vec<&str>) = options
         .iter()
-        .partition(|option| option.starts_with("--offload-arch"));
+        .partition(|option| option.starts_with("--offload-arch") || option.starts_with("-g"));
     let mut compiler = rocm.hipcc();
     compiler.args(["-O2", "-std=c++17", "-fPIC", "--offload-arch=gfx90a", "-c"]);
-    compiler.args(architectures).arg(&source);
+    compiler.args(for_compiler).arg(&source);
     let object = build(rocm.compiled_by(), &format!("{name}.o"), &source, compiler);
 
     let mut linker = rocm.command("g++");

@@ -118,7 +118,7 @@ fn path_variable(name: &str) -> Option<PathBuf> {
 }
 
 /// A path in the directory where the scripts in `ci/` install things.
-fn dev_cache(relative: &str) -> PathBuf {
+pub fn dev_cache(relative: &str) -> PathBuf {
     let in_home = path_variable("HOME").map(|home| home.join(".cache"));
     let cache = path_variable("XDG_CACHE_HOME").or(in_home);
     cache.unwrap_or_default().join("hsaprof-dev").join(relative)

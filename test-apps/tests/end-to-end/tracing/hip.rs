@@ -6,6 +6,7 @@ use hsaprof_capture::tracing::{MemoryKind, Operation};
 
 use super::{Traced, dummy_kernel, timeline};
 use crate::harness::*;
+use crate::stacks;
 
 const NO_CAUSE: &str = "outside any traced HIP call";
 
@@ -264,8 +265,9 @@ fn tinygrad_passes_with_every_kernel_linked_to_its_launch() {
         let Some(python) = std::env::var_os("HSAPROF_PYTHON") else {
             return skip("HSAPROF_PYTHON is not set");
         };
-        let mut command = bed.profile(&["--sys-trace"], python);
-        command.arg(repository().join("test-apps/python/tinygrad_product.py"));
+        let mut command = bed.profile(&["--sys-trace", "--stacks"], python);
+        let script = repository().join("test-apps/python/tinygrad_product.py");
+        command.arg(&script);
         command.envs([("DEV", "HIP"), ("CACHELEVEL", "0")]);
         let output = command.env("ROCM_PATH", bed.rocm.root()).run().success();
         assert_eq!(output.stdout, "PASS\n");
@@ -275,5 +277,6 @@ fn tinygrad_passes_with_every_kernel_linked_to_its_launch() {
             launches.len() == 2 && launches.iter().all(is_linked),
             "{launches:?}"
         );
+        assert_eq!(stacks::groups(bed, "line"), stacks::launches_in(&script));
     });
 }

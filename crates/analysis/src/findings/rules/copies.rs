@@ -22,7 +22,7 @@ fn is_worthwhile(gpu: &GpuProfile, saving_ns: u64) -> bool {
 }
 
 /// The simulator copies at the speed of the host, which says nothing about a link.
-pub(super) fn slow(_: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
+pub(super) fn slow(run: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
     let (slow, fast, example) = (gpu.copies.slow, gpu.copies.fast, gpu.copies.slowest);
     let at_best_ns = slow.bytes / FASTEST_BYTES_PER_NS;
     let saving_ns = slow
@@ -44,22 +44,26 @@ pub(super) fn slow(_: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
         let others = count(fast.tally.count, "other large copy");
         evidence.push(format!("{others} reached {}.", rate(fast.bytes_per_ns())));
     }
-    Some(Finding {
-        title: format!(
-            "Copies between host and GPU run at only {}",
-            rate(slow.bytes_per_ns())
-        ),
-        assumption: format!("at the {FASTEST_BYTES_PER_NS} GB/s of PCIe 5.0 x16."),
-        evidence,
-        advice: "Copy from pinned memory (hipHostMalloc) on the GPU's NUMA node, and check the \
+    Some(
+        Finding {
+            title: format!(
+                "Copies between host and GPU run at only {}",
+                rate(slow.bytes_per_ns())
+            ),
+            assumption: format!("at the {FASTEST_BYTES_PER_NS} GB/s of PCIe 5.0 x16."),
+            evidence,
+            advice:
+                "Copy from pinned memory (hipHostMalloc) on the GPU's NUMA node, and check the \
                  link's speed and width with `lspci -vv`."
-            .into(),
-        example_ns: Some([example.start_ns, example.end_ns]),
-        ..Finding::new(FindingKind::SlowCopies, gpu, saving_ns)
-    })
+                    .into(),
+            example_ns: Some([example.start_ns, example.end_ns]),
+            ..Finding::new(FindingKind::SlowCopies, gpu, saving_ns)
+        }
+        .naming(run, "They are made at", &gpu.copies.slow_lines),
+    )
 }
 
-pub(super) fn tiny(_: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
+pub(super) fn tiny(run: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
     let (tiny, totals) = (gpu.copies.tiny, gpu.timeline.as_ref()?);
     let gaps_ns = totals.before_tiny_copies_ns;
     let saving_ns = tiny.tally.ns.min(totals.busy_ns) + gaps_ns;
@@ -94,21 +98,24 @@ pub(super) fn tiny(_: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
             ),
         ),
     };
-    Some(Finding {
-        title,
-        assumption: "if they, and the gaps before them, took no time.".into(),
-        evidence: vec![format!(
-            "{evidence}, and the GPU waited {waited} for them to start."
-        )],
-        advice: "Pack the data into one copy, pass small inputs as kernel arguments, and keep \
+    Some(
+        Finding {
+            title,
+            assumption: "if they, and the gaps before them, took no time.".into(),
+            evidence: vec![format!(
+                "{evidence}, and the GPU waited {waited} for them to start."
+            )],
+            advice: "Pack the data into one copy, pass small inputs as kernel arguments, and keep \
                  scalar results on the GPU until they are needed."
-            .into(),
-        ..Finding::new(FindingKind::TinyCopies, gpu, saving_ns)
-    })
+                .into(),
+            ..Finding::new(FindingKind::TinyCopies, gpu, saving_ns)
+        }
+        .naming(run, "They are made at", &gpu.copies.tiny_lines),
+    )
 }
 
 /// The simulator times kernels and copies by different clocks, which cannot be compared.
-pub(super) fn dominant(_: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
+pub(super) fn dominant(run: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
     let (copies, busy_ns) = (&gpu.copies, gpu.timeline.as_ref()?.busy_ns);
     let others_ns = copies
         .all
@@ -124,24 +131,28 @@ pub(super) fn dominant(_: &Profiles, gpu: &GpuProfile) -> Option<Finding> {
     {
         return None;
     }
-    Some(Finding {
-        title: "Copying takes longer than computing".into(),
-        assumption: "if the data stayed on the GPU.".into(),
-        evidence: vec![
-            format!(
-                "{} copies between host and GPU took {}, and all kernels {}.",
-                number(copies.host.count),
-                duration(copies.host.ns),
-                duration(gpu.kernel_ns),
-            ),
-            format!(
-                "For at least {} of its busy time the GPU did nothing but those copies.",
-                percent(share(alone_ns, busy_ns))
-            ),
-        ],
-        advice: "Keep the data on the GPU between kernels. What must move can overlap them, with \
+    Some(
+        Finding {
+            title: "Copying takes longer than computing".into(),
+            assumption: "if the data stayed on the GPU.".into(),
+            evidence: vec![
+                format!(
+                    "{} copies between host and GPU took {}, and all kernels {}.",
+                    number(copies.host.count),
+                    duration(copies.host.ns),
+                    duration(gpu.kernel_ns),
+                ),
+                format!(
+                    "For at least {} of its busy time the GPU did nothing but those copies.",
+                    percent(share(alone_ns, busy_ns))
+                ),
+            ],
+            advice:
+                "Keep the data on the GPU between kernels. What must move can overlap them, with \
                  hipMemcpyAsync from pinned memory on a second stream."
-            .into(),
-        ..Finding::new(FindingKind::CopyBound, gpu, copies.host.ns.min(busy_ns))
-    })
+                    .into(),
+            ..Finding::new(FindingKind::CopyBound, gpu, copies.host.ns.min(busy_ns))
+        }
+        .naming(run, "The copies are made at", &copies.host_lines),
+    )
 }

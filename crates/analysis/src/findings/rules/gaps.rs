@@ -159,12 +159,19 @@ fn about_gaps(
     if !gpu.has_copies {
         evidence.push("The trace has no copies, so some of it may be copying.".into());
     }
-    Some(Finding {
-        assumption: "if every one of those gaps closed.".into(),
-        evidence,
-        example_ns: Some([longest.start_ns, longest.end_ns]),
-        ..Finding::new(kind, gpu, all.ns)
-    })
+    let before = idle.lines_before.describe(run.lines);
+    let start = before.map_or("The gaps end with a launch from".into(), |lines| {
+        format!("The gaps follow a launch from {lines}, and end with one from")
+    });
+    Some(
+        Finding {
+            assumption: "if every one of those gaps closed.".into(),
+            evidence,
+            example_ns: Some([longest.start_ns, longest.end_ns]),
+            ..Finding::new(kind, gpu, all.ns)
+        }
+        .naming(run, &start, &idle.lines_after),
+    )
 }
 
 fn causes(idle: &Idle) -> Vec<String> {
@@ -213,7 +220,9 @@ fn causes(idle: &Idle) -> Vec<String> {
 fn advice(idle: &Idle) -> Option<&'static str> {
     let in_calls = |words: &[&str]| {
         let calls = idle.host.calls.iter();
-        let calls = calls.filter(|(name, _)| words.iter().any(|word| name.contains(word)));
+        // A function's name may be followed by its line.
+        let is_meant = |function: &str| words.iter().any(|word| function.contains(word));
+        let calls = calls.filter(|(name, _)| name.split(' ').take(1).any(is_meant));
         share(calls.map(|(_, ns)| ns).sum(), idle.host.gaps.ns) >= 0.5
     };
     if in_calls(&["Malloc", "Free", "_allocate", "_free"]) {
@@ -257,14 +266,18 @@ pub(super) fn launch_bound(run: &Profiles, gpu: &GpuProfile) -> Option<Finding> 
     } else {
         "Profiling adds to the cost of a launch, so the gaps are shorter without it."
     }));
-    Some(Finding {
-        title: format!("{} waits between tiny kernels", run.place(gpu)),
-        assumption: "if those kernels ran back to back.".into(),
-        evidence,
-        advice: "Fuse the kernels or give each more work, or replay the sequence as a HIP graph. \
+    Some(
+        Finding {
+            title: format!("{} waits between tiny kernels", run.place(gpu)),
+            assumption: "if those kernels ran back to back.".into(),
+            evidence,
+            advice:
+                "Fuse the kernels or give each more work, or replay the sequence as a HIP graph. \
                  Do not synchronise between them."
-            .into(),
-        example_ns: Some([longest.span.start_ns, longest.span.end_ns]),
-        ..Finding::new(FindingKind::LaunchBound, gpu, all.gaps_ns)
-    })
+                    .into(),
+            example_ns: Some([longest.span.start_ns, longest.span.end_ns]),
+            ..Finding::new(FindingKind::LaunchBound, gpu, all.gaps_ns)
+        }
+        .naming(run, "Tiny kernels are launched from", &gpu.tiny_lines),
+    )
 }

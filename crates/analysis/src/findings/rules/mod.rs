@@ -10,6 +10,7 @@ mod ranks;
 use super::gpu::GpuProfile;
 use super::{Finding, FindingKind};
 use crate::kernels::{KernelTable, Role};
+use crate::lines::{ByLine, Lines};
 use crate::short_names::KernelNames;
 use crate::words::share;
 
@@ -23,6 +24,7 @@ pub(super) struct Profiles<'a> {
     pub gpus: &'a [GpuProfile],
     pub table: &'a KernelTable,
     pub names: &'a KernelNames,
+    pub lines: &'a Lines,
 }
 
 impl Profiles<'_> {
@@ -64,12 +66,23 @@ impl Finding {
             evidence: Vec::new(),
             advice: String::new(),
             kernel: None,
+            line: None,
             simulated: gpu.agent.is_simulated(),
             hostname: gpu.hostname.clone(),
             pid: gpu.pid,
             guid: gpu.guid.clone(),
             example_ns: None,
         }
+    }
+
+    /// Adds a sentence that names the lines after `start`, if any are known.
+    fn naming(mut self, run: &Profiles, start: &str, lines: &ByLine) -> Self {
+        let sentence = lines
+            .describe(run.lines)
+            .map(|lines| format!("{start} {lines}."));
+        self.line = sentence.as_ref().and(lines.main_line(run.lines));
+        self.evidence.splice(1..1, sentence);
+        self
     }
 }
 

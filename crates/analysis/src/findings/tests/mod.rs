@@ -3,6 +3,7 @@
 mod compiler;
 mod gaps;
 mod kernels;
+mod lines;
 mod ranks;
 mod real;
 

@@ -101,6 +101,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "cannot complete a capture, so its journal is kept: {error}"
         ));
     }
+    if settings.domains.has_stacks() {
+        tracing::keep_symbols(&directory, &run_id, slot.as_ref().map(RankSlot::rank));
+    }
     let role = match &slot {
         Some(slot) => slot.leave(status, &common_directory),
         None => Role::Summarise(Vec::new()),

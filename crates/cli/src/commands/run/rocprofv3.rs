@@ -49,8 +49,6 @@ const MISSING: &[(&[&str], &str)] = &[
      "The nearest is --pmc, which counts a kernel's instructions and waits; `hsaprof counters` lists the names"),
     (&["--spm", "--spm-*"], "The nearest is --pmc, which counts over each dispatch"),
     (&["--replay-mode", "--kernel-replay-*"], "--pmc runs the whole program once for each pass"),
-    (&["--rccl-trace"],
-     "RCCL's kernels are always timed, and --hip-runtime-trace shows the HIP calls that it makes"),
     (&["--kokkos-trace"],
      "The nearest is --kernel-rename, with the ROCTx connector of Kokkos Tools in KOKKOS_TOOLS_LIBS"),
     (&["--ompt-trace"], "Offloaded kernels are always timed, and --hsa-trace shows the calls around them"),
@@ -242,7 +240,7 @@ mod tests {
     #[test]
     fn options_without_effect_go_with_their_values() {
         let line = "--kernel-trace --log-level info -u=usec --summary-groups A B --stats \
-                    --disable-signal-handlers true --att=off --rccl-trace false -- app";
+                    --disable-signal-handlers true --att=off --ompt-trace false -- app";
         assert_eq!(translated(line), "--kernel-trace --stats -- app");
     }
 
@@ -255,11 +253,7 @@ mod tests {
                 "--att-target-cu",
                 "--pmc",
             ),
-            (
-                "--rccl-trace true app",
-                "--rccl-trace",
-                "--hip-runtime-trace",
-            ),
+            ("--ompt-trace true app", "--ompt-trace", "--hsa-trace"),
             ("--kokkos-trace -- app", "--kokkos-trace", "--kernel-rename"),
             ("--attach=12", "--attach", "Start the program"),
             ("-L", "-L", "hsaprof counters"),

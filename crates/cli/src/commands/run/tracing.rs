@@ -1,5 +1,8 @@
 //! The options of `hsaprof run` that say what to trace, and when.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, anyhow};
@@ -8,6 +11,7 @@ use hsaprof_capture::tracing::{Domain, Period, Settings};
 
 use super::options::SWITCH;
 use crate::embedded::Unpacked;
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tracing")]
@@ -15,7 +19,7 @@ pub struct Tracing {
     /// Trace everything: --runtime-trace, --hip-trace and --hsa-trace
     #[arg(short, long, value_name = SWITCH)]
     sys_trace: Option<bool>,
-    /// Trace HIP's runtime calls, copies, allocations, scratch and markers
+    /// Trace HIP's runtime calls, copies, allocations, scratch, markers and RCCL
     #[arg(short, long, value_name = SWITCH)]
     runtime_trace: Option<bool>,
     /// Accepted for rocprofv3's sake: kernels are always traced
@@ -46,6 +50,13 @@ pub struct Tracing {
     /// Trace ROCTx marks and ranges
     #[arg(long, value_name = SWITCH)]
     marker_trace: Option<bool>,
+    /// Trace RCCL's calls, with what each moves and its kernel; implies --hip-runtime-trace
+    #[arg(long, value_name = SWITCH)]
+    rccl_trace: Option<bool>,
+    /// Record the stack that launches each kernel. Alone, it means all
+    #[arg(long, value_name = "FRAMES", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "all")]
+    stacks: Option<Frames>,
     /// Name each dispatch after the ROCTx range around its launch; implies --marker-trace
     #[arg(long, value_name = SWITCH)]
     kernel_rename: Option<bool>,
@@ -58,6 +69,16 @@ pub struct Tracing {
     /// The unit of DELAY and LENGTH
     #[arg(long, value_name = "UNIT", default_value = "sec")]
     collection_period_unit: Unit,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Frames {
+    /// Those of CPython 3.10 to 3.14
+    Python,
+    /// Those of C, C++, Fortran and other compiled code
+    Native,
+    /// Both, as one stack
+    All,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -79,10 +100,15 @@ impl Tracing {
     pub fn settings(&self) -> Result<Settings> {
         let runtime = self.runtime_trace.or(self.sys_trace);
         let renaming = self.kernel_rename.filter(|&is_on| is_on);
+        // A collective finds its kernel through the HIP call that launched it.
+        let for_rccl = self.rccl_trace.filter(|&is_on| is_on);
         let domains = [
             (
                 Domain::HipRuntime,
-                self.hip_runtime_trace.or(self.hip_trace).or(runtime),
+                self.hip_runtime_trace
+                    .or(self.hip_trace)
+                    .or(for_rccl)
+                    .or(runtime),
             ),
             (
                 Domain::HipCompiler,
@@ -98,6 +124,15 @@ impl Tracing {
             ),
             (Domain::ScratchMemory, self.scratch_memory_trace.or(runtime)),
             (Domain::Marker, self.marker_trace.or(renaming).or(runtime)),
+            (Domain::Rccl, self.rccl_trace.or(runtime)),
+            (
+                Domain::PythonStack,
+                self.stacks.map(|frames| frames != Frames::Native),
+            ),
+            (
+                Domain::NativeStack,
+                self.stacks.map(|frames| frames != Frames::Python),
+            ),
         ];
         let unit_ns = match self.collection_period_unit {
             Unit::Hour => 3_600_000_000_000,
@@ -121,6 +156,24 @@ impl Tracing {
             paused: false,
             periods: periods.map_err(|cause| anyhow!("--collection-period: {cause}"))?,
         })
+    }
+}
+
+/// Adds the symbols of native frames to the captures of this launcher's processes.
+pub fn keep_symbols(directory: &Path, run_id: &str, rank: Option<u32>) {
+    let captures = hsaprof_import::captures_in(directory, &mut Vec::new()).unwrap_or_default();
+    for (path, process) in captures {
+        // A process that still runs has its journal, and may write to its capture again.
+        let is_due = process.is_some_and(|process| {
+            process.has_stacks
+                && (&*process.run_id, process.launcher_rank) == (run_id, rank)
+                && !Path::new(OsStr::from_bytes(&process.journal_path)).exists()
+        });
+        if is_due && let Err(error) = hsaprof_import::keep_symbols(&path) {
+            say(&format!(
+                "cannot keep the names of native frames with the run: {error}"
+            ));
+        }
     }
 }
 

@@ -321,6 +321,22 @@ async function eventsAndKernelsLeadToEachOther() {
   assert.match(await text("#timeline-range"), /^9\.00 ms of/);
 }
 
+async function theFlameGraphZoomsAndLeadsToKernels() {
+  const frames = () => texts("#flame button");
+  const hostile = `<img src=x onerror="document.title='broken'"> (app/model.py:30)`;
+  const outer = ["All kernels", "main (app/train.py:10)"];
+  await open("stacks.html");
+  assert.deepEqual(await frames(), [...outer, "gemm", hostile, "fill"]);
+  await click("Frameworks too");
+  await click("linear (torch/nn.py:20)");
+  await open("stacks.html", new URL(page.url()).hash);
+  assert.deepEqual(await frames(), [...outer, "linear (torch/nn.py:20)", "gemm"]);
+  await page.locator("#flame .chosen").focus();
+  assert.match(await text("#flame-line"), /3\.00 ms, 75% of all, in 1 call$/);
+  await click("gemm", "#flame");
+  assert.match(await text("#kernels .callers tbody"), /train\.py:10, in main13\.00 ms/);
+}
+
 async function aPhoneShowsTheVerdictAndWhatIsNewOrGone() {
   await page.setViewportSize({ width: 400, height: 700 });
   await open("versions.html");
@@ -377,6 +393,7 @@ try {
   await theKeysStayNearTheView();
   await shadeAndShareFollowHowBusyTheGpuIs();
   await eventsAndKernelsLeadToEachOther();
+  await theFlameGraphZoomsAndLeadsToKernels();
   await aPhoneShowsTheVerdictAndWhatIsNewOrGone();
   await aMillionDispatchesAreMergedAndSaidToBe();
   await otherKindsOfTraceOpen();

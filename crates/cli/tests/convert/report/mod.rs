@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use hsaprof_capture::stacks::{FIRST_ID, Frame, Location, Stack};
 use hsaprof_capture::tracing::{Event, Marker, MarkerKind};
 use hsaprof_capture::{Dispatch, Encoder, End, Kernel, Process, Queue, file_header};
 use serde_json::{Value, json};
@@ -261,6 +262,56 @@ fn version(ns: u64, odd_one: &str) -> Encoder {
     closed(capture(&names, calls))
 }
 
+/// `main` has a library launch `gemm` for 3 ms, and a function with a hostile name `fill` for 1 ms.
+fn with_stacks() -> Encoder {
+    let process = Process {
+        has_stacks: true,
+        ..Default::default()
+    };
+    let names = ["gemm()", "fill()"].map(String::from);
+    let mut encoder = capture_of(process, &names, [].into_iter(), |_| {});
+    for (id, (function, file)) in (1..).zip([
+        ("main", "/app/train.py"),
+        ("linear", "/venv/lib/python3.12/site-packages/torch/nn.py"),
+        (HOSTILE[2], "/app/model.py"),
+    ]) {
+        let (function, file) = (function.into(), file.into());
+        let location = Some(Location {
+            function,
+            file,
+            line: 10 * id,
+        });
+        encoder.record(
+            &Frame {
+                id,
+                location,
+                ..Default::default()
+            }
+            .into(),
+        );
+    }
+    for (kernel_id, begin_ms, end_ms) in [(0, 1, 4), (1, 4, 5)] {
+        let (id, frame_ids) = (FIRST_ID + kernel_id, vec![1, 2 + kernel_id]);
+        encoder.record(
+            &Stack {
+                id,
+                frame_ids,
+                is_cut: false,
+            }
+            .into(),
+        );
+        encoder.dispatch(&Dispatch {
+            id: kernel_id.into(),
+            kernel_id,
+            stack_id: id,
+            begin_ns: begin_ms * 1_000_000,
+            end_ns: end_ms * 1_000_000,
+            ..Default::default()
+        });
+    }
+    closed(encoder)
+}
+
 #[test]
 fn the_page_works_in_a_browser() {
     let modules = std::env::var_os("HSAPROF_NODE_MODULES").map(PathBuf::from);
@@ -289,6 +340,7 @@ fn the_page_works_in_a_browser() {
             desk.path().join(format!("job/{rank}.hsaprof")),
         );
     }
+    save(with_stacks(), desk.path().join("stacks"));
     save(version(100_000, "retired()"), desk.path().join("before"));
     save(version(200_000, "fresh()"), desk.path().join("after"));
     std::os::unix::fs::symlink(real, desk.path().join("data")).unwrap();
@@ -296,6 +348,7 @@ fn the_page_works_in_a_browser() {
         "report new --base base",
         "report job -o job.html",
         "report after --base before -o versions.html",
+        "report stacks -o stacks.html",
         "report million -o million.html",
         "report empty -o empty.html",
         "report data/raw-and-derived/aiter-mla -o untimed.html",

@@ -3,6 +3,7 @@
 mod catalog;
 mod ranges;
 mod records;
+mod stacks;
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -10,12 +11,13 @@ use std::path::Path;
 use hsaprof_capture::tracing::Event;
 use hsaprof_capture::{self as capture, State};
 use hsaprof_model::{
-    AgedOut, Catalog, Context, Ending, Error, Job, MemoryUse, Outcome, Process, Record, Region,
-    Result, Span, guid,
+    AgedOut, Context, Ending, Error, Job, MemoryUse, Outcome, Process, Record, Region, Result,
+    Span, guid,
 };
 
 use self::catalog::Indices;
 use self::ranges::{RangeSorter, Ranges};
+use self::stacks::{GraphNodes, StackIndex};
 use crate::reader::{Claim, Emitter, Format, Probe, ProcessReader, Readers};
 use crate::source::Source;
 
@@ -65,24 +67,35 @@ struct CaptureFile {
 }
 
 impl CaptureFile {
-    fn ranges(&self, catalog: &mut Catalog) -> Result<Ranges> {
-        let (mut sorter, mut result) = (RangeSorter::new(), Ok(()));
+    /// The first reading, for what is written only after the dispatches that need it.
+    fn read_ahead(&self, out: &mut Emitter) -> Result<(Ranges, Option<StackIndex>)> {
+        let (needs_ranges, needs_stacks) =
+            (out.needs.scopes, out.needs.stacks && self.header.has_stacks);
+        if !needs_ranges && !needs_stacks {
+            return Ok(Default::default());
+        }
+        let (mut sorter, mut nodes, mut result) =
+            (RangeSorter::new(), GraphNodes::default(), Ok(()));
+        let catalog = &mut out.catalog;
         let add = |_: &capture::Catalog, event: &Event| {
-            if let (Event::Marker(marker), Ok(())) = (event, &result) {
+            if let (true, Event::Marker(marker), Ok(())) = (needs_ranges, event, &result) {
                 result = sorter.add(marker, marker.end_ns(), catalog);
             }
         };
-        let totals = capture::read_traced(self.source.on_disk(), |_, _| {}, add);
+        let totals = capture::read_traced(
+            self.source.on_disk(),
+            |file, dispatch| nodes.add(file, dispatch),
+            add,
+        );
         result?;
-        for range in &totals
-            .map_err(renamed(&self.source))?
-            .catalog
-            .tracing
-            .open_ranges
-        {
+        let file = totals.map_err(renamed(&self.source))?.catalog;
+        for range in file.tracing.open_ranges.iter().filter(|_| needs_ranges) {
             sorter.add(range, u64::MAX, catalog)?;
         }
-        sorter.finish(catalog)
+        Ok((
+            sorter.finish(catalog)?,
+            needs_stacks.then(|| StackIndex::new(file, nodes)),
+        ))
     }
 }
 
@@ -119,16 +132,13 @@ impl ProcessReader for CaptureFile {
     }
 
     fn read(&self, out: &mut Emitter) -> Result<Outcome> {
-        let ranges = if out.needs.scopes {
-            self.ranges(&mut out.catalog)?
-        } else {
-            Ranges::default()
-        };
+        let (ranges, stacks) = self.read_ahead(out)?;
         let start_ns = self.header.start_ns;
         let reading = RefCell::new(Reading {
             out,
             indices: Indices::default(),
             ranges,
+            stacks,
             lifetime: Span::new(start_ns, start_ns),
             first_ns: u64::MAX,
             shifted: 0,
@@ -149,6 +159,7 @@ struct Reading<'a, 'b> {
     out: &'a mut Emitter<'b>,
     indices: Indices,
     ranges: Ranges,
+    stacks: Option<StackIndex>,
     lifetime: Span,
     /// When the first of the dispatches was submitted.
     first_ns: u64,
@@ -169,6 +180,9 @@ impl Reading<'_, '_> {
         let catalog = &mut self.out.catalog;
         self.indices.update(file, catalog);
         let mut dispatch = records::dispatch(record, file, &mut self.indices, catalog);
+        if let Some(stacks) = &mut self.stacks {
+            dispatch.stack = stacks.of_dispatch(record, catalog);
+        }
         match self.ranges.at((record.thread_id, record.submit_ns)) {
             Ok(scope) => dispatch.scope = scope,
             Err(error) => self.result = Err(error),
@@ -190,8 +204,12 @@ impl Reading<'_, '_> {
             return;
         }
         self.indices.update(file, &mut self.out.catalog);
-        if let Some(record) = records::event(event, file, &mut self.indices, &mut self.out.catalog)
-        {
+        let catalog = &mut self.out.catalog;
+        let stack = self
+            .stacks
+            .as_mut()
+            .and_then(|stacks| stacks.get(records::stack_id(event), catalog));
+        if let Some(record) = records::event(event, stack, file, &mut self.indices, catalog) {
             // Markers may come before the runtime starts.
             if let Some(span) = record.span().filter(|_| !matches!(event, Event::Pause(_))) {
                 self.lifetime = self.lifetime.covering(span);
@@ -270,6 +288,7 @@ impl Reading<'_, '_> {
                 .iter()
                 .chain(&file.notices)
                 .cloned()
+                .chain(self.stacks.iter().flat_map(StackIndex::notices))
                 .collect(),
         })
     }

@@ -3,8 +3,8 @@
 use hsaprof_capture::tracing::{self, Event, MarkerKind, MemoryKind, Operation};
 use hsaprof_capture::{self as capture};
 use hsaprof_model::{
-    Allocation, AllocationKind, AllocationLevel, Catalog, CounterValue, Dispatch, MemoryCopy,
-    Record, Region, RegionKind, Span,
+    Allocation, AllocationKind, AllocationLevel, Catalog, Collective, CounterValue, Dispatch,
+    MemoryCopy, Record, Region, RegionKind, ScopeId, Span,
 };
 
 use super::catalog::Indices;
@@ -55,13 +55,24 @@ pub(super) fn dispatch(
         lds_size: Some(record.group_segment_size),
         scratch_size: Some(record.private_segment_size),
         scope: None,
+        stack: None,
         counters: counters.unwrap_or_default(),
+    }
+}
+
+pub(super) fn stack_id(event: &Event) -> u32 {
+    match event {
+        Event::Call(call) => call.stack_id,
+        Event::MemoryCopy(copy) => copy.stack_id,
+        Event::Allocation(allocation) => allocation.stack_id,
+        _ => 0,
     }
 }
 
 #[inline]
 pub(super) fn event(
     event: &Event,
+    stack: Option<ScopeId>,
     file: &capture::Catalog,
     indices: &mut Indices,
     catalog: &mut Catalog,
@@ -80,6 +91,7 @@ pub(super) fn event(
                 stream_id: known(call.stream_id),
                 bytes: call.bytes,
                 graph_id: known(call.graph_id),
+                stack,
                 ..Region::default()
             })
         }
@@ -96,9 +108,11 @@ pub(super) fn event(
             thread_id: copy.thread_id,
             correlation_id: copy.correlation_id,
             span: lasting(copy.start_ns, copy.duration_ns),
+            stack,
             ..MemoryCopy::default()
         }),
-        Event::Allocation(record) => allocation(record, catalog).into(),
+        Event::Allocation(record) => allocation(record, stack, catalog).into(),
+        Event::Collective(record) => collective(record, catalog).into(),
         Event::Pause(pause) => Record::Pause(Span::new(pause.start_ns, pause.end_ns)),
         _ => return None,
     })
@@ -121,7 +135,30 @@ pub(super) fn marker(marker: &tracing::Marker, catalog: &mut Catalog) -> Region 
     }
 }
 
-fn allocation(record: &tracing::Allocation, catalog: &mut Catalog) -> Allocation {
+fn collective(record: &tracing::Collective, catalog: &mut Catalog) -> Collective {
+    let (element, strings) = (record.element(), &mut catalog.strings);
+    let count = record.input_count.max(record.output_count);
+    Collective {
+        operation: strings.intern(&format!("nccl{:?}", record.kind())),
+        data_type: strings.intern(element.map_or("", |(name, _)| name)),
+        input_count: Some(record.input_count),
+        output_count: Some(record.output_count),
+        bytes: element.and_then(|(_, bytes)| count.checked_mul(bytes)),
+        communicator: strings.intern(&format!("{:016x}", record.communicator)),
+        rank: Some(record.rank),
+        ranks: Some(record.ranks),
+        sequence: known(record.sequence),
+        thread_id: record.thread_id,
+        correlation_id: record.correlation_id,
+        span: lasting(record.start_ns, record.duration_ns),
+    }
+}
+
+fn allocation(
+    record: &tracing::Allocation,
+    stack: Option<ScopeId>,
+    catalog: &mut Catalog,
+) -> Allocation {
     let level = match record.memory() {
         MemoryKind::Virtual => AllocationLevel::Virtual,
         MemoryKind::Scratch => AllocationLevel::Scratch,
@@ -140,6 +177,7 @@ fn allocation(record: &tracing::Allocation, catalog: &mut Catalog) -> Allocation
         flags: (level == AllocationLevel::Scratch).then_some(record.flags),
         queue_id: record.queue_id.map(u64::from),
         stream_id: None,
+        stack,
         thread_id: record.thread_id,
         correlation_id: record.correlation_id,
         span: lasting(record.start_ns, record.duration_ns),

@@ -388,6 +388,7 @@ impl Events<'_, '_> {
                 let (graph_id, graph_node) =
                     rocprofiler_sdk::graph(graph.optional()?, node.optional()?);
                 Ok(self.out.push(MemoryCopy {
+                    stack: None,
                     name: keys.text(name),
                     source_agent: keys.agents.get(source),
                     destination_agent: keys.agents.get(destination),
@@ -437,6 +438,7 @@ impl Events<'_, '_> {
                         number => number.as_u64()?.try_into().ok(),
                     });
                 Ok(self.out.push(Allocation {
+                    stack: None,
                     kind: allocation_kind(kind)?,
                     level: allocation_level(level)?,
                     agent: keys.agents.get(agent),

@@ -393,6 +393,7 @@ impl<'a> Converter<'a> {
                 ))
             })?;
         let allocation = Allocation {
+            stack: None,
             kind,
             level,
             agent: self.agent_index(event.agent_id),

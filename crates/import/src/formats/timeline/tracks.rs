@@ -330,6 +330,7 @@ fn region(slice: &Slice, track: &Track, category: &str, catalog: &mut Catalog) -
         (slice.name, "")
     };
     Region {
+        stack: None,
         kind,
         category: catalog.strings.intern(category),
         name: catalog.strings.intern(name),

@@ -3,9 +3,9 @@
 
 /**
  * @typedef {"at" | "kernel" | "search" | "counters" | "by" | "process" | "step" | "finding"
- *   | "highlight" | "from" | "to" | "event"} Key
+ *   | "highlight" | "from" | "to" | "event" | "frame" | "frames"} Key
  * `at` is the section to open at. `kernel` and `highlight` are short names, `from` and `to`
- * nanoseconds, and `event` a lane and an index.
+ * nanoseconds, `event` a lane and an index, and `frame` a node of the flame graph.
  * @typedef {Partial<Record<Key, string | number | null>>} Changes Null or "" removes a key.
  */
 

@@ -18,8 +18,10 @@ interface Profile {
   /** Largest total first. */
   kernels: Kernel[];
   counters: string[];
-  /** By `category`, `range` and `stream`, and `nesting` if ranges nest. */
+  /** By each key of `stats --by` but `shape`, and `nesting` if ranges nest. */
   groupings: Record<string, Grouping>;
+  /** Null if no kernel has a stack. */
+  flame: Flame | null;
   comparison: Comparison | null;
   timeline: Timeline | null;
   /** What is wrong with the input. */
@@ -52,6 +54,19 @@ interface Grouping {
   rows: [name: string, calls: number, total: number, depth: number][];
 }
 
+interface Flame {
+  names: string[];
+  /** The widest first, and so each after its parent. */
+  nodes: [
+    parent: number | null,
+    name: number,
+    kind: "own" | "package" | "system" | "kernel",
+    calls: number,
+    total: number,
+    kernel: number | null,
+  ][];
+}
+
 interface Finding {
   title: string;
   saving: number;
@@ -79,6 +94,7 @@ interface Kernel {
   histogram: number[];
   shapeCount: number;
   shapes: Shape[];
+  callers: [line: string, function: string, calls: number, total: number][];
   counters: [counter: number, mean: number | null][];
 }
 

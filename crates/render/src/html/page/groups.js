@@ -1,4 +1,4 @@
-// The time of kernels by category, launch shape, range and stream.
+// The time of kernels by category, launch shape, range, stream, and the code that launched them.
 
 import { go, onAddress, textInAddress } from "./address.js";
 import { button, byId, duration, make, number, profile } from "./common.js";
@@ -17,6 +17,9 @@ const GROUP_KEYS = [
   ["range", "Range"],
   ["nesting", "Nested ranges"],
   ["stream", "Stream"],
+  ["operator", "Operator"],
+  ["line", "Line"],
+  ["function", "Function"],
 ];
 
 /** The kernel table tells launches apart by their resources too, which a group does not. */

@@ -116,6 +116,21 @@ const shapeColumns = [
   { title: "Waves per SIMD", cell: ({ waves }) => waves ?? "–" },
 ];
 
+/** @type {Column<Kernel["callers"][number]>[]} */
+const callerColumns = [
+  { title: "Line", classes: "text name", cell: ([line, name]) => `${line}, in ${name}` },
+  { title: "Calls", key: ([, , calls]) => calls, cell: ([, , calls]) => number(calls) },
+  { title: "Total", key: ([, , , total]) => total, cell: ([, , , total]) => duration(total) },
+];
+
+/** @param {Kernel} kernel */
+function callers(kernel) {
+  if (kernel.callers.length === 0) return [];
+  const table = make("div");
+  new Table(table, callerColumns, { firstBatch: 5 }).show(kernel.callers);
+  return [make("div", "callers", make("h4", "", "Launched from"), table)];
+}
+
 /** @param {Kernel} kernel */
 function kernelDetails(kernel) {
   const { shapes, shapeCount } = kernel;
@@ -127,7 +142,8 @@ function kernelDetails(kernel) {
   if (profile.timeline && kernel.histogram.length) {
     durations.append(make("p", "", timelineLink({ highlight: kernel.short })));
   }
-  return make("div", "details", fullName(kernel.name), durations, make("div", "", title, table));
+  const launches = make("div", "", title, table);
+  return make("div", "details", fullName(kernel.name), durations, launches, ...callers(kernel));
 }
 
 export function showKernels() {

@@ -4,6 +4,7 @@ import { followAddress, remember } from "./address.js";
 import { byId, capitalised, duration, make, number, profile, visible } from "./common.js";
 import { showComparison } from "./comparison.js";
 import { showFindings } from "./findings.js";
+import { showFlame } from "./flame.js";
 import { showGroups } from "./groups.js";
 import { showCounters, showKernels } from "./kernels.js";
 import { showSteps } from "./steps.js";
@@ -83,6 +84,7 @@ function start() {
   showSteps();
   showFindings();
   showKernels();
+  if (profile.flame) showFlame(profile.flame);
   showGroups();
   showCounters();
   if (profile.comparison) showComparison(profile.comparison);

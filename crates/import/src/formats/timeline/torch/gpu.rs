@@ -21,6 +21,7 @@ pub(super) struct Launch {
     counts_items: bool,
     bytes: Option<u64>,
     pub(super) scope: Option<ScopeId>,
+    pub(super) stack: Option<ScopeId>,
     /// That of the operator around it.
     pub(super) collective: Option<Collective>,
 }
@@ -198,6 +199,7 @@ impl GpuWork {
                     if let Some(launch) = launch {
                         (copy.thread_id, copy.bytes) =
                             (launch.thread_id, copy.bytes.or(launch.bytes));
+                        copy.stack = launch.stack;
                     }
                     out.push(copy)?;
                 }
@@ -238,7 +240,7 @@ impl GpuWork {
 fn complete(dispatch: &mut Dispatch, own_shape: Option<Shape>, launch: &Launch) {
     dispatch.thread_id = launch.thread_id;
     dispatch.submit_ns = launch.span.start_ns;
-    dispatch.scope = launch.scope;
+    (dispatch.scope, dispatch.stack) = (launch.scope, launch.stack);
     if let Some(Shape { grid, block }) = own_shape.or(launch.shape) {
         let items = |axis: usize| grid[axis].saturating_mul(block[axis].into());
         dispatch.grid_size = if launch.counts_items {

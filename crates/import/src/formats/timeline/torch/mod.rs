@@ -151,10 +151,7 @@ impl ProcessReader for Trace {
     }
 
     fn read(&self, out: &mut Emitter) -> Result<Outcome> {
-        let (mut nesting, mut work) = (
-            Nesting::new(out.needs.scopes),
-            GpuWork::new(self.process.rank),
-        );
+        let (mut nesting, mut work) = (Nesting::new(out.needs), GpuWork::new(self.process.rank));
         let mut lifetime = Span::default();
         let is_damaged = json::read(&self.source, &out.context.clone(), |item| match item {
             Item::Slice(event, span) => match category(&event.cat) {

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use hsaprof_model::{
-    Catalog, Collective, Region, RegionKind, Result, Scope, ScopeId, ScopeKind, Sorter, Text,
+    Catalog, Collective, Needs, Region, RegionKind, Result, Scope, ScopeId, ScopeKind, Sorter, Text,
 };
 use serde::{Deserialize, Serialize};
 
 use super::SORT_BYTES;
 use super::gpu::Launch;
+use crate::stacks::owners;
 
 /// Python's own limit is 1,000. Scopes further in are left out.
 const NESTED_SCOPES: usize = 2048;
@@ -32,7 +33,7 @@ struct OpenScope {
 }
 
 pub(super) struct Nesting {
-    needs_scopes: bool,
+    needs: Needs,
     entries: Sorter<Position, Entry>,
 }
 
@@ -41,13 +42,20 @@ struct Frame {
     end_ns: u64,
     scope: OpenScope,
     /// It enters the catalog only once a call is made inside it.
-    id: Option<ScopeId>,
+    ids: Option<Ids>,
+}
+
+/// The innermost scope, and the innermost frame of the same without its annotations.
+#[derive(Clone, Copy, Default)]
+struct Ids {
+    scope: Option<ScopeId>,
+    stack: Option<ScopeId>,
 }
 
 impl Nesting {
-    pub(super) fn new(needs_scopes: bool) -> Self {
+    pub(super) fn new(needs: Needs) -> Self {
         Self {
-            needs_scopes,
+            needs,
             entries: Sorter::new(SORT_BYTES),
         }
     }
@@ -57,7 +65,9 @@ impl Nesting {
         region: &Region,
         collective: Option<Collective>,
     ) -> Result<()> {
-        if !self.needs_scopes && collective.is_none() {
+        let is_needed =
+            self.needs.scopes || (self.needs.stacks && region.kind == RegionKind::PythonCall);
+        if !is_needed && collective.is_none() {
             return Ok(());
         }
         let (kind, name, message) = (region.kind, region.name, region.message.clone());
@@ -103,7 +113,7 @@ impl Nesting {
                     stack.push(Frame {
                         end_ns,
                         scope,
-                        id: None,
+                        ids: None,
                     });
                 }
                 Entry::Scope(_) => {}
@@ -112,8 +122,10 @@ impl Nesting {
                     mut launch,
                 } => {
                     launch.collective = stack.last().and_then(|frame| frame.scope.collective);
-                    if self.needs_scopes {
-                        launch.scope = intern(&mut stack, catalog);
+                    if self.needs.scopes || self.needs.stacks {
+                        let ids = intern(&mut stack, catalog);
+                        launch.scope = ids.scope.filter(|_| self.needs.scopes);
+                        launch.stack = ids.stack;
                     }
                     visit(correlation_id, launch)?;
                 }
@@ -129,7 +141,7 @@ fn close_until(stack: &mut Vec<Frame>, time_ns: u64) {
     if let Some(first) = stack.iter().position(|frame| frame.end_ns <= time_ns) {
         stack.retain(|frame| frame.end_ns > time_ns);
         // Those that are left have another parent now.
-        stack[first..].iter_mut().for_each(|frame| frame.id = None);
+        stack[first..].iter_mut().for_each(|frame| frame.ids = None);
     }
 }
 
@@ -148,19 +160,19 @@ fn position(region: &Region) -> Position {
     )
 }
 
-/// The innermost scope of `stack`.
-fn intern(stack: &mut [Frame], catalog: &mut Catalog) -> Option<ScopeId> {
-    let known = stack.iter().rposition(|frame| frame.id.is_some());
-    let mut parent = known.and_then(|index| stack[index].id);
+fn intern(stack: &mut [Frame], catalog: &mut Catalog) -> Ids {
+    let known = stack.iter().rposition(|frame| frame.ids.is_some());
+    let mut ids = known.and_then(|index| stack[index].ids).unwrap_or_default();
     for frame in &mut stack[known.map_or(0, |index| index + 1)..] {
-        let scope = Scope {
-            parent,
-            ..describe(&frame.scope, catalog)
-        };
-        parent = Some(catalog.scopes.intern(scope));
-        frame.id = parent;
+        let scope = describe(&frame.scope, catalog);
+        let mut under = |parent| Some(catalog.scopes.intern(Scope { parent, ..scope }));
+        ids.scope = under(ids.scope);
+        if scope.kind != ScopeKind::Range {
+            ids.stack = under(ids.stack);
+        }
+        frame.ids = Some(ids);
     }
-    parent
+    ids
 }
 
 fn describe(open: &OpenScope, catalog: &mut Catalog) -> Scope {
@@ -179,6 +191,7 @@ fn describe(open: &OpenScope, catalog: &mut Catalog) -> Scope {
             if let Some((file, line, function)) = split_frame(&title) {
                 (scope.file, scope.line, scope.name) =
                     (strings.intern(file), line, strings.intern(function));
+                scope.owner = owners::of_python(file, &[]);
             }
         }
         _ => scope.kind = ScopeKind::Operator,

@@ -6,31 +6,31 @@ const FIXED_64: u64 = 1;
 const LENGTH_DELIMITED: u64 = 2;
 
 #[derive(Default)]
-pub(super) struct Fields(pub(super) Vec<u8>);
+pub(crate) struct Fields(pub(crate) Vec<u8>);
 
 impl Fields {
     #[inline(always)]
-    pub(super) fn number(&mut self, field: u64, value: impl Into<u64>) -> &mut Self {
+    pub(crate) fn number(&mut self, field: u64, value: impl Into<u64>) -> &mut Self {
         self.varint(field << 3 | VARINT);
         self.varint(value.into());
         self
     }
 
     #[inline(always)]
-    pub(super) fn fixed(&mut self, field: u64, value: u64) -> &mut Self {
+    pub(crate) fn fixed(&mut self, field: u64, value: u64) -> &mut Self {
         self.varint(field << 3 | FIXED_64);
         self.0.extend_from_slice(&value.to_le_bytes());
         self
     }
 
-    pub(super) fn text(&mut self, field: u64, text: &str) -> &mut Self {
+    pub(crate) fn text(&mut self, field: u64, text: &str) -> &mut Self {
         self.message(field, |content| {
             content.0.extend_from_slice(text.as_bytes())
         })
     }
 
     #[inline(always)]
-    pub(super) fn message(&mut self, field: u64, fill: impl FnOnce(&mut Self)) -> &mut Self {
+    pub(crate) fn message(&mut self, field: u64, fill: impl FnOnce(&mut Self)) -> &mut Self {
         self.varint(field << 3 | LENGTH_DELIMITED);
         // Most lengths take one byte.
         self.0.push(0);
@@ -48,7 +48,7 @@ impl Fields {
     }
 
     #[inline(always)]
-    fn varint(&mut self, mut value: u64) {
+    pub(crate) fn varint(&mut self, mut value: u64) {
         while value >= 0x80 {
             self.0.push(value as u8 | 0x80);
             value >>= 7;

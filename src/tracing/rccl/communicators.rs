@@ -1,0 +1,70 @@
+//! Gives each communicator an identity on which its ranks agree, with no message between them.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Default)]
+pub struct Communicator {
+    pub identity: u64,
+    /// This rank, and how many there are. They are asked for at the first operation.
+    pub place: Option<(u32, u32)>,
+    pub collectives: u64,
+    splits: u64,
+}
+
+#[derive(Default)]
+pub struct Communicators {
+    by_handle: FxHashMap<u64, Communicator>,
+    /// How many with each place were made unseen.
+    unseen: FxHashMap<(u32, u32), u64>,
+}
+
+pub fn identity_of(origin: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    origin.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Communicators {
+    pub fn add(&mut self, handle: u64, identity: u64) {
+        self.by_handle.insert(
+            handle,
+            Communicator {
+                identity,
+                ..Communicator::default()
+            },
+        );
+    }
+
+    /// Every rank of `parent` takes part in each split, in the same order.
+    pub fn split(&mut self, parent: u64, color: i32, child: Option<u64>) {
+        if let Some(parent) = self.by_handle.get_mut(&parent) {
+            parent.splits += 1;
+            let identity = identity_of((parent.identity, parent.splits, color));
+            child.inspect(|&child| self.add(child, identity));
+        }
+    }
+
+    pub fn remove(&mut self, handle: u64) {
+        self.by_handle.remove(&handle);
+    }
+
+    pub fn place(&self, handle: u64) -> Option<(u32, u32)> {
+        self.by_handle.get(&handle)?.place
+    }
+
+    /// One that was made before RCCL's table was ours is known by its size and the order of use.
+    pub fn get(&mut self, handle: u64, place: (u32, u32)) -> &mut Communicator {
+        let communicator = self.by_handle.entry(handle).or_insert_with(|| {
+            let earlier = self.unseen.entry(place).or_default();
+            *earlier += 1;
+            Communicator {
+                identity: identity_of((place.1, *earlier)),
+                ..Communicator::default()
+            }
+        });
+        communicator.place = Some(place);
+        communicator
+    }
+}
