@@ -18,7 +18,7 @@ fn extension(name: &str) -> String {
         .to_lowercase()
 }
 
-pub(crate) fn is_named_as_a_database(name: &str) -> bool {
+fn is_named_as_a_database(name: &str) -> bool {
     matches!(&*extension(name), "db" | "rpd")
 }
 

@@ -150,7 +150,7 @@ impl Search<'_> {
     }
 
     /// Files in other formats are passed over. One that cannot be looked at gives a warning, or an
-    /// error if it is a corrupt database or nothing else is there.
+    /// error if nothing else is there.
     fn directory(&mut self, directory: &Path) -> Result<()> {
         let (mut paths, mut failures) = (Vec::new(), Vec::new());
         list(directory, &mut paths, &mut failures);
@@ -198,9 +198,6 @@ impl Search<'_> {
                 Ok(Verdict::Damaged(cause)) => failures.push(Error::file(&path, cause)),
                 Ok(Verdict::LeftOut(cause)) => left_out.push(Error::file(&path, cause)),
                 Ok(Verdict::Other(_)) => {}
-                Err(error) if damaged::is_named_as_a_database(&path.to_string_lossy()) => {
-                    return Err(error);
-                }
                 Err(error) => failures.push(error),
             }
         }

@@ -143,8 +143,9 @@ pub(crate) struct Survey {
 /// depend on the order of the dispatches.
 #[derive(Default)]
 struct Digest {
-    /// Of kernels, shapes and whole counter values.
+    /// Of kernels, shapes and whole counter values, or of the rows of statistics.
     hash: u64,
+    has_statistics: bool,
     first_thread: Option<u32>,
     /// By counter, the sum of its values with a fraction, and how far another form's may be off.
     fractions: BTreeMap<String, (f64, f64)>,
@@ -188,7 +189,7 @@ impl Survey {
             })
         };
         let mut sums = ours.fractions.values().zip(theirs.fractions.values());
-        self.dispatches() > 0
+        (self.dispatches() > 0 || ours.has_statistics)
             && (self.dispatches(), ours.hash, ours.first_thread)
                 == (other.dispatches(), theirs.hash, theirs.first_thread)
             && self.counters == other.counters
@@ -259,6 +260,11 @@ impl Sink for Surveyor<'_> {
             match record {
                 Record::Dispatch(dispatch) => self.add(dispatch, catalog),
                 Record::Pause(_) => {}
+                Record::Statistic(row) => {
+                    let digest = &mut self.survey.digest;
+                    let hash = FxBuildHasher.hash_one((row.calls, row.total_ns));
+                    (digest.hash, digest.has_statistics) = (digest.hash.wrapping_add(hash), true);
+                }
                 _ => self.survey.other_records += 1,
             }
             if let Some((span, thread)) = witness(record) {

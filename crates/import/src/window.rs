@@ -116,8 +116,10 @@ fn no_times() -> Error {
 
 fn describe(whole: Span) -> String {
     format!(
-        "the trace runs from {} to {} ns, and a number is a timestamp, not an offset such as 6s",
-        whole.start_ns, whole.end_ns
+        "the trace runs from {} to {} ns, which is {:?}, and a number without a unit is a timestamp",
+        whole.start_ns,
+        whole.end_ns,
+        std::time::Duration::from_nanos(whole.duration_ns())
     )
 }
 

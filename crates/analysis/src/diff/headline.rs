@@ -127,6 +127,9 @@ impl<'a> HeadlineWriter<'a> {
                 .text(" takes"),
             Subject::Total(_) => self.text("all kernels together take"),
             Subject::Step(_) => self.text("a step takes"),
+            Subject::Elapsed(_) if self.comparison.steps.is_some() => {
+                self.text("the mean step, with the waits between steps, takes")
+            }
             Subject::Elapsed(_) => self.text("the run takes"),
         };
         let timing = subject.timing();
@@ -138,8 +141,8 @@ impl<'a> HeadlineWriter<'a> {
 
     fn slower(&mut self) {
         let comparison = self.comparison;
-        let Some(worst) = self.worst(Verdict::Slower, |timing| timing.fails == comparison.fails)
-        else {
+        let worst = self.worst(Verdict::Slower, |timing| timing.fails == comparison.fails);
+        let Some(worst) = worst.or(comparison.slower_elapsed().map(Subject::Elapsed)) else {
             return;
         };
         self.change(worst);
@@ -263,11 +266,13 @@ impl<'a> HeadlineWriter<'a> {
         let slow_calls = kernels().find(|kernel| kernel.has_slow_calls && !kernel.is_small);
 
         if let Some(elapsed) = comparison.slower_elapsed() {
-            let doubt = if comparison.complete {
+            let doubt = if !comparison.complete {
+                ", but a run is incomplete"
+            } else if comparison.steps.is_some() {
+                ", but the median step is not shown to be slower"
+            } else {
                 ", but that includes start-up; the gate needs steps, such as the ranges that \
                  --marker-trace records"
-            } else {
-                ", but a run is incomplete"
             };
             self.change(Subject::Elapsed(elapsed)).text(doubt);
         } else if comparison.kernels.is_empty() {

@@ -123,16 +123,22 @@ pub fn compare(base: &[Run], new: &[Run], options: &Options) -> Result<Compariso
     };
     whole::doubt_total(&mut total, [0, 1].map(is_short));
 
-    let elapsed = whole::elapsed(sides, hardware_noise).filter(|_| step.is_none());
-    let elapsed = elapsed.map(|estimate| Timing {
-        fails: false,
-        ..judge.all(&[Some(estimate)]).remove(0)
-    });
+    let elapsed = match &step {
+        Some(step) => step.mean,
+        None => whole::elapsed(sides, hardware_noise),
+    };
+    let mut elapsed = elapsed.map(|estimate| whole::judge_elapsed(estimate, judge));
+    if let Some(elapsed) = elapsed.as_mut().filter(|_| step.is_none() && is_short(0)) {
+        elapsed.fails = false;
+    }
+    let whole_run = [Some(&total), Some(&step_timing), elapsed.as_ref()];
+    let fails = whole_run.iter().flatten().any(|timing| timing.fails)
+        || kernels.iter().any(|kernel| kernel.timing.fails);
 
     let mut comparison = Comparison {
         verdict: Verdict::default(),
         headline: Headline::default(),
-        fails: total.fails || step_timing.fails || kernels.iter().any(|kernel| kernel.timing.fails),
+        fails,
         more_runs: None,
         fail_over: options.fail_over,
         min_share: options.min_share,

@@ -42,7 +42,7 @@ impl Comparison {
 
     /// Also how many more runs would settle one that is inconclusive.
     pub(super) fn overall(&self) -> (Verdict, Option<u32>) {
-        if self.shows(Verdict::Slower) {
+        if self.fails || self.shows(Verdict::Slower) {
             return (Verdict::Slower, None);
         }
         let is_faster = self.shows(Verdict::Faster);

@@ -33,7 +33,7 @@ pub struct Comparison {
     pub total: Timing,
     /// The median of a run's steady steps. `None` unless both sides have steps of one kind.
     pub steps: Option<Timing>,
-    /// From the first kernel to the last, if `steps` is `None`. It includes start-up, so it never fails.
+    /// The mean steady step with the waits between steps, or else from the first kernel to the last.
     pub elapsed: Option<Timing>,
     /// Those that fail first, and last the small ones that are not slower. Otherwise by verdict,
     /// and then the largest change or time.

@@ -138,7 +138,7 @@ fn the_hosts_time_is_noisy_on_the_simulator_too() {
 }
 
 #[test]
-fn without_steps_a_wait_is_named_and_does_not_fail() {
+fn without_steps_a_wait_is_named_and_fails_only_if_it_is_large() {
     let waiting = |wait_ns: f64| {
         runs(&QUIET, false, |script, factor| {
             let wait_ns = (wait_ns * factor) as u64;
@@ -148,11 +148,17 @@ fn without_steps_a_wait_is_named_and_does_not_fail() {
                 .run(kernel("b", MS));
         })
     };
-    let comparison = gate(&waiting(1e6), &waiting(1e7));
+    let large = gate(&waiting(1e6), &waiting(1e7));
+    assert_says(
+        &large,
+        true,
+        &["slower: the run takes 12.00 ms instead of 3.00 ms"],
+    );
+    let comparison = gate(&waiting(1e6), &waiting(2e6));
     assert_says(
         &comparison,
         false,
-        &["inconclusive: the run takes 12.00 ms instead of 3.00 ms"],
+        &["inconclusive: the run takes 4.00 ms instead of 3.00 ms"],
     );
 }
 
@@ -169,7 +175,8 @@ fn steps_are_compared_only_with_their_like() {
         });
     });
     let comparison = gate(&base, &unmarked);
-    assert!(comparison.steps.is_none() && !comparison.fails);
+    assert!(comparison.steps.is_none());
+    assert_says(&comparison, true, &["slower: the run takes"]);
     assert!(
         comparison
             .warnings
@@ -250,4 +257,48 @@ fn a_base_that_was_cut_short_does_not_fail_the_total() {
         false,
         &["inconclusive: ", "a run is incomplete"],
     );
+}
+
+#[test]
+fn waits_that_the_median_step_does_not_show_fail_once_they_are_large() {
+    // Only every tenth step waits, inside its range or after it; or there are no steps.
+    let with_wait = |wait_ns: u64, place: &'static str| {
+        runs(&QUIET, false, |script, factor| {
+            let wait_ns = (wait_ns as f64 * factor) as u64;
+            for step in 0..100 {
+                let wait_in = |here| {
+                    if step % 10 == 5 && place == here {
+                        wait_ns
+                    } else {
+                        0
+                    }
+                };
+                if place == "loop" {
+                    script.run(kernel("a", MS)).wait(wait_in("loop"));
+                } else {
+                    script.range("step", |script| {
+                        script.run(kernel("a", MS)).wait(wait_in("step"))
+                    });
+                    script.wait(wait_in("between"));
+                }
+            }
+        })
+    };
+    for (place, subject) in [
+        ("step", "the mean step"),
+        ("between", "the mean step"),
+        ("loop", "the run"),
+    ] {
+        let base = with_wait(US, place);
+        assert_says(
+            &gate(&base, &with_wait(90 * MS, place)),
+            true,
+            &["slower: ", subject],
+        );
+        assert_says(
+            &gate(&base, &with_wait(2 * MS, place)),
+            false,
+            &["inconclusive: ", subject],
+        );
+    }
 }

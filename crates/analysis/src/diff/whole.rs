@@ -1,7 +1,8 @@
 //! The times of a whole run: that of all its kernels, that of a steady step, and the elapsed time.
 
 use super::estimate::{Estimate, Noise, RUNS_TO_MEASURE, Typical, mean};
-use super::{Run, Timing, Verdict};
+use super::judge::Judge;
+use super::{Method, Run, Timing, Verdict};
 use crate::durations::Durations;
 use crate::steps::{StepSource, Steps};
 use crate::words::{count, share};
@@ -14,6 +15,7 @@ const HOST_NOISE_FACTOR: f64 = 8.0;
 #[derive(Clone, Debug)]
 pub(super) struct SteadyStep {
     pub median: Typical,
+    mean_ns: f64,
     pub idle_share: f64,
     count: u64,
     kernels_per_step: f64,
@@ -38,6 +40,7 @@ impl SteadyStep {
                 calls: calls as usize,
                 variance: (error / ns).powi(2),
             },
+            mean_ns: slowest.mean_ns as f64,
             idle_share: share(slowest.typical.idle_ns, slowest.median_ns).min(1.0),
             count: slowest.count,
             kernels_per_step: share(dispatches, all_steps),
@@ -69,6 +72,8 @@ impl SteadyStep {
 
 pub(super) struct StepEstimate {
     pub estimate: Estimate,
+    /// Of the mean step, which shows waits that are rare or between the steps.
+    pub mean: Option<Estimate>,
     /// How much longer the GPU is idle in a new step.
     pub added_idle_ns: f64,
 }
@@ -123,16 +128,23 @@ pub(super) fn steps(
 
     let [base_idle, new_idle] = [&base, &new]
         .map(|side| side.iter().map(|step| step.idle_share).sum::<f64>() / side.len() as f64);
-    let [before, now] =
-        [base, new].map(|side| side.iter().map(|step| step.median).collect::<Vec<_>>());
-    let estimate = Estimate::new(
-        &before,
-        &now,
-        noise_with_host(noise, base_idle.midpoint(new_idle)),
-    )?;
+    let estimate_of = |time: fn(&SteadyStep) -> Typical| {
+        let [before, now] =
+            [&base, &new].map(|side| side.iter().copied().map(time).collect::<Vec<_>>());
+        Estimate::new(
+            &before,
+            &now,
+            noise_with_host(noise, base_idle.midpoint(new_idle)),
+        )
+    };
+    let estimate = estimate_of(|step| step.median)?;
     warn_of_outliers(&estimate, &kept, "the step time", warnings);
     Some(StepEstimate {
         estimate,
+        mean: estimate_of(|step| Typical {
+            ns: step.mean_ns,
+            ..step.median
+        }),
         added_idle_ns: new_idle * estimate.new_ns - base_idle * estimate.base_ns,
     })
 }
@@ -152,6 +164,18 @@ pub(super) fn elapsed(sides: [&[&Run]; 2], noise: Noise) -> Option<Estimate> {
         &times[1],
         noise_with_host(noise, 1.0 - mean(&busy_shares)),
     )
+}
+
+/// An elapsed time holds start-up or single stalls, so only a large slowdown fails, and only where
+/// the runs show their noise.
+pub(super) fn judge_elapsed(estimate: Estimate, judge: Judge) -> Timing {
+    const LEAST_TO_FAIL: f64 = 0.5;
+    let mut timing = judge.all(&[Some(estimate)]).remove(0);
+    timing.fails &= estimate.method == Method::Measured
+        && timing
+            .interval
+            .is_some_and(|[least, _]| least > LEAST_TO_FAIL);
+    timing
 }
 
 fn all_kernels(run: &Run) -> Option<Typical> {

@@ -1,6 +1,7 @@
 //! Divides the kernels of one GPU into steps.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 
 use hsaprof_model::{Result, Span};
 
@@ -127,6 +128,7 @@ impl<F: FnMut(Step)> Chain<F> {
 pub(super) fn cut(
     log: &WorkLog,
     is_counted: impl Fn(&Work) -> bool,
+    has_launches: bool,
     boundary: &Boundary,
     marks: &Marks,
     emit: impl FnMut(Step),
@@ -156,7 +158,7 @@ pub(super) fn cut(
         Ok(None)
     };
     match boundary {
-        Boundary::Range(_) => by_ranges(kernels, marks, emit),
+        Boundary::Range(_) => by_ranges(kernels, has_launches, marks, emit),
         _ => by_graphs(kernels, marks, emit),
     }
 }
@@ -213,35 +215,79 @@ fn by_graphs(
     Ok(chain.finish(position))
 }
 
+/// Gives kernels in the order of their launches, from which that on the GPU differs where there are
+/// several streams. It holds a kernel's launch, its end, and its time if it is a collective.
+struct InLaunchOrder<S> {
+    kernels: S,
+    waiting: BinaryHeap<Reverse<(u64, u64, u64)>>,
+    /// Whether the input gives launches. If so, kernels without one belong to no step.
+    has_launches: bool,
+    has_seen_launch: bool,
+    /// When those ended that were queued before the recording began.
+    backlog_end_ns: u64,
+}
+
+impl<S: Source<Work>> InLaunchOrder<S> {
+    const MOST_OVERTAKEN: usize = 1024;
+
+    fn peek(&mut self) -> Result<Option<(u64, u64, u64)>> {
+        while self.waiting.len() < Self::MOST_OVERTAKEN
+            && let Some(work) = (self.kernels)()?
+        {
+            if work.launch_ns > 0 || !self.has_launches {
+                self.has_seen_launch = true;
+                let communication_ns = Position::default().after(&work).communication_ns;
+                let kernel = (work.launched_by_ns(), work.end_ns, communication_ns);
+                self.waiting.push(Reverse(kernel));
+            } else if !self.has_seen_launch {
+                self.backlog_end_ns = self.backlog_end_ns.max(work.end_ns);
+            }
+        }
+        Ok(self.waiting.peek().map(|kernel| kernel.0))
+    }
+}
+
 /// A step lasts until its range and the kernels launched in it have ended. Where the host runs
-/// ahead, it starts once the step before has ended.
+/// ahead, it starts once the step before has ended. Ranges after the last launch are no steps, such
+/// as the one that torch.profiler opens as it stops.
 fn by_ranges(
-    mut kernels: impl Source<Work>,
+    kernels: impl Source<Work>,
+    has_launches: bool,
     mut ranges: impl Source<Mark>,
     mut emit: impl FnMut(Step),
 ) -> Result<u64> {
-    let mut next_kernel = kernels()?;
+    let mut kernels = InLaunchOrder {
+        kernels,
+        waiting: BinaryHeap::new(),
+        has_launches,
+        has_seen_launch: false,
+        backlog_end_ns: 0,
+    };
     let (mut index, mut previous_end_ns) = (0, 0);
-    while let Some(range) = ranges()? {
-        let mut position = Position::default();
-        while let Some(work) = next_kernel.filter(|work| work.launched_by_ns() < range.end_ns) {
-            if work.launched_by_ns() >= range.start_ns {
-                position = position.after(&work);
+    while kernels.peek()?.is_some()
+        && let Some(range) = ranges()?
+    {
+        let start_ns = (range.start_ns.max(previous_end_ns)).max(kernels.backlog_end_ns);
+        let (mut end_ns, mut communication_ns) = (start_ns.max(range.end_ns), 0_u64);
+        while let Some((launch_ns, done_ns, collective_ns)) = kernels.peek()?
+            && launch_ns < range.end_ns
+        {
+            kernels.waiting.pop();
+            if launch_ns >= range.start_ns {
+                end_ns = end_ns.max(done_ns);
+                communication_ns = communication_ns.saturating_add(collective_ns);
             }
-            next_kernel = kernels()?;
         }
-        let start_ns = range.start_ns.max(previous_end_ns);
-        previous_end_ns = start_ns.max(range.end_ns).max(position.done_ns);
         emit(Step {
             index,
-            span: Span::new(start_ns, previous_end_ns),
+            span: Span::new(start_ns, end_ns),
             host_span: Span::new(range.start_ns, range.end_ns),
-            communication_ns: position.communication_ns,
+            communication_ns,
         });
-        index += 1;
+        (index, previous_end_ns) = (index + 1, end_ns);
     }
-    let mut remaining = u64::from(next_kernel.is_some());
-    while kernels()?.is_some() {
+    let mut remaining = kernels.waiting.len() as u64;
+    while (kernels.kernels)()?.is_some() {
         remaining += 1;
     }
     Ok(remaining)

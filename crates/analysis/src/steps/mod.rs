@@ -64,6 +64,9 @@ pub struct ProcessSteps {
     /// Every step, in order. Of a long run, the longest of each so many in a row.
     #[serde(skip)]
     pub series: Vec<Step>,
+    /// The steady state without its pauses, divided by its steps. It includes waits between them.
+    #[serde(skip)]
+    pub mean_ns: u64,
     /// From the first step to the last, on the GPU and on the host, which can be far ahead.
     #[serde(skip)]
     pub span: Span,
@@ -165,9 +168,13 @@ pub(crate) fn find(
     let Some(boundary) = marks.choose(&sample)? else {
         return Ok(None);
     };
+    let launched = sample.iter().filter(|work| work.launch_ns > 0).count();
+    let has_launches = 2 * launched >= sample.len();
     drop(sample);
     let mut tracker = Tracker::new(wanted, log);
-    let kernels_after = cut::cut(log, is_counted, &boundary, &marks, |step| tracker.add(step))?;
+    let kernels_after = cut::cut(log, is_counted, has_launches, &boundary, &marks, |step| {
+        tracker.add(step)
+    })?;
     let Some(tracked) = tracker.finish() else {
         return Ok(None);
     };
@@ -182,6 +189,11 @@ pub(crate) fn find(
     } else {
         tracked.span.end_ns
     };
+    let steady = Span::new(
+        tracked.steady_from_ns.max(tracked.span.start_ns),
+        tracked.span.end_ns,
+    );
+    let steady_ns = steady.duration_ns().saturating_sub(log.paused_ns(steady));
     let process = &catalog.process;
     Ok(Some(FoundSteps {
         gpu,
@@ -202,6 +214,7 @@ pub(crate) fn find(
             pid: process.pid,
             rank: process.rank,
             guid: process.guid.clone(),
+            mean_ns: steady_ns / (tracked.count - tracked.warm_up),
             series: tracked.series,
             span: tracked.span,
             host_span: tracked.host_span,

@@ -18,7 +18,9 @@ const LEAST_OF_ALL: f64 = 0.3;
 /// The share of their pairs that two steps in a row must have in common.
 const LEAST_LIKENESS: f64 = 0.75;
 /// Models have fewer layers, so what comes only once in so many periods is a checkpoint or the like.
-const MOST_LAYERS: usize = 100;
+const MOST_LAYERS: usize = 128;
+/// The commonest interval of logging, which is no model's number of layers.
+const LOGGING_INTERVAL: usize = 100;
 
 /// The name of a kernel, after that of the one before it on its queue.
 pub(super) type Pair = (u32, u32);
@@ -107,7 +109,9 @@ impl Candidate {
         let is_unusual = |work: &&Work| usual.binary_search(&work.kernel).is_err();
         let has_one_odd_kernel = self.length.abs_diff(repeats * inner.length) <= 1
             && sample[cycle].iter().filter(is_unusual).count() <= 1;
-        has_one_odd_kernel || repeats >= MOST_LAYERS.max(self.positions.len())
+        has_one_odd_kernel
+            || repeats == LOGGING_INTERVAL
+            || repeats > MOST_LAYERS.max(self.positions.len())
     }
 
     /// How many kernels of a step come before the pair. The start of the first step and the end of

@@ -77,6 +77,32 @@ fn a_few_long_steps_are_found_after_many_short_kernels_that_load_the_model() {
 }
 
 #[test]
+fn the_layers_of_the_deepest_models_are_no_steps() {
+    let run = script(|script| {
+        script.repeat(20, |script| {
+            kernels(script, &["embed"]).repeat(126, |script| kernels(script, &["norm", "gemm"]));
+            kernels(script, &["head", "sample"])
+        });
+    });
+    assert_eq!(found(&run), Some((StepSource::Repetition, 20)));
+}
+
+/// The times of the first are those of its kernels, grouped by their correlation ids.
+#[test]
+fn torch_profilers_backlog_and_its_empty_last_step_are_left_out() {
+    let steps = |name| {
+        let processes = read_shared(&format!("recordings/timelines/{name}.json.gz"))?;
+        let steps = stats(&processes).steps.unwrap().slowest.series;
+        let durations = steps.iter().map(|step| step.duration_ns() / (100 * US));
+        Some(durations.collect::<Vec<_>>())
+    };
+    if let Some(tenths_of_ms) = steps("resnet_act_checkpoint") {
+        assert_eq!(tenths_of_ms, [189, 189, 185]);
+        assert_eq!(steps("mi250_minitoy_train_ROCm6_2_kineto").unwrap(), [92]);
+    }
+}
+
+#[test]
 fn steps_that_differ_a_little_are_still_the_steps() {
     let with_extras = |mut is_extra: Box<dyn FnMut(usize) -> bool>,
                        extras: &'static [&'static str]| {

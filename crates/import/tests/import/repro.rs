@@ -238,3 +238,27 @@ fn a_blank_typed_into_one_row_of_a_dispatch_does_not_make_it_two() {
         ((1, 20), vec![1.0, 2.0])
     );
 }
+
+#[test]
+fn a_copy_of_a_statistics_file_counts_once() {
+    let table = |total_ns| format!("Name,Calls,TotalDurationNs\nstep(int),4,{total_ns}\n");
+    for (total_ns, processes) in [(800, 1), (801, 2)] {
+        let (trace, _) = load(&[directory_with(&[
+            ("run_kernel_stats.csv", table(800)),
+            ("run_kernel_stats (1).csv", table(total_ns)),
+        ])]);
+        assert_eq!(trace.len(), processes);
+    }
+}
+
+#[test]
+fn a_cut_off_database_does_not_make_its_directory_unreadable() {
+    let bytes = fs::read(database(OLD_V1)).unwrap();
+    let directory = directory_with(&[
+        ("run_kernel_trace.csv", KERNELS.as_bytes()),
+        ("other.db", &bytes[..200]),
+    ]);
+    let (trace, warnings) = load(&[&directory]);
+    assert_eq!(kernel_time(&trace), (2, 100_000));
+    assert!(warnings.contains("other.db"), "{warnings}");
+}

@@ -3,7 +3,9 @@
 use hsaprof_analysis::diff::{Comparison, Shape, Timing, Verdict};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{cells, circumstances, differences, headline, shape_suffix, unmatched, whole_run};
+use super::{
+    cells, circumstances, differences, elapsed, headline, shape_suffix, unmatched, whole_run,
+};
 use crate::printable;
 
 /// What fails is a failure. What is inconclusive, new or gone is skipped.
@@ -26,7 +28,8 @@ pub fn junit(comparison: &Comparison) -> String {
         }
         add(&kernel.name, kernel.shape, status, text);
     }
-    for (title, timing) in whole_run(comparison) {
+    let failing_elapsed = elapsed(comparison).filter(|(_, timing)| timing.fails);
+    for (title, timing) in whole_run(comparison).chain(failing_elapsed) {
         let (status, text) = outcome(timing);
         add(title, None, status, text);
     }

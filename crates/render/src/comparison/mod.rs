@@ -30,6 +30,7 @@ const COLUMNS: [&str; 6] = [
 
 const TOTAL: &str = "All kernels of a run";
 const STEP: &str = "A steady step";
+const MEAN_STEP: &str = "The mean step, with the waits between steps";
 const ELAPSED: &str = "No steps to compare. First kernel to last";
 
 /// The verdict, and the worst change with the short name of its kernel.
@@ -41,6 +42,15 @@ pub(crate) fn headline(comparison: &Comparison) -> String {
 fn whole_run(comparison: &Comparison) -> impl Iterator<Item = (&str, &Timing)> {
     let timings = [TOTAL, STEP].into_iter().zip(comparison.whole_run());
     timings.filter(|(_, timing)| timing.change.is_some())
+}
+
+fn elapsed(comparison: &Comparison) -> Option<(&str, &Timing)> {
+    let title = if comparison.steps.is_some() {
+        MEAN_STEP
+    } else {
+        ELAPSED
+    };
+    Some((title, comparison.elapsed.as_ref()?))
 }
 
 /// What was compared, and what the verdict rests on.
@@ -76,8 +86,7 @@ pub(crate) fn circumstances(comparison: &Comparison) -> Vec<String> {
             "A step includes the host's time, and fewer than {RUNS_TO_MEASURE} runs do not show its noise."
         ));
     }
-    let elapsed = comparison.elapsed.iter().map(|timing| (ELAPSED, timing));
-    for (title, timing) in whole_run(comparison).chain(elapsed) {
+    for (title, timing) in whole_run(comparison).chain(elapsed(comparison)) {
         let [verdict, change, interval, base, new, _] = cells(timing);
         let within = timing.interval.map(|_| format!(" ({interval})"));
         let within = within.unwrap_or_default();

@@ -85,8 +85,8 @@ fn about_jobs(jobs: &[JobStats]) -> Vec<String> {
     let lacking: Vec<_> = jobs.iter().filter(|job| job.lacks_ranks()).collect();
     let describe = |job: &&JobStats| {
         format!(
-            "incomplete: {} job has {} ranks, and there is no capture of {}. A rank has one once \
-             it starts HSA under the profiler",
+            "incomplete: {} job has {} ranks, and there is no capture of {}. Name the files of \
+             all ranks; one that never started HSA under the profiler has none",
             if jobs.len() == 1 { "the" } else { "one" },
             job.size,
             name_other_ranks(job.ranks.iter().copied(), job.size)
