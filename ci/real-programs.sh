@@ -21,8 +21,8 @@ sources=$PWD/test-apps/programs
 reset() {
     command=()
     environment=()
-    # How many simulated GPUs it gets, and whether they execute its kernels.
-    gpus=1 executes=yes
+    # How many simulated GPUs it gets.
+    gpus=1
     uses_hip=yes
     # A line of its output, as a regular expression.
     result='^PASS$'
@@ -121,10 +121,9 @@ prepare_llama() {
     result='ROCm .* tg32 '
 }
 
-# This one, rocBLAS and Triton's product need matrix instructions, which are not simulated.
 prepare_llama-prefill() {
     llama_bench 32 0
-    result='ROCm .* pp32 ' executes=no
+    result='ROCm .* pp32 '
 }
 
 prepare_opencl() {
@@ -157,7 +156,6 @@ prepare_rccl-4() {
 prepare_rocblas() {
     use_root 7 librocblas-dev
     compile g++ rocblas_gemm.cpp -lrocblas -lamdhip64
-    executes=no
 }
 
 prepare_triton() {
@@ -170,7 +168,7 @@ prepare_triton() {
 prepare_triton-dot() {
     prepare_triton
     command+=(dot)
-    executes=no source_file=''
+    source_file=''
 }
 
 # launch LOG HSAPROF_ARGUMENT…: fails unless the program gives its result. What the frameworks
@@ -197,16 +195,15 @@ count_kernels() {
 }
 
 check() {
-    local no_exec=() start=$SECONDS packets kernels linked in_stream
-    [[ $executes == yes ]] || no_exec=(no-exec)
-    launch profiled run --sim-gpus "$gpus" "${no_exec[@]/#/--sim-}" -r --stacks -d "$work/out" --
+    local start=$SECONDS packets kernels linked in_stream
+    launch profiled run --sim-gpus "$gpus" -r --stacks -d "$work/out" --
     inside gcc -shared -fPIC test-apps/c/count_packets.c -o "$work/count_packets.so"
-    launch counted sim --gpus "$gpus" "${no_exec[@]/#/--}" -- \
+    launch counted sim --gpus "$gpus" -- \
         env "HSA_TOOLS_LIB=$work/count_packets.so" "PACKET_COUNT_FILE=$work/packets"
     packets=$(awk '{ sum += $1 } END { print sum }' "$work/packets")
     IFS=, read -r kernels linked in_stream < <(count_kernels) || die "$(cat "$work/query.log")"
     [[ $uses_hip == yes ]] || linked=- in_stream=-
-    row "$name" "$rocm" "$executes" "$packets" "$kernels" "$linked" "$in_stream" $((SECONDS - start))
+    row "$name" "$rocm" "$packets" "$kernels" "$linked" "$in_stream" $((SECONDS - start))
 
     "$hsaprof" stats --json --by line "$work/out" 2>/dev/null |
         "$HSAPROF_PYTHON" "$sources/check_stats.py" "$source_file" "$all_reduces" "$gpus" ||
@@ -218,7 +215,7 @@ check() {
     fi
 }
 
-row() { printf '%-14s %4s %9s %8s %8s %10s %12s %8s\n' "$@" >>"$results/table"; }
+row() { printf '%-14s %4s %8s %8s %10s %12s %8s\n' "$@" >>"$results/table"; }
 
 case ${1:-} in
 '') names=("${all[@]}") ;;
@@ -238,7 +235,7 @@ hsaprof=$(realpath "$hsaprof")
 results=$(realpath --canonicalize-missing "$target_dir/real-programs")
 mkdir -p "$results"
 rm -f "$results/table"
-row Program ROCm Executed Packets Kernels 'With call' 'With stream' Seconds
+row Program ROCm Packets Kernels 'With call' 'With stream' Seconds
 
 failed=()
 for name in "${names[@]}"; do

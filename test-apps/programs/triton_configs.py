@@ -1,6 +1,6 @@
 """Triton: one kernel in three configurations, each in a ROCTx range, as an autotuner would try them.
 
-With the argument `dot` it launches a matrix product instead, and does not check the result.
+With the argument `dot` it launches matrix products instead, of several types and tile sizes.
 """
 
 import ctypes
@@ -63,17 +63,24 @@ def add(source, target, BLOCK: tl.constexpr):
 
 
 @triton.jit
-def square(source, target):
+def square(source, target, TYPE: tl.constexpr):
     index = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
-    matrix = tl.load(source + index)
+    matrix = tl.load(source + index).to(TYPE)
     tl.store(target + index, tl.dot(matrix, matrix))
 
 
 values = numpy.arange(COUNT, dtype=numpy.float32)
 source, target = Buffer(values), Buffer(numpy.zeros_like(values))
 if sys.argv[1:] == ["dot"]:
-    square[(1,)](source, target)
-    assert hip.hipDeviceSynchronize() == 0
+    # Small whole numbers are exact in every type.
+    source = Buffer(values % 11 - 5)
+    matrix = source.read()[:1024].reshape(32, 32)
+    for element in [tl.float32, tl.float16, tl.bfloat16, tl.int8]:
+        for side in [16, 32]:
+            target = Buffer(numpy.zeros_like(values))
+            square[(1,)](source, target, element, matrix_instr_nonkdim=side)
+            product = target.read()[:1024].reshape(32, 32)
+            numpy.testing.assert_array_equal(product, matrix @ matrix)
 else:
     for block, warps in [(128, 2), (1024, 4), (4096, 8)] * 3:
         roctx.roctxRangePushA(b"block of %d" % block)

@@ -49,7 +49,7 @@ impl Dispatch {
     /// queue that reuses one `Dispatch` stops allocating. Nothing else carries over.
     pub fn restart(&mut self, launch: Launch, memory: &mut dyn Memory) -> Result<(), Fault> {
         (self.resident, self.current, self.next) = (0, 0, None);
-        (self.shared.counts, self.shared.cycles) = Default::default();
+        (self.shared.counts, self.shared.cycles, self.shared.work) = Default::default();
         self.shared.code.begin_dispatch();
         self.shared.kernel.load(launch, memory)?;
         self.extent = self.shared.kernel.workgroups();
@@ -92,6 +92,11 @@ impl Dispatch {
     /// The part of [`Dispatch::instructions`] that belongs to `class`.
     pub fn instructions_of(&self, class: Class) -> u64 {
         self.shared.counts[class as usize]
+    }
+
+    /// Of all instructions so far.
+    pub fn unit_work(&self) -> crate::UnitWork {
+        self.shared.work
     }
 
     /// Starts the next workgroup, if there is one and it has room.

@@ -25,6 +25,7 @@
 //! | Start-up | Code object versions 4 and 5 and the older 256-byte header; 3-D grids; partial workgroups |
 //! | Scalar | Arithmetic, logic, comparisons, loads and stores, branches, calls, the execution mask, register indexing, MODE |
 //! | Vector | 16-, 24-, 32- and 64-bit integers; f16, f32 and f64 with the helpers for division and angle reduction; comparisons; conversions; packed, mixed-precision and dot products; accumulation registers |
+//! | Matrix | Every MFMA instruction, with its broadcasts. Sums are rounded after each product |
 //! | Modifiers | abs, neg, clamp, output scaling, op_sel, SDWA, DPP, denormal modes |
 //! | Memory | Global, flat, scratch, untyped buffer and LDS accesses, with integer and float atomics |
 //! | Between lanes | Permutes, swizzles, lane reads and writes |
@@ -42,7 +43,7 @@
 //!
 //! - `s_trap`, a bad address, a misaligned atomic operation, or a register that the kernel
 //!   descriptor does not ask for. Hardware would let a stray LDS, private or register access pass.
-//! - MFMA, images, formatted buffer accesses, loads straight into LDS, scalar atomics, and GDS
+//! - Images, formatted buffer accesses, loads straight into LDS, scalar atomics, and GDS
 //!   with its global barrier, which cooperative launches use.
 //! - Rounding modes other than to nearest.
 //! - A few opcodes meant for graphics, video or debuggers, such as `v_cubeid_f32`,
@@ -87,5 +88,5 @@ mod workgroup;
 pub use dispatch::{Dispatch, Progress};
 pub use fault::{Cause, Fault, Place};
 pub use launch::Launch;
-pub use memory::{BadAddress, Executed, Memory};
+pub use memory::{BadAddress, Executed, Memory, UnitWork};
 pub use opcode::Class;

@@ -18,6 +18,29 @@ pub struct Executed {
     pub flat: bool,
     /// The execution mask before it.
     pub lanes: u64,
+    /// Such as `v_fma_f32`.
+    pub name: &'static str,
+    pub work: UnitWork,
+}
+
+/// What instructions give the matrix units and LDS to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UnitWork {
+    pub matrix_cycles: u64,
+    /// Multiplications and additions.
+    pub matrix_operations: u64,
+    pub lds_cycles: u64,
+    /// The part of `lds_cycles` that is due to bank conflicts.
+    pub lds_conflicts: u64,
+}
+
+impl std::ops::AddAssign for UnitWork {
+    fn add_assign(&mut self, more: Self) {
+        self.matrix_cycles += more.matrix_cycles;
+        self.matrix_operations += more.matrix_operations;
+        self.lds_cycles += more.lds_cycles;
+        self.lds_conflicts += more.lds_conflicts;
+    }
 }
 
 /// Global memory, by GPU virtual address. Code, descriptors and kernel arguments are read through

@@ -7,6 +7,7 @@ use crate::Cause;
 use crate::execute::{Context, Lanes};
 use crate::instruction::Instruction;
 use crate::types::{FlagOutput, Outcome, Type};
+use crate::wave::LANES;
 
 /// The unit that an instruction keeps busy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -121,6 +122,53 @@ impl Access {
     }
 }
 
+/// What the inputs of a matrix instruction hold. Sums are of f64 for f64, and else of 32 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    I8,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl Element {
+    pub fn bits(self) -> usize {
+        match self {
+            Self::I8 => 8,
+            Self::F16 | Self::Bf16 => 16,
+            Self::F32 => 32,
+            Self::F64 => 64,
+        }
+    }
+}
+
+/// Each of `blocks` results is `side` by `side`, and sums `depth` products.
+#[derive(Clone, Copy, Debug)]
+pub struct Product {
+    pub element: Element,
+    pub blocks: u8,
+    pub side: u8,
+    pub depth: u8,
+    /// How long it keeps a matrix unit busy.
+    pub cycles: u8,
+}
+
+impl Product {
+    /// Of A, and as many of B.
+    pub fn inputs_in_a_lane(self) -> usize {
+        usize::from(self.blocks) * usize::from(self.side) * usize::from(self.depth) / LANES
+    }
+
+    pub fn outputs_in_a_lane(self) -> usize {
+        usize::from(self.blocks) * usize::from(self.side).pow(2) / LANES
+    }
+
+    pub fn words_of_a_sum(self) -> u8 {
+        if self.element == Element::F64 { 2 } else { 1 }
+    }
+}
+
 /// What an opcode does.
 #[derive(Clone, Copy, Debug)]
 pub enum Semantics {
@@ -128,6 +176,7 @@ pub enum Semantics {
     Scalar(fn([u64; MAX_SOURCES]) -> (u64, bool)),
     /// A function that each lane applies to its sources.
     Vector(fn(&mut Lanes)),
+    Matrix(Product),
     /// Anything that needs the wave itself.
     Custom(fn(&mut Context, &Instruction) -> Result<(), Cause>),
     /// Moves `registers` scalar registers, at an address or through a buffer descriptor.
@@ -139,9 +188,15 @@ pub enum Semantics {
     /// A global, flat, scratch or buffer access.
     Memory(Access),
     /// An LDS access at one address. Only atomic operations need `returns`.
-    Lds { access: Access, returns: bool },
+    Lds {
+        access: Access,
+        returns: bool,
+    },
     /// An LDS access at two addresses, whose offsets count `stride` values.
-    LdsPair { access: Access, stride: u8 },
+    LdsPair {
+        access: Access,
+        stride: u8,
+    },
 }
 
 /// One row.

@@ -5,7 +5,7 @@ use crate::execute::{self, Context, Lanes};
 use crate::kernel::Kernel;
 use crate::opcode::Encoding::{Flat, Global, Scratch};
 use crate::wave::{LANES, State, Wave};
-use crate::{Class, Executed, Fault, Memory};
+use crate::{Class, Executed, Fault, Memory, UnitWork};
 
 /// Instructions that a wave may execute before the next one has its turn.
 const TURN: u32 = 256;
@@ -21,6 +21,7 @@ pub struct Shared {
     pub lanes: Box<Lanes>,
     pub counts: [u64; Class::COUNT],
     pub cycles: u64,
+    pub work: UnitWork,
 }
 
 /// Why [`Workgroup::run`] returned.
@@ -73,6 +74,7 @@ impl Workgroup {
             lanes,
             counts,
             cycles,
+            work: all_work,
         } = shared;
         let waves = &mut self.waves[..self.wave_count];
         while let Some(wave) = waves.get_mut(self.current) {
@@ -83,6 +85,7 @@ impl Workgroup {
                 kernel,
                 lanes,
                 cycles,
+                work: UnitWork::default(),
             };
             while context.wave.state == State::Running && self.used < TURN {
                 if *budget == 0 {
@@ -99,7 +102,11 @@ impl Workgroup {
                     place: Some(code::place(pc, kernel, self.id, context.memory)),
                 })?;
                 counts[opcode.class as usize] += 1;
+                let work = std::mem::take(&mut context.work);
+                *all_work += work;
                 context.memory.executed(Executed {
+                    name: opcode.name,
+                    work,
                     workgroup: self.id,
                     class: opcode.class,
                     flat: matches!(opcode.encoding, Flat | Global | Scratch),

@@ -1,8 +1,8 @@
 //! The duration model. Pure: the same work always takes the same time.
 
-use hsaprof_sim_isa::Launch;
+use hsaprof_sim_isa::{Launch, UnitWork};
 
-use crate::arch::{ENGINE_MHZ, SIMDS};
+use crate::arch::{COMPUTE_UNITS, ENGINE_MHZ, SIMDS};
 
 const LAUNCH_NS: u64 = 40;
 pub const CYCLES_PER_INSTRUCTION: u64 = 4;
@@ -13,10 +13,14 @@ const COPIED_BYTES_PER_NS: u64 = 64;
 /// The waves of a dispatch, counting a partial workgroup as a whole one.
 pub fn waves(launch: &Launch, wave_size: u64) -> u64 {
     let items: u32 = launch.workgroup_size.into_iter().map(u32::from).product();
-    let workgroups = launch.grid_size.into_iter().zip(launch.workgroup_size);
-    workgroups
+    workgroups(launch).saturating_mul(items.div_ceil(wave_size as u32).into())
+}
+
+pub fn workgroups(launch: &Launch) -> u64 {
+    let sides = launch.grid_size.into_iter().zip(launch.workgroup_size);
+    sides
         .map(|(grid, workgroup)| u64::from(grid.div_ceil(workgroup.into())))
-        .fold(items.div_ceil(wave_size as u32).into(), u64::saturating_mul)
+        .fold(1, u64::saturating_mul)
 }
 
 /// A kernel whose `waves` executed `instructions` between them. A wave stays on one SIMD.
@@ -25,6 +29,15 @@ pub fn executed_ns(instructions: u64, waves: u64) -> u64 {
         .div_ceil(waves.clamp(1, SIMDS))
         .saturating_mul(CYCLES_PER_INSTRUCTION);
     LAUNCH_NS + cycles.saturating_mul(1000) / ENGINE_MHZ
+}
+
+/// The least that a kernel takes for its `work`. A SIMD has a matrix unit, and a CU has LDS.
+pub fn units_ns(work: UnitWork, waves: u64, workgroups: u64) -> u64 {
+    let matrix = work.matrix_cycles.div_ceil(waves.clamp(1, SIMDS));
+    let lds = work
+        .lds_cycles
+        .div_ceil(workgroups.clamp(1, COMPUTE_UNITS.into()));
+    LAUNCH_NS + matrix.max(lds).saturating_mul(1000) / ENGINE_MHZ
 }
 
 /// A kernel that is only timed.

@@ -199,7 +199,11 @@ impl Kernel {
                 match dispatch.run(&mut memory, SLICE_INSTRUCTIONS) {
                     Ok(Progress::Running) => Ok(None),
                     Ok(Progress::Finished) => {
-                        Ok(Some(duration::executed_ns(dispatch.instructions(), *waves)))
+                        let workgroups = duration::workgroups(&dispatch.launch());
+                        let least_ns = duration::units_ns(dispatch.unit_work(), *waves, workgroups);
+                        Ok(Some(
+                            duration::executed_ns(dispatch.instructions(), *waves).max(least_ns),
+                        ))
                     }
                     Err(fault) => Err(explain(fault)),
                 }

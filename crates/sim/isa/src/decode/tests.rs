@@ -7,7 +7,7 @@ mod objdump;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crate::opcode::{Encoding, Opcode};
+use crate::opcode::{Encoding, Opcode, Semantics};
 use crate::table;
 use llvm::Llvm;
 use objdump::disassemble;
@@ -127,6 +127,13 @@ fn forms(row: &Opcode) -> Vec<([u32; 2], [u32; 2])> {
         Encoding::Vop1 => vector(0x7e00_0000 | n << 9, 0x1fe_01ff, 0x140 + n),
         Encoding::Vopc => vector(0x7c00_0000 | n << 17, 0x1_ffff, n),
         Encoding::Vop3 => vec![vop3(n), form(vop3(n).0[0], 0xffff)],
+        Encoding::Vop3p if matches!(row.semantics, Semantics::Matrix(_)) => {
+            let fixed = |third: u32| [0xd380_0000 | n << 16, 256 | 256 << 9 | third << 18];
+            vec![
+                (fixed(256), [0xffff, u32::MAX]),
+                (fixed(128), [0xffff, u32::MAX]),
+            ]
+        }
         Encoding::Vop3p => vec![
             vop3(0x380 + n),
             ([0xd380_4000 | n << 16, 3 << 27 | 256], [0xffff, u32::MAX]),

@@ -4,7 +4,7 @@ use super::operand::{self, V0};
 use super::{bit, field, refuse};
 use crate::Cause;
 use crate::instruction::{Dpp, Field, Instruction, Operand, Select, Source, Unused};
-use crate::opcode::{Encoding, Semantics};
+use crate::opcode::{Element, Encoding, Product, Semantics};
 use crate::types::{F16, FlagOutput, Kind, Repr, Role, Type};
 use crate::wave::{LANES, VCC};
 
@@ -148,6 +148,9 @@ pub fn vop3(instruction: &mut Instruction) -> Result<(), Cause> {
 }
 
 pub fn packed(instruction: &mut Instruction) -> Result<(), Cause> {
+    if let Semantics::Matrix(product) = instruction.opcode.semantics {
+        return matrix(instruction, product);
+    }
     let [word, extra] = instruction.words;
     instruction.clamp = bit(word, 15);
     let op_sel_hi = field(extra, 27, 2) | field(word, 14, 1) << 2;
@@ -171,6 +174,41 @@ pub fn packed(instruction: &mut Instruction) -> Result<(), Cause> {
         }
     }
     bind(instruction, field(word, 0, 8), &slots, None)
+}
+
+fn matrix(instruction: &mut Instruction, product: Product) -> Result<(), Cause> {
+    let [word, extra] = instruction.words;
+    let (group, chosen) = (1 << field(word, 8, 3), field(word, 11, 4));
+    refuse(
+        group > u32::from(product.blocks) || chosen >= group,
+        "broadcast of a block",
+    )?;
+    let is_double = product.element == Element::F64;
+    refuse(
+        is_double && (group > 1 || field(extra, 29, 3) > 0),
+        "broadcast of f64",
+    )?;
+    let inputs = (product.inputs_in_a_lane() * product.element.bits() / 32) as u8;
+    for index in 0..2 {
+        let number = field(extra, 9 * index, 9).checked_sub(V0);
+        let number = number.ok_or(Cause::Unsupported("operand"))?;
+        instruction.sources[index as usize] =
+            operand::vector(number, inputs, bit(extra, 27 + index)).into();
+    }
+    let outputs = product.outputs_in_a_lane() as u8 * product.words_of_a_sum();
+    let sums = |number| operand::vector(number, outputs, bit(word, 15));
+    instruction.destination = sums(field(word, 0, 8));
+    instruction.sources[2] = match field(extra, 18, 9) {
+        number @ V0.. => sums(number - V0),
+        constant @ (128..=208 | 240..=248) => operand::source(
+            constant,
+            if is_double { f64::TYPE } else { f32::TYPE },
+            None,
+        )?,
+        _ => return Err(Cause::Unsupported("operand")),
+    }
+    .into();
+    Ok(())
 }
 
 /// The output modifier's power of two.

@@ -1,6 +1,8 @@
 //! Executing one instruction for one wave: what the rows of a kind have in common.
 
 mod address;
+mod banks;
+mod matrix;
 mod transfer;
 mod vector;
 
@@ -12,7 +14,7 @@ use crate::kernel::Kernel;
 use crate::opcode::Semantics;
 use crate::types::FlagOutput;
 use crate::wave::{VCC, Wave};
-use crate::{Cause, Memory};
+use crate::{Cause, Memory, UnitWork};
 
 /// Everything that an instruction can see or change.
 pub struct Context<'a> {
@@ -23,6 +25,8 @@ pub struct Context<'a> {
     pub lanes: &'a mut Lanes,
     /// The dispatch's shader clock.
     pub cycles: &'a mut u64,
+    /// Of the current instruction.
+    pub work: UnitWork,
 }
 
 impl Context<'_> {
@@ -75,6 +79,10 @@ pub fn step(context: &mut Context, instruction: &Instruction) -> Result<(), Caus
             Ok(())
         }
         Semantics::Vector(compute) => vector::run(context, instruction, compute),
+        Semantics::Matrix(product) => {
+            matrix::run(context, instruction, product);
+            Ok(())
+        }
         Semantics::Custom(run) => run(context, instruction),
         Semantics::ScalarMemory { buffer, store, .. } => {
             address::scalar(context, instruction, buffer, store)

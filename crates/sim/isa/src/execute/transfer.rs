@@ -2,7 +2,7 @@
 //!
 //! Lanes act in rising order, so the highest lane wins when several store to one address.
 
-use super::Context;
+use super::{Context, banks};
 use crate::Cause;
 use crate::instruction::{Instruction, Operand};
 use crate::opcode::{Access, Update};
@@ -11,6 +11,8 @@ use crate::wave::{LANES, lanes_of};
 
 /// The most that one lane moves at once.
 const MAX_BYTES: usize = 16;
+/// Far beyond LDS. rocBLAS reads from here on purpose, to clear registers.
+const LDS_OF_ZEROS: u64 = 0xf0_0000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Space {
@@ -67,6 +69,9 @@ impl<'a> Transfer<'a> {
 
     pub fn run(&self, context: &mut Context, access: Access) -> Result<(), Cause> {
         let size = usize::from(access.bytes());
+        if self.space == Space::Lds {
+            banks::count(&mut context.work, self.addresses, self.active, size);
+        }
         // The lanes' bytes, back to back. A narrow value is moved as a whole word; the surplus is
         // overwritten by the next lane's bytes or cut off.
         let mut buffer = [0; LANES * MAX_BYTES];
@@ -186,6 +191,7 @@ impl<'a> Transfer<'a> {
             context.memory.accessed(address, bytes.len());
         }
         match (space, direction) {
+            (Space::Lds, Direction::Read) if address == LDS_OF_ZEROS => bytes.fill(0),
             (Space::Lds, _) => {
                 let lds = context.lds.get_mut(offset..offset + bytes.len());
                 direction.copy(lds.ok_or(Cause::BadLdsAddress(address))?, bytes);

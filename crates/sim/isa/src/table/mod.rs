@@ -9,6 +9,7 @@ mod float;
 mod integer;
 mod lanes;
 mod lds;
+mod matrix;
 mod memory;
 mod packed;
 mod scalar;
@@ -25,6 +26,7 @@ pub fn rows() -> impl Iterator<Item = &'static Opcode> {
         float::ROWS,
         convert::ROWS,
         packed::ROWS,
+        matrix::ROWS,
     ];
     let grouped = [
         control::TABLES,

@@ -66,19 +66,28 @@ fn each_fault_has_its_cause_and_names_its_instruction() {
 fn a_fault_reads_as_one_line_with_its_place() {
     let Some(llvm) = Llvm::find() else { return };
     let bodies = [
-        "s_cmp_lg_u32 s4, 2; s_cbranch_scc1 2; v_mfma_f32_4x4x1f32 a[0:3], v0, v1, a[0:3]",
+        "s_cmp_lg_u32 s4, 2; s_cbranch_scc1 2; v_cubeid_f32 v0, v1, v2, v3",
         "s_nop 0; s_trap 2",
     ];
     let mut gpu = Gpu::assemble(&llvm, &bodies);
     let mut message = |kernel| gpu.run(kernel, 4, 1, &[]).err().unwrap().to_string();
     assert_eq!(
         message("k0"),
-        "unknown instruction at offset 0x8 [D3C28000] [04020300] in workgroup (2, 0, 0)"
+        "unknown instruction at offset 0x8 [D1C40000] [040E0501] in workgroup (2, 0, 0)"
     );
     assert_eq!(
         message("k1"),
         "trap 2 at offset 0x4 s_trap [BF920002] in workgroup (0, 0, 0)"
     );
+}
+
+#[test]
+fn the_address_that_rocblas_reads_beyond_lds_gives_zero() {
+    let Some(llvm) = Llvm::find() else { return };
+    // The second read faults unless the first gave a small address.
+    let body = "v_mov_b32 v1, 0xf00000; ds_read_b32 v1, v1; ds_read_b32 v1, v1 offset:4";
+    let mut gpu = Gpu::assemble(&llvm, &[body]);
+    assert!(gpu.run("k0", 1, 1, &[]).is_ok());
 }
 
 #[test]

@@ -92,9 +92,14 @@ impl Tally {
             Class::ScalarMemory => (&[Smem], &[]),
             Class::Branch => (&[Branches], &[]),
             Class::Control => (&[], &[]),
-            Class::Lds => (&[Lds], &[]),
+            Class::Lds => {
+                self.add(LdsCycles, unit, instruction.work.lds_cycles);
+                self.add(LdsConflicts, unit, instruction.work.lds_conflicts);
+                (&[Lds], &[])
+            }
             Class::VectorAlu => {
                 self.add(ValuLanes, unit, instruction.lanes.count_ones().into());
+                self.count_arithmetic(unit, &instruction);
                 (&[Valu], &[])
             }
             Class::VectorLoad => (&[Vmem, VmemReads], &[Flat, FlatReads]),
@@ -112,6 +117,43 @@ impl Tally {
         while let Some(line) = self.lines.pop() {
             self.request(unit, line, instruction.class);
         }
+    }
+
+    /// As on hardware, a packed instruction counts once.
+    fn count_arithmetic(&mut self, unit: u32, Executed { name, work, .. }: &Executed) {
+        if work.matrix_cycles > 0 {
+            let inputs = [
+                ("bf16", MatrixBf16),
+                ("f16", MatrixF16),
+                ("i8", MatrixI8),
+                ("f64", MatrixF64),
+            ];
+            let input = inputs.into_iter().find(|(input, _)| name.contains(input));
+            self.add(
+                input.map_or(MatrixF32, |(_, quantity)| quantity),
+                unit,
+                work.matrix_operations / 512,
+            );
+            self.add(MatrixCycles, unit, work.matrix_cycles);
+            return self.add(Matrix, unit, 1);
+        }
+        let Some((start, ty)) = name.rsplit_once('_') else {
+            return;
+        };
+        let [add, multiply, both, transcendental] = match ty {
+            "f16" => [AddF16, MulF16, FmaF16, TransF16],
+            "f32" => [AddF32, MulF32, FmaF32, TransF32],
+            "f64" => [AddF64, MulF64, FmaF64, TransF64],
+            _ => return,
+        };
+        let quantity = match start.split('_').find(|&word| word != "v" && word != "pk") {
+            Some("add" | "sub" | "subrev") => add,
+            Some("mul") => multiply,
+            Some("fma" | "fmac" | "mad" | "mac" | "madmk" | "madak") => both,
+            Some("exp" | "log" | "rcp" | "rsq" | "sqrt" | "sin" | "cos") => transcendental,
+            _ => return,
+        };
+        self.add(quantity, unit, 1);
     }
 
     fn issue(&mut self, unit: u32, instructions: u64) {

@@ -146,6 +146,16 @@ fn operands(instruction: &Instruction) -> Vec<(Source, Type)> {
         (_, Semantics::ScalarMemory { .. }) => {
             untyped(&[*destination, a, address.base, address.scalar_offset])
         }
+        (_, Semantics::Matrix(product)) => {
+            let sums = if product.words_of_a_sum() == 2 {
+                f64::TYPE
+            } else {
+                f32::TYPE
+            };
+            let mut list: Vec<_> = untyped(&[*destination, a, b]);
+            list.push((instruction.sources[2], sums));
+            list
+        }
         (Encoding::Ds, _) => untyped(&[*destination, address.lane_offset, a, b]),
         (Encoding::Mubuf, _) => {
             let data = if a == Operand::None {
@@ -317,6 +327,14 @@ fn modifiers(instruction: &Instruction) -> Vec<String> {
         words,
         ..
     } = instruction;
+    if let Semantics::Matrix(_) = opcode.semantics {
+        let fields = [
+            ("cbsz", field(words[0], 8, 3)),
+            ("abid", field(words[0], 11, 4)),
+            ("blgp", field(words[1], 29, 3)),
+        ];
+        return fields.map(|(name, value)| format!("{name}:{value}")).into();
+    }
     let mut list = Vec::new();
     let switches = [
         (instruction.clamp, "clamp"),
