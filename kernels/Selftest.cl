@@ -24,3 +24,12 @@ kernel void Hold(global uint *flags, global uint *host, global uint *device, uin
   host[__builtin_amdgcn_workitem_id_x()] = round;
   device[__builtin_amdgcn_workitem_id_x()] = round;
 }
+
+// For workgroups of 256. Each work-item reads four bytes, does 16 multiply-adds, and writes four.
+kernel void Stream(global const float *input, global float *output) {
+  uint item = 256 * __builtin_amdgcn_workgroup_id_x() + __builtin_amdgcn_workitem_id_x();
+  float value = input[item];
+#pragma unroll
+  for (int i = 0; i < 16; i++) value = __builtin_fmaf(value, value, 0.5f);
+  output[item] = value;
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use hsaprof_capture::env;
+use hsaprof_capture::{Dispatch, env};
 use hsaprof_metrics::Filter;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -50,8 +50,33 @@ pub const LAUNCH: u64 = 0;
 struct Launch {
     names: String,
     filter: Filter,
-    /// By GPU and the address of the name: whether the filter takes it, and its dispatches so far.
-    kernels: FxHashMap<(u32, usize), (bool, u64)>,
+    /// By GPU and the address of the name.
+    kernels: FxHashMap<(u32, usize), KernelHistory>,
+    /// By GPU, the dispatches since the last that was counted.
+    uncounted: FxHashMap<u32, u64>,
+}
+
+struct KernelHistory {
+    is_taken: bool,
+    is_unhindered: bool,
+    dispatches: u64,
+    /// Where only the first launches of each shape are counted: the launches of each so far.
+    shapes: Vec<(Shape, u64)>,
+}
+
+/// The grid and the workgroup.
+type Shape = ([u32; 3], [u16; 3]);
+
+/// Of one kernel. A program whose sizes always change is not counted for ever.
+const MOST_SHAPES: usize = 32;
+/// Where only the first launches are counted, kernels stop taking turns after this many that were
+/// not. The analysis notices if one then overlaps a counted kernel.
+const TURNS_AFTER_COUNTING: u64 = 256;
+
+enum Treatment {
+    Counted,
+    TakesTurn,
+    RunsFreely,
 }
 
 impl Contexts {
@@ -67,6 +92,7 @@ impl Contexts {
             names,
             filter,
             kernels: FxHashMap::default(),
+            uncounted: FxHashMap::default(),
         });
         state.contexts.insert(LAUNCH, Context::default());
         state.active = Some(LAUNCH);
@@ -109,15 +135,17 @@ impl Contexts {
         self.0.lock().entry(gpu).is_some()
     }
 
-    /// `None` unless the GPU is being counted. Equal names must be the same object.
-    pub fn choose(&self, gpu: Gpu, dispatch_id: u64, kernel: Kernel) -> Option<Choice> {
+    /// `None` for a dispatch that takes no turn. Equal names must be the same object.
+    pub fn choose(&self, gpu: Gpu, dispatch: &Dispatch, kernel: Kernel) -> Option<Choice> {
         let state = &mut *self.0.lock();
         let entry = state.entry(gpu)?;
         let (profile, listener) = (entry.profile.clone(), entry.listener.clone());
-        if let Some(launch) = &mut state.launch
-            && !launch.takes(gpu, dispatch_id, kernel.name)
-        {
-            return Some(Choice::Skip);
+        if let Some(launch) = &mut state.launch {
+            match launch.treat(gpu, dispatch, kernel.name) {
+                Treatment::Counted => {}
+                Treatment::TakesTurn => return Some(Choice::Skip),
+                Treatment::RunsFreely => return None,
+            }
         }
         let callback = listener.map(|listener| listener.callback(gpu, kernel));
         Some(Choice::Count(Request::new(profile, callback)))
@@ -144,16 +172,53 @@ impl State {
 }
 
 impl Launch {
-    fn takes(&mut self, gpu: Gpu, dispatch_id: u64, name: &'static CStr) -> bool {
-        let gpu_index = gpu.agent().record.type_index;
-        let (is_taken, dispatches) = self
-            .kernels
-            .entry((gpu_index, name.as_ptr() as usize))
-            .or_insert_with(|| (self.filter.takes_kernel(&name.to_string_lossy()), 0));
-        *dispatches += 1;
-        *is_taken
-            && self
-                .filter
-                .takes_dispatch(dispatch_id, gpu_index, *dispatches)
+    fn treat(&mut self, gpu: Gpu, dispatch: &Dispatch, name: &'static CStr) -> Treatment {
+        let (gpu_index, filter) = (gpu.agent().record.type_index, &self.filter);
+        let kernel = self.kernels.entry((gpu_index, name.as_ptr() as usize));
+        let kernel = kernel.or_insert_with(|| KernelHistory {
+            is_taken: filter.takes_kernel(&name.to_string_lossy()),
+            is_unhindered: filter.leaves_unhindered(&name.to_string_lossy()),
+            dispatches: 0,
+            shapes: Vec::new(),
+        });
+        if kernel.is_unhindered {
+            return Treatment::RunsFreely;
+        }
+        kernel.dispatches += 1;
+        let is_taken =
+            kernel.is_taken && filter.takes_dispatch(dispatch.id, gpu_index, kernel.dispatches);
+        let Some(most) = filter.launches_per_shape() else {
+            return if is_taken {
+                Treatment::Counted
+            } else {
+                Treatment::TakesTurn
+            };
+        };
+        let uncounted = self.uncounted.entry(gpu_index).or_default();
+        if is_taken && kernel.add_launch((dispatch.grid_size, dispatch.workgroup_size)) <= most {
+            *uncounted = 0;
+            return Treatment::Counted;
+        }
+        *uncounted += 1;
+        if *uncounted <= TURNS_AFTER_COUNTING {
+            Treatment::TakesTurn
+        } else {
+            Treatment::RunsFreely
+        }
+    }
+}
+
+impl KernelHistory {
+    /// Returns its number among those of its shape, from 1.
+    fn add_launch(&mut self, shape: Shape) -> u64 {
+        if let Some((_, launches)) = self.shapes.iter_mut().find(|(known, _)| *known == shape) {
+            *launches += 1;
+            *launches
+        } else if self.shapes.len() < MOST_SHAPES {
+            self.shapes.push((shape, 1));
+            1
+        } else {
+            u64::MAX
+        }
     }
 }

@@ -5,14 +5,15 @@
 //! the lock here is taken once per kernel and queue, not per dispatch.
 
 use std::ffi::{CStr, CString};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use hsaprof_capture::{Kernel, names};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::registers;
 use super::session::TEARDOWN_TIMEOUT;
+use super::{code_copies, registers};
 use crate::record::recorder::Recorder;
 use crate::sys::hsa::{Agent, Executable, Runtime, Symbol};
 
@@ -22,6 +23,7 @@ static GENERATION: AtomicU64 = AtomicU64::new(0);
 pub struct Kernels {
     runtime: Runtime,
     recorder: &'static Recorder,
+    code_directory: Option<PathBuf>,
     state: Mutex<State>,
 }
 
@@ -54,18 +56,26 @@ pub struct KernelNames {
 }
 
 impl Kernels {
-    pub fn new(runtime: Runtime, recorder: &'static Recorder) -> Self {
+    pub fn new(
+        runtime: Runtime,
+        recorder: &'static Recorder,
+        code_directory: Option<PathBuf>,
+    ) -> Self {
         Self {
             runtime,
             recorder,
+            code_directory,
             state: Mutex::default(),
         }
     }
 
     pub fn load(&self, executable: Executable, agents: &[Agent]) {
         let mut code_objects = Vec::new();
-        for (agent, mut record, _) in executable.code_objects() {
+        for (agent, mut record, storage) in executable.code_objects() {
             record.id = self.recorder.next_code_object_id();
+            if let Some(directory) = &self.code_directory {
+                code_copies::save(directory, self.recorder, &record, &storage);
+            }
             let owner = agents
                 .iter()
                 .find(|other| other.handle.handle == agent.handle);

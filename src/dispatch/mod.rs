@@ -5,6 +5,7 @@
 //! join in through three narrow ways: an [`Observer`], a source of [`Events`], and [`cause`].
 
 pub mod cause;
+mod code_copies;
 mod collector;
 pub mod hooks;
 mod kernels;

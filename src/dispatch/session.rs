@@ -28,6 +28,8 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 static NEWEST: AtomicCell<Option<&'static Session>> = AtomicCell::new(None);
 
 pub struct Settings {
+    /// For copies of the code objects that lie only in memory.
+    pub code_directory: Option<std::path::PathBuf>,
     pub counting: Contexts,
     /// How long a kernel may have a GPU's counters to itself while another waits.
     pub turn_timeout_ns: u64,
@@ -71,7 +73,7 @@ impl Session {
         }
         let session: &'static Self = Box::leak(Box::new(Self {
             platform: Platform::new(runtime.clone(), &agents),
-            kernels: Kernels::new(runtime.clone(), recorder),
+            kernels: Kernels::new(runtime.clone(), recorder, settings.code_directory),
             runtime,
             recorder,
             counting: settings.counting,

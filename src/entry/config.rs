@@ -1,6 +1,7 @@
 //! What the environment asks of the library. It is read each time the runtime loads it.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use hsaprof_capture::{SizeLimit, env};
 
@@ -19,6 +20,8 @@ pub struct Config {
     pub counters: Option<(String, String)>,
     /// How long a kernel may have a GPU's counters to itself while another waits.
     pub turn_timeout_ms: u64,
+    /// For copies of the code objects that lie only in memory.
+    pub code_directory: Option<PathBuf>,
 }
 
 impl Config {
@@ -67,6 +70,7 @@ impl Config {
             },
             counters: variable(env::PMC).map(|_| (text(env::PMC), text(env::PMC_FILTER))),
             turn_timeout_ms,
+            code_directory: directory(env::CODE_DIR),
             intercept,
             tool_library: variable("ROCP_TOOL_LIB"),
         })

@@ -93,6 +93,7 @@ unsafe fn load(root: *mut HsaApiTable) -> Result<(), String> {
         counting,
         turn_timeout_ns: config.turn_timeout_ms.saturating_mul(1_000_000),
         is_traced: tracing::is_on(),
+        code_directory: config.code_directory,
         observer: v1::observer(config.intercept),
         events: &tracing::Source,
     };

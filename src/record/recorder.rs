@@ -89,6 +89,7 @@ pub struct Control {
 }
 
 pub struct Recorder {
+    pub capture_id: u64,
     /// The counts are in the journal's header, if there is one.
     pub dispatch_ids: DispatchIds,
     pub control: Control,
@@ -128,6 +129,7 @@ impl Recorder {
         rocm_version: String,
     ) -> Result<Self, String> {
         let mut process = describe_process(settings, runtime, rocm_version);
+        let capture_id = process.capture_id;
         let mut state = State::default();
         let (mut no_journal, mut request) = (None, None);
         let output: Box<dyn Output> = match &settings.destination {
@@ -150,6 +152,7 @@ impl Recorder {
             None => map_anonymous(size_of::<Header>()).map_err(|error| error.to_string())?,
         };
         let recorder = Self {
+            capture_id,
             dispatch_ids: DispatchIds(&header[offset_of!(Header, seen) / 8]),
             control: Control {
                 request: &header[offset_of!(Header, request) / 8],

@@ -59,6 +59,13 @@ impl Category {
         found.map_or(Self::Other, |(category, _)| category)
     }
 
+    /// A regular expression that is found in the names of its kernels.
+    pub fn regex(self) -> String {
+        let marks = MARKS.into_iter().filter(|(category, _)| *category == self);
+        let marks: Vec<_> = marks.flat_map(|(_, marks)| marks.split(' ')).collect();
+        format!("(?i){}", marks.join("|"))
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Gemm => "gemm",
@@ -76,6 +83,14 @@ impl Category {
 /// Whether HIP launches it itself, to copy or fill memory.
 pub(crate) fn is_from_the_runtime(kernel: &str) -> bool {
     kernel.starts_with("__amd_rocclr_")
+}
+
+/// Whether its code, registers and launch shape are not the user's to choose.
+pub(crate) fn is_from_a_library(kernel: &str) -> bool {
+    const STARTS: &str = "Cijk_ Custom_Cijk_ __amd_rocclr_ at:: aiter:: ck:: ck_tile:: \
+        rocprim:: hipcub:: thrust:: rocblas_ rocsolver rocsparse rocrand MIOpen miopen igemm_";
+    let name = kernel.strip_prefix("void ").unwrap_or(kernel);
+    STARTS.split(' ').any(|start| name.starts_with(start))
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use crate::aged_out::AgedOutKernels;
 use crate::collectives::Collectives;
 use crate::counters::{CounterStats, is_never_zero};
 use crate::durations::{Tally, TimeStats};
+use crate::explain::Overlaps;
 use crate::findings::{self, EndedProcess, FindingKind, GpuProfile, GpuProfiler};
 use crate::gpu_time::GpuClock;
 use crate::graphs::Graphs;
@@ -177,6 +178,7 @@ impl Sink for Collector {
                     }
                     _ => self.tracing.add_statistic(catalog, statistic),
                 },
+                Record::Sample(sample) => self.stats.samples.add(sample),
                 Record::Collective(collective) => self.collectives.add(catalog, collective)?,
                 Record::Gauge(_) => {}
             }
@@ -201,8 +203,11 @@ impl Sink for Collector {
         self.groups.end_process(&self.options.group_by, catalog);
         self.ranks
             .add_process(&catalog.process, outcome, &process.kernels);
-        let kernels = std::mem::take(&mut process.kernels);
-        self.follow_the_work(catalog, outcome, process, &kernels)?;
+        let mut kernels = std::mem::take(&mut process.kernels);
+        let overlaps = self.follow_the_work(catalog, outcome, process, &kernels)?;
+        overlaps.mark(&mut kernels, catalog);
+        self.stats.samples.end_process(catalog);
+        self.stats.code.extend(catalog.code.iter().cloned());
         self.stats.table.absorb(kernels, catalog);
         self.aged_out
             .add_process(&mut self.stats.table, catalog, outcome);
@@ -360,7 +365,7 @@ impl Collector {
         outcome: &Outcome,
         process: OpenProcess,
         kernels: &ProcessKernels,
-    ) -> Result<()> {
+    ) -> Result<Overlaps> {
         let options = &self.options;
         let finds_steps = !options.steps.wanted.is_empty() && !options.has_only_some_kernels;
         let log = process
@@ -415,7 +420,11 @@ impl Collector {
         let mut inspector = found
             .as_ref()
             .map(|found| (found.gpu, Inspector::new(found)));
+        let mut overlaps = Overlaps::default();
         log.work.for_each(|work| {
+            if has_counters {
+                overlaps.add(work);
+            }
             for gpu in log.gpus_of(work).into_iter().flatten() {
                 let (clock, profiler) = gpus.entry(gpu).or_insert_with(|| new_gpu(gpu).1);
                 clock.get_or_insert_default().add(work, &log);
@@ -446,7 +455,7 @@ impl Collector {
             self.steps
                 .add(found, &inspector, &self.stats.table, &process.host);
         }
-        Ok(())
+        Ok(overlaps)
     }
 
     /// It takes over the warnings of `context`.
@@ -488,7 +497,13 @@ impl Collector {
                 number(MOST_NAMES as u64)
             ));
         }
-        let mut findings = findings::find(&self.profiles, table, &names, &self.lines, &mut limits);
+        let mut findings = findings::find(
+            &self.profiles,
+            &self.stats,
+            &names,
+            &self.lines,
+            &mut limits,
+        );
         findings::name_callers(&mut findings, &kernels);
         findings.retain(|finding| compares_ranks || finding.kind != FindingKind::LaggingRank);
 

@@ -5,7 +5,7 @@ use hsaprof_model::Catalog;
 
 /// In a CU of gfx9, or in a WGP, which is two CUs of gfx10 and later. HIP's kernels use whole WGPs
 /// unless they are compiled with `-mcumode`, which no trace records.
-const SIMDS: u32 = 4;
+pub(crate) const SIMDS: u32 = 4;
 const SGPR_FILE: u32 = 800;
 /// Traces round the count of SGPRs up to this.
 const SGPR_STEP: u32 = 16;
@@ -18,6 +18,8 @@ pub struct Registers {
     pub accum: Option<u32>,
     pub scalar: u32,
     pub wave_size: u32,
+    /// Whether `arch` is twice what the input says.
+    pub is_corrected: bool,
 }
 
 impl Registers {
@@ -34,6 +36,7 @@ impl Registers {
                 accum: kernel.accum_vgprs,
                 scalar: kernel.sgprs.unwrap_or(0),
                 wave_size: kernel.wave_size,
+                is_corrected: false,
             })
             .collect();
         let is_halved = catalog
@@ -47,6 +50,7 @@ impl Registers {
         if is_halved {
             for registers in &mut all {
                 registers.arch *= 2;
+                registers.is_corrected = true;
             }
         }
         all
@@ -159,6 +163,13 @@ impl Architecture {
         file / waves.max(1) / granule * granule
     }
 
+    /// The most VGPRs that the compiler gives a kernel for workgroups of up to `size`.
+    pub fn most_vgprs(&self, size: u32, registers: Registers) -> u32 {
+        let waves = size.div_ceil(self.wave_size(registers)).div_ceil(SIMDS);
+        let addressable = if self.is_unified { 512 } else { 256 };
+        self.vgprs_for(waves, registers).min(addressable)
+    }
+
     /// The most LDS that lets a CU or WGP hold `workgroups`.
     pub fn lds_for(&self, workgroups: u32) -> u32 {
         self.lds / workgroups.max(1) / self.lds_granule * self.lds_granule
@@ -212,17 +223,4 @@ impl Architecture {
     pub fn workgroups_for(&self, waves: u32, size: u32, registers: Registers) -> u32 {
         (SIMDS * waves).div_ceil(size.div_ceil(self.wave_size(registers)).max(1))
     }
-}
-
-/// The nominal memory bandwidth of one agent. Each die of an MI250 is an agent.
-pub(crate) fn peak_bytes_per_ns(architecture: &str, product: &str) -> Option<f64> {
-    Some(match architecture.split(':').next()? {
-        "gfx906" => 1024.0,
-        "gfx908" => 1229.0,
-        "gfx90a" => 1638.0,
-        "gfx942" if product.contains("MI325") => 6000.0,
-        "gfx942" => 5300.0,
-        "gfx950" => 8000.0,
-        _ => return None,
-    })
 }

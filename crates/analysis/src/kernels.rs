@@ -6,13 +6,13 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
-use hsaprof_model::{Catalog, Dispatch, Span, Statistic};
-use indexmap::{IndexMap, IndexSet};
+use hsaprof_model::{Agent, Catalog, Dispatch, Span, Statistic};
+use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::category::{Category, is_from_the_runtime};
 use crate::counters::CounterTally;
-use crate::durations::{self, Durations, MOST_VALUES_IN_A_TABLE};
+use crate::durations::{self, Durations, MOST_VALUES_IN_A_TABLE, Tally};
 use crate::hardware::Registers;
 
 /// Further kernels share one name, and further launch shapes share a row for each kernel.
@@ -57,8 +57,8 @@ pub struct RowKey {
     pub kernel: u32,
     pub shape: LaunchShape,
     pub registers: Registers,
-    /// An index into the table's architectures.
-    pub architecture: u32,
+    /// An index into the table's GPUs.
+    pub gpu: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +66,10 @@ pub struct Calls {
     pub durations: Durations,
     /// By the index of the counter's name.
     pub counters: BTreeMap<u32, CounterTally>,
+    /// Those that have both counters and times.
+    pub(crate) counted: Tally,
+    /// Whether one of those ran beside a kernel of another queue.
+    pub(crate) has_overlaps: bool,
     /// A sum of hashes of the calls, which does not depend on their order.
     checksum: u64,
 }
@@ -76,6 +80,8 @@ impl Calls {
         for (&counter, &values) in &other.counters {
             self.counters.entry(counter).or_default().add(values);
         }
+        self.counted.add(other.counted);
+        self.has_overlaps |= other.has_overlaps;
         self.checksum = self.checksum.wrapping_add(other.checksum);
     }
 
@@ -111,11 +117,24 @@ impl Role {
     }
 }
 
+/// The architecture, the product and the number of compute units.
+type GpuKind = (String, String, u64);
+
+fn kind_of(gpu: &Agent) -> GpuKind {
+    (
+        gpu.name.clone(),
+        gpu.product_name.clone(),
+        gpu.compute_units(),
+    )
+}
+
 #[derive(Debug, Default)]
 pub struct KernelTable {
     names: IndexMap<String, Role, FxBuildHasher>,
-    architectures: IndexSet<String, FxBuildHasher>,
-    counters: IndexSet<String, FxBuildHasher>,
+    /// The first agent of each kind of GPU.
+    gpus: IndexMap<GpuKind, Agent, FxBuildHasher>,
+    /// Each with its description, if an input has one.
+    counters: IndexMap<String, String, FxBuildHasher>,
     rows: IndexMap<RowKey, Calls, FxBuildHasher>,
     /// Whether there were more than [`MOST_SHAPES`].
     pub(crate) has_folded_shapes: bool,
@@ -139,11 +158,32 @@ impl KernelTable {
 
     /// Such as `gfx90a`, or empty.
     pub fn architecture(&self, key: &RowKey) -> &str {
-        &self.architectures[key.architecture as usize]
+        &self.gpus[key.gpu as usize].name
+    }
+
+    /// One of each kind, in the order of their indices.
+    pub(crate) fn gpus(&self) -> impl Iterator<Item = &Agent> {
+        self.gpus.values()
+    }
+
+    pub(crate) fn gpu_index(&self, gpu: &Agent) -> Option<usize> {
+        self.gpus.get_index_of(&kind_of(gpu))
     }
 
     pub fn counter_name(&self, counter: u32) -> &str {
-        &self.counters[counter as usize]
+        self.counters
+            .get_index(counter as usize)
+            .map_or("", |(name, _)| name)
+    }
+
+    /// In the order of their indices.
+    pub(crate) fn counter_names(&self) -> impl Iterator<Item = &str> {
+        self.counters.keys().map(String::as_str)
+    }
+
+    /// What an input says that the counter means.
+    pub(crate) fn counter_description(&self, name: &str) -> Option<&str> {
+        Some(self.counters.get(name)?.as_str()).filter(|text| !text.is_empty())
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (&RowKey, &Calls)> {
@@ -182,13 +222,20 @@ impl KernelTable {
     pub(crate) fn absorb(&mut self, process: ProcessKernels, catalog: &Catalog) {
         let registers = Registers::of(catalog);
         self.has_folded_shapes |= process.has_folded_shapes;
+        let (unnamed, mut gpus) = (Agent::default(), BTreeMap::new());
         for (launch, calls) in process.rows {
-            let architecture = catalog.agent(launch.agent).map_or("", |agent| &agent.name);
+            let gpu = *gpus.entry(launch.agent).or_insert_with(|| {
+                let agent = catalog.agent(launch.agent).unwrap_or(&unnamed);
+                let entry = self.gpus.entry(kind_of(agent));
+                let index = entry.index();
+                entry.or_insert_with(|| agent.clone());
+                index as u32
+            });
             let mut key = RowKey {
                 kernel: launch.kernel,
                 shape: launch.shape,
                 registers: launch.registers(&registers),
-                architecture: self.architectures.insert_full(architecture.into()).0 as u32,
+                gpu,
             };
             if self.rows.len() >= MOST_SHAPES && !self.rows.contains_key(&key) {
                 self.has_folded_shapes = true;
@@ -259,8 +306,9 @@ impl ProcessKernels {
         );
         let calls = &mut self.rows[row];
         for counter in &catalog.counters[self.counters.len()..] {
-            self.counters
-                .push(table.counters.insert_full(counter.name.clone()).0 as u32);
+            let entry = table.counters.entry(counter.name.clone());
+            self.counters.push(entry.index() as u32);
+            entry.or_insert_with(|| counter.description.clone());
         }
         let mut counter_bits = 0_u64;
         for value in dispatch
@@ -275,6 +323,9 @@ impl ProcessKernels {
         match dispatch.span {
             Some(span @ Span { start_ns, end_ns }) => {
                 calls.durations.add(span.duration_ns());
+                if !dispatch.counters.is_empty() {
+                    calls.counted.add(Tally::one(span.duration_ns()));
+                }
                 calls.add_to_checksum(start_ns, end_ns);
             }
             None => {

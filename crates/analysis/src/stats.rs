@@ -9,6 +9,7 @@ use crate::call_tree::CallTree;
 use crate::collectives::CollectiveStats;
 use crate::counters::CounterStats;
 use crate::durations::TimeStats;
+use crate::explain::{CodeTable, SampleTable};
 use crate::findings::{Finding, Unchecked};
 use crate::gpu_time::GpuTime;
 use crate::graphs::GraphStats;
@@ -91,6 +92,10 @@ pub struct Stats {
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub table: KernelTable,
+    #[serde(skip)]
+    pub code: CodeTable,
+    #[serde(skip)]
+    pub samples: SampleTable,
     /// The processes that ran kernels, once for each GPU that they used.
     #[serde(skip)]
     pub used_gpus: Vec<UsedGpu>,

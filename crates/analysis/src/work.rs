@@ -44,6 +44,7 @@ impl Work {
     const FILL: u16 = 4;
     const COMMUNICATION: u16 = 8;
     const RUNTIME_KERNEL: u16 = 16;
+    const COUNTED: u16 = 1 << 15;
 
     pub fn span(&self) -> Span {
         Span::new(self.start_ns, self.end_ns)
@@ -60,6 +61,11 @@ impl Work {
 
     pub fn is_fill(&self) -> bool {
         self.flags & Self::FILL != 0
+    }
+
+    /// Whether it is a kernel with counters.
+    pub fn is_counted(&self) -> bool {
+        self.flags & Self::COUNTED != 0
     }
 
     pub fn role(&self) -> Role {
@@ -201,6 +207,11 @@ impl WorkCollector {
         gpu.has_own_kernels |= role != Role::Copies;
         self.has_launch_times |= dispatch.submit_ns > 0;
         let queue = dispatch.queue_id;
+        let counted = if dispatch.counters.is_empty() {
+            0
+        } else {
+            Work::COUNTED
+        };
         self.work.push(Work {
             start_ns: span.start_ns,
             end_ns: span.end_ns,
@@ -215,11 +226,12 @@ impl WorkCollector {
             agent,
             destination: line.unwrap_or(NO_LINE),
             queue: (queue ^ queue >> 16 ^ queue >> 32) as u16,
-            flags: match role {
-                Role::Computes => 0,
-                Role::Communicates => Work::COMMUNICATION,
-                Role::Copies => Work::RUNTIME_KERNEL,
-            },
+            flags: counted
+                | match role {
+                    Role::Computes => 0,
+                    Role::Communicates => Work::COMMUNICATION,
+                    Role::Copies => Work::RUNTIME_KERNEL,
+                },
         })
     }
 

@@ -23,6 +23,8 @@ pub const PMC: &str = "HSAPROF_PMC";
 pub const PMC_FILTER: &str = "HSAPROF_PMC_FILTER";
 /// How long a counted kernel may keep those of other queues waiting.
 pub const PMC_PATIENCE_MS: &str = "HSAPROF_PMC_PATIENCE_MS";
+/// An existing directory for copies of the code objects that lie only in memory.
+pub const CODE_DIR: &str = "HSAPROF_CODE_DIR";
 /// The number of this pass, from 1, where the program is run several times.
 pub const PASS: &str = "HSAPROF_PASS";
 /// The domains to trace, such as `hip-runtime,marker`.

@@ -13,6 +13,11 @@ pub const RANKS_DIRECTORY: &str = ".hsaprof-ranks";
 /// See [`mark_empty_run`].
 pub const EMPTY_RUN_FILE: &str = ".hsaprof-empty-run";
 
+/// The name of the copy of a code object, in the directory of [`crate::env::CODE_DIR`].
+pub fn code_copy_name(capture_id: u64, code_object_id: u32) -> String {
+    format!("{capture_id:016x}-{code_object_id}")
+}
+
 /// Creates `<stem><ending>` in `directory`, or else the first free `<stem>.<n><ending>`.
 pub fn create_numbered(directory: &Path, stem: &str, ending: &str) -> io::Result<(File, PathBuf)> {
     let mut path = directory.join(format!("{stem}{ending}"));

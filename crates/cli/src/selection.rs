@@ -165,6 +165,12 @@ impl Selection {
         )
     }
 
+    pub fn takes_kernel(&self, name: &str) -> bool {
+        self.kernel
+            .as_ref()
+            .is_none_or(|regex| regex.is_match(name))
+    }
+
     pub fn has_only_some_kernels(&self) -> bool {
         self.kernel.is_some()
     }

@@ -14,6 +14,7 @@ pub(crate) struct Tally {
     not_dispatches: u64,
     statistics: u64,
     without_stack: u64,
+    samples: u64,
 }
 
 impl Sink for Tally {
@@ -26,6 +27,7 @@ impl Sink for Tally {
                     self.untimed += u64::from(dispatch.span.is_none());
                 }
                 Record::Statistic(_) => self.statistics += 1,
+                Record::Sample(_) => self.samples += 1,
                 _ => self.not_dispatches += 1,
             }
             let span = record.span().unwrap_or_default();
@@ -51,6 +53,7 @@ impl Tally {
             self.statistics,
             "rows of statistics, which are no records, are left out",
         );
+        note(self.samples, "PC samples are left out");
         match format {
             Format::Csv | Format::Rocpd if self.unfinished > 0 => context.note(format!(
                 "{} dispatches never ended, and are left out; `hsaprof stats` names them",

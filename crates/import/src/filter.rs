@@ -79,6 +79,7 @@ impl Sink for Filtered<'_> {
         let is_left_out = |record: &Record| {
             let kernel = match record {
                 Record::Dispatch(dispatch) => Some(dispatch.kernel as usize),
+                Record::Sample(sample) => sample.kernel.map(|kernel| kernel as usize),
                 Record::Statistic(statistic) => match statistic.subject {
                     Subject::Kernel(kernel) => Some(kernel as usize),
                     _ => None,

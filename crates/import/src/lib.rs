@@ -18,6 +18,7 @@
 #![forbid(unsafe_code)]
 
 pub mod agent_keys;
+pub mod code;
 pub mod csv;
 mod damaged;
 mod entry;

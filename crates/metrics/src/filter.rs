@@ -23,6 +23,10 @@ pub struct Selection {
     pub dispatches: Vec<(u64, u64)>,
     /// Positions among the visible GPUs.
     pub gpus: Vec<u32>,
+    /// Only so many launches of each kernel with each grid and workgroup.
+    pub launches_per_shape: Option<u64>,
+    /// A regular expression for kernels that are not counted, and that wait for no counted one.
+    pub unhindered: String,
 }
 
 fn invalid(cause: String) -> Error {
@@ -65,6 +69,7 @@ pub struct Filter {
     selection: Selection,
     include: Option<Regex>,
     exclude: Option<Regex>,
+    unhindered: Option<Regex>,
 }
 
 pub(crate) fn regex(pattern: &str) -> Result<Option<Regex>, Error> {
@@ -83,6 +88,7 @@ impl Filter {
             selection: selection.clone(),
             include: regex(&selection.include)?,
             exclude: regex(&selection.exclude)?,
+            unhindered: regex(&selection.unhindered)?,
         })
     }
 
@@ -102,6 +108,16 @@ impl Filter {
                 .as_ref()
                 .is_some_and(|regex| regex.is_match(name))
             && (parts.is_empty() || parts.iter().any(|part| name.contains(part)))
+    }
+
+    pub fn leaves_unhindered(&self, demangled_name: &str) -> bool {
+        self.unhindered
+            .as_ref()
+            .is_some_and(|regex| regex.is_match(demangled_name))
+    }
+
+    pub fn launches_per_shape(&self) -> Option<u64> {
+        self.selection.launches_per_shape
     }
 
     /// `dispatch_id` counts from 0 in the process, and `occurrence` from 1 for each kernel name.

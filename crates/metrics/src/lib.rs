@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod arithmetic;
 mod blocks;
 mod compile;
 mod definitions;
@@ -22,8 +23,9 @@ mod request;
 mod slots;
 mod syntax;
 
+pub use arithmetic::Arithmetic;
 pub use blocks::BlockLimits;
-pub use definitions::{Definitions, Sources};
+pub use definitions::{Definitions, Sources, built_in_meaning};
 pub use dictionary::Dictionary;
 pub use entry::Entry;
 pub use error::{Error, Place};

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Agent, AgentKind, CodeObject, Counter, Dispatch, Kernel, Process, Region, ScopeKind, Scopes,
-    Strings, kernel_display_name,
+    Agent, AgentKind, CodeObject, Counter, Dispatch, Kernel, KernelCode, Process, Region,
+    ScopeKind, Scopes, Strings, kernel_display_name,
 };
 
 /// Records name its entries by index. It grows with the number of distinct things, never with the
@@ -19,6 +19,8 @@ pub struct Catalog {
     pub code_objects: Vec<CodeObject>,
     /// Add to it with [`Self::add_kernel`]. Several may have one name, such as one for each GPU.
     pub kernels: Vec<Kernel>,
+    /// What the code objects say of some of them.
+    pub code: Vec<KernelCode>,
     pub counters: Vec<Counter>,
     pub scopes: Scopes,
     /// By id, for those that the input names. A name may arrive after the records that use it.

@@ -45,6 +45,7 @@
 #![forbid(unsafe_code)]
 
 mod catalog;
+mod code;
 mod context;
 mod entries;
 mod error;
@@ -61,6 +62,7 @@ mod stacks;
 mod strings;
 
 pub use catalog::Catalog;
+pub use code::{Instructions, KernelCode, Sites};
 pub use context::{Context, PlannedOutputs, Progress};
 pub use entries::{Agent, AgentIndex, AgentKind, CodeObject, Counter, Kernel};
 pub use error::{Error, InFile, Place, Result};

@@ -26,7 +26,7 @@ macro_rules! records {
 }
 
 records!(
-    Dispatch, Region, MemoryCopy, Allocation, Gauge, Collective, Statistic
+    Dispatch, Region, MemoryCopy, Allocation, Gauge, Collective, Sample, Statistic
 );
 
 impl Record {
@@ -39,6 +39,7 @@ impl Record {
             Self::Allocation(allocation) => Some(allocation.span),
             Self::Gauge(gauge) => Some(Span::new(gauge.time_ns, gauge.time_ns)),
             Self::Collective(collective) => Some(collective.span),
+            Self::Sample(sample) => Some(Span::new(sample.time_ns, sample.time_ns)),
             Self::Pause(span) => Some(*span),
             Self::Statistic(_) => None,
         }
@@ -330,6 +331,20 @@ pub struct Collective {
     pub correlation_id: u64,
     /// That of its call, or else of its kernel.
     pub span: Span,
+}
+
+/// Where one wave was at one moment: a PC sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub time_ns: u64,
+    /// An index into `kernels`. `None` if the input lacks its dispatch.
+    pub kernel: Option<u32>,
+    /// As a disassembler prints it.
+    pub instruction: Text,
+    /// As `file:line`, where the code has line tables.
+    pub line: Text,
+    /// `issued`, or why the wave stalled, such as `waitcnt`. Empty for a host trap.
+    pub state: Text,
 }
 
 /// One row of a file of statistics, which stands for records that are not there.

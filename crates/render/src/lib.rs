@@ -4,12 +4,13 @@
 
 pub mod comparison;
 mod escape;
+mod explain;
 pub mod html;
 mod layout;
 mod terminal;
 
 pub use escape::printable;
 pub use layout::Layout;
-pub use terminal::{InFlight, Now, caveats, now, summary};
+pub use terminal::{InFlight, Now, caveats, explanations, now, summary};
 
 const SIMULATED: &str = "These times are simulated: they come from a model, not from hardware.";

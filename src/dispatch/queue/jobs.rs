@@ -188,7 +188,7 @@ impl Queue {
         let name = session.kernels.names(object).display_name;
         let choice = session
             .counting
-            .choose(self.gpu, dispatch.id, Kernel { name, object });
+            .choose(self.gpu, &dispatch, Kernel { name, object });
         let request = match (of_client, choice) {
             (None, None) => return,
             (Some(request), _) if self.gpu.is_standalone() => {

@@ -59,7 +59,7 @@ mod version;
 
 pub use agent::Agent;
 pub use aqlprofile::{AqlProfile, Event, Pm4};
-pub use executable::{Executable, Symbol};
+pub use executable::{Executable, Storage, Symbol};
 use hsa_sys::{HSA_STATUS_SUCCESS, hsa_status_t};
 pub use memory::{HostMemory, Usage};
 pub use packet::Packet;

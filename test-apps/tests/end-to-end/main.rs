@@ -19,6 +19,7 @@ mod crashes;
 mod docs;
 mod doctor;
 mod endings;
+mod explain;
 mod faults;
 mod findings;
 mod gate;

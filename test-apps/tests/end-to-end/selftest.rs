@@ -193,6 +193,8 @@ fn wrong_counts_fail_the_counter_checks(bed: &Bed) {
         ("GRBM_GUI_ACTIVE", "GRBM", 30),
         ("TA_TA_BUSY", "TA", 1),
         ("SQ_ACCUM_PREV_HIRES", "SQ", 300),
+        ("TCC_EA_RDREQ", "TCC", 100),
+        ("SQ_INSTS_VALU_FMA_F32", "SQ", 301),
     ] {
         text += &format!(
             "    - {{name: {name}, definitions: [{{architectures: [gfx90a], block: {block}, event: {event}}}]}}\n"
@@ -207,6 +209,8 @@ fn wrong_counts_fail_the_counter_checks(bed: &Bed) {
         ("counters-cycles", "GRBM_GUI_ACTIVE is 0"),
         ("counters-instances", "adds up to 0"),
         ("counters-levels", "is 0"),
+        ("counters-bytes", "read_bytes is 0"),
+        ("counters-flops", "valu_f32 is 0"),
     ];
     let mut command = bed.hsaprof(&SIMULATED);
     all_fail(

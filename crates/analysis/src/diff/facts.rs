@@ -1,10 +1,10 @@
-//! Compares what is steadier than time: calls, resources and counters.
+//! Compares what is steadier than time: calls, resources, counters and limiters.
 
 use std::collections::BTreeSet;
 
 use super::matching::{Part, Row};
 use super::run::{ComparedCalls, RESOURCES};
-use super::{Fact, FactKind};
+use super::{Fact, FactKind, Limiters};
 
 pub(super) fn of(row: &Row, threshold: f64) -> Vec<Fact> {
     let mut facts = Vec::new();
@@ -60,6 +60,30 @@ pub(super) fn of(row: &Row, threshold: f64) -> Vec<Fact> {
         });
     }
     facts
+}
+
+pub(super) fn limiters(row: &Row) -> Option<Limiters> {
+    let of_side = |part: &Part| {
+        let of_run = |shapes: &Vec<&ComparedCalls>| {
+            shapes
+                .iter()
+                .max_by_key(|calls| calls.durations.timed().ns)?
+                .limiter
+        };
+        let runs: Vec<_> = part.0.iter().filter_map(of_run).collect();
+        let &(first, _) = runs.first()?;
+        let is_certain = runs.iter().all(|&(_, is_certain)| is_certain);
+        runs.iter()
+            .all(|&(limiter, _)| limiter == first)
+            .then_some((first, is_certain))
+    };
+    let ((base, was_certain), (new, is_certain)) = (of_side(&row.base)?, of_side(&row.new)?);
+    Some(Limiters {
+        base,
+        new,
+        differs: base != new,
+        certain: was_certain && is_certain,
+    })
 }
 
 /// The least, the median and the greatest.

@@ -78,6 +78,7 @@ pub(super) fn compare(
             base_total_ns: row.base.total_ns(),
             new_total_ns: row.new.total_ns(),
             facts: facts::of(row, judge.fail_over),
+            limiter: facts::limiters(row),
             has_slow_calls,
         });
     }

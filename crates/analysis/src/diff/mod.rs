@@ -45,7 +45,8 @@ pub use headline::{Headline, Phrase};
 use judge::Judge;
 pub use judge::MOST_RUNS;
 pub use result::{
-    Comparison, Fact, FactKind, KernelChange, Method, Shape, Side, Timing, Unmatched, Verdict,
+    Comparison, Fact, FactKind, KernelChange, Limiters, Method, Shape, Side, Timing, Unmatched,
+    Verdict,
 };
 pub use run::Run;
 

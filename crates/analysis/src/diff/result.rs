@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::Headline;
+use crate::explain::Limiter;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
@@ -111,6 +112,8 @@ pub struct KernelChange {
     pub new_total_ns: f64,
     /// What both sides record, changed or not.
     pub facts: Vec<Fact>,
+    /// `None` unless all runs of each side agree on one.
+    pub limiter: Option<Limiters>,
     /// Whether the mean of all its calls is slower, although a typical call is not shown to be.
     #[serde(skip)]
     pub has_slow_calls: bool,
@@ -122,6 +125,16 @@ impl KernelChange {
         let change = self.timing.change.unwrap_or_default();
         self.new_total_ns * change / (1.0 + change)
     }
+}
+
+/// What limits a kernel on each side, as `hsaprof explain` finds it.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Limiters {
+    pub base: Limiter,
+    pub new: Limiter,
+    pub differs: bool,
+    /// In every run.
+    pub certain: bool,
 }
 
 /// Which launches of a kernel an entry covers.

@@ -8,6 +8,7 @@ use hsaprof_model::{Agent, Span};
 use super::whole::SteadyStep;
 use crate::counters::CounterTally;
 use crate::durations::{self, Durations};
+use crate::explain::{Explainer, Limiter};
 use crate::kernels::RowKey;
 use crate::stats::Stats;
 use crate::steps::Steps;
@@ -59,6 +60,8 @@ pub(super) struct ComparedCalls {
     /// The largest of each of [`RESOURCES`].
     pub resources: [Option<u64>; RESOURCES.len()],
     pub counters: BTreeMap<String, CounterTally>,
+    /// With whether it is certain.
+    pub limiter: Option<(Limiter, bool)>,
 }
 
 /// Empty or 0 where the input does not say.
@@ -104,9 +107,7 @@ impl Run {
             let shown = table.name(key.kernel);
             run.names.insert(common_spelling(shown), shown.into());
             let shapes = run.kernels.entry(common_spelling(shown)).or_default();
-            let calls = shapes
-                .entry((key.shape.grid_items(), key.shape.workgroup_items().into()))
-                .or_default();
+            let calls = shapes.entry(launch_size(key)).or_default();
             calls.durations.merge(&row.durations);
             for (most, value) in calls.resources.iter_mut().zip(resources(key)) {
                 *most = value.max(*most);
@@ -118,6 +119,13 @@ impl Run {
                     .or_default()
                     .add(values);
             }
+        }
+        for (key, limiter, is_certain) in Explainer::new(table, &stats.code, None).limiters() {
+            let shapes = run
+                .kernels
+                .entry(common_spelling(table.name(key.kernel)))
+                .or_default();
+            shapes.entry(launch_size(key)).or_default().limiter = Some((limiter, is_certain));
         }
         let calls = run.kernels.values_mut().flat_map(BTreeMap::values_mut);
         durations::fit(calls.map(|calls| &mut calls.durations), MOST_VALUES);
@@ -140,6 +148,10 @@ impl Run {
     pub(super) fn calls(&self) -> impl Iterator<Item = &ComparedCalls> {
         self.kernels.values().flat_map(BTreeMap::values)
     }
+}
+
+fn launch_size(key: &RowKey) -> LaunchSize {
+    (key.shape.grid_items(), key.shape.workgroup_items().into())
 }
 
 fn resources(

@@ -5,8 +5,8 @@ use hsaprof_model::{Agent, Catalog, Span};
 use rustc_hash::FxHashMap;
 
 use super::timeline::{TINY_KERNEL_NS, Timeline, Totals};
-use crate::counters::CounterTally;
 use crate::durations::Tally;
+use crate::explain::Launch;
 use crate::hardware::{Architecture, Registers};
 use crate::host::Host;
 use crate::kernels::{KernelTable, ProcessKernels, Role};
@@ -21,52 +21,6 @@ pub(super) const TINY_COPY_NS: u64 = TINY_KERNEL_NS;
 pub(super) const LARGE_COPY_BYTES: u64 = 1 << 20;
 /// Half of what PCIe 3.0 x16 carries.
 const SLOW_COPY_BYTES_PER_NS: u64 = 8;
-
-/// A kernel with one shape and one set of resources. What is unknown is 0.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Launch {
-    /// The index of its name.
-    pub kernel: u32,
-    pub workgroups: u64,
-    pub workgroup_size: u32,
-    pub lds: u32,
-    pub scratch: u32,
-    pub registers: Registers,
-}
-
-impl Launch {
-    /// What is the same in every counter pass, whichever tool made it.
-    pub fn key(&self) -> LaunchKey {
-        (self.kernel, self.workgroups, self.workgroup_size)
-    }
-}
-
-pub(super) type LaunchKey = (u32, u64, u32);
-
-/// The counters that the rules know.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Metric {
-    FetchedKib,
-    WrittenKib,
-    HitPercent,
-    Hits,
-    Misses,
-    MemoryUnitBusyPercent,
-}
-
-impl Metric {
-    fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "FETCH_SIZE" | "FetchSize" => Self::FetchedKib,
-            "WRITE_SIZE" | "WriteSize" => Self::WrittenKib,
-            "L2CacheHit" => Self::HitPercent,
-            "TCC_HIT_sum" | "GL2C_HIT_sum" => Self::Hits,
-            "TCC_MISS_sum" | "GL2C_MISS_sum" => Self::Misses,
-            "MemUnitBusy" => Self::MemoryUnitBusyPercent,
-            _ => return None,
-        })
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Transfers {
@@ -145,8 +99,7 @@ pub(crate) struct GpuProfile {
     pub(super) kernels: FxHashMap<u32, Tally>,
     pub(super) kernel_ns: u64,
     pub(super) launches: FxHashMap<Launch, Tally>,
-    /// Of the whole run.
-    pub(super) counters: FxHashMap<(LaunchKey, Metric), CounterTally>,
+    pub(super) has_counters: bool,
     /// The number of tiny kernels.
     pub(super) tiny_lines: ByLine,
     pub(super) copies: Copies,
@@ -278,15 +231,7 @@ impl GpuProfiler {
                 profile.kernels.entry(key.kernel).or_default().add(calls);
                 profile.kernel_ns = profile.kernel_ns.saturating_add(calls.ns);
             }
-            for (&counter, &values) in &row.counters {
-                if let Some(metric) = Metric::named(process.table.counter_name(counter)) {
-                    profile
-                        .counters
-                        .entry((launch.key(), metric))
-                        .or_default()
-                        .add(values);
-                }
-            }
+            profile.has_counters |= !row.counters.is_empty();
         }
         // The rules look only at kernels that take a share of the time, and jobs have many GPUs.
         let (kernels, all_ns) = (&profile.kernels, profile.kernel_ns);

@@ -16,10 +16,10 @@ use std::collections::BTreeMap;
 pub(crate) use gpu::{EndedProcess, GpuProfile, GpuProfiler};
 use serde::Serialize;
 
-use crate::kernels::KernelTable;
+use crate::explain::Explainer;
 use crate::lines::{Lines, name_lines};
 use crate::short_names::KernelNames;
-use crate::stats::KernelStats;
+use crate::stats::{KernelStats, Stats};
 use crate::tracing::TracingStats;
 use crate::words::{number, share};
 
@@ -70,6 +70,17 @@ pub enum FindingKind {
     LaggingRank,
     Bandwidth,
     CacheMisses,
+    BusyUnit,
+    Latency,
+    LastRound,
+    BankConflicts,
+    Uncoalesced,
+    Divergence,
+    Spills,
+    LocalArray,
+    StrayFp64,
+    EmulatedAtomics,
+    NarrowLoads,
 }
 
 /// Checks that the input has no data for.
@@ -83,17 +94,20 @@ pub struct Unchecked {
 /// Largest saving first. Adds a sentence to `limits` if some are left out.
 pub(crate) fn find(
     gpus: &[GpuProfile],
-    table: &KernelTable,
+    stats: &Stats,
     names: &KernelNames,
     lines: &Lines,
     limits: &mut Vec<String>,
 ) -> Vec<Finding> {
     let mut alike = BTreeMap::<_, Vec<Finding>>::new();
+    let table = &stats.table;
+    let explainer = &Explainer::new(table, &stats.code, None);
     for finding in rules::apply(&rules::Profiles {
         gpus,
         table,
         names,
         lines,
+        explainer,
     }) {
         let key = (finding.kind, finding.kernel.clone());
         alike.entry(key).or_default().push(finding);
@@ -176,9 +190,9 @@ pub(crate) fn unchecked(gpus: &[GpuProfile], tracing: &TracingStats) -> Vec<Unch
             "--memory-copy-trace",
         ),
         (
-            !any(|gpu| !gpu.counters.is_empty()),
-            "bandwidth and cache misses",
-            "--pmc FETCH_SIZE WRITE_SIZE L2CacheHit MemUnitBusy",
+            !any(|gpu| gpu.has_counters),
+            "what limits each kernel",
+            "--explain",
         ),
     ];
     let lacking = cases.into_iter().filter(|&(lacks_data, ..)| lacks_data);

@@ -1,8 +1,9 @@
 //! Times `pivot`, `convert -f csv` and `tblextr` on generated inputs, beside the Python programs
 //! that they replace where their paths are given. With `--large`, times every command that reads
-//! traces. See docs/overhead.md.
+//! traces, and with `--explain`, `explain` on real recordings. See docs/overhead.md.
 
 mod capture;
+mod explain;
 mod large;
 mod measure;
 mod workload;
@@ -30,6 +31,9 @@ struct Args {
     runs: usize,
     #[command(flatten)]
     large: large::Args,
+    /// Time `explain` on each directory in this one
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = RECORDINGS)]
+    explain: Option<PathBuf>,
     /// Another build to measure, such as an earlier release
     #[arg(long, value_name = "PATH", default_value = env!("CARGO_BIN_EXE_hsaprof"))]
     hsaprof: PathBuf,
@@ -57,12 +61,19 @@ struct Args {
 }
 
 const GENERATORS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/cases/gen");
+const RECORDINGS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../../shared/recordings/compute"
+);
 
 fn main() -> Result<()> {
     let args = Args::parse();
     let scratch = tempfile::tempdir()?;
     let store = args.keep.as_deref().unwrap_or(scratch.path());
     let output = scratch.path().join("output");
+    if let Some(recordings) = &args.explain {
+        return explain::run(&args.hsaprof, recordings, &output, args.runs);
+    }
     if let Some(dispatches) = args.large.large {
         let bench = large::Bench {
             hsaprof: &args.hsaprof,

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use hsaprof_capture::names::on_one_line;
 use hsaprof_metrics::{Dictionary, Entry};
 
-use crate::counting::{Options, Plan, Setting};
+use crate::counting::{Options, Setting};
 use crate::terminal::{self, say};
 
 /// Longer names push their line to the right.
@@ -17,7 +17,7 @@ const NAME_WIDTH: usize = 36;
 #[derive(clap::Args)]
 pub struct Counters {
     /// A name to explain, or text to find in names and descriptions. `*` stands for anything
-    #[arg(conflicts_with_all = ["plan", "pmc", "input"])]
+    #[arg(conflicts_with_all = ["plan", "pmc", "input", "explain", "roofline"])]
     pattern: Option<String>,
     /// Show the passes that --pmc or -i needs
     #[arg(long)]
@@ -33,7 +33,7 @@ pub fn counters(args: Counters) -> Result<ExitCode> {
     }
     let setting = options.setting(None)?;
     if options.has_request() {
-        let plan = Plan::new(&options.request()?, &setting)?;
+        let plan = options.plan(&options.request()?, &setting)?;
         terminal::print(format!("{plan}\n"))?;
         plan.warnings().for_each(|warning| say(&warning));
     } else {

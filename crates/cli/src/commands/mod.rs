@@ -5,6 +5,7 @@ mod counters;
 mod ctl;
 mod diff;
 mod doctor;
+mod explain;
 mod manual;
 mod metrics;
 mod pivot;
@@ -65,6 +66,11 @@ enum Command {
     /// Give a run's totals as Prometheus metrics: once on stdout, over HTTP, or in a file
     #[command(after_help = "Example:\n  hsaprof metrics hsaprof-out --listen 9464")]
     Metrics(metrics::Args),
+    /// Say what limits each kernel and what to try, from counters, PC samples or code objects
+    #[command(
+        after_help = "Examples:\n  hsaprof explain hsaprof-out --kernel gemm\n  hsaprof explain workloads/app/MI300X\n  hsaprof explain ./app --arch gfx942"
+    )]
+    Explain(explain::Args),
     /// Turn rocprof v1's raw text into a CSV, or a database with statistics and a timeline
     #[command(after_help = "Example:\n  hsaprof tblextr results.db raw/results.txt")]
     Tblextr(tblextr::Tblextr),
@@ -136,6 +142,7 @@ pub fn execute(mut words: Vec<OsString>) -> Result<ExitCode> {
         Command::Top(args) => top::run(args),
         Command::Ctl(args) => ctl::run(args),
         Command::Metrics(args) => metrics::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Tblextr(args) => tblextr::tblextr(args),
         Command::Convert(args) => convert::run(args),
         Command::Query(args) => query::run(args),

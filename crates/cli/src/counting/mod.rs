@@ -6,6 +6,8 @@ mod plan;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use hsaprof_analysis::Category;
+use hsaprof_analysis::explain::COUNTED_LAUNCHES;
 use hsaprof_metrics::{Definitions, Dictionary, Error, Filter, Request, Selection, Sources};
 
 use crate::args::Simulator;
@@ -19,6 +21,12 @@ pub use plan::{Pass, Plan};
 #[group(id = "counting")]
 #[command(next_help_heading = "Counters")]
 pub struct Options {
+    /// Collect the one pass that gives each kernel's limiter, and print the verdicts
+    #[arg(long)]
+    explain: bool,
+    /// Like --explain, with up to three more passes for FLOPs and hit rates
+    #[arg(long)]
+    roofline: bool,
     /// Counters and metrics to collect. The program runs once for each pass that they need
     #[arg(long, value_name = "NAME", num_args = 1..)]
     pmc: Vec<String>,
@@ -55,7 +63,25 @@ pub struct Setting {
 
 impl Options {
     pub fn has_request(&self) -> bool {
-        !self.pmc.is_empty() || self.input.is_some()
+        !self.pmc.is_empty() || self.input.is_some() || self.explains()
+    }
+
+    pub fn explains(&self) -> bool {
+        self.explain || self.roofline
+    }
+
+    /// The passes of `--explain`, and then those of `request`.
+    pub fn plan(&self, request: &Request, setting: &Setting) -> Result<Plan> {
+        let mut plan = Plan::new(request, setting)?;
+        if self.explains() {
+            let mut selection = Selection::default();
+            self.apply_filters(&mut selection)?;
+            selection.unhindered = Category::Communication.regex();
+            selection.launches_per_shape =
+                selection.iterations.is_empty().then_some(COUNTED_LAUNCHES);
+            plan.explain_first(self.roofline, &selection, setting)?;
+        }
+        Ok(plan)
     }
 
     pub fn has_filter(&self) -> bool {
@@ -87,21 +113,27 @@ impl Options {
         if !self.pmc.is_empty() && request.groups.len() == from_file {
             bail!("--pmc names no counter");
         }
-        let iterations = Selection::parse_iterations(&self.kernel_iteration_range.join(","))
-            .context("--kernel-iteration-range")?;
-        for selection in request.groups.iter_mut().map(|group| &mut group.selection) {
-            self.kernel_include_regex
-                .iter()
-                .for_each(|regex| selection.include = regex.clone());
-            self.kernel_exclude_regex
-                .iter()
-                .for_each(|regex| selection.exclude = regex.clone());
-            if !iterations.is_empty() {
-                selection.iterations = iterations.clone();
-            }
-            Filter::new(selection)?;
+        self.apply_filters(&mut Selection::default())?;
+        for group in &mut request.groups {
+            self.apply_filters(&mut group.selection)?;
         }
         Ok(request)
+    }
+
+    fn apply_filters(&self, selection: &mut Selection) -> Result<()> {
+        let iterations = Selection::parse_iterations(&self.kernel_iteration_range.join(","))
+            .context("--kernel-iteration-range")?;
+        if !iterations.is_empty() {
+            selection.iterations = iterations;
+        }
+        if let Some(regex) = &self.kernel_include_regex {
+            selection.include.clone_from(regex);
+        }
+        if let Some(regex) = &self.kernel_exclude_regex {
+            selection.exclude.clone_from(regex);
+        }
+        Filter::new(selection)?;
+        Ok(())
     }
 
     pub fn setting(&self, simulator: Option<&Simulator>) -> Result<Setting> {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anyhow::{Result, bail};
+use hsaprof_analysis::explain::counter_passes;
 use hsaprof_capture::names::on_one_line;
 use hsaprof_metrics::{Dictionary, Error, Group, Request, Selection, plan_for_all};
 
@@ -103,6 +104,66 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Puts the passes of `--explain` or `--roofline` before the others.
+    pub fn explain_first(
+        &mut self,
+        is_for_roofline: bool,
+        selection: &Selection,
+        setting: &Setting,
+    ) -> Result<()> {
+        let dictionaries: Vec<_> = setting.dictionaries.iter().collect();
+        let passes_of = |dictionary: &Dictionary| {
+            counter_passes(&dictionary.gpu().name, is_for_roofline, |name| {
+                dictionary.entry(name).is_ok()
+            })
+        };
+        let (first, name) = (passes_of(dictionaries[0]), &dictionaries[0].gpu().name);
+        if let Some(other) = dictionaries.iter().find(|other| passes_of(other) != first) {
+            bail!(
+                "--explain needs different counters on {name} and {}; show the program only one \
+                 kind of GPU with ROCR_VISIBLE_DEVICES",
+                other.gpu().name
+            );
+        } else if first.is_empty() {
+            bail!(
+                "{} has none of the counters that --explain needs on {name}",
+                setting.definitions.describe()
+            );
+        }
+        let mut passes = Vec::new();
+        for names in first {
+            let planned = plan_for_all(&dictionaries, &names)?.into_iter();
+            passes.extend(planned.map(|names| Pass {
+                names,
+                selection: selection.clone(),
+            }));
+        }
+        self.passes.splice(..0, passes);
+        let is_counted = |visible: &&Visible| {
+            dictionaries
+                .iter()
+                .any(|own| own.gpu().name == visible.gpu.name)
+        };
+        self.gpus = setting.gpus.iter().filter(is_counted).cloned().collect();
+        Ok(())
+    }
+
+    /// Without the names of the counters, if hsaprof chose them all.
+    pub fn announcement(&self) -> String {
+        let text = self.to_string();
+        let is_ours = |pass: &Pass| !pass.selection.unhindered.is_empty();
+        match text
+            .split_once('\n')
+            .filter(|_| self.passes.iter().all(is_ours))
+        {
+            Some((first, _)) => format!(
+                "{first}, for {}",
+                on_one_line(&describe(&self.passes[0].selection))
+            ),
+            None => text,
+        }
+    }
+
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.gpus
             .iter()
@@ -176,6 +237,20 @@ fn describe(selection: &Selection) -> String {
         ("iterations", ranges(&selection.iterations)),
         ("dispatches", ranges(&selection.dispatches)),
         ("GPU", list(&selection.gpus)),
+        (
+            "the first",
+            selection.launches_per_shape.map_or(String::new(), |most| {
+                format!("{most} launches of each kernel and shape")
+            }),
+        ),
+        (
+            "no",
+            if selection.unhindered.is_empty() {
+                String::new()
+            } else {
+                "collectives".into()
+            },
+        ),
     ];
     let parts = parts.iter().filter(|(_, value)| !value.is_empty());
     parts

@@ -3,6 +3,7 @@
 mod commands;
 mod counters;
 mod diff;
+mod explain;
 mod exports;
 mod manual;
 mod parquet;

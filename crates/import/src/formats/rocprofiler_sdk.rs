@@ -70,3 +70,12 @@ pub(super) fn call_category(name: &str) -> &'static str {
         _ => "HIP_RUNTIME_API",
     }
 }
+
+/// The state of a sampled wave. A wave that issued has a `stall_reason` too, which means nothing.
+pub(crate) fn wave_state(has_issued: bool, stall_reason: &str) -> String {
+    if has_issued {
+        return "issued".into();
+    }
+    let reason = stall_reason.rsplit("_REASON_").next().unwrap_or_default();
+    reason.trim().to_lowercase()
+}

@@ -39,6 +39,17 @@ fn derived(name: &str, formula: &str) -> Entry {
     Entry::derived(name, formula, Language::Sdk).expect("the tests parse every built-in formula")
 }
 
+/// The unit and the description of a counter or metric of the table, on whichever GPU.
+pub fn built_in_meaning(name: &str) -> Option<[&'static str; 2]> {
+    let counters =
+        rows(include_str!("counters.txt")).map(|[name, _, _, unit, text]| [name, unit, text]);
+    let metrics = rows(include_str!("metrics.txt")).map(|[name, _, unit, text]| [name, unit, text]);
+    let found = counters
+        .chain(metrics)
+        .find(|[own, ..]| own.split(' ').next() == Some(name));
+    found.map(|[_, unit, description]| [unit, description])
+}
+
 pub(super) fn table() -> Table {
     let mut columns: [Vec<Arc<Entry>>; 8] = Default::default();
     for [name, block, events, unit, description] in rows(include_str!("counters.txt")) {
@@ -61,11 +72,15 @@ pub(super) fn table() -> Table {
         if !description.is_empty() {
             about = (unit, description);
         }
+        let (name, starts) = name.split_once(' ').unwrap_or((name, ""));
         let metric = described(derived(name, formula), about.0, about.1);
-        for column in &mut columns {
+        for (column, architectures) in columns.iter_mut().zip(COLUMNS) {
             let has = |name: &str| column.iter().any(|entry| entry.name == name);
             let is_constant = |name| crate::gpu::CONSTANTS.contains(&name);
-            if !has(name)
+            if starts
+                .split(' ')
+                .any(|start| architectures[0].starts_with(start))
+                && !has(name)
                 && metric
                     .formula
                     .names()

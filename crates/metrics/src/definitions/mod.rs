@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use crate::syntax::File;
 use crate::{Dictionary, Entry, Error, Gpu, Place};
+pub use built_in::built_in_meaning;
 use table::Table;
 
 const DEFS: &str = "HSAPROF_DEFS";

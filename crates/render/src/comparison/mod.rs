@@ -233,10 +233,20 @@ fn changed_facts(kernel: &KernelChange) -> String {
         format!("{name} {} -> {}", decimal(fact.base), decimal(fact.new))
     };
     let rest = (facts.len() > MOST).then(|| format!("and {} more", facts.len() - MOST));
-    facts
-        .iter()
-        .take(MOST)
-        .map(describe)
+    let limiter = kernel
+        .limiter
+        .filter(|limiter| limiter.differs)
+        .map(|limiter| {
+            let doubt = if limiter.certain { "" } else { " (uncertain)" };
+            format!(
+                "limiter {} -> {}{doubt}",
+                limiter.base.key(),
+                limiter.new.key()
+            )
+        });
+    limiter
+        .into_iter()
+        .chain(facts.iter().take(MOST).map(describe))
         .chain(rest)
         .collect::<Vec<_>>()
         .join(", ")

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use hsaprof_analysis::hardware::{Architecture, Limit};
-use hsaprof_analysis::{Calls, Durations, KernelStats, KernelTable, RowKey, Stats};
+use hsaprof_analysis::{Calls, Durations, KernelStats, KernelTable, Meaning, RowKey, Stats};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ const MOST_ROWS: usize = 2000;
 /// Of all kernels together.
 const MOST_SHAPES: usize = 20_000;
 const MOST_COUNTERS: usize = 4000;
-const MOST_COUNTER_CELLS: usize = 25_000;
+const MEANING_BYTES: usize = 300_000;
 const NAME_BYTES: usize = 2_500_000;
 const SHORT_NAME_BYTES: usize = 400_000;
 const COUNTER_NAME_BYTES: usize = 200_000;
@@ -47,8 +47,12 @@ impl<'a> KernelRows<'a> {
         self.rows.get(name).copied()
     }
 
-    /// The rows, and the names of the counters that they refer to.
-    pub fn to_json(&self, limits: &mut Vec<String>) -> (Vec<Value>, Vec<String>) {
+    /// The rows, and the counters that they refer to.
+    pub fn to_json(
+        &self,
+        counter_bytes: usize,
+        limits: &mut Vec<String>,
+    ) -> (Vec<Value>, Vec<[String; 3]>) {
         let (all, table) = (&self.stats.kernels, &self.stats.table);
         let shown = &all[..self.len()];
         if shown.len() < all.len() {
@@ -63,7 +67,7 @@ impl<'a> KernelRows<'a> {
             shown.iter().map(|kernel| &*kernel.short_name),
             SHORT_NAME_BYTES,
         );
-        let (cells, counters) = counters(shown, limits);
+        let (cells, counters) = counters(shown, table, counter_bytes, limits);
         let mut by_kernel: FxHashMap<_, _> = table.by_kernel().collect();
         let shape_counts = shown
             .iter()
@@ -172,17 +176,21 @@ fn shape(key: &RowKey, calls: &Calls, table: &KernelTable) -> Value {
         ],
         shape.lds,
         shape.scratch,
-        occupancy
+        occupancy,
+        registers.is_corrected
     ])
 }
 
-/// For each kernel its pairs of a counter's index and mean, and the names of the counters.
+/// For each kernel its pairs of a counter's index and mean, and each counter's name, unit and
+/// meaning.
 fn counters(
     kernels: &[KernelStats],
+    table: &KernelTable,
+    mut room: usize,
     limits: &mut Vec<String>,
-) -> (Vec<Vec<(usize, f64)>>, Vec<String>) {
+) -> (Vec<Vec<Value>>, Vec<[String; 3]>) {
     let (mut columns, mut names) = (FxHashMap::<&str, usize>::default(), Vec::new());
-    let (mut room, mut left_out) = (MOST_COUNTER_CELLS, 0);
+    let mut left_out = 0;
     let mut rows = vec![Vec::new(); kernels.len()];
     for (kernel, row) in kernels.iter().zip(&mut rows) {
         for counter in &kernel.counters {
@@ -195,8 +203,15 @@ fn counters(
                 names.push(counter.name.as_str());
                 names.len() - 1
             });
-            row.push((*column, counter.mean));
-            room -= 1;
+            // Most means are whole, and a `.0` on each would take a tenth of the room.
+            let whole = counter.mean as u64;
+            let cell = if whole as f64 == counter.mean {
+                json!([column, whole])
+            } else {
+                json!([column, counter.mean])
+            };
+            room = room.saturating_sub(cell.to_string().len() + 1);
+            row.push(cell);
         }
     }
     if left_out > 0 {
@@ -205,8 +220,19 @@ fn counters(
         ));
     }
     let budget = NameBudget::new(names.iter().copied(), COUNTER_NAME_BYTES);
-    let names = names.iter().map(|name| budget.fit(name, limits));
-    (rows, names.collect())
+    let meanings: Vec<_> = names.iter().map(|name| Meaning::of(name, table)).collect();
+    let descriptions = NameBudget::new(
+        meanings.iter().map(|meaning| &*meaning.description),
+        MEANING_BYTES,
+    );
+    let describe = |(name, meaning): (&&str, &Meaning)| {
+        [
+            budget.fit(name, limits),
+            meaning.unit.into(),
+            descriptions.fit(&meaning.description, limits),
+        ]
+    };
+    (rows, names.iter().zip(&meanings).map(describe).collect())
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 //! file under 20 MB.
 
 mod comparison;
+mod explain;
 mod findings;
 mod flame;
 mod groups;
@@ -30,7 +31,10 @@ use crate::terminal::findings::describe_unchecked;
 use crate::{Layout, caveats};
 
 const PAGE: &str = include_str!("page/page.html");
-const STYLE: &str = include_str!("page/page.css");
+const STYLE: &str = concat!(
+    include_str!("page/page.css"),
+    include_str!("page/explain.css")
+);
 /// Each after those that it imports.
 const MODULES: &[&str] = &[
     include_str!("page/common.js"),
@@ -38,6 +42,9 @@ const MODULES: &[&str] = &[
     include_str!("page/marks.js"),
     include_str!("page/table.js"),
     include_str!("page/histogram.js"),
+    include_str!("page/roofline.js"),
+    include_str!("page/panel.js"),
+    include_str!("page/counters.js"),
     include_str!("page/kernels.js"),
     include_str!("page/groups.js"),
     include_str!("page/flame.js"),
@@ -51,6 +58,7 @@ const MODULES: &[&str] = &[
     include_str!("page/findings.js"),
     include_str!("page/main.js"),
 ];
+const SHARED_BYTES: usize = 14_000_000;
 const MOST_CAVEATS: usize = 40;
 const LONGEST_LINE: usize = 600;
 const LONGEST_LABEL: usize = 120;
@@ -65,7 +73,9 @@ pub fn page(
     let mut limits = Vec::new();
     let kernels = kernels::KernelRows::new(stats);
     let tracks = timeline.take_json(&kernels, &mut limits)?;
-    let (rows, counters) = kernels.to_json(&mut limits);
+    // Counters and panels get part of what the timeline leaves.
+    let spare = SHARED_BYTES.saturating_sub(tracks.to_string().len());
+    let (rows, counters) = kernels.to_json(spare / 4, &mut limits);
     let data = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "title": title(&timeline.processes),
@@ -82,6 +92,7 @@ pub fn page(
         "flame": flame::to_json(stats, &kernels, &mut limits),
         "kernels": rows,
         "counters": counters,
+        "explained": explain::to_json(stats, &kernels, spare / 8, &mut limits),
         "comparison": comparison.map(|comparison| comparison::to_json(comparison, &kernels, &mut limits)),
         "timeline": tracks,
         "caveats": lines(caveats(stats, Layout::default())),

@@ -3,6 +3,7 @@
 mod caveats;
 mod collectives;
 mod counters;
+mod explain;
 pub(crate) mod findings;
 mod graphs;
 mod now;
@@ -12,10 +13,12 @@ mod tracing;
 use std::collections::BTreeSet;
 
 pub use caveats::caveats;
+pub use explain::explanations;
 use hsaprof_analysis::words::{duration, name_ranks};
 use hsaprof_analysis::{CALLERS_OF_A_KERNEL, Group, GroupBy, Stats, TimeStats};
 pub use now::{InFlight, Now, now};
 
+use crate::explain::samples_hint;
 use crate::layout::{amount, share_of};
 use crate::{Layout, SIMULATED, printable};
 
@@ -45,6 +48,7 @@ pub fn summary(stats: &Stats, layout: Layout) -> String {
     parts.extend(counters::tables(stats, layout));
     parts.extend(tracing::tables(stats, layout));
     parts.extend(findings::sections(stats, layout));
+    parts.extend(samples_hint(stats).map(|hint| hint + "\n"));
     text.extend(
         parts
             .iter()

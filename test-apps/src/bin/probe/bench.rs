@@ -30,6 +30,7 @@ pub struct Bench {
     /// Both have one work-item, and no barrier bit.
     pub empty: Packet,
     pub nap: Packet,
+    pub stream: Kernel<'static>,
     hold: Kernel<'static>,
     timeout: Duration,
 }
@@ -39,7 +40,7 @@ pub fn keep<T>(value: T) -> &'static T {
 }
 
 /// A pointer as two words of kernel arguments.
-fn halves(address: u64) -> [u32; 2] {
+pub fn halves(address: u64) -> [u32; 2] {
     [address as u32, (address >> 32) as u32]
 }
 
@@ -58,6 +59,7 @@ impl Bench {
             effort: options.effort,
             empty: Packet::dispatch(code.kernel("Empty")?),
             nap: Packet::dispatch(code.kernel("Nap")?).arguments(arguments.address()),
+            stream: code.kernel("Stream")?,
             hold: code.kernel("Hold")?,
             timeout: options.timeout,
         })

@@ -86,6 +86,7 @@ fn run(task: &str, options: Options) -> Result<()> {
         "launches" => costs::launches,
         "flood" => workloads::flood,
         "side-by-side" => workloads::side_by_side,
+        "stream" => workloads::stream,
         "waves" => |bench| workloads::waves(bench, 1, 8, true),
         "waves-unawaited" => |bench| workloads::waves(bench, 1, 48 * bench.effort, false),
         "waves-on-two-queues" => |bench| workloads::waves(bench, 2, 24 * bench.effort, false),

@@ -3,8 +3,9 @@
 use std::thread;
 
 use anyhow::{Result, ensure};
+use hsaprof_test_apps::hsa::Packet;
 
-use crate::bench::{Bench, NO_OVERLAP};
+use crate::bench::{Bench, NO_OVERLAP, halves, keep};
 use crate::{measured, skip};
 
 /// Four producers keep the smallest ring full, and every tenth kernel has a signal.
@@ -68,5 +69,20 @@ pub fn waves(bench: &Bench, queues: u32, kernels: u32, is_awaited: bool) -> Resu
     }
     all.iter().try_for_each(|queue| bench.drain(queue))?;
     measured("kernels", queues * kernels);
+    Ok(String::new())
+}
+
+/// A kernel of known work. On a real GPU its buffers have 250 MiB, far more than L2 holds.
+pub fn stream(bench: &Bench) -> Result<String> {
+    let items = 65_536 * bench.effort.pow(3);
+    let zeros = vec![0; items as usize];
+    let [input, output] = [(); 2].map(|()| bench.gpu.device_buffer(&zeros).map(keep));
+    let words = [input?.address(), output?.address()].map(halves);
+    let arguments = keep(bench.gpu.host_buffer(words.as_flattened())?);
+    let queue = bench.plain_queue(64)?;
+    let kernel = Packet::dispatch(bench.stream).arguments(arguments.address());
+    queue.submit(kernel.shape(&[items], &[256]));
+    bench.drain(queue)?;
+    measured("kernels", 1);
     Ok(String::new())
 }

@@ -3,12 +3,11 @@
 mod copies;
 mod gaps;
 mod kernels;
-mod memory;
-mod occupancy;
 mod ranks;
 
 use super::gpu::GpuProfile;
 use super::{Finding, FindingKind};
+use crate::explain::Explainer;
 use crate::kernels::{KernelTable, Role};
 use crate::lines::{ByLine, Lines};
 use crate::short_names::KernelNames;
@@ -25,21 +24,13 @@ pub(super) struct Profiles<'a> {
     pub table: &'a KernelTable,
     pub names: &'a KernelNames,
     pub lines: &'a Lines,
+    pub explainer: &'a Explainer<'a>,
 }
 
 impl Profiles<'_> {
     /// RCCL's kernels and the like. Their time is mostly spent waiting for others.
     fn is_collective(&self, kernel: u32) -> bool {
         self.table.role(kernel) == Role::Communicates
-    }
-
-    /// Its registers and launch shape are not the user's to choose.
-    fn is_from_library(&self, kernel: u32) -> bool {
-        const STARTS: &str = "Cijk_ Custom_Cijk_ __amd_rocclr_ at:: aiter:: ck:: ck_tile:: \
-            rocprim:: hipcub:: thrust:: rocblas_ rocsolver rocsparse rocrand MIOpen miopen igemm_";
-        let name = self.table.name(kernel);
-        let name = name.strip_prefix("void ").unwrap_or(name);
-        self.is_collective(kernel) || STARTS.split(' ').any(|start| name.starts_with(start))
     }
 
     /// Such as `GPU 1 of rank 3`, with no more than it takes.
@@ -89,7 +80,6 @@ impl Finding {
 pub(super) fn apply(run: &Profiles) -> Vec<Finding> {
     let mut findings = Vec::new();
     findings.extend(ranks::lagging(run));
-    let counters = memory::Counters::pool(run);
     let most_kernel_ns = run.gpus.iter().map(|gpu| gpu.kernel_ns).max().unwrap_or(0);
     for gpu in run.gpus {
         let of_a_gpu = [
@@ -102,25 +92,8 @@ pub(super) fn apply(run: &Profiles) -> Vec<Finding> {
             ranks::communication,
         ];
         findings.extend(of_a_gpu.iter().filter_map(|rule| rule(run, gpu)));
-        if share(gpu.kernel_ns, most_kernel_ns) < MINOR {
-            continue;
-        }
-        for kernel in kernels::KernelOnGpu::worth_a_look(run, gpu) {
-            // More waves or workgroups do nothing for a kernel that memory cannot feed faster.
-            match memory::bandwidth(&kernel, &counters) {
-                Some(finding) => findings.push(finding),
-                None => findings.extend(
-                    [
-                        kernels::small_grid(&kernel),
-                        kernels::partial_waves(&kernel),
-                        occupancy::low(&kernel),
-                        memory::cache_misses(&kernel, &counters),
-                    ]
-                    .into_iter()
-                    .flatten(),
-                ),
-            }
-            findings.extend(kernels::scratch(&kernel));
+        if share(gpu.kernel_ns, most_kernel_ns) >= MINOR {
+            findings.extend(kernels::findings(run, gpu));
         }
     }
     findings

@@ -62,6 +62,7 @@ fn occupancy_agrees_with_clang() {
                 accum: Some(accum),
                 scalar: 16,
                 wave_size,
+                is_corrected: false,
             };
             let occupancy = Architecture::named(target)?.occupancy(registers, lds, size)?;
             Some(occupancy.waves_per_simd as u32)

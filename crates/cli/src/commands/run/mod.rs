@@ -1,5 +1,6 @@
 //! `hsaprof run`. Once the program has started, nothing that goes wrong here changes the exit status.
 
+mod explain;
 mod files;
 mod flight;
 mod options;
@@ -59,6 +60,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         launch::use_profiler(&mut command, &files, &directory, &run_id);
         tracing::use_settings(&mut command, &files, &settings);
         args.flight.apply(&mut command);
+        if args.counters.explains() {
+            explain::ask_for_code(&mut command, &directory, &run_id);
+        }
         if let Some(bytes) = args.max_size {
             command.env(env::MAX_SIZE, bytes.to_string());
         }
@@ -94,7 +98,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             say(&format!("{error:#}"));
             launch::not_started()
         }
-        result => result?,
+        result => result.inspect_err(|_| explain::remove_copies(&directory, &run_id))?,
     };
     for error in recover_run(&run_id) {
         say(&format!(

@@ -22,6 +22,7 @@ pub struct Outputs {
     pub agent_index: Numbering,
     pub whole_summary: bool,
     pub summary_file: Option<String>,
+    pub explains: bool,
     own: Destination,
     /// By the rank of another launcher.
     #[serde(skip)]
@@ -61,6 +62,7 @@ impl Outputs {
                 .summary_output_file
                 .clone()
                 .filter(|name| name != "stderr"),
+            explains: args.counters.explains(),
             own: Destination {
                 directory: directory.into(),
                 prefix: prefix.map(|prefix| placeholders::expand(prefix, &any_process)),
@@ -79,6 +81,7 @@ impl Outputs {
         self.kernel_rename |= theirs.kernel_rename;
         self.kernel_names = self.kernel_names.or(theirs.kernel_names);
         self.statistics |= theirs.statistics;
+        self.explains |= theirs.explains;
         self.whole_summary |= theirs.whole_summary;
         self.summary_file = self.summary_file.take().or(theirs.summary_file);
         self.others.insert(rank, theirs.own);

@@ -30,7 +30,7 @@ impl Passes {
     /// Refuses whatever could not be collected, and shows the plan.
     pub fn prepare(options: &Options, simulator: Option<&Simulator>) -> Result<Self> {
         let request = options.request()?;
-        if request.groups.is_empty() {
+        if request.groups.is_empty() && !options.explains() {
             if options.has_request() || options.has_filter() {
                 say_for_all(
                     "no counters are asked for, so every kernel is timed and no filter applies",
@@ -48,7 +48,7 @@ impl Passes {
             });
         }
         let setting = options.setting(simulator)?;
-        let plan = Plan::new(&request, &setting)?;
+        let plan = options.plan(&request, &setting)?;
         if let (passes @ 2.., Some(job)) = (plan.passes.len(), ranks::job()) {
             let advice = "put `hsaprof run` in front of the job launcher, or ask for the counters \
                           of one pass at a time (see `hsaprof counters --plan`)";
@@ -61,7 +61,7 @@ impl Passes {
                 "each pass starts every rank again; if the program uses MPI, which forbids that, {advice}"
             ));
         }
-        say_for_all(&format!("collecting {plan}"));
+        say_for_all(&format!("collecting {}", plan.announcement()));
         plan.warnings().for_each(|warning| say_for_all(&warning));
         let definitions = setting.definitions.environment()?.into();
         Ok(Self { plan, definitions })
@@ -132,6 +132,9 @@ impl Passes {
             command.env(env::PMC, pass.names.join(" "));
             command.env(env::PMC_FILTER, pass.selection.to_json());
             command.env_remove(env::PASS);
+        }
+        if number > 1 {
+            command.env_remove(env::CODE_DIR);
         }
         if let count @ 2.. = self.count() {
             command.env(env::PASS, number.to_string());

@@ -11,6 +11,7 @@ use hsaprof_capture::Process;
 use hsaprof_capture::files::unmark_empty_run;
 use hsaprof_render::{Layout, caveats};
 
+use super::explain;
 use super::files::{self, CaptureFile};
 use super::outputs::Outputs;
 use crate::checks::quoted;
@@ -52,7 +53,9 @@ impl FinishedRun<'_> {
             full_names: false,
         };
         let has_records = summary::has_records(&stats);
-        if has_records {
+        if has_records && self.outputs.explains {
+            explain::print_verdicts(&stats, layout);
+        } else if has_records {
             say(hsaprof_render::summary(&stats, layout).trim_end());
         } else {
             let cause = self.why_nothing(&stats, &unreadable);
@@ -90,7 +93,12 @@ impl FinishedRun<'_> {
             [only] => only.clone(),
             _ => self.common_directory.into(),
         };
-        format!("hsaprof stats {}", quoted(&directory.to_string_lossy()))
+        let command = if self.outputs.explains {
+            "explain"
+        } else {
+            "stats"
+        };
+        format!("hsaprof {command} {}", quoted(&directory.to_string_lossy()))
     }
 
     fn gather(&self, is_wanted: impl Fn(&Process) -> bool) -> Result<Gathered> {
@@ -110,6 +118,12 @@ impl FinishedRun<'_> {
         if !captures.is_empty() {
             for directory in &directories {
                 unmark_empty_run(directory, self.id);
+            }
+        }
+        if self.outputs.explains {
+            explain::keep_code(&captures);
+            for directory in &directories {
+                explain::remove_copies(directory, self.id);
             }
         }
         let mut paths: Vec<PathBuf> = captures.iter().map(|file| file.path.clone()).collect();

@@ -1,6 +1,9 @@
 //! The checks of hardware counters. They go through the profiler, as `hsaprof run --pmc` does.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail, ensure};
+use hsaprof_analysis::explain::{counter_passes, quantities_of};
 use hsaprof_capture::env;
 use hsaprof_metrics::Gpu;
 
@@ -10,9 +13,21 @@ use crate::counting;
 
 /// One dispatch.
 struct Counted {
+    work_items: f64,
     waves: f64,
     /// In the order of the names.
     values: Vec<f64>,
+}
+
+impl Counted {
+    fn quantities(&self, architecture: &str, names: &[&str]) -> BTreeMap<&'static str, f64> {
+        let counters: Vec<_> = names
+            .iter()
+            .copied()
+            .zip(self.values.iter().copied())
+            .collect();
+        quantities_of(architecture, &counters)
+    }
 }
 
 pub fn library(bench: &Bench, _: &str) -> Result<Outcome> {
@@ -83,14 +98,86 @@ pub fn instances(bench: &Bench, _: &str) -> Result<Outcome> {
 
 pub fn levels(bench: &Bench, _: &str) -> Result<Outcome> {
     let names = ["SQ_ACCUM_PREV_HIRES@SQ_LEVEL_WAVES"];
-    count(bench, "waves", &names, &[], |Counted { waves, values }| {
-        let sum = values[0];
-        ensure!(sum >= *waves, "{} is {sum}, for {waves} waves", names[0]);
-        Ok("the accumulated level was at least a cycle for each wave")
+    count(
+        bench,
+        "waves",
+        &names,
+        &[],
+        |Counted { waves, values, .. }| {
+            let sum = values[0];
+            ensure!(sum >= *waves, "{} is {sum}, for {waves} waves", names[0]);
+            Ok("the accumulated level was at least a cycle for each wave")
+        },
+    )
+}
+
+/// With the first pass of `--explain`, which on some GPUs has only the reads.
+pub fn bytes(bench: &Bench, _: &str) -> Result<Outcome> {
+    const BYTES_OF_A_WORK_ITEM: f64 = 4.0;
+    // Writes that are still in L2 when the kernel ends are not counted.
+    let expected = [
+        ("read_bytes", 0.9..=1.1),
+        ("write_bytes", 0.4..=1.1),
+        ("l2_bytes", 1.8..=2.2),
+    ];
+    let architecture = &bench.gpu()?.architecture;
+    let definitions = counting::Options::default().definitions()?;
+    let dictionary = definitions.for_gpu(&Gpu::for_planning(architecture));
+    let has = |name: &str| {
+        dictionary
+            .as_ref()
+            .is_ok_and(|known| known.entry(name).is_ok())
+    };
+    let names = counter_passes(architecture, false, has)
+        .into_iter()
+        .next()
+        .unwrap_or_default();
+    count(bench, "stream", &names, &[], |counted| {
+        let (found, bytes) = (
+            counted.quantities(architecture, &names),
+            BYTES_OF_A_WORK_ITEM * counted.work_items,
+        );
+        ensure!(
+            found.contains_key("read_bytes"),
+            "the definitions have no counters of reads"
+        );
+        for (name, factors) in &expected {
+            if let Some(value) = found
+                .get(name)
+                .filter(|&value| !factors.contains(&(value / bytes)))
+            {
+                bail!("{name} is {value}, for a kernel that reads and writes {bytes} bytes each");
+            }
+        }
+        Ok("the bytes were those that the kernel moves")
     })
 }
 
-fn exact_waves(Counted { waves, values }: &Counted) -> Result<&'static str> {
+pub fn flops(bench: &Bench, _: &str) -> Result<Outcome> {
+    const FLOPS_OF_A_WORK_ITEM: f64 = 32.0;
+    let names = [
+        "SQ_INSTS_VALU_ADD_F32",
+        "SQ_INSTS_VALU_MUL_F32",
+        "SQ_INSTS_VALU_FMA_F32",
+        "SQ_INSTS_VALU_TRANS_F32",
+    ];
+    let architecture = &bench.gpu()?.architecture;
+    count(bench, "stream", &names, &[], |counted| {
+        let found = counted
+            .quantities(architecture, &names)
+            .get("valu_f32")
+            .copied()
+            .unwrap_or(0.0);
+        let flops = FLOPS_OF_A_WORK_ITEM * counted.work_items;
+        ensure!(
+            found == flops,
+            "valu_f32 is {found}, for a kernel that does {flops} FLOPs"
+        );
+        Ok("the FLOPs were exactly those that the kernel does")
+    })
+}
+
+fn exact_waves(Counted { waves, values, .. }: &Counted) -> Result<&'static str> {
     ensure!(
         values[0] == *waves,
         "SQ_WAVES is {}, but {waves} waves were launched. Other programs on the GPU can add to it",
@@ -134,6 +221,7 @@ fn count(
         let counted = catalog.counters_of(dispatch).zip(kernel);
         verdicts.push(counted.map(|((_, values), kernel)| {
             judge(&Counted {
+                work_items: dispatch.grid_size[0].into(),
                 // Each workgroup is a whole number of waves.
                 waves: f64::from(dispatch.grid_size[0]) / f64::from(kernel.wave_size),
                 values: values.into(),
@@ -150,6 +238,7 @@ fn count(
     );
     let wrong = verdicts.iter().filter(|verdict| verdict.is_err()).count();
     Ok(match Result::<Vec<_>>::from_iter(verdicts) {
+        Ok(held) if all == 1 => Status::Pass.saying(held[0].to_string()),
         Ok(held) => Status::Pass.saying(format!("in {all} dispatches, {}", held[0])),
         Err(first) => {
             let detail = format!("{wrong} of {all} dispatches are wrong. In the first, {first}");

@@ -77,6 +77,8 @@ const CHECKS: &[(&str, Run, &str)] = &[
     ("counters-cycles", counters::cycles, "Cycles are counted at this power level"),
     ("counters-instances", counters::instances, "Instances that the GPU lacks add no garbage"),
     ("counters-levels", counters::levels, "An accumulator sums the level in the slot before it"),
+    ("counters-bytes", counters::bytes, "explain finds the bytes that a kernel is known to move"),
+    ("counters-flops", counters::flops, "explain finds the FLOPs that it is known to do"),
     ("overhead", profiler::overhead, "Measures a launch loop and a round trip, with and without the profiler"),
 ];
 

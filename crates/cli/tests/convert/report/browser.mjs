@@ -376,6 +376,31 @@ async function otherKindsOfTraceOpen() {
   assert.ok(await page.locator("#host-notice").isHidden());
 }
 
+async function aPointOfTheRooflineLeadsToItsVerdictAndCounters() {
+  await open("mixbench.html");
+  assert.match((await texts("#roofline text.roof")).join(), /^memory, 1,407 GB\/s,valu_f/);
+  assert.ok((await page.locator("#roofline circle").count()) > 100);
+  await page.locator("#roofline circle").last().press("Enter");
+  assert.match(await text("#kernels .panel summary"), /^Bound by the vector ALUs, busy for/);
+  assert.equal(await text("#kernels .units b"), "VALU");
+
+  const pager = ".own-counters .pager span";
+  assert.match(await text(pager), /^1–12 of 1,003 counters$/);
+  await click("Next", ".own-counters");
+  assert.match(await text(pager), /^13–24 of /);
+  await page.fill(".own-counters input", "sq_lds_bank_conflict");
+  const [name, , unit, meaning] = await texts(".own-counters tbody td");
+  assert.deepEqual([name, unit], ["SQ_LDS_BANK_CONFLICT", "cycles"]);
+  assert.match(meaning, /bank conflict/);
+  await nothingSticksOutOfANarrowWindow();
+}
+
+async function correctedRegistersAreSaidToBe() {
+  await open("corrected.html");
+  await page.locator("#kernels .name button").first().click();
+  assert.match((await texts("#kernels .bound")).join(), /\* Corrected to twice/);
+}
+
 try {
   await open("hsaprof-report.html");
   await theVerdictFindingsAndCaveatsComeFirst();
@@ -397,6 +422,8 @@ try {
   await aPhoneShowsTheVerdictAndWhatIsNewOrGone();
   await aMillionDispatchesAreMergedAndSaidToBe();
   await otherKindsOfTraceOpen();
+  await aPointOfTheRooflineLeadsToItsVerdictAndCounters();
+  await correctedRegistersAreSaidToBe();
   assert.deepEqual(messages, []);
   assert.deepEqual(requests, opened);
 } finally {

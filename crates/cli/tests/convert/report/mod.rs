@@ -343,6 +343,8 @@ fn the_page_works_in_a_browser() {
     save(with_stacks(), desk.path().join("stacks"));
     save(version(100_000, "retired()"), desk.path().join("before"));
     save(version(200_000, "fresh()"), desk.path().join("after"));
+    let recordings = real.with_file_name("recordings");
+    std::os::unix::fs::symlink(recordings, desk.path().join("recordings")).unwrap();
     std::os::unix::fs::symlink(real, desk.path().join("data")).unwrap();
     for words in [
         "report new --base base",
@@ -353,6 +355,8 @@ fn the_page_works_in_a_browser() {
         "report empty -o empty.html",
         "report data/raw-and-derived/aiter-mla -o untimed.html",
         "report data/v1-raw/roctracer-golden -o calls.html",
+        "report recordings/compute/gfx90a-mixbench -o mixbench.html",
+        "report data/rocprofv3/hipkittens/attn-gqa -o corrected.html",
     ] {
         let (status, _, stderr) = run(&desk, words);
         assert_eq!(status, 0, "{stderr}");

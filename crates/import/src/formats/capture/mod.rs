@@ -133,6 +133,7 @@ impl ProcessReader for CaptureFile {
 
     fn read(&self, out: &mut Emitter) -> Result<Outcome> {
         let (ranges, stacks) = self.read_ahead(out)?;
+        out.catalog.code = crate::code::kept_beside(self.source.path(), &out.context);
         let start_ns = self.header.start_ns;
         let reading = RefCell::new(Reading {
             out,

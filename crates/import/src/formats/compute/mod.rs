@@ -7,6 +7,7 @@
 //! | With rocpd | `pmc_perf.csv`, a row per counter |
 //! | From 3.6 | Such rows in a `results_*.csv` for each pass |
 
+mod ceilings;
 mod rows;
 mod sysinfo;
 
@@ -94,7 +95,7 @@ pub(crate) fn take_workloads(paths: &mut Vec<PathBuf>) -> Vec<Workload> {
             path.parent() == Some(&directory) || (is_whole && path.starts_with(&directory))
         };
         let files = paths.extract_if(.., |path| is_inside(path) && is_table(path));
-        let files = files.filter(|path| stem(path) != Some("sysinfo"));
+        let files = files.filter(|path| !matches!(stem(path), Some("sysinfo" | "roofline")));
         let (counter_files, side_files) =
             files.partition(|path| path.parent() == Some(&directory) && role(path).is_some());
         Workload {

@@ -44,8 +44,13 @@ impl System {
             .sibling("sysinfo.csv")
             .map(|source| Self::read(&source, context));
         let warn = |error: &_| context.note(format!("the GPU is unknown: {error}"));
-        read.and_then(|result| result.inspect_err(warn).ok())
-            .unwrap_or_default()
+        let system = read.and_then(|result| result.inspect_err(warn).ok());
+        let mut system = system.unwrap_or_default();
+        let ceilings = super::ceilings::beside(file, context);
+        system
+            .properties
+            .extend(ceilings.map(|ceilings| ("measured_ceilings".into(), ceilings)));
+        system
     }
 
     fn read(source: &Source, context: &Context) -> Result<Self> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use hsaprof_capture::names::display_name;
 use hsaprof_model::{
     Agent, AgentKind, Allocation, CodeObject, Context, Counter, CounterValue, Dispatch, Error,
-    Kernel, MemoryCopy, Outcome, Place, Process, Region, RegionKind, Result, Scope, Sorter, Span,
+    Kernel, MemoryCopy, Outcome, Process, Region, RegionKind, Result, Scope, Sorter, Span,
 };
 use rustc_hash::FxHashMap;
 
@@ -27,6 +27,8 @@ struct Converter<'a> {
     kinds: &'a [schema::Kind],
     messages: FxHashMap<u64, &'a str>,
     labels: FxHashMap<u64, &'a str>,
+    /// The kernel of each dispatch, by its id. Only a process with PC samples keeps this.
+    kernels_of_dispatches: Option<FxHashMap<u64, u32>>,
 }
 
 pub(super) fn process(
@@ -72,7 +74,11 @@ pub(super) fn process(
             },
         )
     };
+    let records = input.buffer_records;
+    let samples = [records.pc_sample_host_trap, records.pc_sample_stochastic];
+    let has_samples = samples.iter().any(|list| !list.is_empty());
     let mut converter = Converter {
+        kernels_of_dispatches: has_samples.then(FxHashMap::default),
         out: Emitter::spool(process, context),
         agents: FxHashMap::default(),
         code_objects: FxHashMap::default(),
@@ -93,7 +99,6 @@ pub(super) fn process(
         .filter(|object| !object.uri.is_empty());
     code_objects.for_each(|object| converter.code_object(object));
 
-    let records = input.buffer_records;
     converter.dispatches(
         records.kernel_dispatch,
         input.callback_records.counter_collection,
@@ -114,12 +119,8 @@ pub(super) fn process(
     ] {
         list.for_each(|event| converter.call(event))?;
     }
-    if let count @ 1.. = records.pc_sample_host_trap.len() + records.pc_sample_stochastic.len() {
-        context.warn(
-            path,
-            Place::Whole,
-            format!("{count} PC samples are left out"),
-        );
+    for list in samples {
+        list.for_each(|sample| converter.sample(sample, &input.strings))?;
     }
 
     let lifetime = Span::new(metadata.init_time, metadata.fini_time);
@@ -249,7 +250,37 @@ impl<'a> Converter<'a> {
             }),
             ..Dispatch::default()
         };
+        if let Some(kernels) = &mut self.kernels_of_dispatches {
+            kernels.insert(dispatch.id, dispatch.kernel);
+        }
         Ok(dispatch)
+    }
+
+    fn sample(&mut self, sample: schema::Sample, texts: &schema::Strings) -> Result<()> {
+        let (record, strings) = (sample.record, &mut self.out.catalog.strings);
+        let mut text = |list: &[String]| {
+            let text = usize::try_from(sample.inst_index)
+                .ok()
+                .and_then(|index| list.get(index));
+            strings.intern(text.map_or("", |text| text.trim()))
+        };
+        let (instruction, line) = (
+            text(&texts.pc_sample_instructions),
+            text(&texts.pc_sample_comments),
+        );
+        let state = crate::formats::rocprofiler_sdk::wave_state(
+            record.wave_issued,
+            &record.snapshot.stall_reason,
+        );
+        let kernels = self.kernels_of_dispatches.as_ref();
+        let sample = hsaprof_model::Sample {
+            time_ns: record.timestamp,
+            kernel: kernels.and_then(|kernels| kernels.get(&record.dispatch_id).copied()),
+            instruction,
+            line,
+            state: strings.intern(&state),
+        };
+        self.out.push(sample)
     }
 
     /// A dispatch that was both traced and counted becomes one.

@@ -3,7 +3,6 @@
 //! Records are also read back from the spool, which is not "human readable", and has their fields
 //! as the types that they are here.
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -79,6 +78,9 @@ pub(super) struct Strings {
     /// By internal correlation id.
     pub marker_api: Vec<Entry>,
     pub correlation_id: Labels,
+    /// Both are indexed by a sample's `inst_index`.
+    pub pc_sample_instructions: Vec<String>,
+    pub pc_sample_comments: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -147,8 +149,8 @@ pub(super) struct BufferRecords {
     pub memory_allocation: SpooledList<Event>,
     #[serde(alias = "scratch_api")]
     pub scratch_memory: SpooledList<Event>,
-    pub pc_sample_host_trap: Vec<IgnoredAny>,
-    pub pc_sample_stochastic: Vec<IgnoredAny>,
+    pub pc_sample_host_trap: SpooledList<Sample>,
+    pub pc_sample_stochastic: SpooledList<Sample>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
@@ -215,6 +217,39 @@ fn number_or_word<'de, D: serde::Deserializer<'de>>(input: D) -> Result<f64, D::
     let value = Value::deserialize(input)?;
     let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
     number.ok_or_else(|| serde::de::Error::custom("a counter's value is not a number"))
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Sample {
+    pub record: SampleRecord,
+    /// -1 for an instruction outside any code object.
+    pub inst_index: i64,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct SampleRecord {
+    pub timestamp: u64,
+    pub dispatch_id: u64,
+    #[serde(deserialize_with = "flag")]
+    pub wave_issued: bool,
+    pub snapshot: Snapshot,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Snapshot {
+    pub stall_reason: String,
+}
+
+/// A truth value or a number.
+fn flag<'de, D: serde::Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    if !input.is_human_readable() {
+        return bool::deserialize(input);
+    }
+    let value = Value::deserialize(input)?;
+    Ok(value == true || value == 1)
 }
 
 /// A call, a copy or an allocation.

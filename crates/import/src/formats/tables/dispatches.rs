@@ -172,6 +172,9 @@ impl Columns {
             scratch_size: small(self.scratch)?,
             ..Dispatch::default()
         };
+        if let Some(kernels) = &mut run.kernels_of_dispatches {
+            kernels.insert((index, dispatch.id), dispatch.kernel);
+        }
         Ok((index, dispatch))
     }
 

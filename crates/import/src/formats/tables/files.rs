@@ -9,7 +9,7 @@ use hsaprof_model::{Context, Error, Outcome, Place, Process, Record, Recording, 
 
 use super::agents::{self, Label};
 use super::run::RunTables;
-use super::{Kind, dispatches, events, is_known, kind, prefix};
+use super::{Kind, dispatches, events, is_known, kind, prefix, samples};
 use crate::csv::{Header, Table};
 use crate::reader::{Emitter, ProcessReader, Readers};
 use crate::source::{HEAD_BYTES, Source};
@@ -59,6 +59,7 @@ impl TableFile {
             Kind::Kernels => dispatches::read_kernels(table, run),
             Kind::Copies => events::copies(table, run),
             Kind::Scratch | Kind::Allocations => events::allocations(table, run),
+            Kind::Samples => samples::read(table, run),
             Kind::Pivoted | Kind::NotRead => Ok(()),
         }
     }
@@ -230,6 +231,8 @@ impl RunFiles {
         run.labels.clone_from(&self.labels);
         let lacks_ids =
             |file: &TableFile| file.kind == Kind::Kernels && !file.header.has("Dispatch_Id");
+        let has_samples = self.files.iter().any(|file| file.kind == Kind::Samples);
+        run.kernels_of_dispatches = has_samples.then(Default::default);
         run.counted.is_by_correlation = self.files.iter().any(lacks_ids);
         run
     }

@@ -7,6 +7,7 @@ pub(super) mod dispatches;
 mod events;
 mod files;
 pub(super) mod run;
+mod samples;
 
 use hsaprof_model::{Agent, Context, Result};
 
@@ -30,13 +31,14 @@ enum Kind {
     Copies,
     Scratch,
     Allocations,
+    Samples,
     Pivoted,
     /// Streaming counters and graph launches.
     NotRead,
 }
 
 /// What follows the prefix in a file's name.
-const ENDINGS: [&str; 14] = [
+const ENDINGS: [&str; 16] = [
     "agent_info",
     "counter_collection",
     "hip_api_trace",
@@ -46,6 +48,8 @@ const ENDINGS: [&str; 14] = [
     "memory_allocation_trace",
     "memory_copy_trace",
     "ompt_trace",
+    "pc_sampling_host_trap",
+    "pc_sampling_stochastic",
     "rccl_api_trace",
     "regions_trace",
     "rocdecode_api_trace",
@@ -78,6 +82,8 @@ fn kind(header: &Header) -> Option<Kind> {
         Kind::Scratch
     } else if has("Operation") && has("Allocation_Size") {
         Kind::Allocations
+    } else if has("Sample_Timestamp") {
+        Kind::Samples
     } else if has("Node_Id") && has("Agent_Type") {
         Kind::Agents
     } else if has("Graph_Exec_Id") && has("Kernel_Dispatch_Count") {

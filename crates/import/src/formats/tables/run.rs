@@ -27,6 +27,9 @@ pub(crate) struct RunTables<'a> {
     /// The ways in which rows are known to refer to agents.
     pub(super) labels: Vec<Label>,
     pub(super) counted: Counted,
+    /// The kernel of each dispatch, by the number of its process and its id. Only a run with PC
+    /// samples keeps this.
+    pub(super) kernels_of_dispatches: Option<FxHashMap<(usize, u64), u32>>,
     /// Rows of another process that went to the only one there can be.
     pub(super) foreign_rows: Option<u64>,
 }
@@ -73,6 +76,7 @@ impl<'a> RunTables<'a> {
             agents: IndexMap::new(),
             labels: Vec::new(),
             counted: Counted::default(),
+            kernels_of_dispatches: None,
             foreign_rows: None,
         }
     }

@@ -17,7 +17,8 @@ interface Profile {
   unchecked: string[];
   /** Largest total first. */
   kernels: Kernel[];
-  counters: string[];
+  counters: [name: string, unit: string, meaning: string][];
+  explained: Explained;
   /** By each key of `stats --by` but `shape`, and `nesting` if ranges nest. */
   groupings: Record<string, Grouping>;
   /** Null if no kernel has a stack. */
@@ -107,7 +108,54 @@ type Shape = [
   lds: number | null,
   scratch: number | null,
   occupancy: string | null,
+  /** Whether the VGPRs are twice what the input says. */
+  isCorrected: boolean,
 ];
+
+interface Explained {
+  /** Largest total first. */
+  panels: Panel[];
+  /** One for each kind of GPU. */
+  rooflines: Roofline[];
+  notKnown: string | null;
+  warnings: string[];
+}
+
+/** What limits one kernel with one launch shape. */
+interface Panel {
+  kernel: number;
+  /** An index into the rooflines. */
+  gpu: number;
+  total: number;
+  shape: string;
+  limiter: string | null;
+  certain: boolean;
+  verdict: string;
+  units: [name: string, share: number | null, isLimiter: boolean][];
+  figures: [label: string, text: string][];
+  advice: Advice[];
+  point: Point | null;
+  samples: { count: number; lines: HotSpot[]; instructions: HotSpot[] } | null;
+}
+
+interface Advice {
+  title: string;
+  evidence: string;
+  lines: string[];
+  advice: string;
+  assumption: string | null;
+}
+
+type Point = [flopsPerByte: number, flopsPerSecond: number, mainType: string];
+type HotSpot = [samples: number, instruction: string, line: string, states: string];
+
+/** Rates are for each second. */
+interface Roofline {
+  name: string;
+  source: string;
+  memory: number | null;
+  compute: [type: string, flops: number][];
+}
 
 interface Comparison {
   verdict: string;

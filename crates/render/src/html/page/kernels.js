@@ -1,4 +1,4 @@
-// The tables of kernels and of counters.
+// The table of kernels.
 
 import { bindSearch, onAddress, onArrival, remember } from "./address.js";
 import {
@@ -13,13 +13,13 @@ import {
   number,
   profile,
 } from "./common.js";
+import { kernelCounters } from "./counters.js";
 import { bars, histogram } from "./histogram.js";
 import { kernelInAddress, timelineLink } from "./marks.js";
+import { kernelPanels, panelsOf } from "./panel.js";
 import { Table } from "./table.js";
 
 /** @import { Column } from "./table.js" */
-
-const MOST_COUNTER_COLUMNS = 40;
 
 const places = new Map(profile.kernels.map((kernel, index) => [kernel, index]));
 
@@ -41,7 +41,7 @@ export function fullName(name) {
 }
 
 /** @type {Column<Kernel>} */
-const nameColumn = {
+export const nameColumn = {
   title: "Kernel",
   classes: "text name",
   key: (kernel) => kernel.short,
@@ -81,9 +81,10 @@ export function dimensions(sides) {
 }
 
 /** @param {Shape} shape */
-export function namedShape([calls, total, grid, workgroup, registers, lds, scratch, waves]) {
+export function namedShape(shape) {
+  const [calls, total, grid, workgroup, registers, lds, scratch, waves, isCorrected] = shape;
   const [vgprs, agprs, sgprs] = registers;
-  return { calls, total, grid, workgroup, vgprs, agprs, sgprs, lds, scratch, waves };
+  return { calls, total, grid, workgroup, vgprs, agprs, sgprs, lds, scratch, waves, isCorrected };
 }
 
 /** @param {number[]} sides */
@@ -108,7 +109,8 @@ const shapeColumns = [
   },
   {
     title: "VGPRs",
-    cell: ({ vgprs, agprs }) => (vgprs ? `${vgprs}${agprs ? ` + ${agprs}` : ""}` : "–"),
+    cell: ({ vgprs, agprs, isCorrected }) =>
+      vgprs ? `${vgprs}${agprs ? ` + ${agprs}` : ""}${isCorrected ? "*" : ""}` : "–",
   },
   { title: "SGPRs", cell: ({ sgprs }) => (sgprs ? String(sgprs) : "–") },
   { title: "LDS", cell: ({ lds }) => bytes(lds) },
@@ -132,7 +134,7 @@ function callers(kernel) {
 }
 
 /** @param {Kernel} kernel */
-function kernelDetails(kernel) {
+export function kernelDetails(kernel) {
   const { shapes, shapeCount } = kernel;
   const part = shapes.length < shapeCount ? `${number(shapes.length)} of ` : "";
   const title = make("h4", "", `${part}${count(shapeCount, "launch shape")}, in work-items`);
@@ -142,15 +144,36 @@ function kernelDetails(kernel) {
   if (profile.timeline && kernel.histogram.length) {
     durations.append(make("p", "", timelineLink({ highlight: kernel.short })));
   }
-  const launches = make("div", "", title, table);
-  return make("div", "details", fullName(kernel.name), durations, launches, ...callers(kernel));
+  const resources = make("div", "", title, table);
+  if (shapes.some((shape) => namedShape(shape).isCorrected)) {
+    const note =
+      "* Corrected to twice the input's count: its profiler did not know that gfx950 allocates VGPRs in eights.";
+    resources.append(make("p", "bound", note));
+  }
+  const counters = kernel.counters.length ? [kernelCounters(kernel)] : [];
+  const parts = [fullName(kernel.name), ...kernelPanels(kernel), durations, resources];
+  return make("div", "details", ...parts, ...callers(kernel), ...counters);
 }
 
+/** @type {Column<Kernel>} */
+const limiterColumn = {
+  title: "Limiter",
+  classes: "text unit optional",
+  key: (kernel) => panelsOf(kernel)[0]?.limiter,
+  cell: (kernel) => {
+    const [panel] = panelsOf(kernel);
+    return panel?.limiter ? `${panel.limiter}${panel.certain ? "" : "?"}` : "–";
+  },
+};
+
 export function showKernels() {
+  const { panels, notKnown } = profile.explained;
+  if (notKnown) byId("not-known").textContent = `Not known: ${notKnown}`;
   const total = timeColumn("Total", "total");
   /** @type {Column<Kernel>[]} */
   const columns = [
     nameColumn,
+    ...(panels.some((panel) => panel.limiter) ? [limiterColumn] : []),
     total,
     {
       title: "Share",
@@ -186,34 +209,11 @@ export function showKernels() {
     byId("kernel-count").textContent =
       rows.length < profile.kernelCount
         ? `${number(rows.length)} of ${all}, ${time} in all`
-        : `${all}. Choose one for its full name, histogram and resources.`;
+        : `${all}. Choose one for its ${panels.length ? "verdict" : "full name"}, histogram and resources.`;
     table.show(rows);
   });
   const named = () => profile.kernels[kernelInAddress("kernel")];
   onAddress(() => table.openOnly(named()));
   onArrival("kernels", () => table.focus(named()));
   byId("kernels").hidden = profile.kernels.length === 0;
-}
-
-export function showCounters() {
-  const rows = profile.kernels.filter((kernel) => kernel.counters.length);
-  const means = new Map(rows.map((kernel) => [kernel, new Map(kernel.counters)]));
-  /** @type {Column<Kernel>[]} */
-  const all = profile.counters.map((title, counter) => {
-    const key = (/** @type {Kernel} */ kernel) => means.get(kernel)?.get(counter);
-    const text = (/** @type {number | null} */ mean = null) => (mean === null ? "–" : number(mean));
-    return { title, key, cell: (kernel) => text(key(kernel)) };
-  });
-  const search = /** @type {HTMLInputElement} */ (byId("counter-search"));
-  bindSearch(search, "counters", () => {
-    const matches = matcher(search.value);
-    const columns = all.filter((column) => matches(column.title)).slice(0, MOST_COUNTER_COLUMNS);
-    const part = columns.length < all.length ? `${columns.length} of ` : "";
-    const counters = `${part}${count(all.length, "counter")}`;
-    byId("counter-count").textContent = `${counters}, each as the mean of a dispatch`;
-    new Table(byId("counter-card"), [nameColumn, ...columns], { details: kernelDetails }).show(
-      rows,
-    );
-  });
-  byId("counters").hidden = rows.length === 0;
 }

@@ -3,10 +3,12 @@
 import { followAddress, remember } from "./address.js";
 import { byId, capitalised, duration, make, number, profile, visible } from "./common.js";
 import { showComparison } from "./comparison.js";
+import { showCounters } from "./counters.js";
 import { showFindings } from "./findings.js";
 import { showFlame } from "./flame.js";
 import { showGroups } from "./groups.js";
-import { showCounters, showKernels } from "./kernels.js";
+import { kernelDetails, kernelLabel, nameColumn, showKernels } from "./kernels.js";
+import { showRooflines } from "./roofline.js";
 import { showSteps } from "./steps.js";
 import { Explorer } from "./timeline.js";
 
@@ -39,7 +41,9 @@ function showHeader() {
   const sentence = (/** @type {string} */ line) =>
     /^[a-z]+:? /.test(line) ? capitalised(line) : line;
   caveats.append(
-    ...[...profile.caveats, ...profile.limits].map((line) => make("li", "", sentence(line))),
+    ...[...profile.explained.warnings, ...profile.caveats, ...profile.limits].map((line) =>
+      make("li", "", sentence(line)),
+    ),
   );
   caveats.hidden = !caveats.children.length;
   byId("footer").textContent = `Made by hsaprof ${profile.version}. This file uses no network.`;
@@ -86,7 +90,8 @@ function start() {
   showKernels();
   if (profile.flame) showFlame(profile.flame);
   showGroups();
-  showCounters();
+  showRooflines(kernelLabel);
+  showCounters(nameColumn, kernelDetails);
   if (profile.comparison) showComparison(profile.comparison);
   const explorer = profile.timeline && new Explorer(profile.timeline);
   showLinks();

@@ -8,6 +8,7 @@ const LATER_BATCH = 200;
  * @template Row
  * @typedef {object} Column
  * @property {string} title
+ * @property {string} [note] Stands under the title.
  * @property {string} [classes]
  * @property {(row: Row) => number | string | null | undefined} [key] Without it, it does not sort.
  * @property {(row: Row) => Node | string} cell
@@ -42,7 +43,8 @@ export class Table {
     this.headers = columns.map((column) => {
       const sort = () => this.sortBy(column);
       const title = column.key ? button("plain", sort, column.title) : column.title;
-      return make("th", column.classes?.replace("name", ""), title);
+      const note = column.note ? [make("small", "", column.note)] : [];
+      return make("th", column.classes?.replace("name", ""), title, ...note);
     });
     const head = make("thead", "", make("tr", "", ...this.headers));
     parent.replaceChildren(make("div", "scroller", make("table", "", head, this.body)), this.more);

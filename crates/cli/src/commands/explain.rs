@@ -1,0 +1,100 @@
+//! `hsaprof explain`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use hsaprof_analysis::explain::{AssumedGpu, Explanations};
+use hsaprof_analysis::{CollectorOptions, Stats};
+use hsaprof_import::code;
+use hsaprof_model::{Context, Sink, kernel_display_name};
+use hsaprof_render::{Layout, caveats, explanations, printable};
+
+use crate::selection::Selection;
+use crate::{args, progress, terminal};
+
+/// How many kernels are told in full. With the table they fill about one screen.
+pub const KERNELS: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Traces in any format, directories that hold them, code objects, or HIP programs and libraries
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The GPU, where the input does not name it or has code for several: gfx942, say, or MI300A
+    #[arg(long, value_name = "ARCH")]
+    arch: Option<AssumedGpu>,
+    /// Print JSON, for every selected kernel
+    #[arg(long)]
+    json: bool,
+    /// Tell the first N kernels in full [default: 3]
+    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = clap::value_parser!(u32).range(1..))]
+    top: Option<u32>,
+    /// Tell every kernel in full
+    #[arg(long)]
+    all: bool,
+    /// Show the full names of kernels, as JSON does
+    #[arg(long)]
+    full_names: bool,
+    #[command(flatten)]
+    runs: args::Runs,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let stats = progress::watch(|context| read(&args, context))?;
+    let mut all = Explanations::new(&stats, args.arch.as_ref());
+    let layout = Layout {
+        max_rows: (!args.all).then_some(args.top.map_or(KERNELS, |top| top as usize)),
+        width: terminal::width(std::io::stdout()),
+        full_names: args.full_names,
+        is_brief: false,
+    };
+    let mut warnings = caveats(&stats, layout);
+    warnings.extend(all.warnings.iter().map(|warning| printable(warning)));
+    if args.json {
+        all.kernels
+            .truncate(args.top.map_or(usize::MAX, |top| top as usize));
+        all.warnings.extend(stats.warnings);
+        terminal::print(serde_json::to_string_pretty(&all)? + "\n")?;
+    } else {
+        terminal::print(explanations(&all, layout))?;
+    }
+    warnings.iter().for_each(|line| terminal::say(line));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Code that is named beside traces adds to what is known of their kernels.
+fn read(args: &Args, context: &Context) -> Result<Stats> {
+    let (programs, traces): (Vec<_>, Vec<_>) = args
+        .inputs
+        .iter()
+        .cloned()
+        .partition(|path| code::is_code(path));
+    let mut stats = Stats {
+        complete: true,
+        ..Stats::default()
+    };
+    if !traces.is_empty() {
+        let mut inputs = args.runs.inputs(&traces, context)?;
+        let options = CollectorOptions::default();
+        stats =
+            args.selection
+                .statistics(&mut inputs, options, &mut None::<&mut dyn Sink>, context)?;
+        inputs.warn_of_several_runs(&traces);
+        stats.warnings.extend(context.take_warnings());
+    }
+    for path in &programs {
+        let kernels = code::read(path, &|symbol| {
+            args.selection.takes_kernel(&kernel_display_name(symbol))
+        })?;
+        if kernels.is_empty() {
+            stats
+                .warnings
+                .push(format!("{}: it has no selected kernel", path.display()));
+        }
+        stats.code.extend(kernels);
+    }
+    Ok(stats)
+}

@@ -1,0 +1,27 @@
+//! Copies the code objects that lie only in memory, for `hsaprof run --explain` to read once the
+//! program has ended. It runs on the thread that loads them, while their memory is still valid.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use hsaprof_capture::{CodeObject, files};
+
+use crate::record::recorder::Recorder;
+use crate::sys::hsa::Storage;
+
+/// A copy that fails costs only advice, and the launcher reports that it is missing.
+pub fn save(directory: &Path, recorder: &Recorder, object: &CodeObject, storage: &Storage) {
+    if object.uri.starts_with("file://") {
+        return;
+    }
+    let copy = || {
+        // Through this file, memory that the program has unmapped gives an error and no fault.
+        let mut memory = File::open("/proc/self/mem")?;
+        memory.seek(SeekFrom::Start(storage.memory_base))?;
+        let name = files::code_copy_name(recorder.capture_id, object.id);
+        let mut file = File::create_new(directory.join(name))?;
+        io::copy(&mut memory.take(storage.memory_size), &mut file)
+    };
+    let _ = copy();
+}
