@@ -1,6 +1,7 @@
 //! The writer thread. It takes finished dispatches from a bounded channel, writes them, runs the
 //! program's handlers, and frees their contexts. It alone waits for a disk or a pipe.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -58,14 +59,24 @@ pub trait Events: Sync {
     fn unended(&self) -> Vec<Event>;
 }
 
-pub struct Finished {
-    /// Cleared already if the dispatch has no valid times.
-    pub context: Context,
+/// Finished dispatches of one queue.
+#[derive(Default)]
+pub struct Batch {
+    pub contexts: Vec<Context>,
+    /// Those that need more than a record, in order.
+    pub special: VecDeque<Special>,
+}
+
+pub struct Special {
+    /// In the batch.
+    pub position: usize,
+    /// Without valid times, its context is cleared already.
     pub is_timed: bool,
-    pub waiters: Option<Box<Waiters>>,
+    pub waiters: Waiters,
 }
 
 /// Those who want more of a dispatch than its record.
+#[derive(Default)]
 pub struct Waiters {
     pub client: Option<Box<dyn Client>>,
     /// Settled already.
@@ -73,7 +84,7 @@ pub struct Waiters {
 }
 
 pub enum Message {
-    Batch(Arc<Pool>, Vec<Finished>),
+    Batch(Arc<Pool>, Batch),
     /// The queue is gone, so what its pool still holds will never finish.
     Retire(Arc<Pool>),
     /// A buffer of tracing is filling.
@@ -206,7 +217,7 @@ impl Worker<'_> {
             self.events
                 .drain(self.output, self.recorder, ending, &on_progress);
             match message {
-                Ok(Message::Batch(pool, mut batch)) => self.write(&pool, &mut batch),
+                Ok(Message::Batch(pool, batch)) => self.write(&pool, batch),
                 Ok(Message::Retire(pool)) => self.retire(pool),
                 Ok(Message::Mark(ticket)) => {
                     self.output.flush(self.recorder);
@@ -224,34 +235,47 @@ impl Worker<'_> {
         }
     }
 
-    fn write(&mut self, pool: &Pool, batch: &mut [Finished]) {
-        for part in batch.chunks_mut(self.output.dispatches_per_write()) {
-            for finished in part.iter().filter(|finished| finished.is_timed) {
-                finished.context.prefetch_later_ones();
-                let dispatch = finished.context.dispatch();
-                if let Some(request) = finished
+    fn write(&mut self, pool: &Pool, mut batch: Batch) {
+        let (contexts, mut end) = (&batch.contexts, 0);
+        for part in contexts.chunks(self.output.dispatches_per_write()) {
+            let mut next = end;
+            end += part.len();
+            let special = batch
+                .special
+                .partition_point(|special| special.position < end);
+            for special in batch.special.range(..special) {
+                self.write_records(&contexts[next..special.position]);
+                next = special.position + usize::from(!special.is_timed);
+                if let Some(request) = special
                     .waiters
+                    .request
                     .as_ref()
-                    .and_then(|all| all.request.as_ref())
+                    .filter(|_| special.is_timed)
                 {
-                    self.write_counters(request, dispatch.id);
+                    self.write_counters(request, contexts[next].dispatch().id);
                 }
-                self.output.dispatch(&dispatch);
             }
+            self.write_records(&contexts[next..end]);
             test_panic("writer");
             for uncounted in self.recorder.take_uncounted() {
                 self.output.record(uncounted.into());
             }
             self.output.flush(self.recorder);
-            for finished in part.iter_mut() {
-                if let Some(waiters) = finished.waiters.take() {
-                    self.tell(*waiters, finished);
-                }
+            for special in batch.special.drain(..special) {
+                self.tell(contexts[special.position], special);
             }
-            pool.give_back(part.iter().map(|finished| finished.context));
+            pool.give_back(part);
             self.output.between_batches(self.recorder);
             self.shared.note_progress();
         }
+    }
+
+    #[allow(unsafe_code)]
+    fn write_records(&mut self, contexts: &[Context]) {
+        // SAFETY: they came in a batch, and are this thread's until it gives them back.
+        let in_place = |context: &Context| unsafe { context.in_place() };
+        let dispatches: Vec<_> = contexts.iter().map(in_place).collect();
+        self.output.finished(&dispatches);
     }
 
     fn write_counters(&mut self, request: &Request, dispatch_id: u64) {
@@ -270,9 +294,9 @@ impl Worker<'_> {
         }
     }
 
-    fn tell(&self, waiters: Waiters, finished: &Finished) {
-        let dispatch = finished.context.dispatch();
-        let timed = finished.is_timed.then_some(dispatch);
+    fn tell(&self, context: Context, special: Special) {
+        let (dispatch, waiters) = (context.dispatch(), special.waiters);
+        let timed = special.is_timed.then_some(dispatch);
         if let Some(request) = waiters.request {
             request.deliver(timed.unwrap_or(dispatch.unfinished()));
             self.shared.note_progress();

@@ -22,6 +22,7 @@ use hsaprof_capture::{
 use super::Output;
 use crate::record::recorder::{Loss, Recorder};
 use crate::sys::os::{OwnFile, now_ns, quietly, say};
+use crate::sys::sync::prefetch_after;
 
 /// During a pause only the counts change, and the journal has those.
 const PAUSED_WRITE_NS: u64 = 1_000_000_000;
@@ -325,6 +326,24 @@ impl Output for CaptureFile {
         self.added.count(dispatch);
         if let Some(rotation) = &mut self.rotation {
             rotation.dispatch(dispatch);
+        }
+    }
+
+    fn finished(&mut self, dispatches: &[&Dispatch]) {
+        if self.is_counted || !self.limit.has_room_for(self.size(), dispatches.len()) {
+            return dispatches
+                .iter()
+                .for_each(|dispatch| self.dispatch(dispatch));
+        }
+        self.added.finished += dispatches.len() as u64;
+        for &dispatch in dispatches {
+            // They mostly come in order of address.
+            prefetch_after::<1024, _>(dispatch);
+            prefetch_after::<1088, _>(dispatch);
+            self.encoder.dispatch(dispatch);
+        }
+        if let Some(rotation) = &mut self.rotation {
+            rotation.finished(dispatches);
         }
     }
 

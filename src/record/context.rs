@@ -32,6 +32,14 @@ const TRACED: [usize; 3] = [
     offset_of!(Dispatch, graph_node) / 8,
 ];
 
+/// A bit for each word that a submitter stores, with tracing and without.
+const SUBMITTED: u32 = !bits(LATER_TIMES);
+const UNTRACED: u32 = SUBMITTED & !bits(TRACED);
+
+const fn bits([first, second, third]: [usize; 3]) -> u32 {
+    1 << first | 1 << second | 1 << third
+}
+
 /// What a dispatch gains by finishing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Times {
@@ -51,9 +59,12 @@ impl Context {
         // Contexts mostly come in order of address.
         prefetch_after::<256, _>(self.0);
         prefetch_after::<320, _>(self.0);
-        let is_set = |n: &usize| !LATER_TIMES.contains(n) && (IS_TRACED || !TRACED.contains(n));
-        for n in (0..WORDS - 1).filter(is_set) {
-            self.0[n + 1].store(words[n], Ordering::Relaxed);
+        // The compiler unrolls this form. With a `filter` it does not, at 200 instructions.
+        for (n, word) in words.into_iter().enumerate() {
+            let mask = if IS_TRACED { SUBMITTED } else { UNTRACED };
+            if mask >> n & 1 == 1 {
+                self.0[n + 1].store(word, Ordering::Relaxed);
+            }
         }
         self.0[0].store(journal::Context::SUBMITTED, Ordering::Release);
     }
@@ -92,6 +103,18 @@ impl Context {
         let words: [u64; WORDS - 1] =
             std::array::from_fn(|n| self.0[n + 1].load(Ordering::Relaxed));
         transmute!(words)
+    }
+
+    /// The dispatch where it lies, which saves the writer a copy of each.
+    ///
+    /// # Safety
+    ///
+    /// The caller's stage owns the context for as long as it uses the result.
+    #[allow(unsafe_code)]
+    #[inline(always)]
+    pub unsafe fn in_place<'a>(self) -> &'a Dispatch {
+        // SAFETY: these words have its size and alignment, and only their owner writes to them.
+        unsafe { &*self.0[1..].as_ptr().cast() }
     }
 
     #[inline(always)]
@@ -148,19 +171,25 @@ impl Pool {
         self.free_reserve.lock().pop()
     }
 
-    pub fn give_back(&self, contexts: impl ExactSizeIterator<Item = Context>) {
-        let count = contexts.len() as u64;
+    pub fn give_back(&self, contexts: &[Context]) {
+        let is_usual = |context: &Context| std::ptr::from_ref(context.0) < self.reserve.as_ptr();
         let mut returned = self.returned.lock();
-        for context in contexts {
-            context.clear();
-            if std::ptr::from_ref(context.0) < self.reserve.as_ptr() {
-                // The ring has room for every context.
-                let _ = returned.push(context);
-            } else {
-                self.free_reserve.lock().push(context);
+        contexts.iter().for_each(|context| context.clear());
+        // The ring has room for every context.
+        if contexts.iter().all(is_usual)
+            && let Ok(chunk) = returned.write_chunk_uninit(contexts.len())
+        {
+            chunk.fill_from_iter(contexts.iter().copied());
+        } else {
+            for &context in contexts {
+                if is_usual(&context) {
+                    let _ = returned.push(context);
+                } else {
+                    self.free_reserve.lock().push(context);
+                }
             }
         }
-        self.returned_count.fetch_add(count, Ordering::Release);
+        (self.returned_count).fetch_add(contexts.len() as u64, Ordering::Release);
     }
 
     pub fn returned_count(&self) -> u64 {

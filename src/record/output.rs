@@ -23,6 +23,13 @@ pub trait Output: Send {
 
     fn dispatch(&mut self, dispatch: &Dispatch);
 
+    /// Several of one queue, which all have their times.
+    fn finished(&mut self, dispatches: &[&Dispatch]) {
+        dispatches
+            .iter()
+            .for_each(|dispatch| self.dispatch(dispatch));
+    }
+
     /// Only a capture has a place for it.
     fn event(&mut self, _: &Event) {}
 

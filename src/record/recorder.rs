@@ -60,15 +60,25 @@ impl Unseen {
     }
 }
 
-/// The count of dispatches seen.
+/// The counts that a submitter raises.
 #[derive(Clone, Copy)]
-pub struct DispatchIds(&'static AtomicU64);
+pub struct DispatchIds {
+    seen: &'static AtomicU64,
+    filtered: &'static AtomicU64,
+}
 
 impl DispatchIds {
     /// Counts a dispatch, and gives its id.
     #[inline(always)]
     pub fn next(self) -> u64 {
-        self.0.fetch_add(1, Relaxed)
+        self.seen.fetch_add(1, Relaxed)
+    }
+
+    /// Counts a dispatch that passes untimed because collection is paused.
+    #[inline(always)]
+    pub fn filter(self) {
+        self.next();
+        self.filtered.fetch_add(1, Relaxed);
     }
 }
 
@@ -94,7 +104,6 @@ pub struct Recorder {
     pub dispatch_ids: DispatchIds,
     pub control: Control,
     dropped: &'static AtomicU64,
-    filtered: &'static AtomicU64,
     dropped_events: &'static AtomicU64,
     explained: [AtomicBool; 4],
     unseen_packets: &'static AtomicU64,
@@ -153,7 +162,10 @@ impl Recorder {
         };
         let recorder = Self {
             capture_id,
-            dispatch_ids: DispatchIds(&header[offset_of!(Header, seen) / 8]),
+            dispatch_ids: DispatchIds {
+                seen: &header[offset_of!(Header, seen) / 8],
+                filtered: &header[offset_of!(Header, filtered) / 8],
+            },
             control: Control {
                 request: &header[offset_of!(Header, request) / 8],
                 answer: &header[offset_of!(Header, answer) / 8],
@@ -161,7 +173,6 @@ impl Recorder {
                 pause_reasons: &header[offset_of!(Header, pause_reasons) / 8],
             },
             dropped: &header[offset_of!(Header, dropped) / 8],
-            filtered: &header[offset_of!(Header, filtered) / 8],
             dropped_events: &header[offset_of!(Header, dropped_events) / 8],
             explained: Default::default(),
             unseen_packets: &header[offset_of!(Header, unseen_packets) / 8],
@@ -201,7 +212,7 @@ impl Recorder {
     }
 
     pub fn seen(&self) -> u64 {
-        self.dispatch_ids.0.load(Relaxed)
+        self.dispatch_ids.seen.load(Relaxed)
     }
 
     pub fn dropped(&self) -> u64 {
@@ -209,13 +220,7 @@ impl Recorder {
     }
 
     pub fn filtered(&self) -> u64 {
-        self.filtered.load(Relaxed)
-    }
-
-    /// Counts a dispatch that passes untimed because collection is paused.
-    pub fn filter(&self) {
-        self.dispatch_ids.next();
-        self.filtered.fetch_add(1, Relaxed);
+        self.dispatch_ids.filtered.load(Relaxed)
     }
 
     /// Counts dispatches that were seen as dropped. The caller says why.

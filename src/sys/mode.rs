@@ -16,6 +16,12 @@ pub fn is_plain() -> bool {
     MODE.load(Relaxed) == 0
 }
 
+/// Whether a pause is the only one. That has a tuned path too.
+#[inline(always)]
+pub fn is_only_paused() -> bool {
+    MODE.load(Relaxed) == PAUSED
+}
+
 /// Whether kernels pass untimed for now.
 pub fn is_paused() -> bool {
     MODE.load(Relaxed) & PAUSED != 0

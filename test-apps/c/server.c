@@ -43,6 +43,7 @@ int main(int argc, char **argv) {
   char line[256];
   hsa_signal_t blocker = {0}, blocked = {0};
   start_gpu(argv[1]);
+  CHECK(hsa_queue_create(gpu, 4096, HSA_QUEUE_TYPE_MULTI, NULL, NULL, UINT32_MAX, UINT32_MAX, &queue));
   packet = dummy_packet();
   while (fgets(line, sizeof line, stdin)) {
     int count, each, sleep_ms = 0;

@@ -1,5 +1,6 @@
-// launch_loop COUNT [NODES]: the benchmark's HIP program. It launches COUNT empty kernels and waits
-// once. With NODES, they come from a graph of that many, one after another.
+// launch_loop COUNT [NODES [WAIT_EVERY]]: the benchmark's HIP program. It launches COUNT empty
+// kernels, and waits after every WAIT_EVERY or else once. Unless NODES is 0, they come from a graph
+// of that many, one after another.
 // The line `start` on stdout marks the end of set-up, which includes one warm-up launch.
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
@@ -22,10 +23,11 @@ static hipGraphExec_t chain(long nodes) {
 
 int main(int argc, char **argv) {
   if (argc < 2) {
-    fputs("usage: launch_loop COUNT [NODES]\n", stderr);
+    fputs("usage: launch_loop COUNT [NODES [WAIT_EVERY]]\n", stderr);
     return 2;
   }
   const long count = atol(argv[1]), nodes = argc > 2 ? atol(argv[2]) : 0;
+  const long wait_every = argc > 3 ? atol(argv[3]) : count;
   hipGraphExec_t graph = nodes ? chain(nodes) : nullptr;
 
   empty<<<1, 64>>>();
@@ -35,11 +37,13 @@ int main(int argc, char **argv) {
   fflush(stdout);
   if (void *start = dlsym(RTLD_DEFAULT, "stopwatch_start")) ((void (*)())start)();
 
-  if (graph) {
-    for (long i = 0; i < count; i += nodes) CHECK(hipGraphLaunch(graph, nullptr));
-  } else {
-    for (long i = 0; i < count; i++) empty<<<1, 64>>>();
+  for (long done = 0; done < count; done += wait_every) {
+    if (graph) {
+      for (long i = 0; i < wait_every; i += nodes) CHECK(hipGraphLaunch(graph, nullptr));
+    } else {
+      for (long i = 0; i < wait_every; i++) empty<<<1, 64>>>();
+    }
+    CHECK(hipGetLastError());
+    CHECK(hipDeviceSynchronize());
   }
-  CHECK(hipGetLastError());
-  CHECK(hipDeviceSynchronize());
 }

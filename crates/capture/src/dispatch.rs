@@ -1,5 +1,7 @@
 //! One kernel dispatch, and its encoding as differences from the dispatch before it.
 
+use std::mem::offset_of;
+
 use prost::DecodeError;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
@@ -49,6 +51,13 @@ pub struct Dispatch {
 const FIELDS: usize = 23;
 const _: () = assert!(size_of::<Dispatch>() == 120);
 
+/// Puts these fields in a row. Spelled out, each comparison is two or three instructions.
+macro_rules! put {
+    ($row:ident, $dispatch:ident, $expected:ident: $($n:literal)+) => {
+        $($row.field($n, $dispatch.fields()[$n], $expected.fields()[$n]);)+
+    };
+}
+
 impl Dispatch {
     /// Submitted, but not seen to end. The last three times are 0.
     pub const UNFINISHED: u16 = 1;
@@ -74,25 +83,47 @@ impl Dispatch {
     }
 
     /// `expected` becomes what [`Predictor`] would expect next.
-    #[inline]
-    pub(crate) fn encode(&self, expected: &mut Self, out: &mut Vec<u8>) {
-        // In a launch loop only the first fields differ, and the rest need not be looked at singly.
-        let first = |dispatch: &Self| -> [u64; 5] { std::array::from_fn(|n| dispatch.fields()[n]) };
-        let expected_first = first(expected);
+    #[inline(always)]
+    pub(crate) fn encode(&self, expected: &mut Self, out: &mut row::Rows) {
+        let Some(mut row) = out.next_row() else {
+            return;
+        };
+        put!(row, self, expected: 0 1 2 3 4 5 6);
         (expected.submit_ns, expected.begin_ns) = (self.submit_ns, self.begin_ns);
         (expected.end_ns, expected.complete_ns) = (self.end_ns, self.complete_ns);
         (expected.kernel_id, expected.stack_id) = (self.kernel_id, self.stack_id);
-        if self == expected {
-            row::encode(&first(self), &expected_first, out);
+        expected.grid_size[0] = self.grid_size[0];
+        expected.workgroup_size[0] = self.workgroup_size[0];
+        // Mostly the other fields are as expected, and need not be looked at singly.
+        let length = if self.is_same_but_for_times(expected) {
+            row.finish()
         } else {
-            let mut expected_fields = expected.fields();
-            expected_fields[..5].copy_from_slice(&expected_first);
-            row::encode(&self.fields(), &expected_fields, out);
-            *expected = *self;
-        }
+            self.encode_later_fields(expected, row)
+        };
+        out.add(length);
         expected.id = self.id.wrapping_add(1);
         expected.queue_index = self.queue_index.wrapping_add(1);
         expected.graph_node = next_node(self.graph_node.into()) as u32;
+    }
+
+    /// In pieces that are small enough to be compared without a call.
+    #[inline(always)]
+    fn is_same_but_for_times(&self, other: &Self) -> bool {
+        const TIMES: usize = offset_of!(Dispatch, submit_ns);
+        const REST: usize = offset_of!(Dispatch, signal);
+        let (own, other) = (self.as_bytes(), other.as_bytes());
+        let same = |start: usize, end: usize| own[start..end] == other[start..end];
+        same(0, TIMES)
+            && same(REST, REST + 32)
+            && same(REST + 32, REST + 64)
+            && same(REST + 64, size_of::<Self>())
+    }
+
+    #[inline(never)]
+    fn encode_later_fields(&self, expected: &mut Self, mut row: row::Row) -> usize {
+        put!(row, self, expected: 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22);
+        *expected = *self;
+        row.finish()
     }
 
     /// Those that change most often come first, so that the mask of changes is usually one byte.

@@ -2,6 +2,7 @@
 
 use crate::chunk::{self, CHUNK_HEADER_BYTES};
 use crate::record::DISPATCHES;
+use crate::row::Rows;
 use crate::stacks::STACKS_OF_DISPATCHES;
 use crate::tracing::{self, CALLS, Event};
 use crate::{Dispatch, Record};
@@ -16,12 +17,12 @@ pub struct Encoder {
     /// Where the chunk that is still open starts in `bytes`.
     open_chunk: Option<usize>,
     /// The run of dispatches that is still open.
-    run: Vec<u8>,
+    run: Rows,
     expected: Dispatch,
     /// The stack id of each dispatch of the run, unless none has one.
     stack_ids: Vec<u8>,
     /// Likewise for calls. It stays open across other events.
-    calls: Vec<u8>,
+    calls: Rows,
     call_predictor: tracing::Predictor,
     body: Vec<u8>,
 }
@@ -40,7 +41,7 @@ impl Encoder {
         self.append(kind, body);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
         if dispatch.stack_id != 0 || !self.stack_ids.is_empty() {
             self.add_stack_id(dispatch.stack_id);
@@ -87,6 +88,7 @@ impl Encoder {
         self.bytes.clear();
     }
 
+    #[inline(never)]
     fn add_stack_id(&mut self, id: u32) {
         if self.stack_ids.is_empty() {
             self.close_run();

@@ -76,6 +76,11 @@ impl SizeLimit {
         !self.is_full
     }
 
+    /// Whether so many dispatches would all be admitted, however they are encoded.
+    pub fn has_room_for(&self, size: u64, dispatches: usize) -> bool {
+        !self.is_full && size + ROW_BYTES * dispatches as u64 <= self.body_end
+    }
+
     /// Gives `record` back if it is to be written now.
     pub fn record(&mut self, size: u64, record: Record) -> Option<Record> {
         let size = size + record.encoded_len();

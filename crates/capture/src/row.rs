@@ -1,19 +1,114 @@
 //! Rows of numbers, stored as their differences from what was expected.
 
+use std::ops::Deref;
+
 use prost::DecodeError;
 use prost::encoding::decode_varint;
 
-use crate::encode::put_varint;
+/// No row is longer. An index of one byte then needs no check, which is much of a row's cost.
+const ROOM: usize = 256;
+
+/// Encoded rows, one after the other.
+#[derive(Default)]
+pub(crate) struct Rows {
+    bytes: Vec<u8>,
+    length: usize,
+}
+
+impl Deref for Rows {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+}
+
+impl Rows {
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.length
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.length = 0;
+    }
+
+    /// Room for one more, which counts once its length is given to [`Self::add`].
+    #[inline(always)]
+    pub(crate) fn next_row(&mut self) -> Option<Row<'_>> {
+        if self.bytes.len().wrapping_sub(self.length) < ROOM {
+            self.grow();
+        }
+        Some(Row {
+            bytes: self.bytes.get_mut(self.length..)?.first_chunk_mut()?,
+            end: 1,
+            mask: 0,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, length: usize) {
+        self.length += length;
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.bytes.resize(2 * self.length + ROOM, 0);
+    }
+}
 
 /// A mask of the fields that differ, then each difference.
-#[inline(always)]
-pub(crate) fn encode<const N: usize>(fields: &[u64; N], expected: &[u64; N], out: &mut Vec<u8>) {
-    let changed = (0..N).fold(0, |mask, n| mask | u64::from(fields[n] != expected[n]) << n);
-    put_varint(changed, out);
-    for n in set_bits(changed) {
-        let difference = fields[n].wrapping_sub(expected[n]) as i64;
-        put_varint(((difference << 1) ^ (difference >> 63)) as u64, out);
+pub(crate) struct Row<'a> {
+    bytes: &'a mut [u8; ROOM],
+    /// One byte is left in front, which is enough for the usual mask.
+    end: u8,
+    mask: u32,
+}
+
+impl Row<'_> {
+    /// In order. A row has at most 25 fields.
+    #[inline(always)]
+    pub(crate) fn field(&mut self, number: usize, value: u64, expected: u64) {
+        if value != expected {
+            let difference = value.wrapping_sub(expected) as i64;
+            self.mask |= 1 << number;
+            self.varint(((difference << 1) ^ (difference >> 63)) as u64);
+        }
     }
+
+    /// Gives its length.
+    #[inline(always)]
+    pub(crate) fn finish(self) -> usize {
+        if self.mask >= 0x80 {
+            return insert_long_mask(self.bytes, self.end, self.mask);
+        }
+        self.bytes[0] = self.mask as u8;
+        self.end.into()
+    }
+
+    #[inline(always)]
+    fn varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.bytes[usize::from(self.end)] = value as u8 | 0x80;
+            (self.end, value) = (self.end.wrapping_add(1), value >> 7);
+        }
+        self.bytes[usize::from(self.end)] = value as u8;
+        self.end = self.end.wrapping_add(1);
+    }
+}
+
+/// Gives the length of the row.
+#[inline(never)]
+fn insert_long_mask(bytes: &mut [u8; ROOM], end: u8, mask: u32) -> usize {
+    let (end, more) = (usize::from(end), mask.ilog2() as usize / 7);
+    bytes.copy_within(1..end, 1 + more);
+    let mut front = Row {
+        bytes,
+        end: 0,
+        mask,
+    };
+    front.varint(mask.into());
+    end + more
 }
 
 #[inline(always)]

@@ -22,6 +22,8 @@ pub struct Settings {
     pub no_exec: bool,
     /// `HSAPROF_SIM_KERNEL_NS`: the least duration of a program's kernel.
     pub kernel_ns: u64,
+    /// `HSAPROF_SIM_AWAKE`: never nap, as a measure of round trips needs.
+    pub awake: bool,
     /// `HSAPROF_SIM_PCI_DOMAIN`: where the GPUs are. Processes that differ in it have different GPUs.
     pub pci_domain: u16,
     pub faults: Faults,
@@ -60,6 +62,7 @@ impl Default for Settings {
             archs: vec![Arch::GFX90A],
             no_exec: false,
             kernel_ns: 0,
+            awake: false,
             pci_domain: 0,
             faults: Faults::default(),
         }
@@ -89,6 +92,7 @@ impl Settings {
             archs,
             no_exec: variables.flag("NO_EXEC")?,
             kernel_ns: variables.number("KERNEL_NS", 0..=MAX_KERNEL_NS)?,
+            awake: variables.flag("AWAKE")?,
             pci_domain: variables.number("PCI_DOMAIN", 0..=u16::MAX)?,
             faults: Faults {
                 stall: variables.text("STALL"),

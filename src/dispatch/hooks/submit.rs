@@ -11,6 +11,7 @@ use hsa_sys::*;
 use super::{foreign, registry, session};
 use crate::dispatch::queue::{Handler, Queue};
 use crate::sys::hsa::Packet;
+use crate::sys::mode;
 
 /// Replaces each `$slot` with a function that does `$ours` if `$find` gives one of our queues.
 /// Otherwise `$theirs` gets the arguments, and a closure that makes the runtime's call.
@@ -118,6 +119,26 @@ unsafe extern "C" fn on_packets(
 ) {
     // SAFETY: the runtime passes `count` packets and a writer, and holds the queue's lock, so the
     // handler is ours alone. ROCr 5.2 crashes unless the writer is called exactly once.
+    unsafe {
+        if mode::is_only_paused()
+            && count == 1
+            && handler.passes_in_a_pause(&*packets.cast(), first_index)
+        {
+            return write(packets, 1);
+        }
+        on_recorded_packets(packets, count, first_index, handler, write);
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn on_recorded_packets(
+    packets: *const c_void,
+    count: u64,
+    first_index: u64,
+    handler: &mut Handler,
+    write: Write,
+) {
+    // SAFETY: as in `on_packets`.
     unsafe {
         if count == 1
             && let Some(packet) = handler.rewrite_plain_kernel(&*packets.cast(), first_index)

@@ -10,25 +10,24 @@ use hsaprof_capture::Dispatch;
 
 use super::Queue;
 use super::reserve::Origin;
-use crate::dispatch::cause::{self, Cause};
+use crate::dispatch::cause::Cause;
 use crate::dispatch::kernels::KernelCache;
 use crate::record::context::{Context, FreeContexts};
 use crate::record::recorder::{Loss, Unseen};
 use crate::sys::guard::{guard, test_panic};
 use crate::sys::hsa::Packet;
 use crate::sys::mode;
-use crate::sys::os::{now_ns, spawn, thread_id};
-use crate::sys::sync::prefetch_after;
+use crate::sys::os::{now_ns, spawn};
 
 pub struct Admitter {
     /// One past the highest index that a doorbell has named.
     rung: u64,
     /// Of the last packet that began a reservation.
-    origin: Origin,
+    pub(super) origin: Origin,
     /// A submitter that meets a closed gate harvests for itself, but not before this index.
     next_harvest: u64,
-    contexts: FreeContexts,
-    kernels: KernelCache,
+    pub(super) contexts: FreeContexts,
+    pub(super) kernels: KernelCache,
 }
 
 impl Admitter {
@@ -44,56 +43,8 @@ impl Admitter {
 }
 
 impl Queue {
-    #[inline(always)]
-    pub(in crate::dispatch) fn doorbell<const IS_TRACED: bool>(&self, last_index: u64) {
-        self.admitter.run(
-            #[inline(always)]
-            |admitter| {
-                if self
-                    .admit_plain_kernel::<IS_TRACED>(admitter, last_index)
-                    .is_none()
-                {
-                    self.admit_or_give_up(admitter, last_index);
-                }
-            },
-            // What the others rang is not known here. It is no more than they have reserved.
-            |admitter| self.admit_or_give_up(admitter, self.load_write_index().wrapping_sub(1)),
-        );
-    }
-
-    /// The short way, for one kernel that has run before, with nothing else waiting and the gate
-    /// open. It does what [`Self::admit`] would, or nothing at all. It cannot panic.
-    #[inline(always)]
-    fn admit_plain_kernel<const IS_TRACED: bool>(
-        &self,
-        admitter: &mut Admitter,
-        index: u64,
-    ) -> Option<()> {
-        let end = index.wrapping_add(1);
-        let is_alone = self.admitted.load(Ordering::Relaxed) == index
-            && self.ring.read_index() == index
-            && self.load_write_index() == end;
-        if !(is_alone && index < self.limit.load(Ordering::Acquire) && mode::is_plain()) {
-            return None;
-        }
-        let packet = self.ring.kernel_dispatch(index)?;
-        // The program is about to write there.
-        prefetch_after::<{ 2 * size_of::<Packet>() }, _>(packet);
-        let origin = self.reservations.origin(index, IS_TRACED)?;
-        let kernel_id = admitter.kernels.recent(packet.kernel_object())?;
-        let context = admitter.contexts.take_at_hand()?;
-        let node = self.session.graph_launches.admit(origin.cause, true);
-        context.submit::<IS_TRACED>(self.describe(index, packet, origin, kernel_id, node));
-        self.tickets.issue(index, context);
-        self.admitted.store(end, Ordering::Release);
-        // The runtime has taken all that was admitted, so nobody else is raising this.
-        self.ring.write_index().store(end, Ordering::Release);
-        self.ring.ring_doorbell(index);
-        Some(())
-    }
-
     #[inline(never)]
-    fn admit_or_give_up(&self, admitter: &mut Admitter, last_index: u64) {
+    pub(super) fn admit_or_give_up(&self, admitter: &mut Admitter, last_index: u64) {
         if mode::has_failed() || guard(|| self.admit(admitter, last_index)).is_none() {
             self.keep_moving();
         }
@@ -113,12 +64,18 @@ impl Queue {
             .max(self.ring.read_index());
         let (end, session) = (self.admissible_end(), self.session);
         let mut rung_ns = None;
-        while index < end
-            && let Some(packet) = self.ring.packet(index)
-        {
+        loop {
+            index = if session.is_traced {
+                self.admit_plain_kernels::<true>(admitter, (index, end), &mut rung_ns)
+            } else {
+                self.admit_plain_kernels::<false>(admitter, (index, end), &mut rung_ns)
+            };
+            let Some(packet) = (index < end).then(|| self.ring.packet(index)).flatten() else {
+                break;
+            };
             let first = self.reservations.origin(index, session.is_traced);
-            admitter.origin =
-                first.unwrap_or_else(|| next_in_reservation(admitter.origin, &mut rung_ns));
+            let next = || (self.reservations).next_origin(index, admitter.origin, &mut rung_ns);
+            admitter.origin = first.unwrap_or_else(next);
             let cause = admitter.origin.cause;
             let is_node = packet.is_kernel() && !self.prepares_graph(cause, &packet);
             let node = session.graph_launches.admit(cause, is_node);
@@ -197,7 +154,7 @@ impl Queue {
             }
         }
         if is_filtered {
-            recorder.filter();
+            self.dispatch_ids.filter();
             return admitter.contexts.put_back(context);
         }
         let kernel_id = admitter
@@ -217,7 +174,7 @@ impl Queue {
         }
         let session = self.session;
         if mode::is_paused() {
-            session.recorder.filter();
+            self.dispatch_ids.filter();
             return None;
         }
         let Some(context) = self.pool.take_from_reserve() else {
@@ -242,7 +199,7 @@ impl Queue {
 
     /// Counts the dispatch, and gives it its id.
     #[inline(always)]
-    fn describe(
+    pub(super) fn describe(
         &self,
         index: u64,
         packet: &Packet,
@@ -305,26 +262,5 @@ impl Queue {
     fn admissible_end(&self) -> u64 {
         self.load_write_index()
             .min(self.ring.read_index() + self.ring.size())
-    }
-}
-
-/// The origin of the packet after one from `previous`. The rest of a reservation may be published
-/// long after it was made, so its owner's doorbell gives the better time: `rung_ns`, read once.
-fn next_in_reservation(previous: Origin, rung_ns: &mut Option<u64>) -> Origin {
-    let (thread_id, place) = (thread_id(), previous.cause.place.after(1));
-    if previous.thread_id != thread_id && previous.thread_id != 0 {
-        let cause = Cause {
-            place,
-            ..previous.cause
-        };
-        return Origin { cause, ..previous };
-    }
-    Origin {
-        thread_id,
-        time_ns: *rung_ns.get_or_insert_with(now_ns),
-        cause: Cause {
-            place,
-            ..cause::of_this_thread().get()
-        },
     }
 }

@@ -16,18 +16,35 @@ pub struct TickScale {
 }
 
 impl TickScale {
-    /// `None` if there are no ticks, or the runtime will not convert them.
+    /// `None` if there are no valid ticks, or the runtime will not convert them.
     pub fn covering(
         runtime: &Runtime,
         agent: &Agent,
-        ticks: impl Iterator<Item = Ticks>,
+        ticks: impl Iterator<Item = Ticks> + Clone,
     ) -> Option<Self> {
-        let span = ticks.map(Ticks::in_order).reduce(|a, b| Ticks {
-            start: a.start.min(b.start),
-            end: a.end.max(b.end),
-        })?;
+        // Kernels mostly come in order, and comparing costs less than taking minima.
+        let widen = |span: Ticks, ticks: Ticks| {
+            if span.start <= ticks.start && ticks.start <= ticks.end {
+                let end = span.end.max(ticks.end);
+                return Ticks { end, ..span };
+            }
+            Self::widened(span, ticks)
+        };
+        let first = ticks.clone().find(|ticks| ticks.are_valid())?;
+        let span = ticks.fold(first.in_order(), widen);
         let (begin_ns, end_ns) = runtime.to_ns(agent.handle, span).ok()?;
         Some(Self::through(span, begin_ns, end_ns))
+    }
+
+    #[cold]
+    fn widened(span: Ticks, ticks: Ticks) -> Ticks {
+        if !ticks.are_valid() {
+            return span;
+        }
+        Ticks {
+            start: span.start.min(ticks.in_order().start),
+            end: span.end.max(ticks.in_order().end),
+        }
     }
 
     fn through(span: Ticks, begin_ns: u64, end_ns: u64) -> Self {
@@ -53,11 +70,24 @@ impl TickScale {
         }
     }
 
+    /// [`Self::times`], if the ticks are valid and the clocks agree.
+    #[inline(always)]
+    pub fn plain_times(&self, submit_ns: u64, ticks: Ticks, now_ns: u64) -> Option<Times> {
+        if ticks.start == 0 || ticks.end < ticks.start {
+            return None;
+        }
+        let (begin_ns, end_ns) = (self.ns(ticks.start), self.ns(ticks.end));
+        (submit_ns <= begin_ns).then(|| Times {
+            later_ns: [begin_ns, end_ns, now_ns.max(end_ns)],
+            flags: 0,
+        })
+    }
+
     #[inline]
     fn ns(&self, tick: u64) -> u64 {
         let scaled = u128::from(tick - self.first_tick).wrapping_mul(self.ns_per_tick);
         let since_first = scaled.wrapping_add(1 << 63) >> 64;
-        self.first_ns.saturating_add(since_first as u64)
+        self.first_ns.wrapping_add(since_first as u64)
     }
 }
 
@@ -75,6 +105,8 @@ mod tests {
             6000,
         );
         let times = scale.times(submit_ns, Ticks { start, end }, now_ns);
+        let plain = scale.plain_times(submit_ns, Ticks { start, end }, now_ns);
+        assert_eq!(plain, Some(times).filter(|times| times.flags == 0));
         (times.later_ns, times.flags)
     }
 

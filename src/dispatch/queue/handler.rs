@@ -19,6 +19,8 @@ pub struct Handler {
     queue: Arc<Queue>,
     probes: probes::Sender,
     last_probe_index: u64,
+    /// So many packets without a probe get a marker.
+    marker_distance: u64,
     /// Whether the host may owe signals that no barrier waits for yet.
     has_relays: bool,
     /// If the last packet ran alone and its signal is owed: the signal that it carries, and a
@@ -37,6 +39,7 @@ pub struct Handler {
 impl Handler {
     pub(super) fn new(queue: Arc<Queue>, first_index: u64, probes: probes::Sender) -> Self {
         Self {
+            marker_distance: (queue.capacity.window / 4).max(1),
             queue,
             probes,
             last_probe_index: first_index.wrapping_sub(1),
@@ -54,18 +57,58 @@ impl Handler {
     /// [`Self::rewrite`] would, or nothing at all. It cannot panic.
     #[inline(always)]
     pub fn rewrite_plain_kernel(&mut self, packet: &Packet, index: u64) -> Option<&Packet> {
-        if !(mode::is_plain() && packet.is_kernel_dispatch() && packet.completion_signal() == 0) {
+        if !mode::is_plain() {
             return None;
         }
-        let context = self.queue.tickets.take(index)?;
-        let Some(probe) = self.probes.prepare() else {
-            self.queue.tickets.issue(index, context);
+        let signal = self.probe_plain_kernel(packet, index)?;
+        self.plain = packet.with_completion_signal(signal.handle());
+        Some(&self.plain)
+    }
+
+    /// The same for the first of `packets`, as far as it goes. Gives their number.
+    #[inline(never)]
+    fn rewrite_plain_kernels(&mut self, packets: &[Packet], first_index: u64) -> usize {
+        let mut count = 0;
+        if mode::is_plain() {
+            let mut out = std::mem::take(&mut self.out);
+            let start = out.len();
+            for (packet, index) in packets.iter().zip(first_index..) {
+                let Some(signal) = self.probe_plain_kernel(packet, index) else {
+                    break;
+                };
+                out.push(packet.with_completion_signal(signal.handle()));
+            }
+            (count, self.out) = (out.len() - start, out);
+        } else if mode::is_only_paused() {
+            let indexed = packets.iter().zip(first_index..);
+            count = indexed
+                .take_while(|&(packet, index)| self.passes_in_a_pause(packet, index))
+                .count();
+            self.out.extend_from_slice(&packets[..count]);
+        }
+        count
+    }
+
+    /// Gives the signal that the kernel is to carry.
+    #[inline(always)]
+    fn probe_plain_kernel(&mut self, packet: &Packet, index: u64) -> Option<Signal> {
+        if !packet.is_kernel_dispatch() || packet.completion_signal() != 0 {
             return None;
-        };
-        self.plain = packet.with_completion_signal(probe.signal.handle());
+        }
+        let probe = self.probes.prepare()?;
+        let (context, signal) = (self.queue.tickets.take(index)?, probe.signal);
         probe.send(index, packet, Some(context));
         self.last_probe_index = index;
-        Some(&self.plain)
+        Some(signal)
+    }
+
+    /// Whether it was admitted without a context, and needs no marker behind it.
+    #[inline(always)]
+    pub fn passes_in_a_pause(&self, packet: &Packet, index: u64) -> bool {
+        packet.completion_signal() == 0
+            && index.wrapping_sub(self.last_probe_index) < self.marker_distance
+            && index < self.queue.admitted.load(Ordering::Acquire)
+            && self.queue.tickets.is_vacant(index)
     }
 
     /// What to submit for `packets`, the first of which has `first_index` in the program's ring.
@@ -94,7 +137,16 @@ impl Handler {
             .load(Ordering::Acquire)
             .saturating_sub(1);
         let mut unclaimed = first_index;
-        for (packet, position) in packets.iter().zip(first_index..) {
+        loop {
+            if unclaimed == first_index + self.done.0 as u64 {
+                let plain = self.rewrite_plain_kernels(&packets[self.done.0..], unclaimed);
+                unclaimed += plain as u64;
+                self.done = (self.done.0 + plain, self.out.len());
+            }
+            let position = first_index + self.done.0 as u64;
+            let Some(packet) = packets.get(self.done.0) else {
+                return;
+            };
             if self.has_relays {
                 self.wait_for_relays(packet);
                 self.done.1 = self.out.len();
@@ -205,7 +257,7 @@ impl Handler {
         }
         self.out.push(*packet);
         // Without a signal of ours now and then, the gate would never see the GPU's progress.
-        if self.distance_from_probe(index) >= (self.queue.capacity.window / 4).max(1) {
+        if self.distance_from_probe(index) >= self.marker_distance {
             self.mark(index);
         }
     }

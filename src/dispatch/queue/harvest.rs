@@ -13,7 +13,7 @@ use super::jobs::Unsettled;
 use super::probes::{self, Probe};
 use super::widen::{SPARE_SIGNALS, Standstill};
 use crate::dispatch::signals;
-use crate::dispatch::writer::{Finished, Message, Waiters};
+use crate::dispatch::writer::{Batch, Message, Special, Waiters};
 use crate::record::context::Context;
 use crate::record::recorder::Loss;
 use crate::sys::guard::test_panic;
@@ -45,7 +45,7 @@ pub struct Harvester {
     /// Harvested, with times in ticks.
     raw: Vec<(Context, Ticks)>,
     /// With their times, but not yet sent to the writer.
-    ready: Vec<Finished>,
+    ready: Batch,
     ready_since_ns: u64,
 }
 
@@ -77,7 +77,7 @@ impl Harvester {
             newest_index: first_index,
             harvested: 0,
             raw: Vec::with_capacity(contexts),
-            ready: Vec::new(),
+            ready: Batch::default(),
             ready_since_ns: 0,
         }
     }
@@ -104,8 +104,14 @@ impl Harvester {
             }
         }
         running.retain(|probe| is_unsettled(probe) || !self.finish(probe, queue));
-        // A packet with the barrier bit cannot have started while an earlier one runs.
-        while let Some(probe) = self.probes.take(!running.is_empty()) {
+        loop {
+            if running.is_empty() && !mode::is_counting() {
+                self.finish_plain_kernels();
+            }
+            // A packet with the barrier bit cannot have started while an earlier one runs.
+            let Some(probe) = self.probes.take(!running.is_empty()) else {
+                break;
+            };
             // Each signal's line is where the GPU left it, and they need not be waited for in turn.
             if let Some(later) = self.probes.signal_ahead() {
                 later.prefetch();
@@ -116,6 +122,19 @@ impl Harvester {
         }
         self.probes.publish();
         self.running = running;
+    }
+
+    /// The short way of [`Self::finish`], for as many as it suits.
+    #[inline(never)]
+    fn finish_plain_kernels(&mut self) {
+        let before = self.raw.len();
+        let newest_index = self.probes.recycle_plain(|context, signal, later| {
+            later.inspect(|later| later.prefetch());
+            self.raw.push((context, signal.ticks()));
+            signal.arm();
+        });
+        self.newest_index = self.newest_index.max(newest_index.unwrap_or(0));
+        self.harvested += (self.raw.len() - before) as u64;
     }
 
     #[inline(always)]
@@ -161,7 +180,7 @@ impl Harvester {
     }
 
     fn is_drained(&self) -> bool {
-        self.raw.is_empty() && self.ready.is_empty()
+        self.raw.is_empty() && self.ready.contexts.is_empty()
     }
 
     fn is_in_flight(&self) -> bool {
@@ -288,16 +307,21 @@ impl Queue {
     /// Gives harvested contexts their times, and sends them once that is worth a write.
     fn convert(&self, harvester: &mut Harvester, mut is_due: bool, send: impl FnOnce(Message)) {
         let now_ns = now_ns();
-        if harvester.ready.is_empty() {
+        if harvester.ready.contexts.is_empty() {
             harvester.ready_since_ns = now_ns;
         }
-        let all_ticks = harvester.raw.iter().map(|&(_, ticks)| ticks);
-        let valid = all_ticks.filter(|ticks| ticks.are_valid());
-        let scale = TickScale::covering(&self.session.runtime, self.agent, valid);
-        harvester.ready.reserve(harvester.raw.len());
+        let Harvester { raw, ready, .. } = harvester;
+        let all_ticks = raw.iter().map(|&(_, ticks)| ticks);
+        let scale = TickScale::covering(&self.session.runtime, self.agent, all_ticks);
         let may_have_waiters = mode::is_counting() || mode::has_client();
-        for (context, ticks) in harvester.raw.drain(..) {
-            context.prefetch_later_ones();
+        let mut done = 0;
+        while done < raw.len() {
+            if let Some(scale) = scale.as_ref().filter(|_| !may_have_waiters) {
+                done += finish_plain_contexts(&raw[done..], scale, now_ns);
+            }
+            let Some(&(context, ticks)) = raw.get(done) else {
+                break;
+            };
             let scale = scale.as_ref().filter(|_| ticks.are_valid());
             match scale {
                 Some(scale) => context.finish(scale.times(context.submit_ns(), ticks, now_ns)),
@@ -307,22 +331,27 @@ impl Queue {
                 }
             }
             let waiters = may_have_waiters.then(|| self.take_waiters(context, &mut is_due));
-            harvester.ready.push(Finished {
-                context,
-                is_timed: scale.is_some(),
-                waiters,
-            });
+            if scale.is_none() || waiters.is_some() {
+                ready.special.push_back(Special {
+                    position: ready.contexts.len() + done,
+                    is_timed: scale.is_some(),
+                    waiters: waiters.unwrap_or_default(),
+                });
+            }
+            done += 1;
         }
+        (ready.contexts).extend(raw.iter().map(|&(context, _)| context));
+        raw.clear();
         for signal in harvester.spent.drain(..) {
             self.session.runtime.destroy_signal(signal);
         }
 
         let spare = self.capacity.backlog - self.capacity.window;
-        is_due |= harvester.ready.len() as u64 >= spare / 3;
+        is_due |= harvester.ready.contexts.len() as u64 >= spare / 3;
         is_due |= now_ns - harvester.ready_since_ns >= BATCH_NS;
         // Lines have no journal.
         is_due |= !self.session.recorder.writes_capture;
-        if is_due && !harvester.ready.is_empty() {
+        if is_due && !harvester.ready.contexts.is_empty() {
             let batch = std::mem::take(&mut harvester.ready);
             send(Message::Batch(self.pool.clone(), batch));
         }
@@ -330,13 +359,24 @@ impl Queue {
 
     /// Sets `is_due` if the program is among them.
     #[inline(never)]
-    fn take_waiters(&self, context: Context, is_due: &mut bool) -> Box<Waiters> {
+    fn take_waiters(&self, context: Context, is_due: &mut bool) -> Waiters {
         let client = self.clients.remove(context.queue_index());
         let request = self.jobs.take_settled(context.queue_index());
         *is_due |= client.is_some()
             || request
                 .as_ref()
                 .is_some_and(|request| request.callback.is_some());
-        Box::new(Waiters { client, request })
+        Waiters { client, request }
     }
+}
+
+/// Gives the first of `raw` their times, as long as those need no mending. Gives their number.
+#[inline(never)]
+fn finish_plain_contexts(raw: &[(Context, Ticks)], scale: &TickScale, now_ns: u64) -> usize {
+    let finishes = |&&(context, ticks): &&(Context, Ticks)| {
+        context.prefetch_later_ones();
+        let times = scale.plain_times(context.submit_ns(), ticks, now_ns);
+        times.map(|times| context.finish(times)).is_some()
+    };
+    raw.iter().take_while(finishes).count()
 }

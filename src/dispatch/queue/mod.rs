@@ -10,7 +10,7 @@
 //! under its own flow control. Nothing on the way blocks, allocates or calls the kernel.
 //!
 //! `jobs` adds the packets of counters, and `widen` helps kernels that must run side by side.
-//! `fallback` takes over after a panic.
+//! `plain` has the short ways through `admit`, and `fallback` takes over after a panic.
 
 mod admit;
 mod clock;
@@ -19,6 +19,7 @@ mod gate;
 mod handler;
 mod harvest;
 mod jobs;
+mod plain;
 mod probes;
 mod reserve;
 mod tickets;

@@ -19,6 +19,8 @@ use crate::sys::sync::atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering};
 use crate::sys::sync::{AtomicCell, boxed_array, prefetch_after};
 
 pub const MAX_SIGNALS: usize = 4096;
+/// How far the harvester prefetches.
+const AHEAD: usize = 12;
 
 /// One of our signals, and the packet that it rides on.
 #[derive(Clone, Copy)]
@@ -59,6 +61,15 @@ struct Slot {
     header: AtomicU16,
     /// The harvester empties these, so that the handler's short way need not.
     extras: [AtomicCell<Option<Signal>>; 3],
+}
+
+impl Slot {
+    #[inline(always)]
+    fn has_extras(&self) -> bool {
+        let [first, second, third] = &self.extras;
+        let handle = |extra: &AtomicCell<Option<Signal>>| extra.load().map_or(0, Signal::handle);
+        handle(first) | handle(second) | handle(third) != 0
+    }
 }
 
 struct Shared {
@@ -173,7 +184,6 @@ impl Receiver {
     /// The signal of a probe that will be taken a little later.
     #[inline(always)]
     pub fn signal_ahead(&self) -> Option<Signal> {
-        const AHEAD: usize = 12;
         let slot = &self.shared.slots[(self.taken + AHEAD) % MAX_SIGNALS];
         prefetch_after::<{ AHEAD * size_of::<Slot>() }, _>(slot);
         (self.taken + AHEAD < self.sent).then(|| slot.signal.load())?
@@ -203,6 +213,40 @@ impl Receiver {
                 kept,
                 replaced,
             },
+        })
+    }
+
+    /// Takes and frees the oldest probes for as long as they are on kernels, have no extras, and
+    /// have completed. `finish` must arm the signal, and is also shown a later one. Gives the index
+    /// of the last.
+    #[inline(always)]
+    pub fn recycle_plain(
+        &mut self,
+        mut finish: impl FnMut(Context, Signal, Option<Signal>),
+    ) -> Option<u64> {
+        let (slots, first, sent) = (&*self.shared.slots, self.taken, self.sent);
+        // Each that is taken is freed, so the two ends stay this far apart.
+        let (mut taken, apart) = (first, self.freed - first);
+        while taken != sent
+            && let slot = &slots[taken % MAX_SIGNALS]
+            && !slot.has_extras()
+            && let Some(signal) = slot.signal.load().filter(|signal| signal.has_completed())
+            && let Some(context) = slot.context.load()
+        {
+            let later = &slots[(taken + AHEAD) % MAX_SIGNALS];
+            prefetch_after::<{ AHEAD * size_of::<Slot>() }, _>(later);
+            finish(context, signal, later.signal.load());
+            slots[(taken + apart) % MAX_SIGNALS]
+                .signal
+                .store(Some(signal));
+            taken += 1;
+        }
+        (self.taken, self.freed) = (taken, taken + apart);
+        // The handler cannot have that slot again before `publish`.
+        (taken != first).then(|| {
+            slots[(taken - 1) % MAX_SIGNALS]
+                .index
+                .load(Ordering::Relaxed)
         })
     }
 

@@ -10,6 +10,7 @@ use crossbeam_utils::atomic::AtomicCell;
 
 use super::Queue;
 use crate::dispatch::cause::{self, Cause, Place, Target};
+use crate::sys::mode;
 use crate::sys::os::{now_ns, thread_id};
 use crate::sys::sync::boxed_array;
 
@@ -25,6 +26,8 @@ const NOTES: usize = 4096;
 
 pub struct Reservations {
     write_index: AtomicU64,
+    /// The last reservation that was made during a pause, and so has no note, ends here.
+    unnoted_end: AtomicU64,
     /// One for the first packet of each reservation, by index modulo their number.
     notes: Box<[Note; NOTES]>,
     /// The rest of each note. A process without tracing never touches them.
@@ -56,6 +59,7 @@ impl Reservations {
         };
         Self {
             write_index: first_index.into(),
+            unnoted_end: 0.into(),
             notes: boxed_array(vacant),
             causes: boxed_array(|_| CauseNote::default()),
         }
@@ -83,6 +87,29 @@ impl Reservations {
             time_ns: note.time_ns.load(Relaxed),
             cause: is_traced.then(cause).unwrap_or_default(),
         })
+    }
+
+    /// The origin of a packet without a note, where the one before it is from `previous`. The rest of
+    /// a reservation may be published long after it was made, so its owner's doorbell gives the
+    /// better time: `rung_ns`, read once.
+    pub fn next_origin(&self, index: u64, previous: Origin, rung_ns: &mut Option<u64>) -> Origin {
+        let (thread_id, place) = (thread_id(), previous.cause.place.after(1));
+        let is_of_another_thread = previous.thread_id != thread_id && previous.thread_id != 0;
+        if is_of_another_thread && index >= self.unnoted_end.load(Relaxed) {
+            let cause = Cause {
+                place,
+                ..previous.cause
+            };
+            return Origin { cause, ..previous };
+        }
+        Origin {
+            thread_id,
+            time_ns: *rung_ns.get_or_insert_with(now_ns),
+            cause: Cause {
+                place,
+                ..cause::of_this_thread().get()
+            },
+        }
     }
 
     #[inline(always)]
@@ -122,6 +149,17 @@ impl Queue {
 
     #[inline(always)]
     pub fn add_write_index<const IS_TRACED: bool>(&self, count: u64) -> u64 {
+        if IS_TRACED || !mode::is_only_paused() {
+            return self.add_and_claim::<IS_TRACED>(count);
+        }
+        let old = self.reservations.write_index.fetch_add(count, SeqCst);
+        (self.reservations.unnoted_end).store(old.wrapping_add(count), Relaxed);
+        old
+    }
+
+    /// A function that cannot unwind is jumped to, so the way of a pause saves no registers for it.
+    #[inline(never)]
+    extern "C" fn add_and_claim<const IS_TRACED: bool>(&self, count: u64) -> u64 {
         let old = self.reservations.write_index.fetch_add(count, SeqCst);
         if count > 0 {
             self.reservations.claim::<IS_TRACED>(old, count);

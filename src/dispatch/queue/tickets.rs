@@ -36,6 +36,11 @@ impl Tickets {
     }
 
     #[inline(always)]
+    pub fn is_vacant(&self, index: u64) -> bool {
+        self.at(index).is_none_or(|ticket| ticket.load().is_none())
+    }
+
+    #[inline(always)]
     fn at(&self, index: u64) -> Option<&AtomicCell<Option<Context>>> {
         self.0.get(index as usize & self.0.len().wrapping_sub(1))
     }

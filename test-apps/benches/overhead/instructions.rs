@@ -52,6 +52,17 @@ fn count(bed: &Bed, workload: &Workload, tool: Tool) -> f64 {
     total / workload.dispatches as f64
 }
 
+/// Callgrind, which starts or stops counting for each call of `function`.
+pub fn valgrind(bed: &Bed, function: &str) -> Command {
+    let mut command = bed.sim(
+        &[],
+        std::env::var_os("VALGRIND").unwrap_or("valgrind".into()),
+    );
+    command.args(["--tool=callgrind", "--fair-sched=yes"]);
+    command.arg(format!("--toggle-collect={function}"));
+    command
+}
+
 /// The instructions that a run spends within `function`.
 pub fn callgrind(
     bed: &Bed,
@@ -60,12 +71,7 @@ pub fn callgrind(
     arguments: impl IntoIterator<Item = String>,
     tool: Tool,
 ) -> f64 {
-    let mut command = bed.sim(&[], "valgrind");
-    command.args([
-        "--tool=callgrind",
-        "--fair-sched=yes",
-        &format!("--toggle-collect={function}"),
-    ]);
+    let mut command = valgrind(bed, function);
     command.arg("--callgrind-out-file=callgrind.out");
     command.arg(program).args(arguments);
     tool.load(bed, &mut command);

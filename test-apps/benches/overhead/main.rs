@@ -2,15 +2,21 @@
 //! `docs/overhead.md` gives the method and the figures.
 //!
 //!     cargo bench -p hsaprof-test-apps --bench overhead -- [--runs N] [--rocm MAJOR]
-//!         [--v1 LIBRARY TOOL] [--trace-lite LIBRARY]
+//!         [--v1 LIBRARY TOOL] [--trace-lite LIBRARY] [--sdk CLIENT]… [--only times|instructions]
 //!
 //! `--v1` adds AMD's rocprofiler v1, built for the installed ROCm: the paths of its
 //! `librocprofiler64.so.1` and its `librocprof-tool.so`. An aqlprofile library must lie beside them.
 //! `--trace-lite` adds rocm-trace-lite's `librtl.so`, built for ROCm 6.3.
+//! `--sdk` adds a library that has `rocprofiler_configure`, traces dispatches into a buffer and
+//! discards them, built for ROCm 7. Give it once for each build of rocprofiler-sdk.
+//! `--only` measures one of ROCm 7's two headline tables.
+//!
+//! Counting on ROCm 7 needs `ci/rocm-root.sh 7 --install valgrind`, or another in `VALGRIND`.
 
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../../tests/end-to-end/harness/mod.rs"]
 mod harness;
+mod headline;
 mod instructions;
 mod stacks;
 mod start_up;
@@ -31,6 +37,8 @@ struct Options {
     runs: NonZeroUsize,
     v1: Option<Peer>,
     trace_lite: Option<PathBuf>,
+    sdks: Vec<PathBuf>,
+    table: Option<String>,
 }
 
 static OPTIONS: OnceLock<Options> = OnceLock::new();
@@ -38,6 +46,7 @@ static OPTIONS: OnceLock<Options> = OnceLock::new();
 fn main() -> anyhow::Result<()> {
     let (mut runs, mut v1, mut trace_lite) = (21.try_into()?, None, None);
     let mut only: Option<u32> = None;
+    let (mut sdks, mut table) = (Vec::new(), None);
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -49,6 +58,15 @@ fn main() -> anyhow::Result<()> {
                 v1 = Some(Peer { library, tool });
             }
             Long("trace-lite") => trace_lite = Some(std::fs::canonicalize(parser.value()?)?),
+            Long("sdk") => sdks.push(std::fs::canonicalize(parser.value()?)?),
+            Long("only") => {
+                let name = parser.value()?.string()?;
+                anyhow::ensure!(
+                    ["times", "instructions"].contains(&&*name),
+                    "no table {name}"
+                );
+                (table, only) = (Some(name), Some(7));
+            }
             Long("bench") => {}
             other => return Err(other.unexpected().into()),
         }
@@ -57,6 +75,8 @@ fn main() -> anyhow::Result<()> {
         runs,
         v1,
         trace_lite,
+        sdks,
+        table,
     });
     println!("Host costs over the simulated GPU. Times are medians of {runs} interleaved runs.");
     for (major, rocm) in [(7, Rocm::V7), (6, Rocm::V6_3), (5, Rocm::Installed)] {
@@ -70,6 +90,23 @@ fn main() -> anyhow::Result<()> {
 fn measure(bed: &Bed) {
     let options = OPTIONS.get().unwrap();
     let runs = options.runs.get();
+    if bed.rocm == Rocm::V7 {
+        let is_wanted = |name| options.table.as_ref().is_none_or(|table| table == name);
+        if is_wanted("times") {
+            let peers: Vec<_> = options
+                .sdks
+                .iter()
+                .map(|client| Tool::Sdk(client))
+                .collect();
+            headline::measure(bed, &peers, runs);
+        }
+        if is_wanted("instructions") {
+            headline::count_instructions(bed);
+        }
+        if options.table.is_some() {
+            return;
+        }
+    }
     let ours = [Tool::None, Tool::Forward, Tool::Capture, Tool::Lines];
     let peer = match bed.rocm {
         Rocm::Installed => options.v1.as_ref().map(Tool::V1),
@@ -82,10 +119,11 @@ fn measure(bed: &Bed) {
     // rocprofiler v1 is left out: it hangs as a HIP program exits.
     let domains = "hip-runtime,memory-copy,memory-allocation,scratch-memory,marker";
     let tools = [&ours[..], &[Tool::Traced("--runtime-trace", domains)]].concat();
-    let hip = |batch| Workload {
+    let hip = |nodes: Option<u64>| Workload {
         program: bed.hip_program("launch_loop", &[]),
         dispatches: 300_000,
-        batch,
+        options: nodes.into_iter().collect(),
+        is_gpu_awake: false,
     };
     let ratios = |costs: Vec<Samples>| {
         [2, 4].map(|tool| timing::ratio(&costs[tool], &costs[0], |cost| cost.wall_ns))
@@ -109,7 +147,8 @@ fn measure(bed: &Bed) {
     let [short, long] = [20_000, 200_000].map(|dispatches| Workload {
         program: SUBMIT_LOOP.into(),
         dispatches,
-        batch: Some(100),
+        options: vec![100],
+        is_gpu_awake: false,
     });
     for hsa in [&short, &long] {
         let count = hsa.dispatches;

@@ -3,18 +3,20 @@
 use std::path::PathBuf;
 
 use crate::harness::{Bed, Run};
-use crate::tool::Tool;
+use crate::tool::{OUTPUT, Tool};
 
 pub struct Workload {
     pub program: PathBuf,
     pub dispatches: u64,
-    /// Kernels between two waits, or in a graph.
-    pub batch: Option<u64>,
+    /// The program's arguments after that number.
+    pub options: Vec<u64>,
+    /// The simulator's naps would swamp a round trip.
+    pub is_gpu_awake: bool,
 }
 
 impl Workload {
     pub fn arguments(&self) -> impl Iterator<Item = String> {
-        ([self.dispatches].into_iter().chain(self.batch)).map(|number| number.to_string())
+        ([self.dispatches].into_iter().chain(self.options.clone())).map(|number| number.to_string())
     }
 }
 
@@ -68,7 +70,7 @@ pub fn compare(bed: &Bed, workload: &Workload, tools: &[Tool], runs: usize) -> V
 
 /// `None` if another tool hung, crashed or lost a record. For ours that ends the benchmark.
 fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
-    let is_ours = matches!(tool, Tool::Capture | Tool::Lines | Tool::Traced(..));
+    let is_ours = tool.writes_a_capture() || matches!(tool, Tool::Lines);
     // Hanging is common enough for the peers to be worth a short limit.
     let seconds = if matches!(tool, Tool::V1(_) | Tool::TraceLite(_)) {
         2 + workload.dispatches / 20_000
@@ -85,7 +87,18 @@ fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
         bed.c_program("stopwatch", &["-shared", "-fPIC"]),
     );
     tool.load(bed, &mut command);
+    command.env(
+        "HSAPROF_SIM_AWAKE",
+        u8::from(workload.is_gpu_awake).to_string(),
+    );
+    let exporter = matches!(tool, Tool::Followed).then(|| {
+        // It refuses the directory until the program has a capture there.
+        let script = r#"until "$@"; do sleep 0.05; done"#;
+        let exporter = bed.hsaprof(&["metrics", OUTPUT, "--textfile", "metrics.prom"]);
+        bed.through("sh", &["-c", script, "sh"], &exporter).start()
+    });
     let output = command.run();
+    drop(exporter);
 
     // Set-up has one dispatch too.
     let records = tool.records(bed);

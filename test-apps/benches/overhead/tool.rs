@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use hsaprof_capture::flight::head_of;
+
 use crate::harness::{Bed, Run, library};
 
 pub struct Peer {
@@ -16,21 +18,38 @@ pub enum Tool<'a> {
     None,
     Forward,
     Capture,
+    Paused,
+    Keep,
+    /// The same, with `hsaprof metrics` reading along.
+    Followed,
     Lines,
     /// A capture under an option of `hsaprof run`, and the domains that it stands for.
     Traced(&'static str, &'static str),
     V1(&'a Peer),
     TraceLite(&'a Path),
+    /// A client of rocprofiler-sdk, which brings the SDK that it was linked with.
+    Sdk(&'a Path),
 }
 
-const OUTPUT: &str = "out";
+pub const OUTPUT: &str = "out";
 
-impl Tool<'_> {
-    pub fn name(self) -> &'static str {
+impl<'a> Tool<'a> {
+    pub fn writes_a_capture(self) -> bool {
+        matches!(
+            self,
+            Self::Capture | Self::Keep | Self::Followed | Self::Traced(..)
+        )
+    }
+
+    pub fn name(self) -> &'a str {
         match self {
             Self::None => "no tool",
             Self::Forward => "forward only",
             Self::Capture => "hsaprof, capture",
+            Self::Paused => "hsaprof, paused",
+            Self::Keep => "hsaprof, --keep",
+            Self::Followed => "hsaprof, --keep and metrics",
+            Self::Sdk(client) => client.to_str().unwrap_or("rocprofiler-sdk"),
             Self::Lines => "hsaprof, text lines",
             Self::Traced(option, _) => option,
             Self::V1(_) => "rocprofiler v1, text lines",
@@ -56,6 +75,23 @@ impl Tool<'_> {
             Self::Traced(_, domains) => {
                 Self::Capture.load(bed, command);
                 command.env("HSAPROF_TRACE", domains)
+            }
+            Self::Paused => {
+                Self::Capture.load(bed, command);
+                command.env("HSAPROF_PAUSED", "1")
+            }
+            Self::Keep | Self::Followed => {
+                Self::Capture.load(bed, command);
+                command.env("HSAPROF_KEEP", "16M")
+            }
+            Self::Sdk(client) => {
+                let preloaded = command.get_envs().find(|&(name, _)| name == "LD_PRELOAD");
+                let mut list = preloaded
+                    .and_then(|(_, list)| list)
+                    .unwrap_or_default()
+                    .to_owned();
+                list.extend([":".as_ref(), client.as_os_str()]);
+                command.env("LD_PRELOAD", list)
             }
             Self::Lines => (command.env("HSA_TOOLS_LIB", library())).env("ROCP_OUTPUT_DIR", output),
             Self::TraceLite(library) => (command.env("HSA_TOOLS_LIB", library))
@@ -84,15 +120,20 @@ impl Tool<'_> {
             return Some(rows.trim().parse().unwrap_or(0));
         }
         let count = |path: &PathBuf| match self {
-            Self::Capture | Self::Traced(..) => {
-                hsaprof_capture::read(path, |_, _| {}).unwrap().finished
+            _ if head_of(path).is_some() => 0,
+            _ if self.writes_a_capture() => {
+                let capture = hsaprof_capture::read(path, |_, _| {}).unwrap();
+                capture.finished + capture.aged_out
             }
             _ => fs::read_to_string(path)
                 .unwrap()
                 .matches("), time(")
                 .count() as u64,
         };
-        (!matches!(self, Self::None | Self::Forward))
-            .then(|| bed.files(OUTPUT).iter().map(count).sum())
+        (!matches!(
+            self,
+            Self::None | Self::Forward | Self::Paused | Self::Sdk(_)
+        ))
+        .then(|| bed.files(OUTPUT).iter().map(count).sum())
     }
 }

@@ -26,12 +26,16 @@ impl Busy {
         }
     }
 
+    /// The result is the same however the kernels are divided among the calls.
     #[inline]
-    pub(super) fn add(&mut self, start_ns: u64, end_ns: u64) {
-        self.recent.push((start_ns, end_ns));
-        if self.recent.len() == MOST_RECENT {
+    pub(super) fn extend(&mut self, mut spans: impl ExactSizeIterator<Item = (u64, u64)>) {
+        while spans.len() >= MOST_RECENT - self.recent.len() {
+            let room = MOST_RECENT - self.recent.len();
+            self.recent.reserve_exact(room);
+            self.recent.extend(spans.by_ref().take(room));
             self.settle(HELD_BACK);
         }
+        self.recent.extend(spans);
     }
 
     /// Moves all but the newest `held_back` kernels into [`Self::settled`].
@@ -97,9 +101,8 @@ mod tests {
         let mut busy = Busy::default();
         for batch in 0..100 {
             for offset_ns in [0, 20] {
-                for start_ns in (1000 * batch..1000 * (batch + 1)).map(|n| 100 * n + offset_ns) {
-                    busy.add(start_ns, start_ns + 30);
-                }
+                let starts = (0..1000u32).map(|n| 100 * (1000 * batch + u64::from(n)) + offset_ns);
+                busy.extend(starts.map(|start_ns| (start_ns, start_ns + 30)));
             }
         }
         busy.settle(0);
@@ -109,8 +112,12 @@ mod tests {
     #[test]
     fn a_long_kernel_fills_the_gaps_between_short_ones_that_are_long_forgotten() {
         let mut busy = Busy::default();
-        (0..1_000_000).for_each(|n| busy.add(100 * n, 100 * n + 10));
-        busy.add(0, 100_000_000);
+        busy.extend(
+            (0..1_000_000u32)
+                .map(u64::from)
+                .map(|n| (100 * n, 100 * n + 10)),
+        );
+        busy.extend([(0, 100_000_000)].into_iter());
         busy.settle(0);
         assert_eq!(busy.settled.busy_ns, 100_000_000);
         assert!(busy.recent.capacity() <= MOST_RECENT);

@@ -70,10 +70,15 @@ impl Rotation {
         self.totals.record(record);
     }
 
-    #[inline]
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
         self.totals.dispatch(dispatch);
         self.has_news = true;
+    }
+
+    /// Finished dispatches of one queue.
+    pub fn finished(&mut self, dispatches: &[&Dispatch]) {
+        self.totals.finished(dispatches);
+        self.has_news |= !dispatches.is_empty();
     }
 
     pub fn event(&mut self, event: &Event) {

@@ -42,7 +42,7 @@ impl RunTotals {
     pub fn restart(&mut self, segment: &Segment) {
         self.kernels.clear();
         for kernel in &segment.kernels {
-            *self.kernel(kernel.kernel_id) = *kernel;
+            *kernel_in(&mut self.kernels, kernel.kernel_id) = *kernel;
         }
         let by_pattern = |range: &RangeTotals| (range.pattern.clone(), range.clone());
         self.ranges = segment.ranges.iter().map(by_pattern).collect();
@@ -56,21 +56,33 @@ impl RunTotals {
         }
     }
 
-    #[inline]
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
-        let Some(ns) = dispatch.duration_ns() else {
-            return;
+        if dispatch.duration_ns().is_some() && dispatch.begin_ns <= dispatch.end_ns {
+            self.finished(&[dispatch]);
+        }
+    }
+
+    /// Finished dispatches of one queue.
+    pub fn finished(&mut self, dispatches: &[&Dispatch]) {
+        let gpu = match (dispatches.first(), self.last_queue) {
+            (None, _) => return,
+            (Some(first), Some((queue_id, gpu))) if first.queue_id == queue_id => gpu,
+            (Some(first), _) => self.find_gpu(first.queue_id),
         };
-        let kernel = self.kernel(dispatch.kernel_id);
-        kernel.calls = kernel.calls.wrapping_add(1);
-        kernel.total_ns = kernel.total_ns.wrapping_add(ns);
-        kernel.min_ns = kernel.min_ns.min(ns);
-        kernel.max_ns = kernel.max_ns.max(ns);
-        let gpu = match self.last_queue {
-            Some((queue_id, gpu)) if queue_id == dispatch.queue_id => gpu,
-            _ => self.find_gpu(dispatch.queue_id),
-        };
-        self.gpus[gpu].add(dispatch.begin_ns, dispatch.end_ns);
+        for dispatch in dispatches {
+            let ns = dispatch.end_ns - dispatch.begin_ns;
+            let kernel = kernel_in(&mut self.kernels, dispatch.kernel_id);
+            kernel.calls = kernel.calls.wrapping_add(1);
+            kernel.total_ns = kernel.total_ns.wrapping_add(ns);
+            if !(kernel.min_ns..=kernel.max_ns).contains(&ns) {
+                kernel.min_ns = kernel.min_ns.min(ns);
+                kernel.max_ns = kernel.max_ns.max(ns);
+            }
+        }
+        let spans = dispatches
+            .iter()
+            .map(|dispatch| (dispatch.begin_ns, dispatch.end_ns));
+        self.gpus[gpu].extend(spans);
     }
 
     pub fn event(&mut self, event: &Event) {
@@ -118,27 +130,6 @@ impl RunTotals {
         }
     }
 
-    #[inline]
-    fn kernel(&mut self, id: u32) -> &mut KernelTotals {
-        let mut index = id as usize;
-        if index >= self.kernels.len() {
-            index = self.make_room(index);
-        }
-        &mut self.kernels[index]
-    }
-
-    #[cold]
-    fn make_room(&mut self, id: usize) -> usize {
-        let index = if id < MOST_KERNELS { id } else { 0 };
-        let unused = (self.kernels.len()..=index).map(|id| KernelTotals {
-            kernel_id: id as u32,
-            min_ns: u64::MAX,
-            ..KernelTotals::default()
-        });
-        self.kernels.extend(unused);
-        index
-    }
-
     #[cold]
     fn find_gpu(&mut self, queue_id: u32) -> usize {
         let node_id = self.nodes_of_queues.get(&queue_id).copied().unwrap_or(0);
@@ -153,6 +144,26 @@ impl RunTotals {
         self.last_queue = Some((queue_id, index));
         index
     }
+}
+
+#[inline(always)]
+fn kernel_in(kernels: &mut Vec<KernelTotals>, id: u32) -> &mut KernelTotals {
+    if (id as usize) < kernels.len() {
+        &mut kernels[id as usize]
+    } else {
+        new_kernel_in(kernels, id as usize)
+    }
+}
+
+#[cold]
+fn new_kernel_in(kernels: &mut Vec<KernelTotals>, id: usize) -> &mut KernelTotals {
+    let index = if id < MOST_KERNELS { id } else { 0 };
+    kernels.extend((kernels.len()..=index).map(|id| KernelTotals {
+        kernel_id: id as u32,
+        min_ns: u64::MAX,
+        ..KernelTotals::default()
+    }));
+    &mut kernels[index]
 }
 
 impl RangeTotals {

@@ -45,7 +45,7 @@ const FIELDS: usize = 11;
 pub(crate) struct Predictor([u64; FIELDS]);
 
 impl Predictor {
-    pub(crate) fn encode(&mut self, call: &Call, out: &mut Vec<u8>) {
+    pub(crate) fn encode(&mut self, call: &Call, out: &mut row::Rows) {
         let fields = [
             call.start_ns,
             call.end_ns.wrapping_sub(call.start_ns),
@@ -60,7 +60,12 @@ impl Predictor {
             call.graph_id.into(),
             call.stack_id.into(),
         ];
-        row::encode(&fields, &self.0, out);
+        let Some(mut row) = out.next_row() else {
+            return;
+        };
+        (0..FIELDS).for_each(|n| row.field(n, fields[n], self.0[n]));
+        let length = row.finish();
+        out.add(length);
         self.expect_after(fields);
     }
 

@@ -101,10 +101,18 @@ pub fn workload(bench: &Bench, name: &str) -> Result<Outcome> {
 pub fn overhead(bench: &Bench, _: &str) -> Result<Outcome> {
     let mut runs = BTreeMap::<String, Vec<u64>>::new();
     for _ in 0..if bench.doctor.simulated { 3 } else { 7 } {
-        let bare = bench.run(bench.probe("launches")).succeeded()?;
-        let (profiled, _) = bench.profile(bench.probe("launches"), |_, _| {})?;
-        for (side, output) in [("bare", bare), ("profiled", profiled)] {
-            for name in ["launch_ns", "round_trip_ns"] {
+        for name in ["launch_ns", "round_trip_ns"] {
+            let probe = || {
+                let mut command = bench.probe("launches");
+                // The simulator's naps would swamp a round trip.
+                if bench.doctor.simulated && name == "round_trip_ns" {
+                    command.env("HSAPROF_SIM_AWAKE", "1");
+                }
+                command
+            };
+            let bare = bench.run(probe()).succeeded()?;
+            let (profiled, _) = bench.profile(probe(), |_, _| {})?;
+            for (side, output) in [("bare", bare), ("profiled", profiled)] {
                 let ns = output.measured().remove(name);
                 let ns = ns.context("the test program ended early")?;
                 runs.entry(format!("{side}_{name}")).or_default().push(ns);
