@@ -15,9 +15,13 @@ why_no_gpu() {
     fi
 }
 
-show() {
-    printf '$ %s\n' "$*"
-    "$@"
+# Without optimisation, which takes most of a release build's time. Both commands name the same
+# packages, so that the command and the files that it carries share every dependency.
+build_quickly() {
+    local build=(cargo build --locked --profile demo)
+    build+=(--package=hsaprof{,-tool,-sim,-sim-aqlprofile,-test-apps,-tables})
+    "${build[@]}" --lib --bin probe --bin stand-intercept-test
+    HSAPROF_EMBED_FROM=$(dirname "$hsaprof") "${build[@]}" --bin hsaprof
 }
 
 case $* in
@@ -36,22 +40,28 @@ need_rocm
 install_missing_packages
 
 step "Using $gpu${reason:+ ($reason)} and the ROCm in ${ROCM_PATH:-/usr}"
-build_hsaprof
-work=$target_dir/demo
+hsaprof=$(realpath --canonicalize-missing "${HSAPROF_BIN:-$target_dir/demo/hsaprof}")
+[[ -n ${HSAPROF_BIN:-} ]] || build_quickly
+work=$target_dir/demo-run
 rm -rf "$work"
 mkdir -p "$work"
-"$HIPCC" -O2 -fPIC "${arch[@]}" -c test-apps/hip/demo.hip -o "$work/demo.o" ||
+libraries=$("$hsaprof" lib-dir)
+cp docs/solver.hip "$work"
+cd "$work"
+"$HIPCC" -O2 -g "${arch[@]}" -I "$libraries/include" solver.hip -o solver \
+    -L "$libraries" -Wl,-rpath,"$libraries" -lroctx64 ||
     die "hipcc failed. If this ROCm is older than the GPU, install a newer one or pass --sim"
-g++ "$work/demo.o" -o "$work/demo" ${ROCM_PATH:+"-L$ROCM_PATH/lib"} -lamdhip64
 
 step "The intercept test and the other hardware checks, on $gpu"
-show "$hsaprof" selftest "${sim[@]}" -o "$work/selftest.json"
+if ! "$hsaprof" selftest "${sim[@]}" -o selftest.json >selftest.txt 2>&1; then
+    cat selftest.txt
+    die "a check failed"
+fi
+grep ' passed, ' selftest.txt
 
-step "Profiling test-apps/hip/demo.hip, on $gpu"
-show "$hsaprof" run "${sim[@]}" -f lines -d "$work/out" -- "$work/demo"
+step "Profiling docs/solver.hip, on $gpu"
+"$hsaprof" run "${sim[@]}" --marker-trace --stacks -d out -- ./solver
+"$hsaprof" report out -o report.html 2>/dev/null
 
-step "One line per dispatch, with time(dispatch,begin,end,complete) in nanoseconds"
-show grep '^dispatch\[' "$work"/out/*_results.txt
-
-step "Time per kernel, on $gpu"
-show "$hsaprof" stats "$work/out"
+step "Done in $SECONDS s"
+echo "Open $PWD/report.html in a browser, then follow docs/getting-started.md."

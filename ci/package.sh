@@ -110,6 +110,8 @@ build() {
 add_manuals() {
     local share=$1/share
     "$hsaprof" man -d "$share/man/man1"
+    mkdir -p "$share/doc/hsaprof"
+    cp -r README.md CHANGELOG.md CONTRIBUTING.md docs "$share/doc/hsaprof"
     mkdir -p "$share"/{bash-completion/completions,fish/vendor_completions.d,"zsh/$2"}
     "$hsaprof" completions bash >"$share/bash-completion/completions/hsaprof"
     "$hsaprof" completions fish >"$share/fish/vendor_completions.d/hsaprof.fish"
@@ -201,8 +203,7 @@ way_deb() {
     add_manuals "$root/usr" vendor-completions
     add_licences "$root/usr"
     gzip -9n "$root"/usr/share/man/man1/*
-    mkdir -p "$root/DEBIAN" "$root/usr/share/doc/hsaprof"
-    cp -r README.md CHANGELOG.md CONTRIBUTING.md docs "$root/usr/share/doc/hsaprof"
+    mkdir -p "$root/DEBIAN"
     cat LICENSE-MIT LICENSE-APACHE >"$root/usr/share/doc/hsaprof/copyright"
     # The runtime is only suggested: Debian's could hide a newer one that AMD's installer put in /opt.
     cat >"$root/DEBIAN/control" <<END

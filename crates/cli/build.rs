@@ -1,5 +1,5 @@
 //! Builds the libraries and the test programs for the binary to embed, because `cargo install`
-//! copies nothing but executables. They are always optimised: they run inside other programs.
+//! copies nothing but executables. They are release builds: they run inside other programs.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -42,7 +42,11 @@ fn main() {
     if env::var_os("CLIPPY_ARGS").is_some() {
         return write_index(&out, 0, "");
     }
-    let built = build(&workspace, &out.join("target"));
+    // A second cargo compiles the shared dependencies again. ci/demo.sh, which must be quick, has
+    // built the files already.
+    println!("cargo::rerun-if-env-changed=HSAPROF_EMBED_FROM");
+    let built = env::var_os("HSAPROF_EMBED_FROM")
+        .map_or_else(|| build(&workspace, &out.join("target")), PathBuf::from);
 
     let include = workspace.join("include");
     let library = built.join("libhsaprof.so").display().to_string();

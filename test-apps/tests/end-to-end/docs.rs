@@ -160,7 +160,8 @@ fn run_page(bed: &Bed, page: &Path, prelude: &str) -> Vec<String> {
 
     let complain = |(example, printed): (&Example, &str)| {
         let quoted = example.output.join("\n") + if example.output.is_empty() { "" } else { "\n" };
-        let is_right = if example.block.comment == "numbers vary" {
+        // The docs quote ROCm 5.2, and another compiler gives the simulator other instructions.
+        let is_right = if example.block.comment == "numbers vary" || bed.rocm.release() != (5, 2) {
             matches(&without_numbers(&quoted), &without_numbers(printed))
         } else {
             matches(&quoted, printed)
@@ -172,10 +173,21 @@ fn run_page(bed: &Bed, page: &Path, prelude: &str) -> Vec<String> {
     examples.iter().zip(outputs).filter_map(complain).collect()
 }
 
+fn tutorial() -> PathBuf {
+    repository().join("docs/getting-started.md")
+}
+
+#[apply(on_both_runtimes)]
+fn the_tutorial_works(bed: &Bed) {
+    fs::copy(repository().join("docs/solver.hip"), bed.path("solver.hip")).unwrap();
+    let complaints = run_page(bed, &tutorial(), "");
+    assert!(complaints.is_empty(), "{}", complaints.join("\n"));
+}
+
 #[test]
 fn the_commands_print_what_the_docs_quote() {
     let mut complaints = Vec::new();
-    for page in pages() {
+    for page in pages().into_iter().filter(|page| *page != tutorial()) {
         Bed::test(Rocm::Installed, |bed| {
             symlink(repository().join("test-apps"), bed.path("test-apps")).unwrap();
             let text = fs::read_to_string(&page).unwrap();
