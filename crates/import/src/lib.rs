@@ -30,6 +30,7 @@ mod kernel_names;
 pub mod limits;
 mod overlap;
 mod passes;
+mod range_names;
 mod reader;
 pub mod rocpd_schema;
 mod rows;

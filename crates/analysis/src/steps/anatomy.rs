@@ -29,6 +29,8 @@ pub(super) struct Anatomy {
     /// The time of each kernel, by the line that launched it.
     pub lines: FxHashMap<(u32, LineId), u64>,
     pub gaps: FxHashMap<GapPlace, Gaps>,
+    /// The longest that the simulator took over a kernel, with that kernel and its line.
+    pub simulating: (u64, u32, Option<LineId>),
     computing: Coverage,
     /// Computing or communicating.
     in_kernels: Coverage,
@@ -69,6 +71,11 @@ impl Anatomy {
             self.computing.add(part);
         }
         if let Some(kernel) = work.name() {
+            let until_ns = work.simulated_until_ns().max(work.end_ns);
+            let simulating = overlap(Span::new(work.end_ns, until_ns), self.step.span);
+            self.simulating = self
+                .simulating
+                .max((simulating.duration_ns(), kernel, work.line()));
             self.kernels
                 .entry(kernel)
                 .or_default()

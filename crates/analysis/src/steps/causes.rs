@@ -27,6 +27,12 @@ enum Cause {
         extra_ns: u64,
         place: Option<(GapPlace, Gaps, HostActivity)>,
     },
+    /// A simulated GPU seems idle while its kernel is being interpreted.
+    Simulator {
+        ns: u64,
+        kernel: u32,
+        line: Option<LineId>,
+    },
     Copies {
         ns: u64,
         typical_ns: u64,
@@ -42,6 +48,11 @@ impl Cause {
     fn describe(&self, names: &KernelNames, lines: &Lines) -> String {
         let against =
             |ns, typical_ns| format!("{}, against {}", duration(ns), duration(typical_ns));
+        let launched = |kernel, line: Option<LineId>| {
+            let mut name = names.short(kernel).to_owned();
+            name.extend(line.map(|line| format!(" from {}", lines.short(line))));
+            name
+        };
         match self {
             Self::Kernel {
                 kernel,
@@ -49,8 +60,7 @@ impl Cause {
                 typical,
                 line,
             } => {
-                let mut name = names.short(*kernel).to_owned();
-                name.extend(line.map(|line| format!(" from {}", lines.short(line))));
+                let name = launched(*kernel, *line);
                 match typical.count {
                     0 => format!(
                         "{name}, which a typical step lacks, took {}",
@@ -95,6 +105,11 @@ impl Cause {
                     describe_host(host)
                 )
             }
+            Self::Simulator { ns, kernel, line } => format!(
+                "the simulator took {} to run {}",
+                duration(*ns),
+                launched(*kernel, *line)
+            ),
             Self::Copies { ns, typical_ns } => format!("copies took {}", against(*ns, *typical_ns)),
             Self::Compute { ns, typical_ns } => format!(
                 "several kernels grew: all took {}",
@@ -223,18 +238,21 @@ impl TypicalSteps<'_> {
                     |range: &str| step_range.is_none_or(|step| pattern(step) != pattern(range));
                 (place, gaps, host.during(&[gaps.longest], is_telling))
             });
+        let (ns, kernel, line) = slow.simulating;
+        let idle = if ns.saturating_sub(self.median(|step| step.simulating.0)) > idle_ns / 2 {
+            Cause::Simulator { ns, kernel, line }
+        } else {
+            Cause::Idle {
+                extra_ns: idle_ns,
+                place,
+            }
+        };
         let mut causes = vec![
             (
                 compute_ns,
                 one_kernel.map_or(all_kernels, |(_, cause)| cause),
             ),
-            (
-                idle_ns,
-                Cause::Idle {
-                    extra_ns: idle_ns,
-                    place,
-                },
-            ),
+            (idle_ns, idle),
             (
                 extra(|parts| parts.copy_ns),
                 Cause::Copies {

@@ -6,6 +6,7 @@ mod ctl;
 mod diff;
 mod doctor;
 mod explain;
+mod help;
 mod manual;
 mod metrics;
 mod pivot;
@@ -24,7 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::error::ContextKind;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::embedded::Unpacked;
 use crate::{args, launch, os, terminal};
@@ -128,7 +129,9 @@ pub fn execute(mut words: Vec<OsString>) -> Result<ExitCode> {
         let options = run::rocprofv3::translate(&words[2..], run)?;
         words.splice(2.., options);
     }
-    let cli = Cli::try_parse_from(words).unwrap_or_else(|mut error| {
+    let matches = help::with_groups(Cli::command()).try_get_matches_from(words);
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = cli.unwrap_or_else(|mut error| {
         if is_run {
             // clap's tip to put an unknown option behind `--` would run it as the program.
             error.remove(ContextKind::Suggested);

@@ -35,7 +35,7 @@ impl RangeSorter {
         if marker.kind() != MarkerKind::ThreadRange || marker.text.is_empty() {
             return Ok(());
         }
-        let name = catalog.strings.intern(&marker.title());
+        let name = crate::range_names::intern(catalog, &marker.title());
         self.0.push(
             ((marker.thread_id, marker.start_ns), Reverse(end_ns)),
             &name,

@@ -242,7 +242,7 @@ impl<'a> Converter<'a> {
             lds_size: info.group_segment_size,
             scratch_size: info.private_segment_size,
             scope: label.filter(|label| !label.is_empty()).map(|label| {
-                let name = self.out.catalog.strings.intern(label);
+                let name = crate::range_names::intern(&mut self.out.catalog, label);
                 self.out.catalog.scopes.intern(Scope {
                     name,
                     ..Scope::default()

@@ -229,7 +229,7 @@ fn dispatch(slice: &Slice, track: &Track, position: u64, catalog: &mut Catalog) 
         ..Kernel::default()
     };
     let scope = (!range.is_empty()).then(|| {
-        let name = catalog.strings.intern(&range);
+        let name = crate::range_names::intern(catalog, &range);
         catalog.scopes.intern(Scope {
             name,
             ..Scope::default()

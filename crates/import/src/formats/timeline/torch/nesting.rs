@@ -176,16 +176,14 @@ fn intern(stack: &mut [Frame], catalog: &mut Catalog) -> Ids {
 }
 
 fn describe(open: &OpenScope, catalog: &mut Catalog) -> Scope {
-    let (strings, mut scope) = (
-        &mut catalog.strings,
-        Scope {
-            name: open.name,
-            ..Scope::default()
-        },
-    );
+    let mut scope = Scope {
+        name: open.name,
+        ..Scope::default()
+    };
     match open.kind {
-        RegionKind::Marker => scope.name = strings.intern(&open.message),
+        RegionKind::Marker => scope.name = crate::range_names::intern(catalog, &open.message),
         RegionKind::PythonCall => {
+            let strings = &mut catalog.strings;
             scope.kind = ScopeKind::PythonFunction;
             let title = strings[open.name].to_owned();
             if let Some((file, line, function)) = split_frame(&title) {
