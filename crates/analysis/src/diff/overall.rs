@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Comparison, KernelChange, Timing, Unmatched, Verdict};
+use super::{Comparison, KernelChange, Method, Timing, Unmatched, Verdict};
 
 /// New or gone kernels with this share of the time rule out `Same`, even under a larger `min_share`.
 const LARGE_SHARE: f64 = 0.01;
@@ -77,14 +77,23 @@ impl Comparison {
                 && timing.more_runs.is_none_or(|runs| runs > more)
         };
         let looks_slower = |timing: &Timing| timing.change > Some(self.fail_over);
-        if self
-            .whole_run()
-            .any(|timing| is_open(timing) && looks_slower(timing))
-        {
+        if is_open(&self.total) && looks_slower(&self.total) {
             return true;
         }
-        // Under the simulator a step is seldom steady enough to be shown the same.
-        if !is_faster && !self.simulated && self.steps.as_ref().is_some_and(is_open) {
+        // Under the simulator a step is seldom steady enough to be shown the same, and with few
+        // runs it looks slower half of the time.
+        let step_matters = |step: &Timing| {
+            if self.simulated {
+                looks_slower(step) && self.step_method == Some(Method::Measured)
+            } else {
+                looks_slower(step) || !is_faster
+            }
+        };
+        if self
+            .steps
+            .iter()
+            .any(|step| is_open(step) && step_matters(step))
+        {
             return true;
         }
 
