@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::whole::HOST_NOISE_FACTOR;
 use super::{Comparison, KernelChange, Method, Timing, Unmatched, Verdict};
 
 /// New or gone kernels with this share of the time rule out `Same`, even under a larger `min_share`.
@@ -81,10 +82,12 @@ impl Comparison {
             return true;
         }
         // Under the simulator a step is seldom steady enough to be shown the same, and with few
-        // runs it looks slower half of the time.
+        // runs it looks a little slower half of the time.
         let step_matters = |step: &Timing| {
             if self.simulated {
-                looks_slower(step) && self.step_method == Some(Method::Measured)
+                let is_beyond_noise = step.change > Some(HOST_NOISE_FACTOR * self.assumed_noise);
+                looks_slower(step)
+                    && (is_beyond_noise || self.step_method == Some(Method::Measured))
             } else {
                 looks_slower(step) || !is_faster
             }

@@ -305,6 +305,6 @@ fn waits_that_the_median_step_does_not_show_fail_once_they_are_large() {
 
 #[test]
 fn the_hosts_noise_does_not_unsettle_one_simulated_run_a_side() {
-    let [base, new] = [1.0, 1.6].map(|factor| steps(20, 10 * MS, &[factor], true));
+    let [base, new] = [1.0, 1.3].map(|factor| steps(20, 10 * MS, &[factor], true));
     assert_says(&gate(&base, &new), false, &["same: ", "too noisy to judge"]);
 }

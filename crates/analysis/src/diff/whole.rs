@@ -9,7 +9,7 @@ use crate::words::{count, share};
 
 /// Where runs are too few to measure it, the time in which the GPU waits for the host is taken to
 /// vary so many times as much as that of a kernel.
-const HOST_NOISE_FACTOR: f64 = 8.0;
+pub(super) const HOST_NOISE_FACTOR: f64 = 8.0;
 
 /// The steady steps of a run's slowest process.
 #[derive(Clone, Debug)]
