@@ -50,9 +50,9 @@ class Buffer:
 
     def read(self):
         values = numpy.empty(COUNT, numpy.float32)
-        assert (
-            hip.hipMemcpy(values.ctypes, self.pointer, self.size, DEVICE_TO_HOST) == 0
-        )
+        # HIP makes this copy with a kernel.
+        arguments = values.ctypes, self.pointer, self.size, DEVICE_TO_HOST
+        assert hip.hipMemcpy(*arguments) == 0  # launches 1
         return values
 
 
