@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use hsaprof_capture::flight::{Followed, Follower, Rotation};
-use hsaprof_capture::{Counts, Dispatch, Encoder, Kernel, Process, Record, file_header, read};
+use hsaprof_capture::{Counts, Dispatch, Encoder, End, Kernel, Process, Record, file_header, read};
 use tempfile::TempDir;
 
 const SECOND_NS: u64 = 1_000_000_000;
@@ -169,4 +169,22 @@ fn a_follower_gets_each_record_once_or_else_its_totals() {
     assert_eq!(poll(), (600, 600, 1));
     recorder.run(5000, false);
     assert!(matches!(poll(), (..2000, 5600, 1)));
+}
+
+#[test]
+fn symbols_that_follow_the_end_leave_a_capture_ended() {
+    let mut encoder = Encoder::default();
+    let symbols = hsaprof_capture::stacks::SymbolSearch::default();
+    for record in [
+        Process::default().into(),
+        End::default().into(),
+        symbols.into(),
+    ] {
+        encoder.record(&record);
+    }
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    fs::write(&path, [&file_header(), encoder.finish()].concat()).unwrap();
+    let mut follower = Follower::open(&path, 0).unwrap();
+    follower.poll(|_, _| {}).unwrap();
+    assert!(follower.end.is_some() && follower.catalog.stacks.search.is_some());
 }

@@ -175,10 +175,9 @@ fn groups_table(groups: &[Group], by: GroupBy, layout: Layout) -> String {
 /// Empty without stacks, and where the kernels are grouped.
 fn callers_table(stats: &Stats, layout: Layout) -> String {
     let kernels = stats.kernels.iter().filter(|_| stats.groups.is_empty());
-    let all_ns = kernels
-        .clone()
-        .map(|kernel| kernel.times.total_ns as f64)
-        .sum();
+    // The totals of kernels include records that have aged out, and those of lines do not.
+    let kept = stats.table.rows().map(|(_, calls)| calls.durations.timed());
+    let all_ns = kept.map(|tally| tally.ns as f64).sum();
     let is_cut = kernels
         .clone()
         .any(|kernel| kernel.callers.len() == CALLERS_OF_A_KERNEL);

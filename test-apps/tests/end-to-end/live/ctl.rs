@@ -161,3 +161,23 @@ fn a_wrong_directory_a_finished_run_and_the_run_of_another_user_are_refused() {
         server.finish().success();
     });
 }
+
+#[test]
+fn a_snapshot_keeps_the_names_of_its_native_frames() {
+    Bed::test(Rocm::Installed, |bed| {
+        let mut server = start_server(bed, &["--stacks"]);
+        ask(&mut server, "serve 1 10");
+        bed.hsaprof(&["ctl", "out", "snapshot", "-o", "saved"])
+            .run()
+            .success();
+        let mut files = bed.files("saved").into_iter();
+        let capture = files.find(|path| path.extension().is_some_and(|end| end == "hsaprof"));
+        let capture = hsaprof_capture::read(&capture.unwrap(), |_, _| {}).unwrap();
+        let symbols = capture.catalog.stacks.symbols.values();
+        assert!(
+            symbols
+                .flat_map(|symbol| &symbol.locations)
+                .any(|place| place.function == "main")
+        );
+    });
+}

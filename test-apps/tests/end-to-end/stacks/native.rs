@@ -149,8 +149,13 @@ fn odd_frames_are_walked_or_counted_and_an_unknown_python_is_not_read(bed: &Bed)
 fn each_segment_of_a_flight_recorder_has_the_stacks_that_it_uses() {
     Bed::test(Rocm::Installed, |bed| {
         let mut command = bed.profile(&["--stacks", "--keep", "128K"], SUBMIT_LOOP);
-        command.args(["60000", "100"]).run().success();
+        let summary = command.args(["60000", "100"]).run().success().stderr;
         assert_ne!(Stats::read(bed).json["aged_out"], 0);
+        let (_, lines) = summary.split_once("the kernel that it launches\n").unwrap();
+        assert!(
+            lines.lines().next().unwrap().contains(" 100.0% "),
+            "{summary}"
+        );
         let segments = Profile::files(bed, ".hsaprof");
         assert!(segments.len() > 2, "{segments:?}");
         for path in segments {
