@@ -75,16 +75,13 @@ impl CounterStats {
 
 /// As AMD's definitions describe them.
 fn unit_of(counter: &str) -> Option<&'static str> {
-    const PERCENTAGES: &str = "GPUBusy GPU_UTIL VALUBusy SALUBusy VALUUtilization MemUnitBusy \
-        MemUnitStalled WriteUnitStalled ALUStalledByLDS LDSBankConflict L2CacheHit \
-        OccupancyPercent MfmaUtil";
     match counter {
         "FETCH_SIZE" | "FetchSize" | "WRITE_SIZE" | "WriteSize" => Some("KiB"),
         "GRBM_COUNT" | "GRBM_GUI_ACTIVE" | "SQ_CYCLES" | "SQ_BUSY_CYCLES" => Some("cycles"),
-        _ => PERCENTAGES
-            .split(' ')
-            .any(|name| name == counter)
-            .then_some("%"),
+        "GPUBusy" | "GPU_UTIL" | "VALUBusy" | "SALUBusy" | "VALUUtilization" | "MemUnitBusy"
+        | "MemUnitStalled" | "WriteUnitStalled" | "ALUStalledByLDS" | "LDSBankConflict"
+        | "L2CacheHit" | "OccupancyPercent" | "MfmaUtil" => Some("%"),
+        _ => None,
     }
 }
 

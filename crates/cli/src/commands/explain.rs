@@ -85,9 +85,12 @@ fn read(args: &Args, context: &Context) -> Result<Stats> {
         inputs.warn_of_several_runs(&traces);
         stats.warnings.extend(context.take_warnings());
     }
+    // A trace can name another GPU than --arch does.
+    let only = args.arch.as_ref().filter(|_| traces.is_empty());
     for path in &programs {
-        let kernels = code::read(path, &|symbol| {
-            args.selection.takes_kernel(&kernel_display_name(symbol))
+        let kernels = code::read(path, &|architecture, symbol| {
+            only.is_none_or(|gpu| gpu.architecture == architecture)
+                && args.selection.takes_kernel(&kernel_display_name(symbol))
         })?;
         if kernels.is_empty() {
             stats

@@ -39,9 +39,9 @@ pub fn keep(path: &Path, copies: &Path) -> Result<Vec<String>> {
             Some(place) => part_of_file(place),
             None => fs::read(copies.join(files::code_copy_name(catalog.process.capture_id, *id))),
         };
-        match bytes
-            .and_then(|bytes| kernels::read(&bytes, &|symbol| symbols.contains(symbol.as_bytes())))
-        {
+        match bytes.and_then(|bytes| {
+            kernels::read(&bytes, &|_, symbol| symbols.contains(symbol.as_bytes()))
+        }) {
             Ok(kernels) => all.extend(
                 kernels
                     .into_iter()

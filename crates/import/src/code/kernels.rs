@@ -71,7 +71,7 @@ pub(super) fn read(bytes: &[u8], wanted: Wanted) -> io::Result<Vec<KernelCode>> 
         .iter_mut()
         .flat_map(|note| note.kernels.drain(..))
         .collect();
-    kernels.retain(|kernel| wanted(&kernel.symbol));
+    kernels.retain(|kernel| wanted(&architecture, &kernel.symbol));
     if kernels.is_empty() {
         return Ok(Vec::new());
     }

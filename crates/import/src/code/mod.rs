@@ -20,8 +20,8 @@ const AMDGPU_MACHINE: [u8; 2] = [224, 0];
 /// Of one code object, or of one compressed bundle once it is unpacked.
 const MOST_BYTES: u64 = 2 << 30;
 
-/// Says, given its symbol, whether a kernel is wanted.
-pub type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+/// Says, given its architecture and its symbol, whether a kernel is wanted.
+pub type Wanted<'a> = &'a dyn Fn(&str, &str) -> bool;
 
 /// Empty for what is not a regular file. A pipe would lose what is read from it.
 fn head(path: &Path) -> Vec<u8> {

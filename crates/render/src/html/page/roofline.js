@@ -92,7 +92,7 @@ function rooflinePlot({ compute }, memory, points) {
   for (const [type, rate] of ceilings) {
     line("roof", [x.at(rate / memory), y.at(rate), right, y.at(rate)]);
     // Labels of ceilings that lie close together stack upwards.
-    highest = Math.min(y.at(rate) - 9, highest - LABEL_HEIGHT);
+    highest = Math.min(y.at(rate) - 12, highest - LABEL_HEIGHT);
     const place = { x: right - 6, y: highest, "text-anchor": "end" };
     label(`${type}, ${flopRate(rate)}`, { class: "roof", ...place });
   }
