@@ -55,7 +55,7 @@ fn serve(driver: &Driver) {
         drop(device);
         match pacer.nap_ns(clock::now_ns(), &activity) {
             0 => hint::spin_loop(),
-            _ if driver.settings.awake => thread::yield_now(),
+            _ if driver.settings.awake => hint::spin_loop(),
             ns => thread::sleep(Duration::from_nanos(ns)),
         }
     }

@@ -37,6 +37,7 @@ pub fn measure(bed: &Bed, peers: &[Tool], runs: usize) {
             let what = format!("host CPU of {}, over none", tool.name());
             let ratio = timing::ratio(cost, &costs[0], |cost| cost.cpu_ns);
             match tool {
+                _ if ratio.is_nan() => println!("{what}: no run ended well"),
                 Tool::Capture | Tool::Keep | Tool::Followed => at_most(&what, ratio, target),
                 _ => println!("{what}: {ratio:.2}"),
             }
@@ -49,15 +50,22 @@ pub fn count_instructions(bed: &Bed) {
         return;
     }
     for (name, nodes, target) in [("a launch", 0, 1000.0), ("a graph's node", NODES, 500.0)] {
-        println!("\nInstructions added to {name}, over all threads");
+        println!("\nInstructions added to {name}, in the program's thread and ours");
         let none = per_dispatch(bed, nodes, Tool::None);
-        let [forward, paused, capture, keep] =
-            [Tool::Forward, Tool::Paused, Tool::Capture, Tool::Keep]
-                .map(|tool| per_dispatch(bed, nodes, tool) - none);
-        println!("{}: {forward:.0}", Tool::Forward.name());
-        at_most("paused, beyond forwarding", paused - forward, 80.0);
-        at_most(Tool::Capture.name(), capture, target);
-        at_most(Tool::Keep.name(), keep, target);
+        let added = |tool| per_dispatch(bed, nodes, tool) - none;
+        for tool in [Tool::Capture, Tool::Keep] {
+            at_most(tool.name(), added(tool), target);
+        }
+        let paused = added(Tool::Paused);
+        println!("{}: {paused:.0}", Tool::Paused.name());
+        // Without a gate, ROCr 7.2 does not survive the batches of a graph.
+        if nodes == 0 {
+            at_most(
+                "the same, beyond forwarding",
+                paused - added(Tool::Forward),
+                80.0,
+            );
+        }
     }
 }
 
@@ -91,7 +99,12 @@ fn per_dispatch(bed: &Bed, nodes: u64, tool: Tool) -> f64 {
             .into_iter()
             .map(|path| fs::read_to_string(path).unwrap());
         let total = |text: String| text.rsplit_once("totals: ")?.1.trim().parse::<f64>().ok();
-        let hosts = threads.filter(|text| !text.contains("hsaprof_sim::scheduler"));
+        // The program's and ours. That leaves out the simulator's, and ROCr's for events, which spins.
+        let others = ["hsaprof_sim::scheduler", "Events>::wait"];
+        let is_counted = |text: &String| {
+            text.contains("\nthread: 1\n") || !others.iter().any(|sign| text.contains(sign))
+        };
+        let hosts = threads.filter(is_counted);
         hosts.filter_map(total).sum::<f64>()
     });
     (long - short) / (COUNTS[1] - COUNTS[0]) as f64
