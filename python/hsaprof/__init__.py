@@ -7,12 +7,14 @@ everything here does nothing.
 from __future__ import annotations
 
 import os
+import sys
 
 # Importing `typing` would take longer than all the rest.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from ctypes import CDLL
+    from types import FrameType
     from typing import Any, TypeVar
 
     Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,6 +40,11 @@ def _find_library() -> CDLL | None:
 
 _library = _find_library()
 
+# The flags of the code of a coroutine and of an asynchronous generator.
+_TAKES_TURNS = 0x80 | 0x200
+# The ids of the ranges that are open in such frames, innermost last.
+_started: dict[FrameType, list[int]] = {}
+
 
 def _encode(text: str) -> bytes:
     # C would take the first zero for the end.
@@ -48,8 +55,9 @@ class range:
     """Names a stretch of this thread's work, and so the kernels that it launches.
 
     Use it as `with hsaprof.range("step"):`, or as the decorator `@hsaprof.range("forward")`. Ranges
-    nest. Coroutines and generators take turns on a thread, so the range of a decorated one lasts
-    from its start to its end, and does not count as being around any kernel.
+    nest. Coroutines and generators take turns on a thread, so a range in a coroutine, or on
+    either, lasts from its start to its end, and does not count as being around any kernel. Classes
+    and asynchronous generators are not decorated.
     """
 
     __slots__ = ("_name",)
@@ -60,11 +68,25 @@ class range:
         self._name = name
 
     def __enter__(self) -> None:
-        if _library:
+        if not _library:
+            return
+        caller = sys._getframe(1)
+        if caller.f_code.co_flags & _TAKES_TURNS:
+            _started.setdefault(caller, []).append(
+                _library.roctxRangeStartA(_encode(self._name))
+            )
+        else:
             _library.roctxRangePushA(_encode(self._name))
 
     def __exit__(self, *exception: object) -> None:
-        if _library:
+        if not _library:
+            return
+        caller = sys._getframe(1)
+        if caller in _started:
+            _library.roctxRangeStop(_started[caller].pop())
+            if not _started[caller]:
+                del _started[caller]
+        else:
             _library.roctxRangePop()
 
     def __call__(self, function: Function) -> Function:
@@ -74,6 +96,10 @@ class range:
         import inspect
         from typing import cast
 
+        if isinstance(function, (staticmethod, classmethod)):
+            return cast("Function", type(function)(self(function.__func__)))
+        if inspect.isclass(function) or inspect.isasyncgenfunction(function):
+            return function
         start, stop = _library.roctxRangeStartA, _library.roctxRangeStop
 
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -81,11 +107,8 @@ class range:
                 return function(*args, **kwargs)
 
         async def wait(*args: Any, **kwargs: Any) -> Any:
-            number = start(_encode(self._name))
-            try:
+            with self:
                 return await function(*args, **kwargs)
-            finally:
-                stop(number)
 
         def generate(*args: Any, **kwargs: Any) -> Any:
             number = start(_encode(self._name))

@@ -156,9 +156,8 @@ impl PythonFrame {
 impl Interpreter {
     /// `None` if the process has no CPython. The error says why the one that it has is not read.
     pub fn find() -> Result<Option<Self>, String> {
-        let mut libraries = Library::global()
-            .into_iter()
-            .chain(Library::loaded("libpython3"));
+        // A handle of the library itself keeps it loaded when the program closes its own.
+        let mut libraries = Library::loaded("libpython3").chain(Library::global());
         let Some(python) = libraries.find(|library| library.address(c"Py_GetVersion").is_some())
         else {
             return Ok(None);

@@ -34,6 +34,30 @@ def batches():
     yield from (1, 2)
 
 
+class Model:
+    @hsaprof.range("static")
+    @staticmethod
+    def double(value):
+        return 2 * value
+
+
+async def overlap():
+    """The range that starts first also ends first."""
+    turns = [asyncio.Event(), asyncio.Event()]
+
+    async def task(name, turn):
+        with hsaprof.range(name):
+            await turn.wait()
+        turns[1].set()
+
+    tasks = asyncio.gather(task("first", turns[0]), task("second", turns[1]))
+    await asyncio.sleep(0.001)
+    turns[0].set()
+    await tasks
+
+
+assert Model().double(2) == 4
+asyncio.run(overlap())
 with hsaprof.range("step"):
     assert forward(1) == 1
 try:

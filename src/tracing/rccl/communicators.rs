@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Copy, Default)]
 pub struct Communicator {
     pub identity: u64,
-    /// This rank, and how many there are. They are asked for at the first operation.
+    /// This rank, and how many there are. If unknown, they are asked for at the first operation.
     pub place: Option<(u32, u32)>,
     pub collectives: u64,
     splits: u64,
@@ -35,6 +35,12 @@ impl Communicators {
                 ..Communicator::default()
             },
         );
+    }
+
+    /// A non-blocking communicator cannot be asked while an operation is in progress.
+    pub fn add_with_place(&mut self, handle: u64, identity: u64, place: (u32, u32)) {
+        self.add(handle, identity);
+        self.get(handle, place);
     }
 
     /// Every rank of `parent` takes part in each split, in the same order.

@@ -23,7 +23,7 @@ use crate::sys::hsa::{call, status};
 use crate::sys::os::{Library, now_ns, thread_id};
 use crate::tracing::hip::{ids, search};
 use crate::tracing::install::{installed, settings};
-use crate::tracing::{lock, tracer};
+use crate::tracing::{lock, lose, tracer};
 
 const FILE: &str = "librccl.so";
 /// Above those of HIP and HSA.
@@ -114,7 +114,7 @@ hooks! {
             (0..ranks).for_each(|rank| all.add(*comms.add(rank as usize), identity));
         }));
     19 ncclCommInitRankConfig(comm: *const Word, ranks: c_int, id: UniqueId, rank: c_int, config: Word)
-        |_, is_ok| is_ok.then(|| communicators(|all| all.add(*comm, identity_of(id.0))));
+        |_, is_ok| is_ok.then(|| communicators(|all| all.add_with_place(*comm, identity_of(id.0), (rank as u32, ranks as u32))));
     21 ncclCommDestroy(comm: Word) |_, _| communicators(|all| all.remove(comm));
     22 ncclCommAbort(comm: Word) |_, _| communicators(|all| all.remove(comm));
     23 ncclCommSplit(comm: Word, color: c_int, key: c_int, child: *const Word, config: Word)
@@ -157,7 +157,10 @@ unsafe fn operate(
         (status == SUCCESS).then_some(answer)
     };
     let known = communicators(|all| all.place(handle))?;
-    let (rank, ranks) = known.or_else(|| ask(COMM_USER_RANK).zip(ask(COMM_COUNT)))?;
+    let Some((rank, ranks)) = known.or_else(|| ask(COMM_USER_RANK).zip(ask(COMM_COUNT))) else {
+        lose(1);
+        return None;
+    };
     let (communicator, sequence) = communicators(|all| {
         let communicator = all.get(handle, (rank, ranks));
         if matches!(kind, Kind::Send | Kind::Recv) {

@@ -149,9 +149,11 @@ impl Rotation {
         Ok((file, self.opening_bytes))
     }
 
-    /// Whether the definitions are so large that not even two segments fit.
+    /// Whether the definitions are so large that not even two segments fit, or keep growing because
+    /// the program reloads its code.
     pub fn exceeds_size(&self) -> bool {
-        (self.keep.bytes).is_some_and(|bytes| self.segment_bytes() > bytes / 3)
+        self.opening_bytes > 64 << 20
+            || (self.keep.bytes).is_some_and(|bytes| self.segment_bytes() > bytes / 3)
     }
 
     fn install(&self, next: &Path, opening: &[u8]) -> io::Result<File> {

@@ -98,3 +98,10 @@ fn the_launcher_completes_the_newest_segment_of_a_killed_program() {
         assert!(bed.files("journals").is_empty());
     });
 }
+
+#[apply(on_runtimes)]
+#[runtimes(installed)]
+fn explaining_is_refused_since_its_counters_would_age_out(bed: &Bed) {
+    let mut command = bed.profile(&["--keep", "64K", "--explain"], SUBMIT_LOOP);
+    command.run().exits_with(2).says(&["would let age out"]);
+}

@@ -115,6 +115,9 @@ fn a_shared_interpreter_has_its_frames_above_those_of_its_host() {
             stack[3..].iter().any(|frame| frame.contains("ffi_call")),
             "{stack:?}"
         );
+
+        command.env("THEN_UNLOAD_AND_USE", hip(bed)).run().success();
+        assert_eq!(folded(bed).len(), 2);
     });
 }
 
@@ -156,11 +159,22 @@ fn the_module_gives_ranges_marks_and_pauses(bed: &Bed) {
         ("aten::fill_, seq = 1", 2),
         ("batches", 1),
         ("fails", 1),
+        ("first", 1),
         ("request", 1),
+        ("second", 1),
+        ("static", 1),
         ("step", 1),
         (r"zero \0 and \udc80", 1),
     ];
     assert_eq!(ranges, expected.into());
+    let sql = "SELECT extdata ->> 'message' FROM regions WHERE extdata ->> 'message' \
+               IN ('first', 'second') ORDER BY end";
+    let by_end = bed.hsaprof(&["query", "out", "--sql", sql]).run().success();
+    assert!(
+        by_end.stdout.replace('"', "").ends_with("first\nsecond\n"),
+        "{}",
+        by_end.stdout
+    );
     assert_eq!(json["filtered"], 1);
     assert_eq!(
         groups(bed, "operator"),

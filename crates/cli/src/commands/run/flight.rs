@@ -36,7 +36,12 @@ impl Flight {
         !self.snapshot_on.is_empty()
     }
 
-    pub fn check(&self, passes: usize) -> Result<()> {
+    pub fn check(&self, passes: usize, explains: bool) -> Result<()> {
+        ensure!(
+            !explains || self.keep.is_none(),
+            "--explain and --roofline count the first launches of each kernel, which --keep \
+             would let age out; leave one of them out"
+        );
         ensure!(
             passes < 2 || self.keep.is_none(),
             "these counters need {passes} passes, and under --keep each would keep other \

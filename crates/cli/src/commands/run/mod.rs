@@ -33,7 +33,8 @@ use crate::{launch, live, machine, os, placeholders};
 pub fn run(args: Args) -> Result<ExitCode> {
     let simulator = args.simulator();
     let passes = Passes::prepare(&args.counters, simulator.as_ref())?;
-    args.flight.check(passes.count())?;
+    args.flight
+        .check(passes.count(), args.counters.explains())?;
     let mut settings = args.tracing.settings()?;
     settings.paused = args.flight.paused;
     if args.flight.needs_markers() {
