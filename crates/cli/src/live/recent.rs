@@ -32,6 +32,7 @@ pub struct Recent {
     /// Records before this time have been let go, or were never read.
     pub whole_since_ns: u64,
     has_begun: bool,
+    segment: Option<u64>,
 }
 
 impl Recent {
@@ -39,7 +40,13 @@ impl Recent {
     pub fn add(&mut self, followed: Followed, processes: usize) {
         let (ns, held) = match followed {
             Followed::Segment(segment) => {
-                if !std::mem::replace(&mut self.has_begun, true) {
+                // What precedes segments that aged out unread would be taken to go on after them.
+                let before = self.segment.replace(segment.number);
+                let has_gap = before.is_some_and(|number| number + 1 < segment.number);
+                while has_gap && !self.records.is_empty() {
+                    self.forget_oldest();
+                }
+                if !std::mem::replace(&mut self.has_begun, true) || has_gap {
                     self.whole_since_ns = self.whole_since_ns.max(segment.start_ns);
                 }
                 return;
@@ -123,4 +130,25 @@ pub fn statistics(captures: &[File], step: Option<String>) -> Result<Stats> {
         *warning = warning.split_once(": ").map_or("", |(_, text)| text).into();
     }
     Ok(stats)
+}
+
+#[cfg(test)]
+mod tests {
+    use hsaprof_capture::flight::Segment;
+
+    use super::*;
+
+    #[test]
+    fn records_before_a_segment_that_was_missed_are_let_go() {
+        let mut recent = Recent::default();
+        for (number, held) in [(1, 1), (2, 2), (4, 1)] {
+            let segment = Segment {
+                number,
+                ..Segment::default()
+            };
+            recent.add(Followed::Segment(&segment), 1);
+            recent.add(Followed::Dispatch(&Dispatch::default()), 1);
+            assert_eq!(recent.records.len(), held);
+        }
+    }
 }

@@ -52,7 +52,17 @@ fn prometheus_scrapes_exact_totals_and_the_text_of_a_range() {
             announced(&mut prometheus, r#"msg="Listening on" address="#)
         );
 
-        for line in ["serve 2000 10", r#"range a"} 1\n"#, "block"] {
+        let mut wait_for = |query: &str| {
+            prometheus.wait_until(query, |_| {
+                let mut promtool = Command::new("promtool");
+                let answer = promtool.args(["query", "instant", &url, query]).run();
+                answer.stdout.contains("=>")
+            });
+        };
+        // Of the burst below, so small a recorder may keep too few ranges to tell the step by.
+        ask(&mut server, "serve 20 10");
+        wait_for(r#"hsaprof_step_duration_seconds_count{step="request"} == 20"#);
+        for line in ["serve 1980 10", r#"range a"} 1\n"#, "block"] {
             ask(&mut server, line);
         }
         for query in [
@@ -62,12 +72,7 @@ fn prometheus_scrapes_exact_totals_and_the_text_of_a_range() {
             "hsaprof_gpu_busy_seconds_total == scalar(hsaprof_kernel_seconds_total)",
             "hsaprof_oldest_kernel_age_seconds > 0.5",
         ] {
-            prometheus.wait_until(query, |_| {
-                let answer = Command::new("promtool")
-                    .args(["query", "instant", &url, query])
-                    .run();
-                answer.stdout.contains("=>")
-            });
+            wait_for(query);
         }
         let page = bed.hsaprof(&["metrics", "out"]).run().success().stdout;
         assert_eq!(
