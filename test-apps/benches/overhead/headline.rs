@@ -100,7 +100,7 @@ fn per_dispatch(bed: &Bed, nodes: u64, tool: Tool) -> f64 {
             .map(|path| fs::read_to_string(path).unwrap());
         let total = |text: String| text.rsplit_once("totals: ")?.1.trim().parse::<f64>().ok();
         // The program's and ours. That leaves out the simulator's, and ROCr's for events, which spins.
-        let others = ["hsaprof_sim::scheduler", "Events>::wait"];
+        let others = ["hsaprof_sim::scheduler", "hsaprof_sim::kfd::wait_events"];
         let is_counted = |text: &String| {
             text.contains("\nthread: 1\n") || !others.iter().any(|sign| text.contains(sign))
         };
