@@ -57,7 +57,8 @@ static void on_error(hsa_status_t status, hsa_queue_t *source, void *unused) {
   hsa_signal_store_screlease(failed, 0);
 }
 
-/* Prints the status that a new queue's callback gets for a packet behind a good one. */
+/* Prints the status that a new queue's callback gets for a packet behind a good one. The queue is
+ * not destroyed, because that can hang in ROCr while the callback is still returning. */
 static void provoke(uint16_t header, hsa_kernel_dispatch_packet_t packet) {
   failed = new_signal();
   CHECK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_MULTI, on_error, NULL, 0, 0, &queue));
@@ -67,7 +68,6 @@ static void provoke(uint16_t header, hsa_kernel_dispatch_packet_t packet) {
   await(failed);
   EXPECT(hsa_signal_load_scacquire(good) == 0);
   EXPECT(hsa_signal_load_scacquire(packet.completion_signal) == 1);
-  CHECK(hsa_queue_destroy(queue));
 }
 
 #define PROVOKE(header, field, value)                     \
