@@ -74,7 +74,9 @@ fn prometheus_scrapes_exact_totals_and_the_text_of_a_range() {
         ] {
             wait_for(query);
         }
-        let page = bed.hsaprof(&["metrics", "out"]).run().success().stdout;
+        // One look comes too late to guess the step as the exporter did.
+        let mut once = bed.hsaprof(&["metrics", "out", "--step", "request"]);
+        let page = once.run().success().stdout;
         assert_eq!(
             value(&page, "hsaprof_step_duration_seconds_count"),
             Some(2000.0)
