@@ -336,12 +336,13 @@ impl Output for CaptureFile {
                 .for_each(|dispatch| self.dispatch(dispatch));
         }
         self.added.finished += dispatches.len() as u64;
-        for &dispatch in dispatches {
-            // They mostly come in order of address.
-            prefetch_after::<1024, _>(dispatch);
-            prefetch_after::<1088, _>(dispatch);
-            self.encoder.dispatch(dispatch);
-        }
+        // They mostly come in order of address.
+        let prefetch = |dispatch: &&Dispatch| {
+            prefetch_after::<1024, _>(*dispatch);
+            prefetch_after::<1088, _>(*dispatch);
+        };
+        self.encoder
+            .dispatches(dispatches.iter().copied().inspect(prefetch));
         if let Some(rotation) = &mut self.rotation {
             rotation.finished(dispatches);
         }

@@ -49,12 +49,16 @@ pub struct Dispatch {
 }
 
 const FIELDS: usize = 23;
+/// The places in a row of the fields that count up.
+const ID: usize = 7;
+const QUEUE_INDEX: usize = 8;
+const GRAPH_NODE: usize = 22;
 const _: () = assert!(size_of::<Dispatch>() == 120);
 
 /// Puts these fields in a row. Spelled out, each comparison is two or three instructions.
 macro_rules! put {
-    ($row:ident, $dispatch:ident, $expected:ident: $($n:literal)+) => {
-        $($row.field($n, $dispatch.fields()[$n], $expected.fields()[$n]);)+
+    ($row:ident, $dispatch:ident, $previous:ident: $($n:literal)+) => {
+        $($row.field($n, $dispatch.fields()[$n], expected_after($previous.fields())[$n]);)+
     };
 }
 
@@ -82,47 +86,51 @@ impl Dispatch {
         }
     }
 
-    /// `expected` becomes what [`Predictor`] would expect next.
+    /// What the first of a run is taken to follow, so that each of its fields is expected to be 0.
+    pub(crate) const BEFORE_RUN: Self = {
+        let mut words = [0; size_of::<Self>() / 8];
+        words[offset_of!(Self, id) / 8] = u64::MAX;
+        words[offset_of!(Self, queue_index) / 8] = u64::MAX;
+        zerocopy::transmute!(words)
+    };
+
     #[inline(always)]
-    pub(crate) fn encode(&self, expected: &mut Self, out: &mut row::Rows) {
+    pub(crate) fn encode(&self, previous: &Self, out: &mut row::Rows) {
         let Some(mut row) = out.next_row() else {
             return;
         };
-        put!(row, self, expected: 0 1 2 3 4 5 6);
-        (expected.submit_ns, expected.begin_ns) = (self.submit_ns, self.begin_ns);
-        (expected.end_ns, expected.complete_ns) = (self.end_ns, self.complete_ns);
-        (expected.kernel_id, expected.stack_id) = (self.kernel_id, self.stack_id);
-        expected.grid_size[0] = self.grid_size[0];
-        expected.workgroup_size[0] = self.workgroup_size[0];
-        // Mostly the other fields are as expected, and need not be looked at singly.
-        let length = if self.is_same_but_for_times(expected) {
+        put!(row, self, previous: 0 1 2 3 4 5 6);
+        let length = if self.has_expected_later_fields(previous) {
             row.finish()
         } else {
-            self.encode_later_fields(expected, row)
+            self.encode_later_fields(previous, row)
         };
         out.add(length);
-        expected.id = self.id.wrapping_add(1);
-        expected.queue_index = self.queue_index.wrapping_add(1);
-        expected.graph_node = next_node(self.graph_node.into()) as u32;
     }
 
-    /// In pieces that are small enough to be compared without a call.
+    /// They mostly are as expected, and comparing neighbours together is quicker.
     #[inline(always)]
-    fn is_same_but_for_times(&self, other: &Self) -> bool {
-        const TIMES: usize = offset_of!(Dispatch, submit_ns);
-        const REST: usize = offset_of!(Dispatch, signal);
-        let (own, other) = (self.as_bytes(), other.as_bytes());
-        let same = |start: usize, end: usize| own[start..end] == other[start..end];
-        same(0, TIMES)
-            && same(REST, REST + 32)
-            && same(REST + 32, REST + 64)
-            && same(REST + 64, size_of::<Self>())
+    fn has_expected_later_fields(&self, previous: &Self) -> bool {
+        let (own, expected) = (self.fields(), expected_after(previous.fields()));
+        let same = |start: usize, end: usize| {
+            self.as_bytes()[start..end] == previous.as_bytes()[start..end]
+        };
+        let (grid, workgroup) = (
+            offset_of!(Self, grid_size),
+            offset_of!(Self, workgroup_size),
+        );
+        own[ID] == expected[ID]
+            && own[QUEUE_INDEX] == expected[QUEUE_INDEX]
+            && own[GRAPH_NODE] == expected[GRAPH_NODE]
+            && same(offset_of!(Self, signal), offset_of!(Self, kernel_id))
+            && same(offset_of!(Self, queue_id), grid)
+            && same(grid + size_of::<u32>(), workgroup)
+            && same(workgroup + size_of::<u16>(), offset_of!(Self, graph_node))
     }
 
     #[inline(never)]
-    fn encode_later_fields(&self, expected: &mut Self, mut row: row::Row) -> usize {
-        put!(row, self, expected: 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22);
-        *expected = *self;
+    fn encode_later_fields(&self, previous: &Self, mut row: row::Row) -> usize {
+        put!(row, self, previous: 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22);
         row.finish()
     }
 
@@ -165,8 +173,8 @@ impl Dispatch {
             kernel_id: fields[4] as u32,
             grid_size: [5, 12, 13].map(|n| fields[n] as u32),
             workgroup_size: [6, 14, 15].map(|n| fields[n] as u16),
-            id: fields[7],
-            queue_index: fields[8],
+            id: fields[ID],
+            queue_index: fields[QUEUE_INDEX],
             signal: fields[9],
             group_segment_size: fields[10] as u32,
             private_segment_size: fields[11] as u32,
@@ -176,29 +184,31 @@ impl Dispatch {
             correlation_id: fields[19],
             stream_id: fields[20] as u32,
             graph_id: fields[21] as u32,
-            graph_node: fields[22] as u32,
+            graph_node: fields[GRAPH_NODE] as u32,
             stack_id: 0,
         }
     }
 }
 
-#[inline(always)]
-fn next_node(node: u64) -> u64 {
-    node.wrapping_add((node != 0).into())
-}
-
 /// What the next dispatch of a run is expected to be: the last one, with both indices one higher,
 /// and the next node of its graph.
+#[inline(always)]
+fn expected_after(mut fields: [u64; FIELDS]) -> [u64; FIELDS] {
+    fields[ID] = fields[ID].wrapping_add(1);
+    fields[QUEUE_INDEX] = fields[QUEUE_INDEX].wrapping_add(1);
+    let node = fields[GRAPH_NODE] as u32;
+    fields[GRAPH_NODE] = node.wrapping_add((node != 0).into()).into();
+    fields
+}
+
+/// Decodes the dispatches of one run.
 #[derive(Default)]
 pub(crate) struct Predictor([u64; FIELDS]);
 
 impl Predictor {
     pub(crate) fn decode(&mut self, bytes: &mut &[u8]) -> Result<Dispatch, DecodeError> {
         let fields = row::decode(bytes, self.0)?;
-        self.0 = fields;
-        self.0[7] = fields[7].wrapping_add(1);
-        self.0[8] = fields[8].wrapping_add(1);
-        self.0[22] = next_node(fields[22]) & u64::from(u32::MAX);
+        self.0 = expected_after(fields);
         Ok(Dispatch::from_fields(fields))
     }
 }

@@ -16,9 +16,9 @@ pub struct Encoder {
     bytes: Vec<u8>,
     /// Where the chunk that is still open starts in `bytes`.
     open_chunk: Option<usize>,
-    /// The run of dispatches that is still open.
+    /// The run of dispatches that is still open, and its last if it has any.
     run: Rows,
-    expected: Dispatch,
+    last: Dispatch,
     /// The stack id of each dispatch of the run, unless none has one.
     stack_ids: Vec<u8>,
     /// Likewise for calls. It stays open across other events.
@@ -41,15 +41,36 @@ impl Encoder {
         self.append(kind, body);
     }
 
-    #[inline(always)]
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
-        if dispatch.stack_id != 0 || !self.stack_ids.is_empty() {
-            self.add_stack_id(dispatch.stack_id);
+        self.dispatches([dispatch]);
+    }
+
+    #[inline(always)]
+    pub fn dispatches<'a>(&mut self, dispatches: impl IntoIterator<Item = &'a Dispatch>) {
+        let first = &Dispatch::BEFORE_RUN;
+        let last = if self.run.is_empty() {
+            *first
+        } else {
+            self.last
+        };
+        let mut previous = &last;
+        for dispatch in dispatches {
+            if dispatch.stack_id != 0 || !self.stack_ids.is_empty() {
+                // A run has stacks for all of its dispatches, or for none.
+                if self.stack_ids.is_empty() {
+                    self.close_run();
+                    previous = first;
+                }
+                put_varint(dispatch.stack_id.into(), &mut self.stack_ids);
+            }
+            dispatch.encode(previous, &mut self.run);
+            previous = dispatch;
+            if self.run.len() >= CHUNK_BYTES {
+                self.close_run();
+                previous = first;
+            }
         }
-        dispatch.encode(&mut self.expected, &mut self.run);
-        if self.run.len() >= CHUNK_BYTES {
-            self.close_run();
-        }
+        self.last = *previous;
     }
 
     #[inline]
@@ -88,14 +109,6 @@ impl Encoder {
         self.bytes.clear();
     }
 
-    #[inline(never)]
-    fn add_stack_id(&mut self, id: u32) {
-        if self.stack_ids.is_empty() {
-            self.close_run();
-        }
-        put_varint(id.into(), &mut self.stack_ids);
-    }
-
     fn append(&mut self, kind: u64, body: &[u8]) {
         if self.append_to_chunk(kind, body) >= CHUNK_BYTES {
             self.close_chunk();
@@ -114,6 +127,7 @@ impl Encoder {
         self.bytes.len() - start
     }
 
+    #[cold]
     fn close_run(&mut self) {
         if !self.stack_ids.is_empty() {
             // They share a chunk with their run.
@@ -127,7 +141,6 @@ impl Encoder {
             self.append(DISPATCHES, &run);
             self.run = run;
             self.run.clear();
-            self.expected = Dispatch::default();
         }
     }
 

@@ -5,28 +5,30 @@ use std::ops::Deref;
 use prost::DecodeError;
 use prost::encoding::decode_varint;
 
-/// No row is longer. An index of one byte then needs no check, which is much of a row's cost.
-const ROOM: usize = 256;
+/// No row has over 256 bytes. Storing up to four at an index of one byte then needs no check, which
+/// is much of a row's cost.
+const ROOM: usize = 260;
 
 /// Encoded rows, one after the other.
 #[derive(Default)]
 pub(crate) struct Rows {
     bytes: Vec<u8>,
-    length: usize,
+    /// So narrow that adding to it needs no check either.
+    length: u32,
 }
 
 impl Deref for Rows {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.bytes[..self.length]
+        &self.bytes[..self.len()]
     }
 }
 
 impl Rows {
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
-        self.length
+        self.length as usize
     }
 
     pub(crate) fn clear(&mut self) {
@@ -36,11 +38,12 @@ impl Rows {
     /// Room for one more, which counts once its length is given to [`Self::add`].
     #[inline(always)]
     pub(crate) fn next_row(&mut self) -> Option<Row<'_>> {
-        if self.bytes.len().wrapping_sub(self.length) < ROOM {
+        let room = self.len()..self.len() + ROOM;
+        if self.bytes.len() < room.end {
             self.grow();
         }
         Some(Row {
-            bytes: self.bytes.get_mut(self.length..)?.first_chunk_mut()?,
+            bytes: self.bytes.get_mut(room)?.first_chunk_mut()?,
             end: 1,
             mask: 0,
         })
@@ -48,12 +51,12 @@ impl Rows {
 
     #[inline(always)]
     pub(crate) fn add(&mut self, length: usize) {
-        self.length += length;
+        self.length += length as u32;
     }
 
     #[cold]
     fn grow(&mut self) {
-        self.bytes.resize(2 * self.length + ROOM, 0);
+        self.bytes.resize(2 * self.len() + ROOM, 0);
     }
 }
 
@@ -86,14 +89,27 @@ impl Row<'_> {
         self.end.into()
     }
 
+    /// The time between two kernels mostly takes two or three bytes. Adding its upper bits to a
+    /// number moves them up by one, which makes way for the bit that says that more follows.
     #[inline(always)]
     fn varint(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.bytes[usize::from(self.end)] = value as u8 | 0x80;
-            (self.end, value) = (self.end.wrapping_add(1), value >> 7);
+        while value >= 0x20_0000 {
+            self.put(value | 0x80, 1);
+            value >>= 7;
         }
-        self.bytes[usize::from(self.end)] = value as u8;
-        self.end = self.end.wrapping_add(1);
+        let spread = value + (value & !0x7f);
+        match value {
+            ..0x80 => self.put(value, 1),
+            0x80..0x4000 => self.put(spread + 0x80, 2),
+            _ => self.put(spread + (spread & !0x7fff) + 0x8080, 3),
+        }
+    }
+
+    /// The lowest `count` bytes of `bytes`.
+    #[inline(always)]
+    fn put(&mut self, bytes: u64, count: u8) {
+        self.bytes[usize::from(self.end)..][..4].copy_from_slice(&(bytes as u32).to_le_bytes());
+        self.end = self.end.wrapping_add(count);
     }
 }
 
@@ -102,12 +118,9 @@ impl Row<'_> {
 fn insert_long_mask(bytes: &mut [u8; ROOM], end: u8, mask: u32) -> usize {
     let (end, more) = (usize::from(end), mask.ilog2() as usize / 7);
     bytes.copy_within(1..end, 1 + more);
-    let mut front = Row {
-        bytes,
-        end: 0,
-        mask,
-    };
-    front.varint(mask.into());
+    for (n, byte) in bytes[..=more].iter_mut().enumerate() {
+        *byte = (mask >> (7 * n)) as u8 & 0x7f | u8::from(n < more) << 7;
+    }
     end + more
 }
 
@@ -132,4 +145,31 @@ fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
         mask &= mask.wrapping_sub(1);
         lowest
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn differences_of_every_length_come_back_in_any_field() {
+        let edges = (0..64).flat_map(|bit| [(1u64 << bit) - 1, 1 << bit, (1 << bit) + 1]);
+        for (n, value) in edges
+            .flat_map(|value| [value, value.wrapping_neg()])
+            .enumerate()
+        {
+            let mut fields = [0; 25];
+            (fields[0], fields[n % 25]) = (value, value);
+            let mut rows = Rows::default();
+            let mut row = rows.next_row().unwrap();
+            (0..25).for_each(|number| row.field(number, fields[number], 0));
+            let length = row.finish();
+            rows.add(length);
+            let mut bytes = &*rows;
+            assert_eq!(
+                (decode(&mut bytes, [0; 25]).unwrap(), bytes.len()),
+                (fields, 0)
+            );
+        }
+    }
 }

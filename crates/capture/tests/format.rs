@@ -7,6 +7,7 @@ use hsaprof_capture::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
+use zerocopy::IntoBytes;
 
 fn read_all(path: &Path) -> Result<(Capture, Vec<Dispatch>), Error> {
     let mut dispatches = Vec::new();
@@ -127,6 +128,26 @@ fn another_version_or_format_is_refused_with_the_file_and_the_place() {
         error.contains("a.hsaprof: not an hsaprof capture"),
         "{error}"
     );
+}
+
+#[test]
+fn a_change_in_any_one_byte_of_a_dispatch_comes_back() {
+    for at in 0..size_of::<Dispatch>() {
+        let first = dispatch(1);
+        let mut second = Dispatch {
+            id: first.id + 1,
+            queue_index: first.queue_index + 1,
+            ..first
+        };
+        second.as_mut_bytes()[at] ^= 0x80;
+        let mut encoder = Encoder::default();
+        encoder.dispatches([&first, &second]);
+        assert_eq!(
+            read_bytes(&file(encoder)).unwrap().1,
+            [first, second],
+            "{at}"
+        );
+    }
 }
 
 #[test]
