@@ -80,6 +80,8 @@ unsafe fn load(root: *mut HsaApiTable) -> Result<(), String> {
         .and_then(|runtime| Ok((runtime.agents()?, runtime)))
         .map_err(|status| format!("the HSA runtime failed a query with status {status:#x}"))?;
 
+    runtime.let_event_thread_sleep();
+
     // The child of a `fork` gets a capture of its own.
     let recorder = match own_session() {
         Some(earlier) => earlier.recorder,

@@ -12,7 +12,7 @@ use hsa_sys::*;
 
 use super::lease::Lease;
 use super::{AqlProfile, Result};
-use crate::sys::os::library_of;
+use crate::sys::os::{library_of, remember_event_ages};
 
 #[derive(Clone)]
 pub struct Runtime {
@@ -68,9 +68,21 @@ impl Runtime {
     }
 
     pub fn library_path(&self) -> Option<PathBuf> {
-        // Tools can replace the entries of the API tables, but not those of this one.
-        let function = self.loader.hsa_ven_amd_loader_query_host_address?;
-        library_of(function as *const c_void)?.canonicalize().ok()
+        library_of(self.own_function()?)?.canonicalize().ok()
+    }
+
+    /// From ROCm 6.4, an intercept queue would otherwise keep one of its threads spinning.
+    pub fn let_event_thread_sleep(&self) {
+        if self.is_at_least_6_4()
+            && let Some(function) = self.own_function()
+        {
+            remember_event_ages(function as usize);
+        }
+    }
+
+    /// Tools can replace the entries of the API tables, but not those of the loader's.
+    fn own_function(&self) -> Option<*const c_void> {
+        Some(self.loader.hsa_ven_amd_loader_query_host_address? as *const c_void)
     }
 
     /// Whether `function` is the runtime's own, and not a tool's hook.

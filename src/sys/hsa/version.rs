@@ -37,6 +37,10 @@ impl Runtime {
         }
     }
 
+    pub fn is_at_least_6_4(&self) -> bool {
+        self.amd_table_bytes() > 584
+    }
+
     pub fn is_at_least_5_4(&self, agents: &[Agent]) -> bool {
         self.any_gpu_has(agents, HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID)
     }

@@ -8,7 +8,7 @@ use std::os::fd::AsRawFd;
 
 use libc::{_IOR, _IOWR};
 
-const KFD: u32 = b'K' as u32;
+pub(super) const KFD: u32 = b'K' as u32;
 const GET_VERSION: u32 = 0x01;
 /// The profiler's request, in Linux's driver from KFD 1.23, and in AMD's own before that.
 const PROFILER: u32 = 0x28;

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// It is never closed, so its functions stay valid.
 #[derive(Clone, Copy)]
@@ -24,7 +25,12 @@ pub struct Segment {
     /// The end of `addresses` that the file has no bytes for.
     pub zero_filled: Range<usize>,
     pub is_code: bool,
+    is_data: bool,
+    /// The pages of the library that the loader has made read-only after filling them.
+    sealed: Range<usize>,
 }
+
+const PAGE: usize = 4096;
 
 impl Library {
     /// Those whose file name starts so. Unlike a search by symbol, this finds a plug-in's too.
@@ -97,6 +103,35 @@ impl Segment {
     }
 }
 
+/// Makes the library that holds `address` call `ours` where it calls `theirs`, a function of another
+/// library that it has called before. No other library is affected.
+///
+/// # Safety
+///
+/// `ours` can stand in for `theirs`, on any thread and for the rest of the process.
+pub unsafe fn redirect_calls(address: usize, theirs: usize, ours: usize) {
+    for segment in Segment::all_around(address)
+        .iter()
+        .filter(|segment| segment.is_data)
+    {
+        let start = segment.addresses.start.next_multiple_of(size_of::<usize>());
+        let count = segment.zero_filled.start.saturating_sub(start) / size_of::<usize>();
+        // SAFETY: the words are aligned and stay mapped. The library's threads may be using them.
+        let words = unsafe { std::slice::from_raw_parts(start as *const AtomicUsize, count) };
+        for word in words.iter().filter(|word| word.load(Relaxed) == theirs) {
+            let page = word.as_ptr() as usize / PAGE * PAGE;
+            // SAFETY: the page holds the library's data, and stays readable.
+            let allow = |access| unsafe { libc::mprotect(page as *mut c_void, PAGE, access) } == 0;
+            if !segment.sealed.contains(&page) {
+                word.store(ours, Relaxed);
+            } else if allow(libc::PROT_READ | libc::PROT_WRITE) {
+                word.store(ours, Relaxed);
+                allow(libc::PROT_READ);
+            }
+        }
+    }
+}
+
 type Visit<'a> = &'a mut dyn FnMut(&CStr, Vec<Segment>);
 
 /// `visit` runs under the loader's lock, and must not call the loader.
@@ -117,16 +152,27 @@ fn for_each_object(mut visit: Visit) {
             let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
             (info, path, headers, &mut *visit.cast::<Visit>())
         };
+        let start_of =
+            |header: &libc::Elf64_Phdr| info.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
+        let relro = headers
+            .iter()
+            .find(|header| header.p_type == libc::PT_GNU_RELRO);
+        let sealed = relro.map_or(0..0, |header| {
+            start_of(header) / PAGE * PAGE
+                ..(start_of(header) + header.p_memsz as usize) / PAGE * PAGE
+        });
         let mapped = headers
             .iter()
             .filter(|header| header.p_type == libc::PT_LOAD);
         let segments = mapped.map(|header| {
-            let start = info.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
+            let start = start_of(header);
             let end = start + header.p_memsz as usize;
             Segment {
                 addresses: start..end,
                 zero_filled: start + header.p_filesz as usize..end,
                 is_code: header.p_flags & libc::PF_X != 0,
+                is_data: header.p_flags & libc::PF_W != 0,
+                sealed: sealed.clone(),
             }
         });
         visit(path, segments.collect());

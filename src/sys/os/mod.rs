@@ -1,6 +1,7 @@
 //! Safe calls into libc, made so as not to disturb the program around us.
 
 mod environment;
+mod event_ages;
 mod kfd;
 mod library;
 mod mapping;
@@ -12,6 +13,7 @@ mod thread;
 use std::io::Write;
 
 pub use environment::set_variable;
+pub use event_ages::remember_event_ages;
 pub use kfd::disable_peak_tops_limiter;
 pub use library::{Library, Segment, library_of, symbol_behind_us};
 pub use mapping::{map_anonymous, map_shared};

@@ -20,6 +20,23 @@ fn the_submitter_allocates_nothing_per_dispatch(bed: &Bed) {
     }
 }
 
+#[apply(on_runtimes)]
+#[runtimes(rocm_6_3, rocm_7)]
+fn the_runtimes_thread_for_events_sleeps_while_the_program_is_idle(bed: &Bed) {
+    let mut command = bed.profile(&[], bed.hip_program("launch_loop", &[]));
+    let counter = bed.c_program("count_waits", &["-shared", "-fPIC"]);
+    let stderr = command
+        .arg("1")
+        .env("LD_PRELOAD", counter)
+        .run()
+        .success()
+        .stderr;
+    let line = stderr.lines().find_map(|line| line.strip_prefix("waits "));
+    let (before, while_idle) = line.unwrap().split_once(' ').unwrap();
+    assert_ne!(before, "0");
+    assert!(while_idle.parse::<u64>().unwrap() < 50, "{while_idle}");
+}
+
 #[apply(on_both_runtimes)]
 fn memory_does_not_grow_with_the_number_of_dispatches(bed: &Bed) {
     let peak_kib = |count: &str| {
