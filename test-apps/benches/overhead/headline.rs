@@ -22,7 +22,7 @@ pub fn measure(bed: &Bed, peers: &[Tool], runs: usize) {
     let tools = [&ours, peers].concat();
     for (name, dispatches, options, target) in [
         ("a launch loop", 200_000, vec![], 1.15),
-        ("a graph of 1000 nodes", 1_000_000, vec![NODES], 1.35),
+        ("a graph of 1000 nodes", 500_000, vec![NODES], 1.35),
         ("launch and wait", 20_000, vec![0, 1], 1.15),
     ] {
         println!("\nHIP, {dispatches} empty kernels: {name}");
@@ -99,8 +99,12 @@ fn per_dispatch(bed: &Bed, nodes: u64, tool: Tool) -> f64 {
             .into_iter()
             .map(|path| fs::read_to_string(path).unwrap());
         let total = |text: String| text.rsplit_once("totals: ")?.1.trim().parse::<f64>().ok();
-        // The program's and ours. That leaves out the simulator's, and ROCr's for events, which spins.
-        let others = ["hsaprof_sim::scheduler", "hsaprof_sim::kfd::wait_events"];
+        // That leaves out the simulator's, and ROCr's for events, which spins in some waits unless
+        // our library is loaded.
+        let others = [
+            "hsaprof_sim::device::Device::pass",
+            "hsaprof_sim::kfd::wait_events",
+        ];
         let is_counted = |text: &String| {
             text.contains("\nthread: 1\n") || !others.iter().any(|sign| text.contains(sign))
         };

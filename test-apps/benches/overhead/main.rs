@@ -8,7 +8,7 @@
 //! `librocprofiler64.so.1` and its `librocprof-tool.so`. An aqlprofile library must lie beside them.
 //! `--trace-lite` adds rocm-trace-lite's `librtl.so`, built for ROCm 6.3.
 //! `--sdk` adds a library that has `rocprofiler_configure`, traces dispatches into a buffer and
-//! discards them, built for ROCm 7. Give it once for each build of rocprofiler-sdk.
+//! discards them, and prints `sdk records: N` on stderr as it ends. Give it once for each build of rocprofiler-sdk.
 //! `--only` measures one of ROCm 7's two headline tables.
 //!
 //! Counting on ROCm 7 needs `ci/rocm-root.sh 7 --install valgrind`, or another in `VALGRIND`.

@@ -75,7 +75,7 @@ fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
     let seconds = if matches!(tool, Tool::V1(_) | Tool::TraceLite(_)) {
         2 + workload.dispatches / 20_000
     } else {
-        60
+        80
     };
     let mut command = bed.sim(&[], "timeout");
     command
@@ -101,7 +101,10 @@ fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
     drop(exporter);
 
     // Set-up has one dispatch too.
-    let records = tool.records(bed);
+    let records = match tool {
+        Tool::Sdk(_) => Some(printed_records(&output.stderr).unwrap_or(0)),
+        _ => tool.records(bed),
+    };
     if !output.status.success() || records.is_some_and(|count| count != workload.dispatches + 1) {
         assert!(
             !is_ours,
@@ -120,6 +123,13 @@ fn run_once(bed: &Bed, workload: &Workload, tool: Tool) -> Option<Cost> {
         wall_ns: times.next()?,
         cpu_ns: times.next()?,
     })
+}
+
+fn printed_records(stderr: &str) -> Option<u64> {
+    let line = stderr
+        .lines()
+        .find_map(|line| line.strip_prefix("sdk records: "));
+    line?.parse().ok()
 }
 
 /// The least, the median and the most.
