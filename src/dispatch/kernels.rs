@@ -3,12 +3,15 @@
 //! Loading notes only addresses. A kernel is described, and announced to the recorder, at its first
 //! dispatch, since libraries load thousands that never run. Each queue keeps a [`KernelCache`], so
 //! the lock here is taken once per kernel and queue, not per dispatch.
+//!
+//! A flight recorder repeats every record of a kernel for weeks. So there a kernel that is loaded
+//! again keeps its first record, and a code object gets one only with a new kernel of its own.
 
 use std::ffi::{CStr, CString};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use hsaprof_capture::{Kernel, names};
+use hsaprof_capture::{CodeObject, Kernel, names};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -31,8 +34,12 @@ pub struct Kernels {
 struct State {
     /// By kernel object.
     loaded: FxHashMap<u64, Loaded>,
-    /// The kernel objects of each executable.
-    executables: FxHashMap<u64, Vec<u64>>,
+    /// The kernel objects and the ids of the code objects of each executable.
+    executables: FxHashMap<u64, (Vec<u64>, Vec<u32>)>,
+    /// Loaded code objects that a flight recorder has not needed yet, by id.
+    unannounced: FxHashMap<u32, CodeObject>,
+    /// The ids that a flight recorder has given, by node and by what no reload changes.
+    first_ids: FxHashMap<(u32, Kernel), u32>,
     /// Our C APIs promise names that last for ever, so each symbol's are made once.
     names: FxHashMap<Vec<u8>, [&'static CStr; 2]>,
 }
@@ -70,7 +77,7 @@ impl Kernels {
     }
 
     pub fn load(&self, executable: Executable, agents: &[Agent]) {
-        let mut code_objects = Vec::new();
+        let (mut code_objects, mut unannounced) = (Vec::new(), Vec::new());
         for (agent, mut record, storage) in executable.code_objects() {
             record.id = self.recorder.next_code_object_id();
             if let Some(directory) = &self.code_directory {
@@ -84,13 +91,19 @@ impl Kernels {
                 record.load_base..record.load_base + record.load_size,
                 record.id,
             ));
-            self.recorder.announce(record.into());
+            if self.recorder.is_flight_recorder {
+                unannounced.push((record.id, record));
+            } else {
+                self.recorder.announce(record.into());
+            }
         }
         let kernels: Vec<_> = executable.kernels().collect();
 
         let mut state = self.state.lock();
         let objects = kernels.iter().map(|&(object, _)| object).collect();
-        state.executables.insert(executable.id(), objects);
+        let ids = code_objects.iter().map(|&(_, id)| id).collect();
+        state.executables.insert(executable.id(), (objects, ids));
+        state.unannounced.extend(unannounced);
         for (object, symbol) in kernels {
             let home = code_objects
                 .iter()
@@ -109,28 +122,43 @@ impl Kernels {
         let Some(mut state) = self.state.try_lock_for(TEARDOWN_TIMEOUT) else {
             return false;
         };
-        for object in state.executables.remove(&executable_id).unwrap_or_default() {
+        let (objects, code_objects) = state.executables.remove(&executable_id).unwrap_or_default();
+        for object in objects {
             forget(state.loaded.remove(&object));
+        }
+        for id in code_objects {
+            state.unannounced.remove(&id);
         }
         true
     }
 
     pub(super) fn id(&self, agent: &Agent, object: u64) -> u32 {
-        let mut state = self.state.lock();
+        let state = &mut *self.state.lock();
         let loaded = state.loaded.entry(object).or_default();
         *loaded.id.get_or_insert_with(|| {
-            let mut record = Kernel {
-                id: self.recorder.next_kernel_id(),
-                code_object_id: loaded.code_object_id,
-                kernel_object: object,
-                ..describe(&self.runtime, loaded.symbol, object)
-            };
+            let mut kernel = describe(&self.runtime, loaded.symbol, object);
             if let Some((descriptor, _)) = descriptor(&self.runtime, loaded.symbol) {
-                registers::fill(&mut record, &descriptor, &agent.record.name);
+                registers::fill(&mut kernel, &descriptor, &agent.record.name);
             }
-            let id = record.id;
-            self.recorder.announce(record.into());
-            id
+            let mut announce = |kernel| {
+                if let Some(code_object) = state.unannounced.remove(&loaded.code_object_id) {
+                    self.recorder.announce(code_object.into());
+                }
+                let id = self.recorder.next_kernel_id();
+                let record = Kernel {
+                    id,
+                    code_object_id: loaded.code_object_id,
+                    kernel_object: object,
+                    ..kernel
+                };
+                self.recorder.announce(record.into());
+                id
+            };
+            if !self.recorder.is_flight_recorder {
+                return announce(kernel);
+            }
+            let first_id = state.first_ids.entry((agent.record.node_id, kernel));
+            *first_id.or_insert_with_key(|(_, kernel)| announce(kernel.clone()))
         })
     }
 

@@ -216,7 +216,7 @@ impl CaptureFile {
         let rotated = rotation.rotate(length, self.counts, now_ns());
         if rotation.exceeds_size() {
             let text = "the capture outgrows the size of --keep, because every segment repeats the \
-                        names of all kernels that were ever loaded";
+                        names of all kernels that ever ran";
             recorder.notice(text.into());
         }
         let (file, length) = rotated.inspect_err(|_| self.truncate(self.length))?;

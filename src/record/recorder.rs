@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use hsaprof_capture::flight::Keep;
 use hsaprof_capture::flight::control::Request;
 use hsaprof_capture::journal::Header;
-use hsaprof_capture::{CapturePath, Notice, Process, Record, Uncounted, env, tracing};
+use hsaprof_capture::{CapturePath, Notice, Process, Queue, Record, Uncounted, env, tracing};
 use parking_lot::Mutex;
 
 use super::capture::CaptureFile;
@@ -115,6 +115,8 @@ pub struct Recorder {
     counter_sets: AtomicU32,
     /// Whether the output is a capture, which no use of the v1 API turns off.
     pub writes_capture: bool,
+    /// Whether that keeps only the newest records.
+    pub is_flight_recorder: bool,
     /// Held by the writer thread for as long as it runs.
     pub output: Mutex<Box<dyn Output>>,
     state: Mutex<State>,
@@ -129,6 +131,8 @@ struct State {
     /// Each with whether the output has it as it is now.
     uncounted: Vec<(Uncounted, bool)>,
     spare_contexts: Vec<&'static [Words]>,
+    /// The records of a flight recorder's destroyed queues.
+    spare_queues: Vec<Queue>,
 }
 
 impl Recorder {
@@ -183,6 +187,7 @@ impl Recorder {
             kernels: AtomicU32::new(1),
             counter_sets: AtomicU32::new(1),
             writes_capture: matches!(settings.destination, Destination::Capture(_)),
+            is_flight_recorder: settings.keep.is_some(),
             output: Mutex::new(output),
             state: Mutex::new(state),
         };
@@ -195,8 +200,25 @@ impl Recorder {
         Ok(recorder)
     }
 
-    pub fn next_queue_id(&self) -> u32 {
-        self.queues.fetch_add(1, Relaxed)
+    /// Gives the record of a new queue, which lacks only its id. In a flight recorder the queue
+    /// takes over that of a destroyed one like it, so that the records do not grow with time.
+    pub fn add_queue(&self, mut queue: Queue) -> Queue {
+        let mut state = self.state.lock();
+        let is_alike = |spare: &Queue| (spare.node_id, spare.size) == (queue.node_id, queue.size);
+        if let Some(at) = state.spare_queues.iter().position(is_alike) {
+            return state.spare_queues.swap_remove(at);
+        }
+        drop(state);
+        queue.id = self.queues.fetch_add(1, Relaxed);
+        self.announce(queue.clone().into());
+        queue
+    }
+
+    /// Nothing may use the queue's id any more.
+    pub fn remove_queue(&self, queue: &Queue) {
+        if self.is_flight_recorder {
+            self.state.lock().spare_queues.push(queue.clone());
+        }
     }
 
     pub fn next_code_object_id(&self) -> u32 {

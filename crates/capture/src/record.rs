@@ -147,8 +147,9 @@ pub struct CodeObject {
     pub load_delta: i64,
 }
 
-/// A kernel that was dispatched. One that is unloaded and loaded again gets a new record.
-#[derive(Clone, PartialEq, Message)]
+/// A kernel that was dispatched. One that is unloaded and loaded again gets a new record, except in
+/// a flight recorder.
+#[derive(Clone, PartialEq, Eq, Hash, Message)]
 pub struct Kernel {
     /// From 1.
     #[prost(uint32, tag = 1)]

@@ -325,6 +325,7 @@ pub unsafe extern "C" fn destroy(handle: *mut hsa_queue_t) -> hsa_status_t {
     // Only now can the GPU no longer write to our signals.
     if let Some(handler) = handler.filter(|_| destroyed.is_ok()) {
         queue.destroy_signals();
+        guard(|| session.recorder.remove_queue(&queue.record));
         // SAFETY: it came from `attach`, and neither the runtime nor a submitter can reach it.
         drop(unsafe { Box::from_raw(handler) });
     }

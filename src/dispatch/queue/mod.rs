@@ -46,6 +46,7 @@ use crate::sys::sync::Combiner;
 
 pub struct Queue {
     pub id: u32,
+    pub(super) record: capture::Queue,
     pub agent: &'static Agent,
     pub ring: Ring,
     pub(super) pool: Arc<Pool>,
@@ -128,8 +129,15 @@ impl Queue {
         let (sender, receiver) = probes::ring(&signals);
         let first = ring.write_index().load(Ordering::Acquire);
         let harvester = harvest::Harvester::new(first, receiver, window, contexts + slack);
+        let record = session.recorder.add_queue(capture::Queue {
+            id: 0,
+            node_id: agent.record.node_id,
+            size: size as u32,
+            hsa_id: ring.hsa_id(),
+        });
         let queue = Arc::new(Self {
-            id: session.recorder.next_queue_id(),
+            id: record.id,
+            record,
             agent,
             pool,
             session,
@@ -154,13 +162,6 @@ impl Queue {
             harvester: Mutex::new(harvester).into(),
             ring,
         });
-        let record = capture::Queue {
-            id: queue.id,
-            node_id: agent.record.node_id,
-            size: size as u32,
-            hsa_id: queue.ring.hsa_id(),
-        };
-        session.recorder.announce(record.into());
         let handler = Handler::new(queue.clone(), first, sender);
         Ok((queue, handler))
     }

@@ -150,7 +150,7 @@ impl Rotation {
     }
 
     /// Whether the definitions are so large that not even two segments fit, or keep growing because
-    /// the program reloads its code.
+    /// the program keeps making kernels with new names.
     pub fn exceeds_size(&self) -> bool {
         self.opening_bytes > 64 << 20
             || (self.keep.bytes).is_some_and(|bytes| self.segment_bytes() > bytes / 3)

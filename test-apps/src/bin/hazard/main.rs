@@ -52,6 +52,7 @@ fn main() -> Result<()> {
         ["queue-churn"] => queue_churn::run(),
         ["reinit"] => reinit::run(),
         ["reload", threads] => reload::run(threads.parse()?),
+        ["reload-again", loads] => reload::run_again(loads.parse()?),
         ["rename", name] => reload::run_as(name),
         ["runs", how] => runs::run(how),
         ["soak", count] => soak::run(count.parse()?),

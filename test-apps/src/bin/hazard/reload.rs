@@ -31,6 +31,22 @@ pub fn run(threads: usize) -> Result<()> {
     Ok(())
 }
 
+/// Loads one of two kernels in turn, and runs it once on a new queue. Each load lies elsewhere.
+pub fn run_again(loads: usize) -> Result<()> {
+    let runtime = Runtime::init()?;
+    let gpu = runtime.gpu(0)?;
+    let original = kernels::target(&gpu.arch()?)?.dummy;
+    let mut files = Vec::new();
+    for name in ["Kernel00001", "Kernel00002"].iter().cycle().take(loads) {
+        files.push(replace(original, b"DummyKernel", name.as_bytes()));
+        let code = gpu.load(&files[files.len() - 1])?;
+        let queue = gpu.queue(64)?;
+        queue.submit(Packet::dispatch(code.kernel(name)?));
+        queue.drain()?;
+    }
+    Ok(())
+}
+
 /// Runs one kernel whose name is any 11 bytes.
 pub fn run_as(name: &str) -> Result<()> {
     let runtime = Runtime::init()?;

@@ -55,6 +55,31 @@ fn old_records_go_and_the_totals_stay_exact(bed: &Bed) {
     assert_eq!(in_parts, 100_001 - aged_out);
 }
 
+#[apply(on_both_runtimes)]
+fn reloading_code_and_replacing_queues_adds_nothing_that_is_kept_for_ever(bed: &Bed) {
+    let mut command = bed.profile(&["--keep", "64K"], HAZARD);
+    command.args(["reload-again", "100"]).run().success();
+    let stats = Stats::read(bed);
+    stats.assert_nothing_lost();
+    assert_eq!(
+        ["Kernel00001", "Kernel00002"].map(|name| stats.calls_of(name)),
+        [50, 50]
+    );
+    let head = Profile::files(bed, ".hsaprof")
+        .into_iter()
+        .find(|path| hsaprof_capture::flight::head_of(path).is_none());
+    let catalog = hsaprof_capture::read(&head.unwrap(), |_, _| {})
+        .unwrap()
+        .catalog;
+    let homes: Vec<_> = catalog
+        .kernels
+        .values()
+        .map(|kernel| kernel.code_object_id)
+        .collect();
+    assert_eq!(homes, catalog.code_objects.into_keys().collect::<Vec<_>>());
+    assert_eq!((homes.len(), catalog.queues.len()), (2, 1));
+}
+
 #[test]
 fn the_bare_library_is_read_while_it_replaces_segments_and_after_sigkill() {
     Bed::test(Rocm::Installed, |bed| {
