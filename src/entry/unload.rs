@@ -20,6 +20,6 @@ pub unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
             real(handle)
         })
     };
-    stacks::note_freed_code();
+    stacks::note_unloaded_library();
     status
 }

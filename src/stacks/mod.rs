@@ -38,6 +38,8 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 /// Empty unless stacks are recorded, and again in the child of a `fork`.
 static STACKS: LeakedOnce<Stacks> = LeakedOnce::new();
 static EPOCH: AtomicU64 = AtomicU64::new(1);
+/// Only unloading raises this one. Python frees code far more often, and native frames outlive that.
+static LIBRARY_EPOCH: AtomicU64 = AtomicU64::new(1);
 
 struct Stacks {
     python: Option<Interpreter>,
@@ -90,8 +92,13 @@ pub fn forget() {
 }
 
 /// Code that was in a stack may be gone, and other code may get its addresses.
-pub fn note_freed_code() {
+fn note_freed_code() {
     EPOCH.fetch_add(1, Ordering::SeqCst);
+}
+
+pub fn note_unloaded_library() {
+    LIBRARY_EPOCH.fetch_add(1, Ordering::SeqCst);
+    note_freed_code();
 }
 
 /// The id of this thread's stack. 0 if it is empty, or stacks are off or paused.
@@ -114,11 +121,10 @@ pub fn even_if_paused() -> u32 {
 impl Stacks {
     #[inline(always)]
     fn id(&self) -> u32 {
-        let epoch = EPOCH.load(Ordering::SeqCst);
-        let mut key = mix(epoch, 0);
+        let mut key = mix(EPOCH.load(Ordering::SeqCst), 0);
+        let epoch = LIBRARY_EPOCH.load(Ordering::SeqCst);
         if let Some(python) = &self.python {
-            let end = python.walk(|frame| key = mix(key, frame.key()));
-            key = mix(key, end as u64);
+            key = mix(key, python.key());
         }
         if let Some(native) = &self.native {
             let end = native.walk(epoch, |frame| key = mix(key, frame.address as u64));

@@ -9,7 +9,7 @@
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::slice;
 
 use hsaprof_capture::stacks::Module;
@@ -31,7 +31,19 @@ pub fn address_in_library(prefix: &str) -> Option<usize> {
         let name = module.name.to_bytes().rsplit(|&byte| byte == b'/').next();
         name.is_some_and(|name| name.starts_with(prefix.as_bytes()))
     })?;
-    Some(library.bias + library.headers_of(PT_LOAD).next()?.p_vaddr as usize)
+    library.start()
+}
+
+/// The file that is mapped from `address` on.
+fn file_at(address: usize) -> Option<PathBuf> {
+    let (maps, start) = (
+        std::fs::read("/proc/self/maps").ok()?,
+        format!("{address:08x}-"),
+    );
+    let mut lines = maps.split(|&byte| byte == b'\n');
+    let line = lines.find(|line| line.starts_with(start.as_bytes()))?;
+    let path = &line[line.iter().position(|&byte| byte == b'/')?..];
+    Some(OsStr::from_bytes(path).into())
 }
 
 impl Loaded {
@@ -105,12 +117,23 @@ impl Loaded {
         self.contents(self.headers_of(PT_GNU_EH_FRAME).next()?)
     }
 
-    pub fn path(&self) -> PathBuf {
+    /// As the program gave it to the loader.
+    pub fn name(&self) -> PathBuf {
         if self.name.is_empty() {
             return std::env::current_exe().unwrap_or_default();
         }
-        let name = Path::new(OsStr::from_bytes(self.name.to_bytes()));
-        std::path::absolute(name).unwrap_or_else(|_| name.into())
+        OsStr::from_bytes(self.name.to_bytes()).into()
+    }
+
+    fn path(&self) -> PathBuf {
+        let name = self.name();
+        // A relative name counts from a directory that the program may have left since.
+        let mapped = name.is_relative().then(|| file_at(self.start()?)).flatten();
+        mapped.unwrap_or(name).components().collect()
+    }
+
+    fn start(&self) -> Option<usize> {
+        Some(self.bias + self.headers_of(PT_LOAD).next()?.p_vaddr as usize)
     }
 
     pub fn record(&self) -> Module {

@@ -145,7 +145,7 @@ impl Unwinder {
     }
 
     fn hides(&self, module: &Loaded) -> bool {
-        let path = module.path();
+        let path = module.name();
         let name = path.file_name().unwrap_or_default().as_bytes();
         let is_among = |prefixes: &[&str]| {
             prefixes

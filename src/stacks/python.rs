@@ -122,12 +122,6 @@ pub struct Interpreter {
     line_of: unsafe extern "C" fn(code: usize, offset: c_int) -> c_int,
 }
 
-#[derive(Clone, Copy)]
-pub struct PythonFrame {
-    address: usize,
-    layout: &'static Layout,
-}
-
 /// # Safety
 ///
 /// There is a `T` at that place.
@@ -135,22 +129,6 @@ pub struct PythonFrame {
 unsafe fn field<T>(structure: usize, offset: usize) -> T {
     // SAFETY: by the caller's promise.
     unsafe { ((structure + offset) as *const T).read() }
-}
-
-impl PythonFrame {
-    /// Tells this place in the code from all others, until a code object is freed.
-    #[inline(always)]
-    pub fn key(self) -> u64 {
-        let Self { address, layout } = self;
-        // SAFETY: the frame is alive, and has this layout.
-        unsafe {
-            if layout.minor > 10 {
-                return field(address, layout.instruction);
-            }
-            field::<u64>(address, layout.code)
-                ^ u64::from(field::<u32>(address, layout.instruction)) << 47
-        }
-    }
 }
 
 impl Interpreter {
@@ -250,22 +228,44 @@ impl Interpreter {
         }
     }
 
-    /// Innermost first.
+    /// A hash that tells this thread's stack from all others, until a code object is freed.
     #[inline(always)]
-    pub fn walk(&self, visit: impl FnMut(PythonFrame)) -> End {
-        self.walk_from(self.top().map_or(0, |(_, frame)| frame), visit)
+    pub fn key(&self) -> u64 {
+        let top = self.top().map_or(0, |(_, frame)| frame);
+        let Layout {
+            minor,
+            code,
+            instruction,
+            ..
+        } = *self.layout;
+        // With two hashes that take turns, a frame need not wait for the last one's multiplication.
+        let (mut older, mut newer) = (0, 0);
+        let mut add = |place: u64| (older, newer) = (newer, mix(older, place));
+        // SAFETY: each frame is alive, and has this layout.
+        let end = unsafe {
+            if minor == 10 {
+                self.walk(top, |frame| {
+                    add(field::<u64>(frame, code)
+                        ^ u64::from(field::<u32>(frame, instruction)) << 47)
+                })
+            } else {
+                self.walk(top, |frame| add(field(frame, instruction)))
+            }
+        };
+        mix(older, end as u64) ^ newer
     }
 
+    /// From `frame` outwards.
     #[inline(always)]
-    fn walk_from(&self, mut address: usize, mut visit: impl FnMut(PythonFrame)) -> End {
-        let layout = self.layout;
+    fn walk(&self, mut frame: usize, mut visit: impl FnMut(usize)) -> End {
+        let previous = self.layout.previous;
         for _ in 0..DEEPEST {
-            if address == 0 {
+            if frame == 0 {
                 return End::Whole;
             }
-            visit(PythonFrame { address, layout });
+            visit(frame);
             // SAFETY: the frame is alive, and has this layout.
-            address = unsafe { field(address, layout.previous) };
+            frame = unsafe { field(frame, previous) };
         }
         End::Cut
     }
@@ -285,8 +285,8 @@ impl Interpreter {
                 11 => (field(state, layout.top), 16),
                 _ => (0, 0),
             };
-            let mut running = Vec::new();
-            let end = self.walk_from(top, |PythonFrame { address, .. }| {
+            let (mut running, mut place) = (Vec::new(), 0);
+            let end = self.walk(top, |address| {
                 let is_on_c_stack = layout.minor >= 12 && field::<u8>(address, layout.owner) >= 3;
                 if !is_on_c_stack {
                     running.extend(self.locate(address));
@@ -294,7 +294,9 @@ impl Interpreter {
                 let is_first_of_call =
                     layout.minor == 10 || (layout.minor == 11 && field::<u8>(address, 68) != 0);
                 if is_on_c_stack || (is_first_of_call && c_frame != 0) {
-                    let place = if is_on_c_stack { address } else { c_frame };
+                    // `throw` links a generator's frames without such a call, so the list can run
+                    // out early. The frames must keep their order all the same.
+                    place = place.max(if is_on_c_stack { address } else { c_frame });
                     frames.extend(
                         running
                             .drain(..)

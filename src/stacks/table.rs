@@ -3,7 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hsaprof_capture::stacks::{
-    FIRST_ID, Frame, Location, MOST_FRAMES, MOST_STACKS, Module, OVER_THE_LIMIT, Stack, UNREADABLE,
+    FIRST_ID, Frame, Location, MOST_FRAMES, MOST_FRAMES_IN_STACKS, MOST_STACKS, Module,
+    OVER_THE_LIMIT, Stack, UNREADABLE,
 };
 use rustc_hash::FxHashMap;
 
@@ -31,8 +32,11 @@ pub struct Table {
     modules: FxHashMap<u64, u32>,
     frames: FxHashMap<u64, u32>,
     stacks: FxHashMap<u64, u32>,
-    /// The ids of native frames by their address, which hold for one epoch.
+    frames_in_stacks: usize,
+    /// The ids of native frames by their address, which hold for one epoch of the libraries.
     by_address: FxHashMap<usize, u32>,
+    /// The same for modules, by their bias.
+    by_bias: FxHashMap<usize, u32>,
     epoch: u64,
 }
 
@@ -49,7 +53,9 @@ impl Table {
             modules: FxHashMap::default(),
             frames: FxHashMap::default(),
             stacks: FxHashMap::default(),
+            frames_in_stacks: 0,
             by_address: FxHashMap::default(),
+            by_bias: FxHashMap::default(),
             epoch: 0,
         }
     }
@@ -61,6 +67,7 @@ impl Table {
         }
         if std::mem::replace(&mut self.epoch, epoch) != epoch {
             self.by_address.clear();
+            self.by_bias.clear();
         }
         let frame_ids = frames.into_iter().rev().map(|frame| match frame {
             Walked::Python(location, _) => self.frame_id(Frame {
@@ -80,13 +87,18 @@ impl Table {
         let key = hash_of(&stack);
         if let Some(&id) = self.stacks.get(&key) {
             return id;
-        } else if self.stacks.len() >= MOST_STACKS {
+        } else if self.is_full() {
             return OVER_THE_LIMIT;
         }
+        self.frames_in_stacks += stack.frame_ids.len();
         let id = FIRST_ID + self.stacks.len() as u32;
         self.stacks.insert(key, id);
         self.recorder.announce(Stack { id, ..stack }.into());
         id
+    }
+
+    fn is_full(&self) -> bool {
+        self.stacks.len() >= MOST_STACKS || self.frames_in_stacks >= MOST_FRAMES_IN_STACKS
     }
 
     /// `None` past the limit.
@@ -94,7 +106,7 @@ impl Table {
         let key = hash_of(&frame);
         if let Some(&id) = self.frames.get(&key) {
             return Some(id);
-        } else if self.frames.len() >= MOST_FRAMES || self.stacks.len() >= MOST_STACKS {
+        } else if self.frames.len() >= MOST_FRAMES || self.is_full() {
             return None;
         }
         let id = self.frames.len() as u32 + 1;
@@ -110,24 +122,38 @@ impl Table {
         // Code that was made as the program ran is in no module.
         let mut frame = Frame::default();
         if let Some(loaded) = Loaded::around(address) {
-            frame.module_id = self.module_id(loaded.record())?;
+            frame.module_id = self.module_id(loaded)?;
             frame.address = address.wrapping_sub(loaded.bias) as u64;
         }
         let id = self.frame_id(frame)?;
-        self.by_address.insert(address, id);
+        // Frames of generated code have one id, however many addresses a compiler gives them.
+        if self.by_address.len() < MOST_FRAMES {
+            self.by_address.insert(address, id);
+        }
         Some(id)
     }
 
-    fn module_id(&mut self, module: Module) -> Option<u32> {
-        let key = hash_of(&module);
-        if let Some(&id) = self.modules.get(&key) {
+    fn module_id(&mut self, loaded: Loaded) -> Option<u32> {
+        if let Some(&id) = self.by_bias.get(&loaded.bias) {
             return Some(id);
-        } else if self.modules.len() >= MOST_FRAMES {
+        }
+        let module = loaded.record();
+        let key = hash_of(&module);
+        if !self.modules.contains_key(&key) && self.modules.len() >= MOST_FRAMES {
             return None;
         }
-        let id = self.modules.len() as u32 + 1;
-        self.modules.insert(key, id);
-        self.recorder.announce(Module { id, ..module }.into());
+        let next_id = self.modules.len() as u32 + 1;
+        let id = *self.modules.entry(key).or_insert_with(|| {
+            self.recorder.announce(
+                Module {
+                    id: next_id,
+                    ..module
+                }
+                .into(),
+            );
+            next_id
+        });
+        self.by_bias.insert(loaded.bias, id);
         Some(id)
     }
 }

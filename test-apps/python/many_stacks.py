@@ -1,4 +1,7 @@
-"""many_stacks.py HIP BITS: launches a kernel from each of 2**BITS different stacks."""
+"""many_stacks.py HIP BITS MORE: launches a kernel from each of 2**BITS different stacks.
+
+Each has BITS + MORE + 2 frames.
+"""
 
 import ctypes
 import sys
@@ -7,8 +10,10 @@ hip, memory = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
 
 
 def branch(bits):
-    if bits == 0:
+    if bits == -int(sys.argv[3]):
         hip.hipMemsetAsync(memory, 1, ctypes.c_size_t(64), None)
+    elif bits <= 0:
+        branch(bits - 1)
     else:
         branch(bits - 1)
         branch(bits - 1)

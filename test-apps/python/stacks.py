@@ -36,8 +36,22 @@ async def task():
     fill()  # launches 2
 
 
+async def cancelled():
+    try:
+        await asyncio.Future()
+    finally:
+        fill()  # launches 1
+
+
+async def awaits_cancelled():
+    await cancelled()
+
+
 async def tasks():
+    waiting = asyncio.create_task(awaits_cancelled())
     await asyncio.gather(task(), task())
+    waiting.cancel()
+    await asyncio.wait([waiting])
 
 
 def in_thread():

@@ -7,12 +7,14 @@ use prost::Message;
 
 /// Stands for a stack that could not be read.
 pub const UNREADABLE: u32 = 1;
-/// Stands for each stack that was new when the process had [`MOST_STACKS`] or [`MOST_FRAMES`].
+/// Stands for each stack that was new when the process had reached one of the limits below.
 pub const OVER_THE_LIMIT: u32 = 2;
 /// The id of the first [`Stack`]. An id of 0 means that there is none.
 pub const FIRST_ID: u32 = 3;
 pub const MOST_STACKS: usize = 1 << 16;
 pub const MOST_FRAMES: usize = 1 << 17;
+/// The lengths of all stacks together. Each costs room in the journal, and in a reader's memory.
+pub const MOST_FRAMES_IN_STACKS: usize = 1 << 21;
 
 /// The kind of a list of stack ids, one for each dispatch of the run that follows it.
 pub(crate) const STACKS_OF_DISPATCHES: u64 = 30;

@@ -122,6 +122,32 @@ fn a_program_that_has_changed_or_has_no_symbols_is_said_to() {
     });
 }
 
+#[test]
+fn a_library_is_found_after_the_program_has_changed_its_directory() {
+    Bed::test(Rocm::Installed, |bed| {
+        let library = bed.c_program(
+            "deep_launches",
+            &["-g", "-shared", "-fPIC", "-lhsa-runtime64"],
+        );
+        fs::copy(library, bed.path("liblaunch.so")).unwrap();
+        let mut command = bed.hsaprof(&[
+            "run",
+            "--sim-no-exec",
+            "--stacks",
+            "-d",
+            "out",
+            "--",
+            "/usr/bin/python3",
+        ]);
+        command.arg(repository().join("test-apps/python/relative_library.py"));
+        command.arg(dummy_code()).run().success();
+        assert_eq!(
+            groups(bed, "function").into_keys().collect::<Vec<_>>(),
+            ["submit"]
+        );
+    });
+}
+
 #[apply(on_both_runtimes)]
 fn odd_frames_are_walked_or_counted_and_an_unknown_python_is_not_read(bed: &Bed) {
     let program = bed.c_program("odd_stacks", &["-g", "-rdynamic", "-lhsa-runtime64"]);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use hsaprof_capture::stacks::MOST_STACKS;
+use hsaprof_capture::stacks::{MOST_FRAMES_IN_STACKS, MOST_STACKS};
 
 use super::*;
 
@@ -104,7 +104,7 @@ fn a_shared_interpreter_has_its_frames_above_those_of_its_host() {
         ]);
         command
             .arg(script("many_stacks.py"))
-            .args([&hip(bed), "0"])
+            .args([&hip(bed), "0", "0"])
             .run()
             .success();
         let [stack] = &folded(bed)[..] else {
@@ -124,16 +124,17 @@ fn a_shared_interpreter_has_its_frames_above_those_of_its_host() {
 #[test]
 fn stacks_past_the_limit_are_counted() {
     Bed::test(Rocm::Installed, |bed| {
-        let mut command = bed.profile(&["--stacks=python", "--sim-no-exec"], "/usr/bin/python3");
-        let output = command
-            .arg(script("many_stacks.py"))
-            .args([&hip(bed), "17"])
-            .run()
-            .success();
-        let over = (1 << 17) - MOST_STACKS;
-        output.says(&[&format!(
-            "keeps at most {MOST_STACKS} different ones: {over}"
-        )]);
+        let kept_of_deep = MOST_FRAMES_IN_STACKS.div_ceil(12 + 2 + 600);
+        for (bits, further_frames, kept) in [(17, 0, MOST_STACKS), (12, 600, kept_of_deep)] {
+            let mut command =
+                bed.profile(&["--stacks=python", "--sim-no-exec"], "/usr/bin/python3");
+            command.arg(script("many_stacks.py")).arg(hip(bed));
+            command.args([bits, further_frames].map(|number| number.to_string()));
+            let over = (1 << bits) - kept;
+            command.run().success().says(&[&format!(
+                "keeps at most {MOST_STACKS} different ones, with {MOST_FRAMES_IN_STACKS} frames in all: {over}"
+            )]);
+        }
     });
 }
 
