@@ -8,12 +8,13 @@
 # Each must give its right result, lose no kernel, and have as many as a tool that only counts
 # packets finds in a second run. Each kernel of a HIP program must be tied to its call and its stream,
 # and a line of its source that ends with the comment `launches N` must have that many kernels.
+# With `launches N in FUNCTION`, they must be in that function too.
 # The captures stay in target/real-programs/NAME/out. All of it takes about 12 GB, and --quick 2 GB.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/setup.sh
 
-all=(cupy hip-python jax llama llama-prefill opencl openmp rccl rccl-4 rocblas triton triton-dot)
+all=(cupy fortran hip-python jax llama llama-prefill opencl openmp rccl rccl-4 rocblas triton triton-dot)
 quick=(cupy rccl)
 sources=$PWD/test-apps/programs
 
@@ -26,8 +27,9 @@ reset() {
     uses_hip=yes
     # A line of its output, as a regular expression.
     result='^PASS$'
-    # The file that has those comments, and the calls of ncclAllReduce on all ranks together.
-    source_file='' all_reduces=0
+    # The file that has those comments, and the kernels that they count, as a regular expression.
+    source_file='' own_kernels=.
+    uses_rccl=no
 }
 
 # use_root 7|6 PACKAGE…
@@ -91,6 +93,20 @@ prepare_cupy() {
     command=(python3 "$source_file")
 }
 
+# offload COMPILER SOURCE OPTION…: builds a program for OpenMP, without frame pointers.
+offload() {
+    # libgomp launches two more, as it starts and ends.
+    source_file=$sources/$2 own_kernels=_omp_fn
+    compile "$@" -g -fomit-frame-pointer -fopenmp -fno-stack-protector -fcf-protection=none \
+        -foffload=amdgcn-amdhsa -foffload-options=amdgcn-amdhsa=-march=gfx90a
+    uses_hip=no
+}
+
+prepare_fortran() {
+    use_root 7 gcc-16-offload-amdgcn gfortran-16
+    offload gfortran-16 fortran_offload.f90 "-J$work"
+}
+
 prepare_hip-python() {
     use_root 7
     use_wheels hip-python hip-python==7.2.2.562.43 numpy
@@ -134,15 +150,13 @@ prepare_opencl() {
 
 prepare_openmp() {
     use_root 7 gcc-16-offload-amdgcn
-    compile gcc-16 openmp_offload.c -fopenmp -fno-stack-protector -fcf-protection=none \
-        -foffload=amdgcn-amdhsa -foffload-options=amdgcn-amdhsa=-march=gfx90a
-    uses_hip=no
+    offload gcc-16 openmp_offload.c
 }
 
 prepare_rccl() {
     use_root 7 librccl-dev
     compile g++ rccl_all_reduce.cpp -g -lrccl -lamdhip64
-    gpus=2 all_reduces=6
+    gpus=2 uses_rccl=yes
     # The GPUs exchange their data through host memory.
     environment+=(NCCL_P2P_DISABLE=1 NCCL_IB_DISABLE=1 NCCL_SOCKET_IFNAME=lo)
     environment+=(RCCL_MSCCL_ENABLE=0 RCCL_MSCCLPP_ENABLE=0)
@@ -150,7 +164,7 @@ prepare_rccl() {
 
 prepare_rccl-4() {
     prepare_rccl
-    gpus=4 all_reduces=12
+    gpus=4
 }
 
 prepare_rocblas() {
@@ -205,8 +219,8 @@ check() {
     [[ $uses_hip == yes ]] || linked=- in_stream=-
     row "$name" "$rocm" "$packets" "$kernels" "$linked" "$in_stream" $((SECONDS - start))
 
-    "$hsaprof" stats --json --by line "$work/out" 2>/dev/null |
-        "$HSAPROF_PYTHON" "$sources/check_stats.py" "$source_file" "$all_reduces" "$gpus" ||
+    "$HSAPROF_PYTHON" "$sources/check_stats.py" "$hsaprof" "$work/out" \
+        "$source_file" "$own_kernels" "$uses_rccl" "$gpus" ||
         die "$name: see hsaprof stats $work/out"
     ((packets > 0 && kernels == packets)) || die "$name: $kernels kernels, for $packets packets"
     if [[ $uses_hip == yes ]]; then

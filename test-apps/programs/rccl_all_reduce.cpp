@@ -1,4 +1,4 @@
-// RCCL: one process sums a buffer across all GPUs, three times over.
+// RCCL: one process sums a buffer across all GPUs, three times over, and passes the sums around a ring.
 #include <rccl/rccl.h>
 
 #include <vector>
@@ -32,11 +32,25 @@ int main() {
     for (hipStream_t stream : streams) CHECK(hipStreamSynchronize(stream));
   }
 
+  std::vector<void *> received(gpus);
+  for (int gpu = 0; gpu < gpus; gpu++) {
+    CHECK(hipSetDevice(gpu));
+    CHECK(hipMalloc(&received[gpu], BYTES));
+  }
+  CHECK(ncclGroupStart());
+  for (int gpu = 0; gpu < gpus; gpu++) {
+    int next = (gpu + 1) % gpus, previous = (gpu + gpus - 1) % gpus;
+    CHECK(ncclSend(buffers[gpu], COUNT, ncclFloat, next, communicators[gpu], streams[gpu]));
+    CHECK(ncclRecv(received[gpu], COUNT, ncclFloat, previous, communicators[gpu], streams[gpu]));
+  }
+  CHECK(ncclGroupEnd());
+  for (hipStream_t stream : streams) CHECK(hipStreamSynchronize(stream));
+
   // The first round gives 1 + 2 + … + gpus, and each later one multiplies that by their number.
   const std::vector<float> expected(COUNT, gpus * (gpus + 1) / 2 * gpus * gpus);
   for (int gpu = 0; gpu < gpus; gpu++) {
     std::vector<float> sums(COUNT);
-    CHECK(hipMemcpy(sums.data(), buffers[gpu], BYTES, hipMemcpyDeviceToHost));
+    CHECK(hipMemcpy(sums.data(), received[gpu], BYTES, hipMemcpyDeviceToHost));
     EXPECT(sums == expected);
     CHECK(ncclCommDestroy(communicators[gpu]));
   }

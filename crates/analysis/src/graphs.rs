@@ -41,8 +41,9 @@ pub struct NodeStats {
     /// Under the short name of its kernel.
     #[serde(flatten)]
     pub times: TimeStats,
+    /// The index of that name in the kernel table.
     #[serde(skip)]
-    kernel: u32,
+    pub kernel: u32,
 }
 
 /// Some kernels of one launch.

@@ -135,7 +135,7 @@ impl Groups {
                 let name = match by {
                     GroupBy::Operator => catalog.operator(stack, scope).map(String::from),
                     GroupBy::Line => catalog.line(stack),
-                    GroupBy::Function => catalog.function(stack).map(String::from),
+                    GroupBy::Function => catalog.function(stack),
                     _ => continue,
                 };
                 self.add_named(by, name, calls);

@@ -57,7 +57,7 @@ impl Lines {
             let line = Line {
                 line: catalog.line(stack)?,
                 short: catalog.short_line(stack)?,
-                function: catalog.function(stack)?.into(),
+                function: catalog.function(stack)?,
             };
             let is_full = self.all.len() >= usize::from(LineId::MAX);
             let index = self

@@ -133,6 +133,7 @@ impl Script {
             file: catalog.strings.intern("/home/app/train.py"),
             line,
             owner: Owner::User,
+            is_backward: false,
         });
         self.last().stack = Some(frame);
         self

@@ -325,7 +325,10 @@ pub struct Collective {
     /// This rank's place in the communicator, and how many ranks that has.
     pub rank: Option<u32>,
     pub ranks: Option<u32>,
-    /// Counts the collectives of the communicator, alike on every rank.
+    /// The other rank of a send or a receive.
+    pub peer: Option<u32>,
+    /// Counts the collectives of the communicator, alike on every rank. Sends and receives are
+    /// counted apart from those, for each sender and receiver.
     pub sequence: Option<u64>,
     pub thread_id: u32,
     pub correlation_id: u64,

@@ -31,6 +31,8 @@ pub struct Scope {
     /// 0 if unknown. `file` is then the module of a native function.
     pub line: u32,
     pub owner: Owner,
+    /// The work under it is not its own, but that of its backward pass.
+    pub is_backward: bool,
 }
 
 /// Whose code a frame is in.

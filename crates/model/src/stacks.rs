@@ -8,6 +8,11 @@ pub fn short_path(path: &str) -> &str {
     slashes.nth(1).map_or(path, |(at, _)| &path[at + 1..])
 }
 
+/// What follows the line or the function of a frame.
+fn mark_of(frame: &Scope) -> &'static str {
+    if frame.is_backward { " (backward)" } else { "" }
+}
+
 impl Catalog {
     /// `file:line` of the innermost frame in the user's own code. Where that has no line, its
     /// function and module.
@@ -23,15 +28,17 @@ impl Catalog {
     }
 
     fn place(&self, frame: &Scope, file: &str) -> String {
+        let mark = mark_of(frame);
         match frame.line {
-            0 => format!("{} in {file}", &self.strings[frame.name]),
-            line => format!("{file}:{line}"),
+            0 => format!("{} in {file}{mark}", &self.strings[frame.name]),
+            line => format!("{file}:{line}{mark}"),
         }
     }
 
     /// The function of that frame.
-    pub fn function(&self, stack: Option<ScopeId>) -> Option<&str> {
-        Some(&self.strings[self.scopes[self.scopes.own_frame(stack)?].name])
+    pub fn function(&self, stack: Option<ScopeId>) -> Option<String> {
+        let frame = &self.scopes[self.scopes.own_frame(stack)?];
+        Some(format!("{}{}", &self.strings[frame.name], mark_of(frame)))
     }
 
     /// The innermost operator in a stack, or else the innermost range around `scope` that is named like one.

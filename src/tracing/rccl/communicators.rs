@@ -2,15 +2,32 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use hsaprof_capture::tracing::CollectiveKind;
 use rustc_hash::FxHashMap;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Communicator {
     pub identity: u64,
-    /// This rank, and how many there are. If unknown, they are asked for at the first operation.
+    /// This rank, and how many there are. They are asked for before the first operation.
     pub place: Option<(u32, u32)>,
-    pub collectives: u64,
+    collectives: u64,
+    /// By the peer.
+    sends: FxHashMap<u32, u64>,
+    receives: FxHashMap<u32, u64>,
     splits: u64,
+}
+
+impl Communicator {
+    /// Counts an operation, and gives the number that the other ranks give to their part in it.
+    pub fn count(&mut self, kind: CollectiveKind, peer: Option<u32>) -> u64 {
+        let count = match (kind, peer) {
+            (CollectiveKind::Send, Some(peer)) => self.sends.entry(peer).or_default(),
+            (_, Some(peer)) => self.receives.entry(peer).or_default(),
+            (_, None) => &mut self.collectives,
+        };
+        *count += 1;
+        *count
+    }
 }
 
 #[derive(Default)]
@@ -37,12 +54,6 @@ impl Communicators {
         );
     }
 
-    /// A non-blocking communicator cannot be asked while an operation is in progress.
-    pub fn add_with_place(&mut self, handle: u64, identity: u64, place: (u32, u32)) {
-        self.add(handle, identity);
-        self.get(handle, place);
-    }
-
     /// Every rank of `parent` takes part in each split, in the same order.
     pub fn split(&mut self, parent: u64, color: i32, child: Option<u64>) {
         if let Some(parent) = self.by_handle.get_mut(&parent) {
@@ -56,12 +67,12 @@ impl Communicators {
         self.by_handle.remove(&handle);
     }
 
-    pub fn place(&self, handle: u64) -> Option<(u32, u32)> {
-        self.by_handle.get(&handle)?.place
+    pub fn get(&mut self, handle: u64) -> Option<&mut Communicator> {
+        self.by_handle.get_mut(&handle)
     }
 
     /// One that was made before RCCL's table was ours is known by its size and the order of use.
-    pub fn get(&mut self, handle: u64, place: (u32, u32)) -> &mut Communicator {
+    pub fn set_place(&mut self, handle: u64, place: (u32, u32)) {
         let communicator = self.by_handle.entry(handle).or_insert_with(|| {
             let earlier = self.unseen.entry(place).or_default();
             *earlier += 1;
@@ -71,6 +82,5 @@ impl Communicators {
             }
         });
         communicator.place = Some(place);
-        communicator
     }
 }

@@ -54,8 +54,9 @@ unsafe fn original<F>(slot: usize) -> F {
 }
 
 /// Each hook runs its body once the program's call has returned, with its start and its success.
+/// An operation names its communicator after `on`.
 macro_rules! hooks {
-    ($($slot:literal $name:ident($($argument:ident: $type:ty),*) |$start:pat_param, $is_ok:pat_param| $body:expr;)+) => {
+    ($($slot:literal $name:ident($($argument:ident: $type:ty),*) $(on $comm:ident)? |$start:pat_param, $is_ok:pat_param| $body:expr;)+) => {
         $(
             #[allow(non_snake_case)]
             unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
@@ -64,7 +65,11 @@ macro_rules! hooks {
                 // SAFETY: RCCL's function gets the program's arguments. Once it has accepted them,
                 // the body may read what they point to.
                 unsafe {
-                    traced(FIRST_ID + $slot, || original::<Original>($slot)($($argument),*), |status| {
+                    let call = || {
+                        $(guard(|| learn_place($comm));)?
+                        original::<Original>($slot)($($argument),*)
+                    };
+                    traced(FIRST_ID + $slot, call, |status| {
                         let $is_ok = matches!(status, SUCCESS | IN_PROGRESS);
                         $body;
                     })
@@ -82,28 +87,28 @@ macro_rules! hooks {
 }
 
 hooks! {
-    0 ncclAllGather(from: Word, to: Word, count: u64, data: u32, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::AllGather, start, data, comm, stream, |ranks| [count, count.saturating_mul(ranks)]));
-    1 ncclAllReduce(from: Word, to: Word, count: u64, data: u32, op: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::AllReduce, start, data, comm, stream, |_| [count; 2]));
-    2 ncclAllToAll(from: Word, to: Word, count: u64, data: u32, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::AllToAll, start, data, comm, stream, |ranks| [count.saturating_mul(ranks); 2]));
-    3 ncclAllToAllv(from: Word, sent: *const u64, from_offsets: Word, to: Word, received: *const u64, to_offsets: Word, data: u32, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::AllToAllv, start, data, comm, stream, |ranks| [sum(sent, ranks), sum(received, ranks)]));
-    4 ncclBroadcast(from: Word, to: Word, count: u64, data: u32, root: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::Broadcast, start, data, comm, stream, |_| [count; 2]));
-    5 ncclGather(from: Word, to: Word, count: u64, data: u32, root: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::Gather, start, data, comm, stream, |ranks| [count, count.saturating_mul(ranks)]));
-    6 ncclReduce(from: Word, to: Word, count: u64, data: u32, op: c_int, root: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::Reduce, start, data, comm, stream, |_| [count; 2]));
-    7 ncclReduceScatter(from: Word, to: Word, count: u64, data: u32, op: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::ReduceScatter, start, data, comm, stream, |ranks| [count.saturating_mul(ranks), count]));
-    8 ncclScatter(from: Word, to: Word, count: u64, data: u32, root: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::Scatter, start, data, comm, stream, |ranks| [count.saturating_mul(ranks), count]));
-    9 ncclSend(from: Word, count: u64, data: u32, peer: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::Send, start, data, comm, stream, |_| [count, 0]));
-    10 ncclRecv(to: Word, count: u64, data: u32, peer: c_int, comm: Word, stream: Word)
-        |start, is_ok| is_ok.then(|| operate(Kind::Recv, start, data, comm, stream, |_| [0, count]));
+    0 ncclAllGather(from: Word, to: Word, count: u64, data: u32, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::AllGather, None, start, data, comm, stream, |ranks| [count, count.saturating_mul(ranks)]));
+    1 ncclAllReduce(from: Word, to: Word, count: u64, data: u32, op: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::AllReduce, None, start, data, comm, stream, |_| [count; 2]));
+    2 ncclAllToAll(from: Word, to: Word, count: u64, data: u32, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::AllToAll, None, start, data, comm, stream, |ranks| [count.saturating_mul(ranks); 2]));
+    3 ncclAllToAllv(from: Word, sent: *const u64, from_offsets: Word, to: Word, received: *const u64, to_offsets: Word, data: u32, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::AllToAllv, None, start, data, comm, stream, |ranks| [sum(sent, ranks), sum(received, ranks)]));
+    4 ncclBroadcast(from: Word, to: Word, count: u64, data: u32, root: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::Broadcast, None, start, data, comm, stream, |_| [count; 2]));
+    5 ncclGather(from: Word, to: Word, count: u64, data: u32, root: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::Gather, None, start, data, comm, stream, |ranks| [count, count.saturating_mul(ranks)]));
+    6 ncclReduce(from: Word, to: Word, count: u64, data: u32, op: c_int, root: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::Reduce, None, start, data, comm, stream, |_| [count; 2]));
+    7 ncclReduceScatter(from: Word, to: Word, count: u64, data: u32, op: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::ReduceScatter, None, start, data, comm, stream, |ranks| [count.saturating_mul(ranks), count]));
+    8 ncclScatter(from: Word, to: Word, count: u64, data: u32, root: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::Scatter, None, start, data, comm, stream, |ranks| [count.saturating_mul(ranks), count]));
+    9 ncclSend(from: Word, count: u64, data: u32, peer: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::Send, Some(peer as u32), start, data, comm, stream, |_| [count, 0]));
+    10 ncclRecv(to: Word, count: u64, data: u32, peer: c_int, comm: Word, stream: Word) on comm
+        |start, is_ok| is_ok.then(|| operate(Kind::Recv, Some(peer as u32), start, data, comm, stream, |_| [0, count]));
     13 ncclGroupStart() |_, is_ok| GROUP_DEPTH.set(GROUP_DEPTH.get() + u32::from(is_ok));
     14 ncclGroupEnd() |_, _| GROUP_DEPTH.set(GROUP_DEPTH.get().saturating_sub(1));
     17 ncclCommInitRank(comm: *const Word, ranks: c_int, id: UniqueId, rank: c_int)
@@ -114,7 +119,7 @@ hooks! {
             (0..ranks).for_each(|rank| all.add(*comms.add(rank as usize), identity));
         }));
     19 ncclCommInitRankConfig(comm: *const Word, ranks: c_int, id: UniqueId, rank: c_int, config: Word)
-        |_, is_ok| is_ok.then(|| communicators(|all| all.add_with_place(*comm, identity_of(id.0), (rank as u32, ranks as u32))));
+        |_, is_ok| is_ok.then(|| communicators(|all| all.add(*comm, identity_of(id.0))));
     21 ncclCommDestroy(comm: Word) |_, _| communicators(|all| all.remove(comm));
     22 ncclCommAbort(comm: Word) |_, _| communicators(|all| all.remove(comm));
     23 ncclCommSplit(comm: Word, color: c_int, key: c_int, child: *const Word, config: Word)
@@ -134,41 +139,47 @@ unsafe fn sum(counts: *const u64, ranks: u64) -> u64 {
     counts.iter().copied().fold(0, u64::saturating_add)
 }
 
-/// `counts` gives the elements that this rank gives and gets, from the number of ranks.
+/// It comes before the program's operation, since a non-blocking communicator refuses every call
+/// while one is in progress.
 ///
 /// # Safety
 ///
-/// RCCL has just accepted the communicator.
-unsafe fn operate(
-    kind: Kind,
-    start_ns: u64,
-    data_type: u32,
-    handle: Word,
-    stream: Word,
-    counts: impl FnOnce(u64) -> [u64; 2],
-) -> Option<()> {
-    let duration_ns = now_ns() - start_ns;
+/// The program is about to give `handle` to RCCL as a communicator.
+unsafe fn learn_place(handle: Word) -> Option<()> {
+    if communicators(|all| all.get(handle)?.place)?.is_some() {
+        return Some(());
+    }
     let ask = |slot| {
         let mut answer = 0;
-        // SAFETY: both slots have this type.
+        // SAFETY: both slots have this type, and check a communicator as an operation does.
         let status = unsafe {
             original::<unsafe extern "C" fn(Word, *mut u32) -> c_int>(slot)(handle, &mut answer)
         };
         (status == SUCCESS).then_some(answer)
     };
-    let known = communicators(|all| all.place(handle))?;
-    let Some((rank, ranks)) = known.or_else(|| ask(COMM_USER_RANK).zip(ask(COMM_COUNT))) else {
-        lose(1);
-        return None;
+    let place = (ask(COMM_USER_RANK)?, ask(COMM_COUNT)?);
+    communicators(|all| all.set_place(handle, place))
+}
+
+/// `counts` gives the elements that this rank gives and gets, from the number of ranks.
+fn operate(
+    kind: Kind,
+    peer: Option<u32>,
+    start_ns: u64,
+    data_type: u32,
+    handle: Word,
+    stream: Word,
+    counts: impl FnOnce(u64) -> [u64; 2],
+) {
+    let duration_ns = now_ns() - start_ns;
+    let counted = communicators(|all| {
+        let communicator = all.get(handle)?;
+        let sequence = communicator.count(kind, peer);
+        Some((communicator.identity, communicator.place?, sequence))
+    });
+    let Some((communicator, (rank, ranks), sequence)) = counted.flatten() else {
+        return lose(1);
     };
-    let (communicator, sequence) = communicators(|all| {
-        let communicator = all.get(handle, (rank, ranks));
-        if matches!(kind, Kind::Send | Kind::Recv) {
-            return (communicator.identity, 0);
-        }
-        communicator.collectives += 1;
-        (communicator.identity, communicator.collectives)
-    })?;
     let [input_count, output_count] = counts(ranks.into());
     queue(Operation {
         handle,
@@ -186,9 +197,9 @@ unsafe fn operate(
             correlation_id: 0,
             start_ns,
             duration_ns,
+            peer,
         },
     });
-    Some(())
 }
 
 pub fn function(id: u32) -> Option<Function> {

@@ -2,7 +2,8 @@
 //!
 //! A collective's time is that of its kernel. No rank can finish before the last has begun, so of one
 //! collective's kernels the shortest is taken for moving the data, and the rest of each for waiting.
-//! That compares only durations, and so needs no common clock.
+//! That compares only durations, and so needs no common clock. A send and its receive count as a
+//! collective of two ranks.
 
 mod operation;
 #[cfg(test)]
@@ -18,7 +19,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use self::operation::Direction;
 use crate::spill::{Keyed, Spill};
+use crate::words::share;
 
 /// Past so many rows, sizes are rounded up to a power of two.
 const MOST_ROWS: usize = 10_000;
@@ -40,7 +43,7 @@ pub struct CollectiveStats {
     pub total_ns: u64,
     /// Over all of that time, waiting included.
     pub bus_bytes_per_second: Option<f64>,
-    /// Those of `calls` that were found on every rank. The rest is of these, and `None` without any.
+    /// Those of `calls` that were found on every rank that takes part. The rest is of these, and `None` without any.
     pub matched: u64,
     pub waiting_ns: Option<u64>,
     pub moving_ns: Option<u64>,
@@ -49,17 +52,35 @@ pub struct CollectiveStats {
     pub last_rank: Option<u32>,
 }
 
+impl CollectiveStats {
+    /// `None` if no call has a time.
+    pub fn mean_ns(&self) -> Option<u64> {
+        self.total_ns.checked_div(self.calls - self.untimed)
+    }
+
+    /// Of the time of the matched calls.
+    pub fn waiting_share(&self) -> Option<f64> {
+        let waiting_ns = self.waiting_ns?;
+        Some(share(
+            waiting_ns,
+            waiting_ns.saturating_add(self.moving_ns?),
+        ))
+    }
+}
+
 /// One rank's part in one operation.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Call {
     correlation_id: u64,
-    /// A hash of the run and the communicator's name.
+    /// A hash of the run and the communicator's name, and of any sender and receiver.
     communicator: u64,
     /// From 1. 0 if the input has none.
     sequence: u64,
+    /// Once it has its time, those that are moved in that time.
     bytes: u64,
-    /// Its part of the time of its kernel.
+    /// The time of its kernel, and its own part of that.
+    kernel_ns: u64,
     ns: u64,
     row: u32,
     rank: u32,
@@ -123,6 +144,12 @@ pub(crate) struct Collectives {
     kernels: Spill<Kernel>,
 }
 
+/// `amount` times `part` over `whole`, which is at least `part`.
+fn part_of(amount: u64, part: u128, whole: u128) -> u64 {
+    let product = u128::from(amount).saturating_mul(part);
+    product.checked_div(whole).unwrap_or(0) as u64
+}
+
 /// Passes on each run of items that share a key.
 fn for_each_group<T: Keyed>(
     items: Spill<T>,
@@ -180,6 +207,12 @@ impl Collectives {
             &catalog.strings[collective.communicator],
         )
             .hash(&mut communicator);
+        let (rank, peer) = (collective.rank, collective.peer);
+        match Direction::of(&self.operations[operation]) {
+            Some(Direction::Out) => (rank, peer).hash(&mut communicator),
+            Some(Direction::In) => (peer, rank).hash(&mut communicator),
+            None => {}
+        }
         self.calls.push(Call {
             correlation_id: collective.correlation_id,
             communicator: communicator.finish(),
@@ -187,6 +220,7 @@ impl Collectives {
                 .sequence
                 .map_or(0, |sequence| sequence.saturating_add(1)),
             bytes: collective.bytes.unwrap_or(0),
+            kernel_ns: 0,
             ns: 0,
             row,
             rank: collective.rank.unwrap_or(UNKNOWN_RANK),
@@ -207,21 +241,32 @@ impl Collectives {
                 }
                 next = kernels.read()?;
             }
+            let Some(kernel_ns) = kernel_ns else {
+                return Ok(());
+            };
             let weight = |call: &Call| u128::from(call.bytes.max(1));
             let all: u128 = group.iter().map(weight).sum();
+            let [sent, received] = [Direction::Out, Direction::In].map(|direction| {
+                let calls = group
+                    .iter()
+                    .filter(|call| self.direction(call) == Some(direction));
+                calls.map(weight).sum::<u128>()
+            });
             for &(mut call) in group {
-                let Some((kernel_ns, (key, row))) =
-                    kernel_ns.zip(self.rows.get_index_mut(call.row as usize))
-                else {
-                    break;
+                call.kernel_ns = kernel_ns;
+                call.ns = part_of(kernel_ns, weight(&call), all);
+                // Sends run beside receives, so neither has less bandwidth for the other's bytes.
+                let opposite = match self.direction(&call) {
+                    Some(Direction::Out) => received,
+                    Some(Direction::In) => sent,
+                    None => 0,
                 };
-                call.ns = (u128::from(kernel_ns) * weight(&call) / all) as u64;
+                call.bytes = part_of(call.bytes, all - opposite, all);
+                let row = &mut self.rows[call.row as usize];
                 row.stats.untimed -= 1;
                 row.stats.total_ns = row.stats.total_ns.saturating_add(call.ns);
                 row.timed_bytes += call.bytes as f64;
-                if operation::is_point_to_point(&self.operations[key.0]) {
-                    continue;
-                } else if call.sequence == 0 {
+                if call.sequence == 0 {
                     // The traces of a job's ranks start at the same step.
                     let count = counted.entry((call.communicator, call.rank)).or_default();
                     *count += 1;
@@ -233,29 +278,44 @@ impl Collectives {
         })
     }
 
-    /// Splits the time of one collective, if `calls` are that: one of each rank, and all alike.
-    fn split(&mut self, calls: &[BySequence]) {
-        let key_of = |call: &BySequence| {
-            self.rows
-                .get_index(call.0.row as usize)
-                .map(|(key, _)| *key)
-        };
-        let Some(first @ (operation, Some(ranks @ 2..), _)) = key_of(&calls[0]) else {
-            return;
-        };
+    fn key_of(&self, call: &Call) -> RowKey {
+        self.rows.keys()[call.row as usize]
+    }
+
+    fn direction(&self, call: &Call) -> Option<Direction> {
+        Direction::of(&self.operations[self.key_of(call).0])
+    }
+
+    /// Whether `calls` are one operation: a send and its receive, or the same from each rank.
+    fn is_whole(&self, calls: &[BySequence]) -> bool {
+        let BySequence(first) = &calls[0];
+        let key @ (operation, ranks, bytes) = self.key_of(first);
+        if let Some(direction) = self.direction(first) {
+            return matches!(calls, [_, BySequence(other)]
+                if self.direction(other) == Some(direction.opposite())
+                    && self.key_of(other).2 == bytes
+                    && ![first.rank, other.rank].contains(&UNKNOWN_RANK));
+        }
         let has_own_sizes = self.operations[operation] == "AllToAllv";
-        let is_alike =
-            |key: RowKey| key == first || (has_own_sizes && (key.0, key.1) == (first.0, first.1));
+        let is_alike = |BySequence(call): &BySequence| {
+            let other = self.key_of(call);
+            other == key || (has_own_sizes && (other.0, other.1) == (operation, ranks))
+        };
         let mut members: Vec<u32> = calls.iter().map(|call| call.0.rank).collect();
         members.sort_unstable();
-        if !members.into_iter().eq(0..ranks) || !calls.iter().filter_map(key_of).all(is_alike) {
-            return;
-        }
-        let Some((moving_ns, last_rank)) = calls.iter().map(|call| (call.0.ns, call.0.rank)).min()
-        else {
+        ranks.is_some_and(|ranks| ranks > 1 && members.into_iter().eq(0..ranks))
+            && calls.iter().all(is_alike)
+    }
+
+    /// Splits the time of one operation. It compares whole kernels, since the groups around a send
+    /// and its receive may differ.
+    fn split(&mut self, calls: &[BySequence]) {
+        let kernels = calls.iter().map(|call| (call.0.kernel_ns, call.0.rank));
+        let Some((shortest_ns, last_rank)) = kernels.min() else {
             return;
         };
         for BySequence(call) in calls {
+            let moving_ns = part_of(call.ns, shortest_ns.into(), call.kernel_ns.into());
             let (row, waiting_ns) = (&mut self.rows[call.row as usize], call.ns - moving_ns);
             row.stats.matched += 1;
             row.matched_bytes += call.bytes as f64;
@@ -272,7 +332,9 @@ impl Collectives {
     /// Once all processes have ended. It fails if the calls cannot be read back from the disk.
     pub fn match_ranks(&mut self) -> Result<()> {
         for_each_group(std::mem::take(&mut self.timed), |calls| {
-            self.split(calls);
+            if self.is_whole(calls) {
+                self.split(calls);
+            }
             Ok(())
         })
     }

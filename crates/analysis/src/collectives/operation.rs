@@ -22,9 +22,29 @@ pub(super) fn name(spelling: &str) -> &str {
     known.map_or(spelling, |(_, name)| name)
 }
 
-/// Only two ranks take part in it.
-pub(super) fn is_point_to_point(name: &str) -> bool {
-    matches!(name, "Send" | "Recv")
+/// Which way the data of a send or a receive goes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Out,
+    In,
+}
+
+impl Direction {
+    /// `None` for a collective.
+    pub(super) fn of(name: &str) -> Option<Self> {
+        match name {
+            "Send" => Some(Self::Out),
+            "Recv" => Some(Self::In),
+            _ => None,
+        }
+    }
+
+    pub(super) fn opposite(self) -> Self {
+        match self {
+            Self::Out => Self::In,
+            Self::In => Self::Out,
+        }
+    }
 }
 
 /// How often the bytes of the larger buffer cross the busiest link, as rccl-tests counts it.

@@ -87,6 +87,74 @@ fn calls_that_differ_or_come_twice_are_not_matched() {
     }
 }
 
+/// One of three ranks. Each kernel has a duration, and operations of 4,000 bytes with their peers.
+fn stage(rank: u32, kernels: &[(u64, &[(&str, u32)])]) -> Recording {
+    let run = script(|script| {
+        for (correlation_id, &(ns, operations)) in (1..).zip(kernels) {
+            let dispatch = script.run(kernel("ncclDevKernel_Generic", ns)).last();
+            dispatch.correlation_id = correlation_id;
+            for &(operation, peer) in operations {
+                let collective = Collective {
+                    operation: script.process.catalog.strings.intern(operation),
+                    bytes: Some(4000),
+                    rank: Some(rank),
+                    ranks: Some(3),
+                    peer: Some(peer),
+                    correlation_id,
+                    ..Collective::default()
+                };
+                script.process.push(collective);
+            }
+        }
+    });
+    run.process
+}
+
+#[test]
+fn a_receive_waits_for_the_send_of_its_own_peer() {
+    // Rank 1 receives in another order than the others send, and nobody receives its send.
+    let middle = [
+        (US, &[("recv", 2)][..]),
+        (9 * US, &[("recv", 0)]),
+        (US, &[("send", 0)]),
+    ];
+    let stages = [
+        stage(0, &[(2 * US, &[("send", 1)])]),
+        stage(1, &middle),
+        stage(2, &[(US, &[("send", 1)])]),
+    ];
+    let rows = stats(&stages).collectives;
+    let found: Vec<_> = rows
+        .iter()
+        .map(|row| (&*row.operation, row.matched, row.waiting_ns, row.last_rank))
+        .collect();
+    assert_eq!(
+        found,
+        [
+            ("Recv", 2, Some(7 * US), Some(0)),
+            ("Send", 2, Some(0), None)
+        ]
+    );
+}
+
+#[test]
+fn a_send_beside_a_receive_shares_the_time_but_keeps_its_bandwidth() {
+    let stages = [
+        stage(0, &[(2 * US, &[("send", 1)])]),
+        stage(1, &[(2 * US, &[("recv", 0), ("send", 2)])]),
+        stage(2, &[(2 * US, &[("recv", 1)])]),
+    ];
+    let rows = stats(&stages).collectives;
+    assert_eq!(rows.len(), 2);
+    for row in rows {
+        assert_eq!(
+            (row.total_ns, row.matched, row.waiting_ns),
+            (3 * US, 2, Some(0))
+        );
+        assert_eq!(row.bus_bytes_per_second, Some(2e9));
+    }
+}
+
 #[test]
 fn a_real_trace_of_one_rank_has_its_bandwidths() {
     let Some(processes) = read_shared("recordings/timelines/resnet_act_checkpoint.json.gz") else {

@@ -187,7 +187,8 @@ pub struct Collective {
     pub rank: u32,
     #[prost(uint32, tag = 7)]
     pub ranks: u32,
-    /// Counts the collectives of the communicator from 1. 0 for a send or a receive.
+    /// Counts from 1: the collectives of the communicator, or its sends to `peer`, or its receives
+    /// from `peer`. 0 if unknown.
     #[prost(uint64, tag = 8)]
     pub sequence: u64,
     #[prost(uint32, tag = 9)]
@@ -200,6 +201,9 @@ pub struct Collective {
     pub start_ns: u64,
     #[prost(uint64, tag = 12)]
     pub duration_ns: u64,
+    /// The other rank of a send or a receive.
+    #[prost(uint32, optional, tag = 13)]
+    pub peer: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

@@ -82,7 +82,7 @@ impl Keys {
         }
         let texts = [
             ("line_id", catalog.line(stack)),
-            ("function_id", catalog.function(stack).map(String::from)),
+            ("function_id", catalog.function(stack)),
             (
                 "operator_id",
                 catalog.operator(stack, None).map(String::from),

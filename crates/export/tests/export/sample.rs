@@ -124,6 +124,7 @@ pub fn process_with_stacks(pid: u32) -> Recording {
             file: strings.intern("/home/app/train.py"),
             line: if dispatch.id < 3 { 3 } else { 4 },
             owner: Owner::User,
+            is_backward: false,
         });
         dispatch.stack = Some(scopes.intern(Scope {
             parent: Some(caller),

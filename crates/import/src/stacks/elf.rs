@@ -17,6 +17,8 @@ use object::{
     CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind,
 };
 
+use super::fortran;
+
 /// Templates make names of many kilobytes.
 const LONGEST_NAME: usize = 400;
 const DEBUG_ROOT: &str = "/usr/lib/debug";
@@ -59,15 +61,12 @@ pub(super) fn locate(
     let mut all =
         inlined_frames(fullest, addresses).unwrap_or_else(|| vec![Vec::new(); addresses.len()]);
     // DWARF that has only lines gives a function no namespace.
-    for (locations, function) in all.iter_mut().zip(functions(fullest, addresses)) {
-        match (locations.first_mut(), function) {
-            (Some(outermost), Some(function)) => outermost.function = function,
-            (None, Some(function)) => locations.push(Location {
-                function,
-                ..Location::default()
-            }),
-            (_, None) => {}
+    for (locations, symbol) in all.iter_mut().zip(symbols(fullest, addresses)) {
+        let Some(symbol) = symbol else { continue };
+        if locations.is_empty() {
+            locations.push(Location::default());
         }
+        locations[0].function = title(symbol, &locations[0].file);
     }
     let fault = if !is_users || has_dwarf(fullest) {
         None
@@ -122,7 +121,8 @@ fn debug_paths(path: &Path, elf: &Elf) -> Vec<PathBuf> {
     paths
 }
 
-fn functions(elf: &Elf, addresses: &[u64]) -> Vec<Option<String>> {
+/// That of the function around each address.
+fn symbols<'a>(elf: &Elf<'a>, addresses: &[u64]) -> Vec<Option<&'a [u8]>> {
     let mut order: Vec<_> = addresses.iter().copied().zip(0..).collect();
     order.sort_unstable();
     let mut names = vec![None; addresses.len()];
@@ -136,20 +136,20 @@ fn functions(elf: &Elf, addresses: &[u64]) -> Vec<Option<String>> {
             .iter()
             .take_while(|&&(address, _)| address - symbol.address() < symbol.size());
         for &(_, index) in within {
-            let name: &mut Option<String> = &mut names[index];
-            *name = name.take().or_else(|| symbol.name_bytes().ok().map(title));
+            names[index] = names[index].or(symbol.name_bytes().ok());
         }
     }
     names
 }
 
 /// The compiler's parts and copies of a function, such as `main._omp_fn.0`, count as the function.
-fn title(symbol: &[u8]) -> String {
+fn title(symbol: &[u8], source: &str) -> String {
     let stem = symbol
         .split(|&byte| byte == b'.')
         .next()
         .filter(|stem| !stem.is_empty());
-    let name = function_name(stem.unwrap_or(symbol));
+    let name = fortran::procedure_name(&String::from_utf8_lossy(symbol), source)
+        .unwrap_or_else(|| function_name(stem.unwrap_or(symbol)));
     match name.char_indices().nth(LONGEST_NAME) {
         Some((end, _)) => format!("{}…", &name[..end]),
         None => name,
@@ -170,14 +170,12 @@ fn inlined_frames(elf: &Elf, addresses: &[u64]) -> Option<Vec<Vec<Location>>> {
         };
         while let Ok(Some(frame)) = frames.next() {
             let place = frame.location.as_ref();
+            let file = place.and_then(|place| place.file).unwrap_or_default();
             locations.push(Location {
                 function: frame
                     .function
-                    .map_or("?".into(), |function| title(function.name.slice())),
-                file: place
-                    .and_then(|place| place.file)
-                    .unwrap_or_default()
-                    .into(),
+                    .map_or("?".into(), |function| title(function.name.slice(), file)),
+                file: file.into(),
                 line: place.and_then(|place| place.line).unwrap_or(0),
             });
         }

@@ -1,6 +1,7 @@
 //! Gives frames their names and their owners, outside the profiled process.
 
 mod elf;
+mod fortran;
 mod installed;
 mod operators;
 pub(crate) mod owners;
@@ -13,7 +14,7 @@ use std::path::Path;
 use hsaprof_capture::stacks::{Stacks, Symbol, SymbolSearch};
 use hsaprof_capture::{Encoder, Record, State};
 use hsaprof_model::{Error, InFile, Result};
-pub(crate) use operators::operator_of;
+pub(crate) use operators::{backward_node_of, operator_of};
 
 /// Appends the symbols of its native frames to the capture of a process that has ended, so that it
 /// can be read without the program's files. A capture that would outgrow its limit is left alone.

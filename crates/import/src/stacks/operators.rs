@@ -28,6 +28,16 @@ pub(crate) fn operator_of(function: &str) -> Option<String> {
     Some(format!("aten::{name}"))
 }
 
+/// `torch::autograd::generated::AddmmBackward0::apply` gives `AddmmBackward0`. A node that is
+/// written in Python or compiled has no such function, and only the engine's is left.
+pub(crate) fn backward_node_of(function: &str) -> Option<&str> {
+    match function.strip_prefix("torch::autograd::")? {
+        "Engine::evaluate_function" => Some("autograd"),
+        "AccumulateGrad::apply" => Some("AccumulateGrad"),
+        other => other.strip_prefix("generated::")?.strip_suffix("::apply"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use hsaprof_capture::names::function_name;

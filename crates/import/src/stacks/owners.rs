@@ -11,8 +11,8 @@ const STANDARD_MODULES: &str =
 /// How the file names of runtimes and GPU libraries start.
 const SYSTEM_MODULES: &str = "python libpython ld-linux libc. libstdc++ libc++ libgcc libgfortran libgomp libomp \
     libffi libamd libhip libhsa libroc librccl libMIOpen libOpenCL libtorch libc10 libmpi __triton_launcher hip_utils";
-/// Templates that are compiled into the user's program.
-const SYSTEM_FUNCTIONS: &str = "std:: __gnu_cxx:: thrust:: rocprim:: hipcub:: Kokkos:: RAJA:: at:: c10:: pybind11:: hipLaunchKernelGGL hipExtLaunchKernelGGL";
+/// Templates that are compiled into the user's program, and Fortran's static library for HIP.
+const SYSTEM_FUNCTIONS: &str = "std:: __gnu_cxx:: thrust:: rocprim:: hipcub:: Kokkos:: RAJA:: at:: c10:: pybind11:: hipfort hipLaunchKernelGGL hipExtLaunchKernelGGL";
 
 fn has_word(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|known| known == word)

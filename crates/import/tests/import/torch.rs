@@ -1,5 +1,7 @@
 //! torch.profiler's Chrome traces.
 
+use std::collections::BTreeMap;
+
 use hsaprof_model::{Record, Recording, RegionKind, ScopeKind, Span};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -132,6 +134,39 @@ fn real_traces_have_the_totals_that_were_computed_without_us() {
             .unwrap();
         assert_ne!(innermost.kind, ScopeKind::PythonFunction);
     }
+
+    // Only the six all-reduces of gradients have no line.
+    let mut lines = BTreeMap::<_, u32>::new();
+    for dispatch in resnet
+        .dispatches()
+        .filter(|dispatch| dispatch.thread_id != 0)
+    {
+        *lines
+            .entry(resnet.catalog.line(dispatch.stack).unwrap_or_default())
+            .or_default() += 1;
+        let stack = resnet.catalog.stack_text(dispatch.stack.unwrap());
+        for (node, forward) in [
+            ("ConvolutionBackward0", "aten::conv2d"),
+            ("NativeBatchNormBackward0", "aten::batch_norm"),
+        ] {
+            let around_node = stack.rsplit_once(node).map(|(_, outer)| outer);
+            assert!(
+                around_node.is_none_or(|outer| outer.contains(forward)),
+                "{stack}"
+            );
+        }
+    }
+    let expected = [
+        ("", 6),
+        ("train_ddp.py:82", 654),
+        ("train_ddp.py:82 (backward)", 1578),
+    ];
+    assert_eq!(
+        lines,
+        expected
+            .map(|(line, calls)| (line.to_owned(), calls))
+            .into()
+    );
 }
 
 #[test]
@@ -236,6 +271,90 @@ fn a_kernel_gets_its_shape_its_nesting_and_its_collective_from_the_host() {
             r#"dims=[[2,3],[]], types=["float",""]"#,
             "2 Some(200) Some(1) Some(2)"
         ]
+    );
+}
+
+#[test]
+fn a_backward_kernel_has_the_line_of_its_forward_operator() {
+    let on_thread = |tid: u32, mut event: Value| {
+        event["tid"] = tid.into();
+        event
+    };
+    let arrow = |end: &str, id: u64, ts: u64| json!({"ph": end, "cat": "fwdbwd", "id": id, "pid": 70, "tid": 71, "ts": ts});
+    let mut events = vec![
+        slice("python_function", "net.py(5): first", 10, 10, json!({})),
+        slice("python_function", "net.py(9): second", 20, 10, json!({})),
+        arrow("s", 2, 12),
+        arrow("s", 1, 22),
+    ];
+    // The engine's thread is sorted first. Arrow 3 starts before the trace.
+    let nodes = [
+        ("MmBackward0", Some(1)),
+        ("torch::autograd::AccumulateGrad", None),
+        ("ReluBackward0", Some(2)),
+        ("AddBackward0", None),
+        ("torch::autograd::AccumulateGrad", None),
+        ("MulBackward0", Some(3)),
+    ];
+    for (id, (node, arrow_id)) in (1..).zip(nodes) {
+        let name = format!("autograd::engine::evaluate_function: {node}");
+        events.push(on_thread(
+            60,
+            slice("cpu_op", &name, 100 * id - 5, 50, json!({})),
+        ));
+        events.extend(arrow_id.map(|arrow_id| on_thread(60, arrow("f", arrow_id, 100 * id - 4))));
+    }
+    events.extend(launches(6).into_iter().map(|event| on_thread(60, event)));
+    let (process, _) = load_text(document(&events).to_string());
+    let lines = process
+        .dispatches()
+        .map(|dispatch| process.catalog.line(dispatch.stack));
+    assert_eq!(
+        lines.map(Option::unwrap_or_default).collect::<Vec<_>>(),
+        [
+            "net.py:9 (backward)",
+            "net.py:9 (backward)",
+            "net.py:5 (backward)",
+            "",
+            "",
+            ""
+        ]
+    );
+    assert_eq!(
+        process
+            .catalog
+            .stack_text(process.dispatches().next().unwrap().stack.unwrap()),
+        "autograd::engine::evaluate_function: MmBackward0\nsecond (net.py:9)\n(backward)"
+    );
+}
+
+#[test]
+fn the_rank_of_a_send_or_a_receive_is_its_peer() {
+    let mut events = launches(3);
+    events.retain(|event| event["cat"] != "kernel");
+    for (id, args) in (1..).zip([
+        json!({"Collective name": "send", "Rank": 0, "Seq": 7, "Process Group Ranks": "[1, 5]"}),
+        json!({"Collective name": "recv", "Src Rank": 7, "Process Group Ranks": "[5, 6, 7]"}),
+        json!({"Collective name": "recv", "Rank": 9, "Process Group Ranks": "[1, ..., 99]",
+               "Global rank start": 1, "Global rank stride": 2}),
+    ]) {
+        events.push(slice("cpu_op", "record_param_comms", 100 * id - 1, 9, args));
+        events.push(slice(
+            "kernel",
+            "ncclDevKernel",
+            100 * id + 9,
+            9,
+            json!({"correlation": id}),
+        ));
+    }
+    let (process, _) = load_text(document(&events).to_string());
+    let ends = process.records.iter().filter_map(|record| match record {
+        Record::Collective(part) => Some((part.rank?, part.peer?, part.sequence)),
+        _ => None,
+    });
+    assert_eq!(
+        ends.collect::<Vec<_>>(),
+        [(1, 0, None), (0, 2, None), (2, 9, None)]
     );
 }
 

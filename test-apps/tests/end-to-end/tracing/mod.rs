@@ -6,6 +6,7 @@ mod hip_table;
 mod hsa;
 mod markers;
 mod outputs;
+mod rccl;
 mod streams;
 
 use std::collections::BTreeMap;

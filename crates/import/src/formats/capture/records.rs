@@ -147,6 +147,7 @@ fn collective(record: &tracing::Collective, catalog: &mut Catalog) -> Collective
         communicator: strings.intern(&format!("{:016x}", record.communicator)),
         rank: Some(record.rank),
         ranks: Some(record.ranks),
+        peer: record.peer,
         sequence: known(record.sequence),
         thread_id: record.thread_id,
         correlation_id: record.correlation_id,

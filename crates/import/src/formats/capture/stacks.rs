@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 
 use hsaprof_capture::stacks::{
-    CapturedLaunch, Frame, Location, MOST_STACKS, OVER_THE_LIMIT, Stacks, UNREADABLE, kernel_hash,
+    CapturedLaunch, Frame, Location, MOST_FRAMES_IN_STACKS, MOST_STACKS, OVER_THE_LIMIT, Stacks,
+    UNREADABLE, kernel_hash,
 };
 use hsaprof_capture::{self as capture};
-use hsaprof_model::{Catalog, Scope, ScopeId, ScopeKind};
+use hsaprof_model::{Catalog, Owner, Scope, ScopeId, ScopeKind};
 use rustc_hash::FxHashMap;
 
-use crate::stacks::{look_up, operator_of, owners};
+use crate::stacks::{backward_node_of, look_up, operator_of, owners};
 
 /// Of all graphs together, as many as the library writes.
 const MOST_NODES: usize = 1 << 20;
@@ -167,7 +168,9 @@ impl StackIndex {
             (UNREADABLE, "it could not be read".into()),
             (
                 OVER_THE_LIMIT,
-                format!("a process keeps at most {MOST_STACKS} different ones"),
+                format!(
+                    "a process keeps at most {MOST_STACKS} different ones, with {MOST_FRAMES_IN_STACKS} frames in all"
+                ),
             ),
         ];
         let counts = causes.into_iter().filter_map(|(id, cause): (u32, String)| {
@@ -218,6 +221,7 @@ fn describe(frame: &Frame, file: &Stacks, program: &str, catalog: &mut Catalog) 
             file: strings.intern(file),
             line: *line,
             owner: owners::of_python(file, installed),
+            is_backward: false,
         }];
     }
     let Some(module) = file.modules.get(&frame.module_id) else {
@@ -252,27 +256,40 @@ fn describe(frame: &Frame, file: &Stacks, program: &str, catalog: &mut Catalog) 
                      function,
                      file,
                      line,
-                 }: &Location| match operator_of(function) {
-        Some(operator) => Scope {
-            kind: ScopeKind::Operator,
-            name: strings.intern(&operator),
-            ..Scope::default()
-        },
-        None => Scope {
+                 }: &Location| {
+        if let Some(operator) = operator_of(function) {
+            return Scope {
+                kind: ScopeKind::Operator,
+                name: strings.intern(&operator),
+                ..Scope::default()
+            };
+        } else if let Some(node) = backward_node_of(function) {
+            // Its thread has none of the user's frames, so it stands in for them.
+            return Scope {
+                kind: ScopeKind::NativeFunction,
+                name: strings.intern(node),
+                file: strings.intern(&module),
+                owner: Owner::Package,
+                is_backward: true,
+                ..Scope::default()
+            };
+        }
+        Scope {
             parent: None,
             kind: ScopeKind::NativeFunction,
             name: strings.intern(function),
             file: strings.intern(if *line == 0 { &module } else { file }),
             line: *line,
             owner: owners::of_native(function, file, &module, module == program, installed),
-        },
+            is_backward: false,
+        }
     };
     locations.map(scope).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use hsaprof_capture::stacks::CapturedGraph;
+    use hsaprof_capture::stacks::{CapturedGraph, Module, Stack, Symbol, SymbolSearch};
 
     use super::*;
 
@@ -303,6 +320,65 @@ mod tests {
         );
         let stacks = GraphNodes([((1, 1), 1), ((1, 2), 2), ((1, 3), 1)].into()).stacks(&file);
         [1, 2, 3].map(|node| stacks.get(&(1, node)).copied())
+    }
+
+    #[test]
+    fn a_backward_kernel_has_its_node_and_its_operator() {
+        let (mut file, mut catalog) = (capture::Catalog::default(), Catalog::default());
+        let path = b"/venv/lib/python3.12/site-packages/torch/lib/libtorch_cpu.so".into();
+        file.add(
+            Module {
+                id: 1,
+                path,
+                ..Module::default()
+            }
+            .into(),
+        );
+        file.add(SymbolSearch::default().into());
+        for (id, function) in (1..).zip([
+            "torch::autograd::Engine::evaluate_function",
+            "torch::autograd::generated::AddmmBackward0::apply",
+            "torch::autograd::generated::details::mm_mat1_backward",
+            "at::_ops::mm::call",
+        ]) {
+            let locations = vec![Location {
+                function: function.into(),
+                ..Location::default()
+            }];
+            file.add(
+                Frame {
+                    id,
+                    module_id: 1,
+                    ..Frame::default()
+                }
+                .into(),
+            );
+            file.add(
+                Symbol {
+                    frame_id: id,
+                    locations,
+                }
+                .into(),
+            );
+        }
+        for (id, frame_ids) in [(3, vec![1, 2, 3, 4]), (4, vec![1])] {
+            file.add(
+                Stack {
+                    id,
+                    frame_ids,
+                    is_cut: false,
+                }
+                .into(),
+            );
+        }
+        let mut index = StackIndex::new(file, GraphNodes::default());
+        let [in_node, in_engine] = [3, 4].map(|id| index.get(id, &mut catalog));
+        assert_eq!(catalog.operator(in_node, None), Some("aten::mm"));
+        assert_eq!(
+            catalog.short_line(in_node).unwrap(),
+            "AddmmBackward0 in lib/libtorch_cpu.so (backward)"
+        );
+        assert_eq!(catalog.function(in_engine).unwrap(), "autograd (backward)");
     }
 
     #[test]

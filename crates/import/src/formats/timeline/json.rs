@@ -21,6 +21,8 @@ pub(super) struct Event<'a> {
     pub cat: Cow<'a, str>,
     #[serde(borrow)]
     pub name: Cow<'a, str>,
+    /// What the two ends of an arrow share.
+    pub id: Option<Value<'a>>,
     pid: Option<Value<'a>>,
     tid: Option<Value<'a>>,
     ts: Option<Value<'a>>,
@@ -46,8 +48,12 @@ impl Event<'_> {
         id(self.tid.as_ref())
     }
 
+    pub(super) fn start_ns(&self) -> Option<u64> {
+        self.ts.as_ref()?.nanoseconds()
+    }
+
     fn span(&self) -> Option<Span> {
-        let start = self.ts.as_ref()?.nanoseconds()?;
+        let start = self.start_ns()?;
         let duration = self.dur.as_ref()?;
         // torch.profiler gives what is still open at its end a negative duration.
         let is_negative = || duration.text().starts_with('-').then_some(0);
@@ -64,6 +70,10 @@ fn id(value: Option<&Value>) -> u32 {
     number.map_or(0, |number: i128| number as u32)
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all are events, and none is kept"
+)]
 pub(super) enum Part<'a> {
     Event(Event<'a>),
     /// Any other member of the document, with its JSON.
@@ -80,6 +90,8 @@ pub(super) enum Flow {
 pub(super) enum Item<'a> {
     Slice(Event<'a>, Span),
     Label(Event<'a>),
+    /// The start or the end of an arrow between two slices.
+    Arrow(Event<'a>),
 }
 
 /// Reads a whole file, and warns of what is lost. Returns whether anything is.
@@ -93,6 +105,7 @@ pub(super) fn read(
     let scanned = scan(source.open()?, |part| {
         match part {
             Part::Event(event) if event.ph == "M" => visit(Item::Label(event))?,
+            Part::Event(event) if matches!(&*event.ph, "s" | "f") => visit(Item::Arrow(event))?,
             Part::Event(event) if event.is_slice() => match event.span() {
                 Some(span) => visit(Item::Slice(event, span))?,
                 None => without_times += 1,

@@ -38,7 +38,9 @@ pub(super) fn read_json(source: &Source, context: &Context) -> Result<Readers> {
     let mut timeline = Timeline::default();
     let mut tracks = FxHashMap::<(u32, u32), Track>::default();
     let is_damaged = json::read(source, context, |item| {
-        let (Item::Label(event) | Item::Slice(event, _)) = &item;
+        let (Item::Label(event) | Item::Slice(event, _)) = &item else {
+            return Ok(());
+        };
         let (pid, thread_id) = (event.pid(), event.tid());
         let new = || Track {
             process: pid.into(),

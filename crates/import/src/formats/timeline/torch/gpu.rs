@@ -169,6 +169,25 @@ impl GpuWork {
         let members: Vec<u32> =
             serde_json::from_str(&args.text("Process Group Ranks")).unwrap_or_default();
         let place = members.iter().position(|&member| Some(member) == self.rank);
+        // Where that list is cut short, a group of evenly spaced ranks still tells the place.
+        let place = place.map(|place| place as u32).or_else(|| {
+            let first = args.integer(&["Global rank start"])?;
+            let stride = args.integer(&["Global rank stride"])?;
+            self.rank?.checked_sub(first)?.checked_div(stride)
+        });
+        // A send or a receive gives the other rank for its own, and its number is not the other's.
+        let (rank, peer, sequence) = if matches!(&*operation, "send" | "recv") {
+            let in_job = args.integer::<u32>(&["Dst Rank", "Src Rank"]);
+            let in_group = members.iter().position(|&member| Some(member) == in_job);
+            let peer = args.integer(&["Rank"]).or(in_group.map(|peer| peer as u32));
+            (place, peer, None)
+        } else {
+            (
+                args.integer(&["Rank"]).or(place),
+                None,
+                args.integer(&["Seq"]),
+            )
+        };
         Some(Collective {
             operation: catalog.strings.intern(&operation),
             data_type: catalog.strings.intern(&data_type),
@@ -178,9 +197,10 @@ impl GpuWork {
                 .max(output_count)
                 .and_then(|count| count.checked_mul(element_bytes(&data_type)?)),
             communicator: catalog.strings.intern(&args.text("Process Group Name")),
-            rank: args.integer(&["Rank"]).or(place.map(|place| place as u32)),
+            rank,
             ranks: args.integer(&["Group size"]),
-            sequence: args.integer(&["Seq"]),
+            peer,
+            sequence,
             ..Collective::default()
         })
     }

@@ -3,7 +3,9 @@
 //! Kineto lists operators, Python calls, HIP calls and GPU work one kind after the other. So what
 //! happens on the host is sorted by thread and time, which gives each HIP call its scope (`nesting`),
 //! and the calls and the GPU's work are then sorted by correlation id, which pairs them (`gpu`).
+//! In between, each call of a backward pass gets the stack of its forward operator (`backward`).
 
+mod backward;
 mod gpu;
 mod nesting;
 
@@ -14,6 +16,7 @@ use super::json::{self, Event, Flow, Item, Part};
 use crate::formats::rocprofiler_sdk::{MARKER, call_category};
 use crate::reader::{Emitter, ProcessReader};
 use crate::source::Source;
+use backward::Node;
 use gpu::{GpuWork, Launch};
 use nesting::Nesting;
 
@@ -167,6 +170,10 @@ impl ProcessReader for Trace {
                     Ok(())
                 }
             },
+            // The second is its name before PyTorch 1.13.
+            Item::Arrow(event) if matches!(&*event.cat, "fwdbwd" | "forward_backward") => {
+                nesting.add_arrow(&event)
+            }
             Item::Label(event)
                 if event.is_label("thread_name") && event.pid() == self.process.pid =>
             {
@@ -238,7 +245,8 @@ fn add_host_slice(
     if kind == RegionKind::Call {
         nesting.add_call(&region, Launch::new(event, &region))?;
     } else {
-        nesting.add_scope(&region, work.collective(event, &mut out.catalog))?;
+        let collective = work.collective(event, &mut out.catalog);
+        nesting.add_scope(&region, Node::named(&event.name), collective)?;
     }
     if kind == RegionKind::Marker || out.needs.calls {
         region.arguments = shapes(event);

@@ -8,7 +8,9 @@ use hsaprof_model::{
 use serde::{Deserialize, Serialize};
 
 use super::SORT_BYTES;
+use super::backward::{Backward, Node};
 use super::gpu::Launch;
+use crate::formats::timeline::json::Event;
 use crate::stacks::owners;
 
 /// Python's own limit is 1,000. Scopes further in are left out.
@@ -21,7 +23,13 @@ type Position = (u32, u64, Reverse<u64>, u8);
 #[derive(Serialize, Deserialize)]
 enum Entry {
     Scope(OpenScope),
-    Call { correlation_id: u64, launch: Launch },
+    Call {
+        correlation_id: u64,
+        launch: Launch,
+    },
+    /// The ends of the arrow with this id, in a forward operator and in its backward node.
+    Forward(u64),
+    Backward(u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +37,7 @@ struct OpenScope {
     kind: RegionKind,
     name: Text,
     message: String,
+    node: Option<Node>,
     collective: Option<Collective>,
 }
 
@@ -43,6 +52,8 @@ struct Frame {
     scope: OpenScope,
     /// It enters the catalog only once a call is made inside it.
     ids: Option<Ids>,
+    /// That which leads to this backward node.
+    arrow: Option<u64>,
 }
 
 /// The innermost scope, and the innermost frame of the same without its annotations.
@@ -63,10 +74,11 @@ impl Nesting {
     pub(super) fn add_scope(
         &mut self,
         region: &Region,
+        node: Option<Node>,
         collective: Option<Collective>,
     ) -> Result<()> {
-        let is_needed =
-            self.needs.scopes || (self.needs.stacks && region.kind == RegionKind::PythonCall);
+        let is_in_stacks = region.kind == RegionKind::PythonCall || node.is_some();
+        let is_needed = self.needs.scopes || (self.needs.stacks && is_in_stacks);
         if !is_needed && collective.is_none() {
             return Ok(());
         }
@@ -77,6 +89,7 @@ impl Nesting {
                 kind,
                 name,
                 message,
+                node,
                 collective,
             }),
         )
@@ -92,6 +105,21 @@ impl Nesting {
         )
     }
 
+    /// One end of an arrow from a forward operator to its backward node.
+    pub(super) fn add_arrow(&mut self, event: &Event) -> Result<()> {
+        let id = event.id.as_ref().and_then(|id| id.integer());
+        let Some((id, ns)) = id.zip(event.start_ns()).filter(|_| self.needs.stacks) else {
+            return Ok(());
+        };
+        let entry = if event.ph == "s" {
+            Entry::Forward(id)
+        } else {
+            Entry::Backward(id)
+        };
+        self.entries
+            .push((event.tid(), ns, Reverse(ns), u8::MAX), &entry)
+    }
+
     /// Gives `visit` each call's correlation id and its launch, which now has its surroundings.
     pub(super) fn finish(
         self,
@@ -99,10 +127,13 @@ impl Nesting {
         mut visit: impl FnMut(u64, Launch) -> Result<()>,
     ) -> Result<()> {
         let (mut stack, mut thread) = (Vec::<Frame>::new(), None);
+        // The arrow is that of the thread's latest node that computes a gradient.
+        let (mut backward, mut last_arrow) = (Backward::new(), None);
         for entry in self.entries.finish()?.iter()? {
             let ((thread_id, start_ns, Reverse(end_ns), _), entry) = entry?;
             if thread.replace(thread_id) != Some(thread_id) {
                 stack.clear();
+                last_arrow = None;
             }
             close_until(&mut stack, start_ns);
             match entry {
@@ -110,13 +141,25 @@ impl Nesting {
                     scope.collective = scope
                         .collective
                         .or(stack.last().and_then(|frame| frame.scope.collective));
+                    if scope.node == Some(Node::Gradient) {
+                        last_arrow = None;
+                    }
                     stack.push(Frame {
                         end_ns,
+                        arrow: last_arrow.filter(|_| scope.node == Some(Node::Accumulation)),
                         scope,
                         ids: None,
                     });
                 }
                 Entry::Scope(_) => {}
+                Entry::Forward(arrow) => {
+                    backward.add_forward(arrow, intern(&mut stack, catalog).stack)?
+                }
+                Entry::Backward(arrow) => {
+                    if let Some(node) = stack.iter_mut().rfind(|frame| frame.scope.node.is_some()) {
+                        (node.arrow, last_arrow) = (Some(arrow), Some(arrow));
+                    }
+                }
                 Entry::Call {
                     correlation_id,
                     mut launch,
@@ -127,12 +170,28 @@ impl Nesting {
                         launch.scope = ids.scope.filter(|_| self.needs.scopes);
                         launch.stack = ids.stack;
                     }
-                    visit(correlation_id, launch)?;
+                    match backward_node(&stack, &launch) {
+                        Some((arrow, engine)) => {
+                            backward.add_call(arrow, engine, correlation_id, launch)?
+                        }
+                        None => visit(correlation_id, launch)?,
+                    }
                 }
             }
         }
-        Ok(())
+        backward.finish(catalog, visit)
     }
+}
+
+/// The arrow to the innermost backward node that has one, and the stack around that node.
+fn backward_node(stack: &[Frame], launch: &Launch) -> Option<(u64, Option<ScopeId>)> {
+    let (node, outer) =
+        stack[..=stack.iter().rposition(|frame| frame.arrow.is_some())?].split_last()?;
+    // A collective there reduces the gradients of many operators, and is no part of the last.
+    if node.scope.node == Some(Node::Accumulation) && launch.collective.is_some() {
+        return None;
+    }
+    Some((node.arrow?, outer.last().and_then(|frame| frame.ids?.stack)))
 }
 
 /// Removes the frames that are over at `time_ns`. They need not be the innermost: an annotation
