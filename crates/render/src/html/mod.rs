@@ -4,10 +4,12 @@
 //! user's text is only ever in that value. Each part of it has a limit, and together they keep the
 //! file under 20 MB.
 
+mod collectives;
 mod comparison;
 mod explain;
 mod findings;
 mod flame;
+mod graphs;
 mod groups;
 mod kernels;
 mod lanes;
@@ -48,6 +50,8 @@ const MODULES: &[&str] = &[
     include_str!("page/kernels.js"),
     include_str!("page/groups.js"),
     include_str!("page/flame.js"),
+    include_str!("page/graphs.js"),
+    include_str!("page/collectives.js"),
     include_str!("page/steps.js"),
     include_str!("page/comparison.js"),
     include_str!("page/lanes.js"),
@@ -90,6 +94,8 @@ pub fn page(
         "steps": steps::to_json(stats, &timeline.processes, &mut limits),
         "groupings": groups::to_json(stats, &mut limits),
         "flame": flame::to_json(stats, &kernels, &mut limits),
+        "graphs": graphs::to_json(stats, &kernels, &mut limits),
+        "collectives": collectives::to_json(stats, &mut limits),
         "kernels": rows,
         "counters": counters,
         "explained": explain::to_json(stats, &kernels, spare / 8, &mut limits),

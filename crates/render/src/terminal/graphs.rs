@@ -8,13 +8,17 @@ use hsaprof_analysis::{GraphStats, Stats};
 use super::times_table;
 use crate::Layout;
 
-/// Both are empty without graphs.
-pub(super) fn tables(stats: &Stats, layout: Layout) -> [String; 2] {
-    let name = |graph: &GraphStats| match (stats.processes, graph.rank) {
+pub(crate) fn graph_name(stats: &Stats, graph: &GraphStats) -> String {
+    match (stats.processes, graph.rank) {
         (1, _) => format!("graph {}", graph.id),
         (_, Some(rank)) => format!("graph {} of rank {rank}", graph.id),
         (_, None) => format!("graph {} of pid {}", graph.id, graph.pid),
-    };
+    }
+}
+
+/// Both are empty without graphs.
+pub(super) fn tables(stats: &Stats, layout: Layout) -> [String; 2] {
+    let name = |graph| graph_name(stats, graph);
     let fewer = Layout {
         max_rows: layout.max_rows.map(|rows| rows.div_ceil(2)),
         ..layout

@@ -1,11 +1,11 @@
 //! Statistics as text for a terminal.
 
 mod caveats;
-mod collectives;
+pub(crate) mod collectives;
 mod counters;
 mod explain;
 pub(crate) mod findings;
-mod graphs;
+pub(crate) mod graphs;
 mod now;
 pub(crate) mod steps;
 mod tracing;

@@ -337,6 +337,21 @@ async function theFlameGraphZoomsAndLeadsToKernels() {
   assert.match(await text("#kernels .callers tbody"), /train\.py:10, in main13\.00 ms/);
 }
 
+async function graphsHaveTheirNodesAndCollectivesTheirWaiting() {
+  const cells = async (row) => (await texts(`${row} > td`)).join("|");
+  await open("server.html");
+  const graph = "#graph-card > .scroller > table > tbody > tr:first-child";
+  assert.equal(await cells(graph), "Graph 1 of rank 1|18.00 µs|3|2|7.00 µs|7.00 µs");
+  assert.equal(await cells(".nodes tr:last-child"), "fill|1|3.00 µs|1.00 µs|1.00 µs|1.00 µs");
+  assert.equal(
+    await cells("#collectives tr"),
+    "AllReduce|976.56 KiB|2|15.00 ms|6|2.50 ms|0.40 GB/s|60%|1|1.00 GB/s",
+  );
+  await nothingSticksOutOfANarrowWindow();
+  await click("gemm", "#graphs");
+  await addressHas("kernel", "gemm");
+}
+
 async function aPhoneShowsTheVerdictAndWhatIsNewOrGone() {
   await page.setViewportSize({ width: 400, height: 700 });
   await open("versions.html");
@@ -419,6 +434,7 @@ try {
   await shadeAndShareFollowHowBusyTheGpuIs();
   await eventsAndKernelsLeadToEachOther();
   await theFlameGraphZoomsAndLeadsToKernels();
+  await graphsHaveTheirNodesAndCollectivesTheirWaiting();
   await aPhoneShowsTheVerdictAndWhatIsNewOrGone();
   await aMillionDispatchesAreMergedAndSaidToBe();
   await otherKindsOfTraceOpen();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hsaprof_capture::stacks::{FIRST_ID, Frame, Location, Stack};
-use hsaprof_capture::tracing::{Event, Marker, MarkerKind};
+use hsaprof_capture::tracing::{Collective, CollectiveKind, Event, Marker, MarkerKind};
 use hsaprof_capture::{Dispatch, Encoder, End, Kernel, Process, Queue, file_header};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -312,6 +312,41 @@ fn with_stacks() -> Encoder {
     closed(encoder)
 }
 
+/// One of two ranks. It launches a graph of `fill` and `gemm` three times, each followed by an
+/// all-reduce of 1 MB. That takes 1 ms on rank 1, which comes last, and 4 ms on rank 0.
+fn serving_rank(rank: u32) -> Encoder {
+    let names = ["fill()", "gemm()", "ncclDevKernel_Generic()"].map(String::from);
+    let process = Process {
+        capture_id: rank.into(),
+        rank: Some(rank),
+        ..Default::default()
+    };
+    let durations = [
+        1000,
+        5000 + u64::from(rank),
+        [4_000_000, 1_000_000][rank as usize],
+    ];
+    let calls = (0..9).map(|call| (call % 3, 1000, durations[call % 3]));
+    let mut encoder = capture_of(process, &names, calls, |dispatch| {
+        let is_node = dispatch.kernel_id < 2;
+        dispatch.correlation_id = 2 * (dispatch.id / 3) + if is_node { 1 } else { 2 };
+        dispatch.graph_id = is_node.into();
+        dispatch.graph_node = dispatch.graph_id * (1 + dispatch.kernel_id);
+    });
+    for sequence in 1..=3 {
+        encoder.event(&Event::Collective(Collective {
+            kind: CollectiveKind::AllReduce.into(),
+            input_count: 1_000_000,
+            rank,
+            ranks: 2,
+            sequence,
+            correlation_id: 2 * sequence,
+            ..Default::default()
+        }));
+    }
+    closed(encoder)
+}
+
 #[test]
 fn the_page_works_in_a_browser() {
     let modules = std::env::var_os("HSAPROF_NODE_MODULES").map(PathBuf::from);
@@ -334,7 +369,12 @@ fn the_page_works_in_a_browser() {
         desk.path().join("empty"),
     );
     fs::create_dir(desk.path().join("job")).unwrap();
+    fs::create_dir(desk.path().join("server")).unwrap();
     for rank in 0..2 {
+        save(
+            serving_rank(rank),
+            desk.path().join(format!("server/{rank}.hsaprof")),
+        );
         save(
             training_rank(rank),
             desk.path().join(format!("job/{rank}.hsaprof")),
@@ -351,6 +391,7 @@ fn the_page_works_in_a_browser() {
         "report job -o job.html",
         "report after --base before -o versions.html",
         "report stacks -o stacks.html",
+        "report server -o server.html",
         "report million -o million.html",
         "report empty -o empty.html",
         "report data/raw-and-derived/aiter-mla -o untimed.html",

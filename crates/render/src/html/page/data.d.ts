@@ -23,6 +23,9 @@ interface Profile {
   groupings: Record<string, Grouping>;
   /** Null if no kernel has a stack. */
   flame: Flame | null;
+  /** Largest total first. */
+  graphs: Graph[];
+  collectives: { rows: Collective[]; notes: string[] };
   comparison: Comparison | null;
   timeline: Timeline | null;
   /** What is wrong with the input. */
@@ -66,6 +69,43 @@ interface Flame {
     total: number,
     kernel: number | null,
   ][];
+}
+
+interface Graph {
+  name: string;
+  launches: number;
+  nodeCount: number;
+  /** Of its kernels. The next two are of a launch. */
+  total: number;
+  median: number;
+  max: number;
+  /** Largest total first. */
+  nodes: GraphNode[];
+}
+
+type GraphNode = [
+  node: number,
+  kernel: number | null,
+  total: number,
+  min: number,
+  median: number,
+  max: number,
+];
+
+/** The calls of one operation and size. Rates are bytes for each second. */
+interface Collective {
+  operation: string;
+  bytes: number | null;
+  size: string | null;
+  ranks: number | null;
+  calls: number;
+  total: number | null;
+  mean: number | null;
+  rate: number | null;
+  /** A share of the time. These three are null unless calls were matched across ranks. */
+  waiting: number | null;
+  lastRank: number | null;
+  movingRate: number | null;
 }
 
 interface Finding {

@@ -1,11 +1,13 @@
 // Puts the page together.
 
 import { followAddress, remember } from "./address.js";
+import { showCollectives } from "./collectives.js";
 import { byId, capitalised, duration, make, number, profile, visible } from "./common.js";
 import { showComparison } from "./comparison.js";
 import { showCounters } from "./counters.js";
 import { showFindings } from "./findings.js";
 import { showFlame } from "./flame.js";
+import { showGraphs } from "./graphs.js";
 import { showGroups } from "./groups.js";
 import { kernelDetails, kernelLabel, nameColumn, showKernels } from "./kernels.js";
 import { showRooflines } from "./roofline.js";
@@ -90,6 +92,8 @@ function start() {
   showKernels();
   if (profile.flame) showFlame(profile.flame);
   showGroups();
+  showGraphs();
+  showCollectives();
   showRooflines(kernelLabel);
   showCounters(nameColumn, kernelDetails);
   if (profile.comparison) showComparison(profile.comparison);

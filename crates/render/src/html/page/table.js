@@ -150,3 +150,20 @@ export class Table {
     update();
   }
 }
+
+/**
+ * A column of numbers, with a dash for what is unknown.
+ * @template Row
+ * @param {string} title
+ * @param {(row: Row) => number | null} key
+ * @param {(value: number) => Node | string} format
+ * @param {string} [classes]
+ * @returns {Column<Row>}
+ */
+export function numberColumn(title, key, format, classes) {
+  const cell = (/** @type {Row} */ row) => {
+    const value = key(row);
+    return value === null ? "–" : format(value);
+  };
+  return { title, classes, key, cell };
+}
