@@ -22,6 +22,8 @@ need_tools() {
     need chromium chromium
     need tmux tmux
     need promtool prometheus
+    need go golang-go
+    need /usr/share/perl5/Devel/NYTProf/flamegraph.pl libdevel-nytprof-perl
     need_python
     need clang-19 clang-19
     need ld.lld-19 lld-19

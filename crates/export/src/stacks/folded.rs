@@ -26,7 +26,14 @@ impl StackFormat for Folded {
         for scope in &sample.frames {
             write!(self.0, "{};", frame(&catalog.frame_title(scope)))?;
         }
-        writeln!(self.0, "{} {}", frame(sample.kernel), sample.ns)
+        let mut kernel = frame(sample.kernel);
+        // Readers take two numbers at the end of a line for the times of two runs.
+        if let Some((start, number)) = kernel.trim_end().rsplit_once(' ')
+            && number.parse::<f64>().is_ok()
+        {
+            kernel = format!("{start}_{number}");
+        }
+        writeln!(self.0, "{kernel} {}", sample.ns)
     }
 
     fn end(self, _: bool) -> io::Result<Output> {

@@ -1,69 +1,23 @@
-//! Folded stacks, and pprof as prost reads it.
+//! Folded stacks as Brendan Gregg's `flamegraph.pl` draws them, and pprof as Google's tool reads it.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
 
-use flate2::read::GzDecoder;
 use hsaprof_export::Format;
-use prost::Message;
 use tempfile::TempDir;
 
-use crate::sample::{process_with_stacks, save};
+use crate::sample::{process, process_with_stacks, save};
+use crate::support::{skip, tool};
 
-#[derive(Message)]
-struct Profile {
-    #[prost(message, repeated, tag = 1)]
-    sample_types: Vec<ValueType>,
-    #[prost(message, repeated, tag = 2)]
-    samples: Vec<Sample>,
-    #[prost(message, repeated, tag = 4)]
-    locations: Vec<Location>,
-    #[prost(message, repeated, tag = 5)]
-    functions: Vec<Function>,
-    #[prost(string, repeated, tag = 6)]
-    strings: Vec<String>,
-}
+/// Where Debian's libdevel-nytprof-perl has it.
+const FLAMEGRAPH: &str = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl";
 
-#[derive(Message)]
-struct ValueType {
-    #[prost(int64, tag = 1)]
-    kind: i64,
-    #[prost(int64, tag = 2)]
-    unit: i64,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(uint64, repeated, tag = 1)]
-    location_ids: Vec<u64>,
-    #[prost(int64, repeated, tag = 2)]
-    values: Vec<i64>,
-}
-
-#[derive(Message)]
-struct Location {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(message, repeated, tag = 4)]
-    lines: Vec<Line>,
-}
-
-#[derive(Message)]
-struct Line {
-    #[prost(uint64, tag = 1)]
-    function_id: u64,
-    #[prost(int64, tag = 2)]
-    number: i64,
-}
-
-#[derive(Message)]
-struct Function {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(int64, tag = 2)]
-    name: i64,
-    #[prost(int64, tag = 4)]
-    file: i64,
+fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{stderr}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]
@@ -77,53 +31,71 @@ fn folded_stacks_have_a_line_each_whatever_the_names_hold() {
 }
 
 #[test]
+fn a_flame_graph_adds_up_the_stacks_of_every_process() {
+    if !Path::new(FLAMEGRAPH).exists() {
+        skip::<()>(FLAMEGRAPH);
+        return;
+    }
+    let directory = TempDir::new().unwrap();
+    let ends_like_a_time = process(9, 1000, &["stage 2"]);
+    let processes = [
+        process_with_stacks(7),
+        process_with_stacks(8),
+        ends_like_a_time,
+    ];
+    let files = save(&processes, Format::Folded, directory.path());
+    let svg = output_of(
+        Command::new("perl")
+            .args([FLAMEGRAPH, "--countname=ns"])
+            .arg(&files[0]),
+    );
+    let titles = svg.split("<title>").skip(1);
+    let mut frames: Vec<_> = titles
+        .map(|title| title.split_once(" ns, ").unwrap().0)
+        .collect();
+    frames.sort_unstable();
+    assert_eq!(
+        frames,
+        [
+            "a (200",
+            "all (350",
+            "aten::add (100",
+            "aten::add (200",
+            "b,\\nc (100",
+            "main (app/train.py:3) (200",
+            "main (app/train.py:4) (100",
+            "stage_2 (50",
+        ]
+    );
+}
+
+#[test]
 fn pprof_has_the_samples_of_every_process() {
+    let Some(go) = tool("go") else { return };
     let directory = TempDir::new().unwrap();
     let files = save(
         &[7, 8].map(process_with_stacks),
         Format::Pprof,
         directory.path(),
     );
-    let mut bytes = Vec::new();
-    let mut file = GzDecoder::new(File::open(&files[0]).unwrap());
-    file.read_to_end(&mut bytes).unwrap();
-    let profile = Profile::decode(&*bytes).unwrap();
-
-    let text = |index: i64| profile.strings[index as usize].as_str();
-    let types = profile.sample_types.iter();
-    let types: Vec<_> = types
-        .map(|value| [value.kind, value.unit].map(text))
-        .collect();
-    assert_eq!(text(0), "");
-    assert_eq!(types, [["launches", "count"], ["gpu", "nanoseconds"]]);
-
-    let frame = |id: &u64| {
-        let location = profile.locations.iter().find(|location| location.id == *id);
-        let line = &location.unwrap().lines[0];
-        let mut functions = profile.functions.iter();
-        let function = functions
-            .find(|function| function.id == line.function_id)
-            .unwrap();
-        (text(function.name), text(function.file), line.number)
+    let traces = |options: &[&str]| {
+        let mut pprof = Command::new(&go);
+        pprof.args(["tool", "pprof", "-traces", "-lines"]);
+        let text = output_of(pprof.args(options).arg(&files[0]));
+        let parts = text.split("-----------+").map(|part| {
+            let words = part.trim_start_matches('-').split_whitespace();
+            words.collect::<Vec<_>>().join(" ")
+        });
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>()
     };
-    let samples: Vec<(Vec<_>, _)> = (profile.samples.iter())
-        .map(|sample| {
-            (
-                sample.location_ids.iter().map(frame).collect(),
-                &*sample.values,
-            )
-        })
-        .collect();
-    let stack = |kernel, line| {
-        vec![
-            (kernel, "", 0),
-            ("aten::add", "", 0),
-            ("main", "/home/app/train.py", line),
-        ]
+    let expected = |kind: &str, first: &str, second: &str| {
+        let first = format!("{first} a aten::add main /home/app/train.py:3");
+        let second = format!("{second} b; c aten::add main /home/app/train.py:4");
+        [format!("Type: {kind}"), first, second]
     };
-    let expected = [
-        (stack("a", 3), &[2, 100][..]),
-        (stack("b;\nc", 4), &[1, 50]),
-    ];
-    assert_eq!(samples, [expected.clone(), expected].concat());
+    assert_eq!(traces(&[]), expected("gpu", "200ns", "100ns"));
+    assert_eq!(
+        traces(&["-sample_index=launches"]),
+        expected("launches", "4", "2")
+    );
 }
