@@ -87,3 +87,13 @@ fn a_gemm_has_exactly_2mnk_flops_on_either_unit(bed: &Bed) {
     }
     assert!(kernel(&all, "matrix_gemm")["units"]["mfma"].as_f64() > Some(0.0));
 }
+
+#[apply(on_both_runtimes)]
+fn a_file_size_limit_costs_the_copy_of_the_code_and_not_the_program(bed: &Bed) {
+    let program = bed.c_program("limited_code", &["-lhsa-runtime64"]);
+    let mut command = bed.profile(&["--explain"], program);
+    let output = command.arg(dummy_code()).run().success();
+    assert_eq!(output.stdout, "PASS\n");
+    output.says(&["no advice from the code object memory://"]);
+    assert_eq!(kernel(&explained(bed, "out"), "DummyKernel")["calls"], 2);
+}
