@@ -176,7 +176,7 @@ impl Pool {
         let mut returned = self.returned.lock();
         contexts.iter().for_each(|context| context.clear());
         // The ring has room for every context.
-        if contexts.iter().all(is_usual)
+        if self.free_reserve.lock().len() == self.reserve.len()
             && let Ok(chunk) = returned.write_chunk_uninit(contexts.len())
         {
             chunk.fill_from_iter(contexts.iter().copied());

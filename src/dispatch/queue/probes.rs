@@ -60,16 +60,8 @@ struct Slot {
     context: AtomicCell<Option<Context>>,
     header: AtomicU16,
     /// The harvester empties these, so that the handler's short way need not.
+    extra_count: AtomicU16,
     extras: [AtomicCell<Option<Signal>>; 3],
-}
-
-impl Slot {
-    #[inline(always)]
-    fn has_extras(&self) -> bool {
-        let [first, second, third] = &self.extras;
-        let handle = |extra: &AtomicCell<Option<Signal>>| extra.load().map_or(0, Signal::handle);
-        handle(first) | handle(second) | handle(third) != 0
-    }
 }
 
 struct Shared {
@@ -142,6 +134,11 @@ impl Prepared<'_> {
         substitute.store(extras.substitute);
         kept.store(extras.kept);
         replaced.store(extras.replaced);
+        let count = [extras.substitute, extras.kept, extras.replaced]
+            .iter()
+            .flatten()
+            .count();
+        self.slot.extra_count.store(count as u16, Ordering::Relaxed);
     }
 
     #[inline(always)]
@@ -199,6 +196,7 @@ impl Receiver {
             return None;
         }
         self.taken += 1;
+        slot.extra_count.store(0, Ordering::Relaxed);
         let [substitute, kept, replaced] = slot.extras.each_ref().map(|extra| {
             let signal = extra.load();
             extra.store(None);
@@ -229,7 +227,7 @@ impl Receiver {
         let (mut taken, apart) = (first, self.freed - first);
         while taken != sent
             && let slot = &slots[taken % MAX_SIGNALS]
-            && !slot.has_extras()
+            && slot.extra_count.load(Ordering::Relaxed) == 0
             && let Some(signal) = slot.signal.load().filter(|signal| signal.has_completed())
             && let Some(context) = slot.context.load()
         {

@@ -3,30 +3,25 @@
 use crossbeam_utils::atomic::AtomicCell;
 
 use crate::record::context::Context;
+use crate::sys::sync::Wheel;
 
 /// One for each slot of that ring, so a ticket is taken before its place is needed again.
-pub struct Tickets(Box<[AtomicCell<Option<Context>>]>);
+pub struct Tickets(Wheel<AtomicCell<Option<Context>>>);
 
 impl Tickets {
     /// `ring_size` is a power of two.
     pub fn new(ring_size: usize) -> Self {
-        Self(
-            std::iter::repeat_with(AtomicCell::default)
-                .take(ring_size)
-                .collect(),
-        )
+        Self(Wheel::new(ring_size))
     }
 
     #[inline(always)]
     pub fn issue(&self, index: u64, context: Context) {
-        if let Some(ticket) = self.at(index) {
-            ticket.store(Some(context));
-        }
+        self.0.at(index).store(Some(context));
     }
 
     #[inline(always)]
     pub fn take(&self, index: u64) -> Option<Context> {
-        let ticket = self.at(index)?;
+        let ticket = self.0.at(index);
         // It can be from another lap only if another tool removed or added packets.
         let context = ticket
             .load()
@@ -37,11 +32,6 @@ impl Tickets {
 
     #[inline(always)]
     pub fn is_vacant(&self, index: u64) -> bool {
-        self.at(index).is_none_or(|ticket| ticket.load().is_none())
-    }
-
-    #[inline(always)]
-    fn at(&self, index: u64) -> Option<&AtomicCell<Option<Context>>> {
-        self.0.get(index as usize & self.0.len().wrapping_sub(1))
+        self.0.at(index).load().is_none()
     }
 }

@@ -5,6 +5,7 @@ mod handle_map;
 mod leaked_once;
 mod prefetch;
 mod progress;
+mod wheel;
 
 // `tests/loom` compiles the users of these two with its own.
 pub use std::sync::atomic;
@@ -15,6 +16,7 @@ pub use handle_map::HandleMap;
 pub use leaked_once::LeakedOnce;
 pub use prefetch::prefetch_after;
 pub use progress::Progress;
+pub use wheel::Wheel;
 
 /// An array that is made on the heap, since the program's stack may have no room for it.
 pub fn boxed_array<T, const N: usize>(item: impl FnMut(usize) -> T) -> Box<[T; N]> {
