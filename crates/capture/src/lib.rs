@@ -49,4 +49,4 @@ pub use job::Job;
 pub use limit::SizeLimit;
 pub use reader::{Capture, State, read, read_process, read_traced, size_on_disk};
 pub use record::*;
-pub use recover::recover_run;
+pub use recover::{recover_process, recover_run};

@@ -1,8 +1,10 @@
 //! Moves what a dead process left in its journal into its capture, which then stands alone.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
@@ -10,7 +12,7 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use crate::flight::segments::{OpenSegment, next_path};
 use crate::journal::{self, Snapshot};
 use crate::reader::{Scan, scan};
-use crate::{Counts, Encoder, End, Error, SizeLimit, file_header, read_process};
+use crate::{Counts, Encoder, End, Error, Process, SizeLimit, file_header, read_process};
 
 /// How long the journal of another run is left to that run's launcher.
 const GRACE: Duration = Duration::from_secs(10 * 60);
@@ -20,8 +22,18 @@ const ORPHAN_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 /// Completes the captures of the dead processes of a run on this host, and removes their journals.
 /// Also tidies up after older runs whose launcher was killed. Returns the errors of this run.
 pub fn recover_run(run_id: &str) -> Vec<Error> {
+    recover(journal::list(), run_id)
+}
+
+/// The same for one process.
+pub fn recover_process(process: &Process) -> Result<(), Error> {
+    let path = OsStr::from_bytes(&process.journal_path).into();
+    recover([path], &process.run_id).pop().map_or(Ok(()), Err)
+}
+
+fn recover(journals: impl IntoIterator<Item = PathBuf>, run_id: &str) -> Vec<Error> {
     let mut errors = Vec::new();
-    for path in journal::list() {
+    for path in journals {
         let Ok(file) = File::options().read(true).write(true).open(&path) else {
             continue;
         };

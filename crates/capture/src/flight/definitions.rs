@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Encoder, Record};
+use super::Segment;
+use crate::{Counts, Encoder, Process, Record, file_header};
 
 /// Collects them, so that they can be repeated in another file. A kind of record that is not named
 /// here counts as a definition.
@@ -29,6 +30,20 @@ impl Definitions {
             _ if record.is_definition() => self.lasting.record(record),
             _ => {}
         }
+    }
+
+    /// The bytes with which the file of `segment` starts.
+    pub(super) fn opening(
+        &mut self,
+        process: &Process,
+        segment: &Segment,
+        counts: Counts,
+    ) -> Vec<u8> {
+        let mut first = Encoder::default();
+        first.record(&process.clone().into());
+        first.record(&segment.clone().into());
+        first.record(&counts.into());
+        [&file_header(), first.finish(), &self.chunks()].concat()
     }
 
     /// Whole chunks.

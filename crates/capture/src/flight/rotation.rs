@@ -9,9 +9,9 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::segments::{next_path, part_path};
-use super::{Definitions, Followed, Follower, Keep, RunTotals, Segment};
+use super::{Definitions, Follower, Keep, RunTotals, Segment};
 use crate::tracing::Event;
-use crate::{Counts, Dispatch, Encoder, Process, Record, file_header};
+use crate::{Counts, Dispatch, Process, Record};
 
 /// A limit is shared by about so many segments.
 const SEGMENTS_IN_A_TIME: u64 = 8;
@@ -126,11 +126,7 @@ impl Rotation {
             },
             None => self.segment.clone(),
         };
-        let mut first = Encoder::default();
-        first.record(&self.process.clone().into());
-        first.record(&segment.clone().into());
-        first.record(&counts.into());
-        let opening = [&file_header(), first.finish(), &self.definitions.chunks()].concat();
+        let opening = self.definitions.opening(&self.process, &segment, counts);
 
         let next = next_path(&self.head);
         let file = self
@@ -196,11 +192,7 @@ impl Rotation {
             return;
         };
         self.totals.restart(&self.segment);
-        let counted = follower.poll(|_, followed| match followed {
-            Followed::Dispatch(dispatch) => self.totals.dispatch(dispatch),
-            Followed::Event(event) => self.totals.event(event),
-            _ => {}
-        });
+        let counted = follower.poll(|_, followed| self.totals.follow(followed));
         self.is_ahead_of_head = counted.is_err();
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::busy::Busy;
-use super::{GpuTotals, KernelTotals, RangeTotals, Segment};
+use super::{Followed, GpuTotals, KernelTotals, RangeTotals, Segment};
 use crate::tracing::{Event, MarkerKind};
 use crate::{Dispatch, Record, names};
 
@@ -48,6 +48,16 @@ impl RunTotals {
         self.ranges = segment.ranges.iter().map(by_pattern).collect();
         self.gpus = segment.gpus.iter().cloned().map(Busy::new).collect();
         self.last_queue = None;
+    }
+
+    pub fn follow(&mut self, followed: Followed) {
+        match followed {
+            Followed::Segment(segment) => self.restart(segment),
+            Followed::Definition(record) => self.record(record),
+            Followed::Dispatch(dispatch) => self.dispatch(dispatch),
+            Followed::Event(event) => self.event(event),
+            Followed::Counts(_) => {}
+        }
     }
 
     pub fn record(&mut self, record: &Record) {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use hsaprof_analysis::words::cut;
-use hsaprof_capture::flight::{Followed, Follower, OTHER_RANGES, RangeTotals, RunTotals, Segment};
+use hsaprof_capture::flight::{Follower, OTHER_RANGES, RangeTotals, RunTotals, Segment};
 use hsaprof_capture::{Catalog, names};
 use hsaprof_model::Agent;
 
@@ -151,13 +151,7 @@ impl Watched {
     fn read(&mut self, processes: usize) -> Result<()> {
         self.is_running = self.member.is_running();
         Ok(self.follower.poll(|_, followed| {
-            match followed {
-                Followed::Segment(segment) => self.totals.restart(segment),
-                Followed::Definition(record) => self.totals.record(record),
-                Followed::Dispatch(dispatch) => self.totals.dispatch(dispatch),
-                Followed::Event(event) => self.totals.event(event),
-                Followed::Counts(_) => {}
-            }
+            self.totals.follow(followed);
             if let Some(steps) = &mut self.steps {
                 steps.recent.add(followed, processes);
             }

@@ -1,6 +1,7 @@
-//! Looks at a run from outside while it goes on. Nothing here can hold its processes up: they are
-//! only read, through their captures and journals.
+//! Looks at a run from outside while it goes on. Nothing here can hold its processes up: those
+//! that run are only read, through their captures and journals.
 
+pub mod ended;
 pub mod exporter;
 mod exposition;
 pub mod recent;

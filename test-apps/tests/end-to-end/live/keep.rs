@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use hsaprof_capture::flight::head_of;
+use hsaprof_capture::{State, size_on_disk};
 use rustix::process::Signal;
 
 use super::*;
@@ -67,7 +69,7 @@ fn reloading_code_and_replacing_queues_adds_nothing_that_is_kept_for_ever(bed: &
     );
     let head = Profile::files(bed, ".hsaprof")
         .into_iter()
-        .find(|path| hsaprof_capture::flight::head_of(path).is_none());
+        .find(|path| head_of(path).is_none());
     let catalog = hsaprof_capture::read(&head.unwrap(), |_, _| {})
         .unwrap()
         .catalog;
@@ -78,6 +80,51 @@ fn reloading_code_and_replacing_queues_adds_nothing_that_is_kept_for_ever(bed: &
         .collect();
     assert_eq!(homes, catalog.code_objects.into_keys().collect::<Vec<_>>());
     assert_eq!((homes.len(), catalog.queues.len()), (2, 1));
+}
+
+#[test]
+fn processes_that_ended_long_ago_leave_only_their_totals() {
+    Bed::test(Rocm::Installed, |bed| {
+        // The first one dies with kernels in flight.
+        let script = r#"{ "$1" die sigkill; } 2>&-; for n in $(seq 12); do "$0" 19999 100; done"#;
+        let mut command = bed.profile(&["--keep", "64K"], "sh");
+        command
+            .args(["-c", script, SUBMIT_LOOP, HAZARD])
+            .run()
+            .success();
+        let heads = Profile::files(bed, ".hsaprof")
+            .into_iter()
+            .filter(|path| head_of(path).is_none());
+        let read = |path: PathBuf| {
+            (
+                hsaprof_capture::read(&path, |_, _| {}).unwrap(),
+                size_on_disk(&path).unwrap(),
+            )
+        };
+        let mut captures: Vec<_> = heads.map(read).collect();
+        captures.sort_by_key(|(capture, _)| capture.catalog.process.start_ns);
+        let has_records: Vec<_> = captures
+            .iter()
+            .map(|(capture, _)| capture.finished > 0)
+            .collect();
+        assert_eq!(has_records, [[false; 4].as_slice(), &[true; 9]].concat());
+        let (died, _) = &captures[0];
+        assert!(died.state == State::Recovered && died.unfinished > 0 && died.missing() == 0);
+
+        Profile::files(bed, ".txt")
+            .iter()
+            .for_each(|path| fs::remove_file(path).unwrap());
+        assert_eq!(
+            bytes_in(bed),
+            captures.iter().map(|(_, bytes)| bytes).sum::<u64>()
+        );
+        let stats = Stats::read(bed);
+        assert_eq!(
+            (stats.processes, stats.calls_of("")),
+            (13, 12 * 20_000 + died.aged_out)
+        );
+        assert_eq!(stats.json["missing"], 0);
+    });
 }
 
 #[test]

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use hsaprof_capture::flight::{Keep, parse_duration};
 use hsaprof_capture::{Process, SizeLimit, env};
 
+use crate::live::ended;
 use crate::live::trigger::{Condition, Trigger};
 use crate::os;
 
@@ -56,21 +57,28 @@ impl Flight {
         }
     }
 
-    /// Runs `program`, and meanwhile watches those of its processes that are `wanted` for slow ranges.
+    /// Runs `program`, and meanwhile watches those of its processes that are `wanted`: for slow
+    /// ranges, and for records that outlast their process.
     pub fn watch<T>(
         &self,
         directory: &Path,
-        is_wanted: impl Fn(&Process) -> bool + Send,
+        is_wanted: impl Fn(&Process) -> bool + Sync,
         program: impl FnOnce() -> T,
     ) -> T {
-        if self.snapshot_on.is_empty() {
-            return program();
-        }
-        let (interval_ns, bytes) = (self.snapshot_interval, self.snapshot_size);
-        let trigger = Trigger::new(&self.snapshot_on, directory, interval_ns, bytes);
+        let is_wanted = &is_wanted;
         std::thread::scope(|scope| {
-            let (_running, ended) = channel();
-            os::with_signals_blocked(|| scope.spawn(move || trigger.run(is_wanted, &ended)));
+            // Each thread ends when its sender is dropped.
+            let [(_first, for_trigger), (_second, for_aging)] = [channel(), channel()];
+            os::with_signals_blocked(|| {
+                if !self.snapshot_on.is_empty() {
+                    let (interval_ns, bytes) = (self.snapshot_interval, self.snapshot_size);
+                    let trigger = Trigger::new(&self.snapshot_on, directory, interval_ns, bytes);
+                    scope.spawn(move || trigger.run(is_wanted, &for_trigger));
+                }
+                if let Some(keep) = self.keep {
+                    scope.spawn(move || ended::age_out(keep, directory, is_wanted, &for_aging));
+                }
+            });
             program()
         })
     }
