@@ -68,7 +68,7 @@ fn a_cut_at_any_byte_gives_every_whole_chunk_and_a_warning() {
         let chunks = ends[1..4].iter().filter(|&&end| end <= length).count() as u64;
         assert_eq!(
             dispatches,
-            Vec::from_iter((0..5 * chunks).map(dispatch)),
+            (0..5 * chunks).map(dispatch).collect::<Vec<_>>(),
             "cut at {length}"
         );
         let is_whole = length == bytes.len();
@@ -86,7 +86,7 @@ fn a_damaged_byte_costs_one_chunk_and_is_counted() {
         let (capture, dispatches) = read_bytes(&bytes).unwrap();
         assert_eq!(
             dispatches,
-            Vec::from_iter((0..5).chain(10..15).map(dispatch))
+            (0..5).chain(10..15).map(dispatch).collect::<Vec<_>>()
         );
         assert_eq!((capture.damaged, capture.missing()), (true, 5));
         assert!(capture.warnings[0].contains(&format!("from byte {}", ends[1])));
@@ -109,7 +109,7 @@ fn kinds_and_fields_of_a_later_release_are_skipped() {
         (capture.catalog.process.pid, capture.state),
         (7, State::Closed)
     );
-    let found = Vec::from_iter(dispatches.iter().map(|d| (d.id, d.duration_ns())));
+    let found: Vec<_> = dispatches.iter().map(|d| (d.id, d.duration_ns())).collect();
     assert_eq!(found, [(0, Some(3)), (1, Some(3))]);
     assert_eq!(capture.warnings, [""; 0]);
 }

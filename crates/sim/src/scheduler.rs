@@ -149,7 +149,7 @@ mod tests {
             ..Activity::default()
         };
         let polled = (0..17).filter(|&round| pacer.nap_ns(round * NOW_NS, &answered) == 0);
-        assert_eq!(Vec::from_iter(polled), [0, 1, 16]);
+        assert_eq!(polled.collect::<Vec<_>>(), [0, 1, 16]);
         pacer.nap_ns(16 * NOW_NS + 10, &answered);
         assert_eq!(pacer.nap_ns(17 * NOW_NS, &answered), 0);
     }

@@ -437,7 +437,7 @@ fn a_rectangular_copy_counts_in_elements_on_both_layouts() {
                 ..Settings::default()
             },
         );
-        bench.write(DATA, &Vec::from_iter(0..32));
+        bench.write(DATA, &(0..32).collect::<Vec<_>>());
         let target = DATA + 0x1000;
         // Eight-byte elements: 2 x 2 x 2 from (1, 1, 0) of a 4 x 4 x 2 box, packed tightly.
         bench.submit_dma(&[
@@ -450,7 +450,7 @@ fn a_rectangular_copy_counts_in_elements_on_both_layouts() {
         ]);
         bench.submit_dma(&[target as u32, 0, 0, 1 << pitch_shift, 3, 0x1_0001, 1]);
         bench.run();
-        let copied = Vec::from_iter((0..9).map(|index| bench.read(target + 8 * index)));
+        let copied: Vec<_> = (0..9).map(|index| bench.read(target + 8 * index)).collect();
         assert_eq!(copied, [5, 6, 9, 10, 21, 22, 25, 26, 0]);
     }
 }

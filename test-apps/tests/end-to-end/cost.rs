@@ -52,7 +52,7 @@ fn memory_does_not_grow_with_the_number_of_dispatches(bed: &Bed) {
             .lines()
             .filter_map(|line| line.strip_prefix("VmHWM:"));
         let peaks = peaks.map(|text| text.trim_end_matches("kB").trim().parse::<u64>().unwrap());
-        <[u64; 2]>::try_from(Vec::from_iter(peaks)).unwrap()
+        <[u64; 2]>::try_from(peaks.collect::<Vec<_>>()).unwrap()
     };
     // The summary's bounded lists of gaps are full by the first count.
     let (few, many) = (peak_kib("250000"), peak_kib("750000"));

@@ -79,7 +79,7 @@ fn processes_on_one_gpu_take_turns(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn each_gpu_has_its_own_first_launch_of_a_kernel(bed: &Bed) {
     let options = "--sim-gpus 2 --pmc SQ_WAVES --kernel-iteration-range 1";
-    let mut command = bed.profile(&Vec::from_iter(options.split(' ')), HAZARD);
+    let mut command = bed.profile(&options.split(' ').collect::<Vec<_>>(), HAZARD);
     let stats = Profile::take(bed, command.arg("gpus")).stats;
     assert_eq!(stats.json["kernels"][0]["counters"][0]["dispatches"], 2);
 }

@@ -105,7 +105,7 @@ fn overlapping_stamps_are_kept_and_the_timeline_gives_each_its_duration(bed: &Be
         let mut command = bed.profile(&["-f", "json"], HAZARD);
         command.args(["runs", "held"]).env(KERNEL_NS, "20000");
         let lines = Profile::take(bed, command.env("HSAPROF_SIM_OVERLAP", overlap)).lines;
-        assert!(lines.windows(2).any(|it| it[1].begin < it[0].end));
+        assert!(lines.windows(2).any(|pair| pair[1].begin < pair[0].end));
 
         let mut tracks = timeline(bed);
         assert!(tracks.len() >= least_tracks, "{overlap}: {tracks:?}");
@@ -113,8 +113,12 @@ fn overlapping_stamps_are_kept_and_the_timeline_gives_each_its_duration(bed: &Be
             track.sort();
             assert!(track.is_sorted_by(|a, b| a.1 <= b.0), "{track:?}");
         }
-        let mut drawn = Vec::from_iter(tracks.values().flatten().map(|it| it.1 - it.0));
-        let mut measured = Vec::from_iter(lines.iter().map(|it| it.end - it.begin));
+        let mut drawn: Vec<_> = tracks
+            .values()
+            .flatten()
+            .map(|span| span.1 - span.0)
+            .collect();
+        let mut measured: Vec<_> = lines.iter().map(|line| line.end - line.begin).collect();
         drawn.sort();
         measured.sort();
         assert_eq!(drawn, measured, "{overlap}");

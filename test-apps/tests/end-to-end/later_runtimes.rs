@@ -48,8 +48,12 @@ fn counted_queues_are_recorded_and_outlive_their_release(bed: &Bed) {
 #[runtimes(installed, rocm_6_3, rocm_7)]
 fn extended_dispatches_are_recorded_with_their_grid_in_work_items(bed: &Bed) {
     assert_recorded(bed, "extended", 10);
-    hsaprof_capture::read(&Profile::files(bed, EXTENSION)[0], |_, it| {
-        let shape = (it.grid_size, it.workgroup_size, it.group_segment_size);
+    hsaprof_capture::read(&Profile::files(bed, EXTENSION)[0], |_, dispatch| {
+        let shape = (
+            dispatch.grid_size,
+            dispatch.workgroup_size,
+            dispatch.group_segment_size,
+        );
         assert_eq!(shape, ([80, 12, 6], [8, 4, 2], 512));
     })
     .unwrap();

@@ -30,7 +30,8 @@ fn the_exports_are_the_headers_functions_and_the_runtimes_hooks() {
     let lines = headers.lines().filter(|line| !line.starts_with("#define"));
     let before_parentheses = lines.filter_map(|line| line.split_once('(')?.0.rsplit(' ').next());
     let prefixes = ["rocprofiler_", "hsaprof_", "roctx"];
-    let declared = before_parentheses.filter(|word| prefixes.iter().any(|it| word.starts_with(it)));
+    let declared =
+        before_parentheses.filter(|word| prefixes.iter().any(|prefix| word.starts_with(prefix)));
     let expected: BTreeSet<_> = declared.chain(RUNTIME_HOOKS.split_whitespace()).collect();
 
     let symbols = inspect(

@@ -38,7 +38,7 @@ fn counter(stats: &Stats, kernel: &str, name: &str) -> Option<(u64, f64)> {
     let named = |list: &Value, start: &str| {
         let mut items = list.as_array().unwrap().iter();
         items
-            .find(|it| it["name"].as_str().unwrap().starts_with(start))
+            .find(|kernel| kernel["name"].as_str().unwrap().starts_with(start))
             .cloned()
     };
     let counter = named(
@@ -55,7 +55,7 @@ fn column(bed: &Bed, name: &str) -> Vec<String> {
     };
     let text = fs::read_to_string(file).unwrap();
     let mut rows = text.lines().map(|line| line.split(',').collect::<Vec<_>>());
-    let position = rows.next().unwrap().iter().position(|it| *it == name);
+    let position = rows.next().unwrap().iter().position(|title| *title == name);
     rows.map(|row| row[position.unwrap()].into()).collect()
 }
 
@@ -126,7 +126,7 @@ fn filters_choose_what_is_counted_but_not_what_is_timed(bed: &Bed) {
         .run()
         .success();
     let stats = Stats::read(bed);
-    let counted = |kernel| counter(&stats, kernel, "SQ_WAVES").map_or(0, |it| it.0);
+    let counted = |kernel| counter(&stats, kernel, "SQ_WAVES").map_or(0, |found| found.0);
     assert_eq!(
         ["blur", "paint", "histogram", "transpose"].map(counted),
         [2, 1, 0, 0]

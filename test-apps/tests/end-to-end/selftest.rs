@@ -23,7 +23,7 @@ fn report(bed: &Bed, command: &mut Command, status: i32) -> Value {
 /// Runs only these checks, each of which must fail with its text.
 #[track_caller]
 fn all_fail(bed: &Bed, command: &mut Command, checks: &[(&str, &str)]) {
-    let report = report(bed, command.args(checks.iter().map(|it| it.0)), 1);
+    let report = report(bed, command.args(checks.iter().map(|check| check.0)), 1);
     assert_eq!(report["checks"].as_array().unwrap().len(), 1 + checks.len());
     for (name, text) in checks {
         expect(&report, name, "fail", text);

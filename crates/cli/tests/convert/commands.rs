@@ -103,7 +103,9 @@ fn stats_gives_the_same_kernels_for_a_capture_and_each_format_made_from_it() {
     assert_eq!(original["kernels"][4]["name"], "foo(int*)");
     let totals = |stats: &Value| {
         let kernels = stats["kernels"].as_array().unwrap().iter();
-        Vec::from_iter(kernels.map(|it| json!([it["name"], it["total_ns"]])))
+        kernels
+            .map(|kernel| json!([kernel["name"], kernel["total_ns"]]))
+            .collect::<Vec<_>>()
     };
     for format in ["rocpd", "csv", "lines"] {
         let (status, stdout, stderr) =
@@ -170,8 +172,10 @@ fn two_runs_into_one_directory_keep_their_files_and_share_one_dataset() {
         assert!(stderr.contains("4 dispatches of 2 kernels"), "{stderr}");
     }
     let entries = fs::read_dir(desk.0.path().join("out")).unwrap();
-    let paths = Vec::from_iter(entries.map(|it| it.unwrap().path().display().to_string()));
-    let ending_in = |ending| paths.iter().filter(move |it| it.ends_with(ending));
+    let paths: Vec<_> = entries
+        .map(|entry| entry.unwrap().path().display().to_string())
+        .collect();
+    let ending_in = |ending| paths.iter().filter(move |path| path.ends_with(ending));
     for ending in [
         "_kernel_trace.csv",
         ".db",

@@ -114,7 +114,7 @@ fn every_table_holds_its_records() {
         ("processes", "host, pid, simulated, command"),
     ];
     let queries = tables.map(|(table, columns)| select(columns, table));
-    let Some(rows) = duckdb(dataset.path(), queries.each_ref().map(|it| &**it)) else {
+    let Some(rows) = duckdb(dataset.path(), queries.each_ref().map(|query| &**query)) else {
         return;
     };
     let expected = [

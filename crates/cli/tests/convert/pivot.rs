@@ -33,10 +33,10 @@ fn both(case: &Path) -> (String, String) {
     let readme = fs::read_to_string(case.join("README.md")).unwrap();
     let between = |start: &str, end: &str| readme.split(start).nth(1)?.split(end).next();
     let base = between("stands for `", "`")
-        .map_or(case.join("input"), |it| case.join("../../..").join(it));
+        .map_or(case.join("input"), |path| case.join("../../..").join(path));
     let inputs = between("`-i ", " -o").unwrap().split(' ');
     let inputs: Vec<_> = inputs
-        .map(|it| base.join(it["input".len()..].trim_start_matches('/')))
+        .map(|path| base.join(path["input".len()..].trim_start_matches('/')))
         .collect();
     (
         pivot(&inputs, &[]).0,
@@ -49,7 +49,10 @@ fn each_case_gives_amds_bytes_apart_from_its_bugs() {
     let Some(cases) = shared("cases/pivot") else {
         return;
     };
-    let cases = Vec::from_iter(fs::read_dir(cases).unwrap().map(|it| it.unwrap().path()));
+    let cases: Vec<_> = fs::read_dir(cases)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     assert!(cases.len() >= 12);
     for case in cases {
         let (mut ours, mut expected) = both(&case);
@@ -102,8 +105,8 @@ fn tree(files: &[(&str, &[&str])]) -> tempfile::TempDir {
 fn table(counters: &str, values: &[&str]) -> String {
     let rows = values
         .iter()
-        .map(|it| format!("1,Agent 2,64,f,0,1,16,0,8,64,{it}\n"));
-    format!("{KEY},{counters}\n{}", String::from_iter(rows))
+        .map(|values| format!("1,Agent 2,64,f,0,1,16,0,8,64,{values}\n"));
+    format!("{KEY},{counters}\n{}", rows.collect::<String>())
 }
 
 #[test]

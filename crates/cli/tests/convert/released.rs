@@ -15,7 +15,7 @@ fn a_capture_of_format_version_1_keeps_its_counters_calls_copies_and_markers() {
     let run = hsaprof().args(["stats", "--json", TRACED]).assert();
     let stats: Value = serde_json::from_slice(&run.success().get_output().stdout).unwrap();
     let rows = |list: &str| stats[list].as_array().unwrap();
-    let row = |list, name: &str| rows(list).iter().find(|it| it["name"] == name).unwrap();
+    let row = |list, name: &str| rows(list).iter().find(|row| row["name"] == name).unwrap();
     assert_eq!(stats["complete"], true);
     assert_eq!(stats["dispatches"], 9);
     let lists = ["hip_calls", "hsa_calls", "ranges", "copies"];

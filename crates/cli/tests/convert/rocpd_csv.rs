@@ -18,7 +18,7 @@ fn rows(path: &Path) -> Rows {
             is_quoted ^= next == '"';
             next == separator && !is_quoted
         });
-        Vec::from_iter(parts.map(String::from))
+        parts.map(String::from).collect::<Vec<_>>()
     };
     let text = fs::read_to_string(path).unwrap();
     assert!(text.ends_with('\n'));
@@ -31,7 +31,12 @@ fn rows(path: &Path) -> Rows {
 fn files(directory: &Path) -> BTreeMap<String, Rows> {
     let entries = fs::read_dir(directory).unwrap().map(Result::unwrap);
     entries
-        .map(|it| (it.file_name().into_string().unwrap(), rows(&it.path())))
+        .map(|entry| {
+            (
+                entry.file_name().into_string().unwrap(),
+                rows(&entry.path()),
+            )
+        })
         .collect()
 }
 
@@ -41,7 +46,7 @@ fn correct(case: &Path, name: &str, theirs: &mut Rows, ours: &mut Rows) {
     let column = |title: &str| {
         header
             .iter()
-            .position(|it| it.trim_matches('"') == title)
+            .position(|cell| cell.trim_matches('"') == title)
             .unwrap()
     };
     let replace =
@@ -64,7 +69,7 @@ fn correct(case: &Path, name: &str, theirs: &mut Rows, ours: &mut Rows) {
             // Marker text is lost, and so are marks: the generator puts one in each range.
             let (function, start) = (column("Function"), column("Start_Timestamp"));
             let is_mark = |row: &Vec<String>| row[function].starts_with("\"tick ");
-            let marks = Vec::from_iter(ours.extract_if(.., |row| is_mark(row)));
+            let marks: Vec<_> = ours.extract_if(.., |row| is_mark(row)).collect();
             assert!(marks.iter().all(|row| row[start] == row[start + 1]));
             let ranges = theirs.iter_mut().zip(ours.iter());
             let ranges = ranges.filter(|(row, _)| row[function] == "\"roctxThreadRangeA\"");
@@ -87,7 +92,7 @@ fn correct(case: &Path, name: &str, theirs: &mut Rows, ours: &mut Rows) {
                 .exists()
                 .then(|| rows(&scratch))
                 .iter()
-                .flat_map(|it| &it[1..])
+                .flat_map(|table| &table[1..])
             {
                 take(theirs, "Start_Timestamp", &row[7]);
             }
@@ -101,7 +106,7 @@ fn correct(case: &Path, name: &str, theirs: &mut Rows, ours: &mut Rows) {
             let named = rows(&case.join("../synthetic-default/expected/out_kernel_trace.csv"));
             let (id, kernel) = (column("Dispatch_Id"), column("Kernel_Name"));
             replace(theirs, "Kernel_Name", &|row, cell| {
-                let same = named.iter().find(|it| it[id] == row[id])?;
+                let same = named.iter().find(|other| other[id] == row[id])?;
                 (cell == r#""""#).then(|| same[kernel].clone())
             });
         }
@@ -127,7 +132,10 @@ fn every_case_gives_amds_files() {
     let Some(cases) = shared("cases/rocpd-csv") else {
         return;
     };
-    let cases = Vec::from_iter(fs::read_dir(cases).unwrap().map(|it| it.unwrap().path()));
+    let cases: Vec<_> = fs::read_dir(cases)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     assert!(cases.len() >= 8);
     for case in cases {
         let readme = fs::read_to_string(case.join("README.md")).unwrap();

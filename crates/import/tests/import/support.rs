@@ -16,7 +16,9 @@ pub fn shared(relative: &str) -> Option<PathBuf> {
 pub fn tool(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut candidates = env::split_paths(&path).map(|directory| directory.join(name));
-    candidates.find(|it| it.is_file()).or_else(|| skip(name))
+    candidates
+        .find(|path| path.is_file())
+        .or_else(|| skip(name))
 }
 
 pub fn skip<T>(what: &str) -> Option<T> {

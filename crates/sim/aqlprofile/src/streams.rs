@@ -259,7 +259,13 @@ mod tests {
     #[test]
     fn each_instance_has_its_own_few_slots() {
         let error = |instances: &[u32]| {
-            counters(&Vec::from_iter(instances.iter().map(|&n| (Block::Ta, n)))).err()
+            counters(
+                &instances
+                    .iter()
+                    .map(|&n| (Block::Ta, n))
+                    .collect::<Vec<_>>(),
+            )
+            .err()
         };
         assert_eq!(error(&[0, 1, 0, 1]), None);
         assert_eq!(error(&[1, 1, 1]).unwrap(), "TA has only 2 counters");

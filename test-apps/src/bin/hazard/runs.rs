@@ -22,7 +22,10 @@ pub fn run(how: &str) -> Result<()> {
         }
         // One `Step`, which 3,000 other kernels need not wait for.
         "overtake" => {
-            steps.packets().take(1).for_each(|it| _ = queue.submit(it));
+            steps
+                .packets()
+                .take(1)
+                .for_each(|packet| _ = queue.submit(packet));
             done.store(3000);
             (0..3000).for_each(|_| _ = queue.submit(dummy.packet.signal(&done)));
             done.wait()?;

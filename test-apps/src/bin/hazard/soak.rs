@@ -24,7 +24,7 @@ pub fn run(count: usize) -> Result<()> {
         code.push(Dummy::new(gpu)?);
         queues.push(gpu.queue(QUEUE_SIZE)?);
     }
-    let packets = Vec::from_iter(code.iter().map(|it| it.packet.in_order()));
+    let packets: Vec<_> = code.iter().map(|dummy| dummy.packet.in_order()).collect();
     for part in [count / 10, count - count / 10] {
         on_threads(THREADS, |thread| {
             let (queue, packet) = (&queues[thread % GPUS], packets[thread % GPUS]);

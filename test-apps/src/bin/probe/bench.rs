@@ -217,7 +217,7 @@ impl Hold {
     }
 
     pub fn check_writes(&self) -> Result<()> {
-        let host = Vec::from_iter((0..HOLD_WIDTH).map(|index| self.host.load(index)));
+        let host: Vec<_> = (0..HOLD_WIDTH).map(|index| self.host.load(index)).collect();
         for (words, memory) in [(host, "system"), (self.device.read()?, "GPU")] {
             let stale = words.iter().filter(|&&word| word != self.round()).count();
             ensure!(

@@ -76,7 +76,9 @@ pub fn launches(bench: &Bench) -> Result<String> {
     bench.drain(queue)?;
     ns_per_kernel(warm_up - 1)?;
     measured("launch_ns", ns_per_kernel(launches)?);
-    let mut times = Result::<Vec<_>>::from_iter((0..trips).map(|_| ns_per_kernel(1)))?;
+    let mut times = (0..trips)
+        .map(|_| ns_per_kernel(1))
+        .collect::<Result<Vec<_>>>()?;
     times.sort();
     measured("round_trip_ns", times[times.len() / 2]);
     measured("kernels", warm_up + launches + trips);

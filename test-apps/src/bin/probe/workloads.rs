@@ -19,7 +19,7 @@ pub fn flood(bench: &Bench) -> Result<String> {
             queue.submit(if number % 10 == 0 { signalled } else { plain });
         }
     };
-    let threads = Vec::from_iter((0..producers).map(|_| thread::spawn(produce)));
+    let threads: Vec<_> = (0..producers).map(|_| thread::spawn(produce)).collect();
     bench.wait_for("the producers to find room in the ring", || {
         threads.iter().all(|thread| thread.is_finished())
     })?;
@@ -56,7 +56,9 @@ pub fn side_by_side(bench: &Bench) -> Result<String> {
 
 /// No kernel has the grid of the one before it on its queue, or of any on another queue.
 pub fn waves(bench: &Bench, queues: u32, kernels: u32, is_awaited: bool) -> Result<String> {
-    let all = Result::<Vec<_>>::from_iter((0..queues).map(|_| bench.plain_queue(1024)))?;
+    let all = (0..queues)
+        .map(|_| bench.plain_queue(1024))
+        .collect::<Result<Vec<_>>>()?;
     for number in 0..kernels {
         for (position, queue) in (0..).zip(&all) {
             // The largest spans all the shader engines of a large GPU.

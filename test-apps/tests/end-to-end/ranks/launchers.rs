@@ -35,8 +35,8 @@ fn jobs_that_start_together_stay_apart(bed: &Bed) {
         let mut command = rank_of(bed, &[], job, place % 2);
         command.env("HSAPROF_RANK_PATIENCE_MS", "500").start()
     });
-    let outputs = Vec::from_iter(ranks).into_iter().map(Job::finish);
-    let all = assert_summaries(&Vec::from_iter(outputs), 4);
+    let outputs = ranks.collect::<Vec<_>>().into_iter().map(Job::finish);
+    let all = assert_summaries(&outputs.collect::<Vec<_>>(), 4);
     for absent in ["no launcher of ranks 1-2 ", "no launcher of ranks 0, 2 "] {
         assert_eq!(all.matches(absent).count(), 2, "{all}");
     }
@@ -80,7 +80,7 @@ fn a_rank_that_misses_the_summary_still_joins_its_run() {
     Bed::test(Rocm::Installed, |bed| {
         let rank = |rank| run_impatiently(rank_of(bed, &["-f", "lines"], SLURM, rank));
         rank(1).says(&["no launcher of ranks 0, 2 "]);
-        let late = [rank(0), rank(2)].map(|it| it.says(&["too late", "hsaprof stats out"]));
+        let late = [rank(0), rank(2)].map(|output| output.says(&["too late", "hsaprof stats out"]));
         assert_summaries(&late, 0);
         let stats = Stats::read(bed);
         stats.assert_nothing_lost();
@@ -111,7 +111,7 @@ fn launchers_of_ranks_join_their_passes(bed: &Bed) {
     let stats = Stats::read(bed);
     assert_eq!((stats.dispatches, stats.processes), (6, 3));
     let counters = stats.json["kernels"][0]["counters"].as_array().unwrap();
-    assert!(counters.len() == 3 && counters.iter().all(|it| it["dispatches"] == 6));
+    assert!(counters.len() == 3 && counters.iter().all(|counter| counter["dispatches"] == 6));
 }
 
 /// A rank that runs until its input ends, with one kernel in flight.
@@ -191,7 +191,7 @@ fn a_launcher_that_outlives_its_program_ignores_the_jobs_signal_for_checkpoints(
         // It is now waiting for the others to start.
         first.signal_leader(Signal::USR1);
         let [second, third] = [1, 2].map(|rank| rank_of(bed, &[], TORCHRUN, rank).start());
-        assert_summaries(&[first, second, third].map(|it| it.finish().success()), 1);
+        assert_summaries(&[first, second, third].map(|job| job.finish().success()), 1);
     });
 }
 
@@ -204,7 +204,7 @@ fn ranks_meet_whatever_the_file_servers_clock_says() {
                 .env("LD_PRELOAD", &clock)
                 .start()
         };
-        assert_summaries(&[0, 1, 2].map(start).map(|it| it.finish().success()), 1);
+        assert_summaries(&[0, 1, 2].map(start).map(|job| job.finish().success()), 1);
         assert_eq!(bed.files("out/.hsaprof-ranks").len(), 1);
     });
 }

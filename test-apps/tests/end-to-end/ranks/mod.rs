@@ -25,7 +25,11 @@ const TORCHRUN: &str = "TORCHELASTIC_RUN_ID=none TORCHELASTIC_RESTART_COUNT=0 WO
 /// Sets the variables of `job`, the last of which takes the rank.
 fn as_rank(mut command: Command, job: &str, rank: u32) -> Command {
     let variables = format!("{job}={rank}");
-    command.envs(variables.split(' ').map(|it| it.split_once('=').unwrap()));
+    command.envs(
+        variables
+            .split(' ')
+            .map(|pair| pair.split_once('=').unwrap()),
+    );
     command.env("HSAPROF_RANK_PATIENCE_MS", "80000");
     command
 }

@@ -23,7 +23,7 @@ fn mpi_program(bed: &Bed) -> Option<PathBuf> {
     };
     let flags = String::from_utf8(flags.stdout).unwrap();
     let flags = flags.split_whitespace().skip(1).chain(["-lhsa-runtime64"]);
-    Some(bed.c_program("mpi_ranks", &Vec::from_iter(flags)))
+    Some(bed.c_program("mpi_ranks", &flags.collect::<Vec<_>>()))
 }
 
 fn mpirun(bed: &Bed, ranks: &str, command: &Command) -> Command {
@@ -52,7 +52,7 @@ fn assert_sixteen_ranks(bed: &Bed, output: Output) {
         assert!(
             captures
                 .iter()
-                .any(|it| it.to_string_lossy().contains(&label))
+                .any(|path| path.to_string_lossy().contains(&label))
         );
     }
     let spread = &stats.json["kernels"][0]["spread"];

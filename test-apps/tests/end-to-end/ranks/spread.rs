@@ -15,8 +15,8 @@ fn a_rank_without_a_capture_is_missed_by_every_reader() {
             rank_of(bed, &[], SLURM, 2),
         ];
         let outputs = ranks
-            .map(|mut it| it.start())
-            .map(|it| it.finish().success());
+            .map(|mut command| command.start())
+            .map(|job| job.finish().success());
         let absence = "incomplete: the job has 3 ranks, and there is no capture of rank 1.";
         assert!(assert_summaries(&outputs, 1).contains(absence));
         let stats = Stats::read(bed);
@@ -40,10 +40,14 @@ fn ranks_that_ran_different_programs_are_pointed_out() {
             rank_of(bed, &[], SLURM, 2),
         ];
         let outputs = ranks
-            .map(|mut it| it.start())
-            .map(|it| it.finish().success());
+            .map(|mut command| command.start())
+            .map(|job| job.finish().success());
         let programs = "hazard on rank 0; submit-loop on ranks 1-2";
-        assert!(outputs.iter().any(|it| it.stderr.contains(programs)));
+        assert!(
+            outputs
+                .iter()
+                .any(|output| output.stderr.contains(programs))
+        );
         bed.hsaprof(&["stats", "out"]).run().says(&[programs]);
     });
 }

@@ -20,7 +20,7 @@ fn peaks_kib(bed: &Bed, mut command: Command) -> [u64; 2] {
         .lines()
         .filter_map(|line| line.strip_prefix("VmHWM:"));
     let peaks = peaks.map(|text| text.trim_end_matches("kB").trim().parse().unwrap());
-    Vec::from_iter(peaks).try_into().unwrap()
+    peaks.collect::<Vec<_>>().try_into().unwrap()
 }
 
 #[track_caller]

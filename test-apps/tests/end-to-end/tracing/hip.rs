@@ -35,29 +35,31 @@ fn every_kernel_copy_and_allocation_is_linked_to_its_call(bed: &Bed) {
     assert_eq!(counts.map(|name| traced.calls_of(name)), [7, 7, 3, 2]);
 
     let catalog = &traced.capture.catalog;
-    let copies = (traced.copies.iter()).map(|it| {
+    let copies = (traced.copies.iter()).map(|copy| {
         (
-            traced.function(it.correlation_id),
-            it.direction(catalog),
-            it.bytes,
+            traced.function(copy.correlation_id),
+            copy.direction(catalog),
+            copy.bytes,
         )
     });
     let expected = [
         ("hipMemcpyAsync", "MEMORY_COPY_HOST_TO_DEVICE", 1 << 20),
         ("hipMemcpy2D", "MEMORY_COPY_DEVICE_TO_HOST", 64 * 4096),
     ];
-    assert_eq!(Vec::from_iter(copies), expected);
+    assert_eq!(copies.collect::<Vec<_>>(), expected);
     assert!(traced.copies.iter().all(|copy| copy.duration_ns > 0));
     let inner =
-        (traced.calls.values()).filter(|it| it.parent_id == traced.copies[1].correlation_id);
-    let mut inner = inner.map(|it| traced.function(it.correlation_id));
+        (traced.calls.values()).filter(|call| call.parent_id == traced.copies[1].correlation_id);
+    let mut inner = inner.map(|call| traced.function(call.correlation_id));
     assert!(inner.any(|name| name == "hsa_amd_memory_async_copy_rect"));
 
     let by = |name| {
         let all = traced.allocations.iter();
-        let its =
-            all.filter(|it| traced.function(it.correlation_id) == name && it.node_id == Some(1));
-        Vec::from_iter(its.map(|it| (it.operation(), it.bytes)))
+        let own = all.filter(|event| {
+            traced.function(event.correlation_id) == name && event.node_id == Some(1)
+        });
+        own.map(|event| (event.operation(), event.bytes))
+            .collect::<Vec<_>>()
     };
     let allocated = [1 << 20, 3 << 20].map(|bytes| (Operation::Allocate, bytes));
     assert_eq!(by("hipMalloc"), allocated);
@@ -78,14 +80,14 @@ fn a_domain_that_is_off_leaves_no_record(bed: &Bed) {
     assert!(
         functions
             .into_iter()
-            .all(|it| it.category == "HIP_RUNTIME_API")
+            .all(|function| function.category == "HIP_RUNTIME_API")
     );
     assert_eq!(
         (traced.calls_of("hipLaunchKernel"), traced.copies.len()),
         (7, 2)
     );
     assert!(traced.markers.is_empty());
-    assert!((traced.allocations.iter()).all(|it| it.memory() == MemoryKind::Scratch));
+    assert!((traced.allocations.iter()).all(|event| event.memory() == MemoryKind::Scratch));
 }
 
 #[apply(on_runtimes)]
@@ -113,13 +115,13 @@ fn scratch_is_traced_where_the_runtime_tells_of_it(bed: &Bed) {
     }
     let traced = Traced::read(bed);
     let queue_id = Some(traced.dispatches[0].queue_id);
-    let events = traced.allocations.iter().map(|it| {
+    let events = traced.allocations.iter().map(|event| {
         assert_eq!(
-            (it.memory(), it.queue_id, it.node_id),
+            (event.memory(), event.queue_id, event.node_id),
             (MemoryKind::Scratch, queue_id, Some(1))
         );
-        assert_eq!(it.bytes > 0, it.operation() == Operation::Allocate);
-        (it.operation(), it.flags)
+        assert_eq!(event.bytes > 0, event.operation() == Operation::Allocate);
+        (event.operation(), event.flags)
     });
     let (kept, lent, returned) = (
         (Operation::Allocate, 0),
@@ -226,7 +228,9 @@ fn the_compilers_calls_alone_leave_hsas_links_and_give_no_warning(bed: &Bed) {
         let output = open_hip_with(bed, options, &soname(bed)).run().success();
         assert!(!output.stderr.contains(NO_CAUSE), "{}", output.stderr);
         let launches = Traced::read(bed).launches();
-        let linked = launches.iter().filter(|it| it.contains(" from hsa_"));
+        let linked = launches
+            .iter()
+            .filter(|launch| launch.contains(" from hsa_"));
         assert_eq!(linked.count(), 3 * (options.len() - 1), "{launches:?}");
         std::fs::remove_dir_all(bed.path("out")).unwrap();
     }
@@ -244,7 +248,7 @@ fn a_hip_that_is_only_loaded_leaves_hsas_links(bed: &Bed) {
     let launches = Traced::read(bed).launches();
     let linked = launches
         .iter()
-        .filter(|it| it.contains(" from hsa_queue_add"));
+        .filter(|launch| launch.contains(" from hsa_queue_add"));
     assert_eq!(linked.count(), 3, "{launches:?}");
 }
 

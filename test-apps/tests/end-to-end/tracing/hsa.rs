@@ -15,7 +15,7 @@ fn a_kernel_is_linked_to_the_call_that_reserved_its_packet(bed: &Bed) {
     assert!(
         launches
             .iter()
-            .all(|it| it.contains(" from hsa_queue_add_write_index")),
+            .all(|launch| launch.contains(" from hsa_queue_add_write_index")),
         "{launches:?}"
     );
     let counts = ["hsa_queue_create", "hsa_executable_freeze", "hsa_shut_down"];
@@ -34,7 +34,7 @@ fn each_copy_has_its_own_times_however_its_signal_is_used(bed: &Bed) {
     ];
     let output = bed.profile(&options, program).run().success();
     let traced = Traced::read(bed);
-    let sizes = Vec::from_iter(traced.copies.iter().map(|copy| copy.bytes));
+    let sizes: Vec<_> = traced.copies.iter().map(|copy| copy.bytes).collect();
     let rest = [1 << 20, 100_000, 200_000, 300_000, 4000, 8000, 64, 2000];
     assert_eq!(sizes, [&[1000; 200][..], &rest].concat());
 
@@ -47,7 +47,7 @@ fn each_copy_has_its_own_times_however_its_signal_is_used(bed: &Bed) {
         let copy = traced
             .copies
             .iter()
-            .find(|it| it.bytes.to_string() == bytes);
+            .find(|copy| copy.bytes.to_string() == bytes);
         let (ours, theirs) = (copy.unwrap().duration_ns, duration_ns.parse().unwrap());
         assert!(
             ours > 0 && ours.abs_diff(theirs) <= 20 + ours / 100,

@@ -86,7 +86,9 @@ fn a_forked_child_does_not_repeat_its_parents_markers(bed: &Bed) {
     markers(bed, &["--marker-trace"], "fork").run().success();
     let stats = Stats::read(bed);
     let rows = stats.json["ranges"].as_array().unwrap().iter();
-    let rows = Vec::from_iter(rows.map(|row| format!("{} {}", row["name"], row["calls"])));
+    let rows: Vec<_> = rows
+        .map(|row| format!("{} {}", row["name"], row["calls"]))
+        .collect();
     assert_eq!(
         (rows.join(" "), stats.processes),
         ("\"outer\" 1 \"parent\" 1".into(), 2)
@@ -118,7 +120,11 @@ fn selected_regions_keep_only_what_is_not_wholly_paused(bed: &Bed) {
     let traced = Traced::read(bed);
     assert_eq!(traced.titles(), ["outer", "epoch"]);
     assert_eq!(
-        Vec::from_iter(traced.dispatches.iter().map(|it| it.id)),
+        traced
+            .dispatches
+            .iter()
+            .map(|dispatch| dispatch.id)
+            .collect::<Vec<_>>(),
         [3, 4, 5, 6]
     );
     let counts = ["hsa_signal_create", "hsa_queue_create"].map(|name| traced.calls_of(name));
@@ -248,7 +254,12 @@ fn a_marker_in_a_signal_handler_is_recorded_or_counted_and_harms_no_other(bed: &
     let mut command = markers(bed, &["--marker-trace"], "interrupt");
     let ticks = command.arg("100000").run().success().stdout;
     let titles = Traced::read(bed).titles();
-    let count = |start| titles.iter().filter(|it| it.starts_with(start)).count();
+    let count = |start| {
+        titles
+            .iter()
+            .filter(|title| title.starts_with(start))
+            .count()
+    };
     assert_eq!(
         ["work", ""].map(count),
         [100_000, 100_002 + count("a tick")]
@@ -262,7 +273,7 @@ fn a_range_outlasts_an_overflow_unless_its_pop_is_lost(bed: &Bed) {
     let mut command = markers(bed, &["--marker-trace"], "overflow");
     command.arg("30000").run().success();
     let (early, ranges): (Vec<_>, Vec<_>) =
-        (Traced::read(bed).titles().into_iter()).partition(|it| it == "early");
+        (Traced::read(bed).titles().into_iter()).partition(|title| title == "early");
     assert_eq!(ranges, ["kept"]);
     assert_eq!(
         Stats::read(bed).json["dropped_events"],
@@ -279,7 +290,11 @@ fn the_pop_of_a_range_from_before_a_fork_is_counted(bed: &Bed) {
 #[apply(on_both_runtimes)]
 fn linking_our_roctx_does_not_load_the_profiler(bed: &Bed) {
     let program = markers(bed, &[], "nest");
-    let words = Vec::from_iter(program.get_args().skip_while(|&it| it != "--").skip(1));
+    let words: Vec<_> = program
+        .get_args()
+        .skip_while(|&word| word != "--")
+        .skip(1)
+        .collect();
     let output = bed.sim(&[], words[0]).args(&words[1..]).run().success();
     assert_eq!(output.stdout, "");
     for (name, version) in [("libroctx64.so", 4), ("librocprofiler-sdk-roctx.so", 0)] {

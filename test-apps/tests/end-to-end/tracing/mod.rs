@@ -48,8 +48,8 @@ impl Traced {
         let (mut dispatches, mut events) = (Vec::new(), Vec::new());
         let capture = read_traced(
             &path,
-            |_, it| dispatches.push(*it),
-            |_, it| events.push(it.clone()),
+            |_, dispatch| dispatches.push(*dispatch),
+            |_, event| events.push(event.clone()),
         );
         dispatches.sort_by_key(|dispatch| dispatch.id);
         let mut traced = Self {

@@ -37,10 +37,13 @@ fn perfetto_has_an_arrow_from_its_call_to_each_kernel_and_copy(bed: &Bed) {
         .args(Profile::files(bed, ".pftrace"))
         .args(queries);
     let answers = node.run().success().stdout;
-    let answers = Vec::from_iter(answers.lines().map(|line| {
-        let rows: Vec<Value> = serde_json::from_str(line).unwrap();
-        Value::from_iter(rows.iter().map(|row| row["it"].clone()))
-    }));
+    let answers: Vec<_> = answers
+        .lines()
+        .map(|line| {
+            let rows: Vec<Value> = serde_json::from_str(line).unwrap();
+            Value::from_iter(rows.iter().map(|row| row["it"].clone()))
+        })
+        .collect();
     let arrows = json!([
         "hipGraphLaunch node(int*) 4",
         "hipLaunchKernel add(int*) 3",
@@ -89,7 +92,7 @@ fn with_counters_one_run_fills_all_of_rocpds_csv_files(bed: &Bed) {
         !Traced::read(bed)
             .launches()
             .iter()
-            .any(|it| it.ends_with("none"))
+            .any(|answer| answer.ends_with("none"))
     );
 }
 
@@ -122,5 +125,5 @@ fn stats_gives_the_same_tables_for_a_capture_and_its_rocpd_database(bed: &Bed) {
         .unwrap()
         .iter()
         .map(|row| row["name"].clone());
-    assert_eq!(Vec::from_iter(names), ["main", "step", "worker(int*)"]);
+    assert_eq!(names.collect::<Vec<_>>(), ["main", "step", "worker(int*)"]);
 }

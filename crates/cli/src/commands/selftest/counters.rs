@@ -237,7 +237,7 @@ fn count(
         catalog.notices.join("\n")
     );
     let wrong = verdicts.iter().filter(|verdict| verdict.is_err()).count();
-    Ok(match Result::<Vec<_>>::from_iter(verdicts) {
+    Ok(match verdicts.into_iter().collect::<Result<Vec<_>>>() {
         Ok(held) if all == 1 => Status::Pass.saying(held[0].to_string()),
         Ok(held) => Status::Pass.saying(format!("in {all} dispatches, {}", held[0])),
         Err(first) => {

@@ -77,8 +77,8 @@ fn every_case_gives_what_amd_gave() {
 fn file_names(directory: &Path) -> Vec<String> {
     let entries = fs::read_dir(directory)
         .unwrap()
-        .map(|it| it.unwrap().file_name());
-    let mut names: Vec<_> = entries.map(|it| it.into_string().unwrap()).collect();
+        .map(|entry| entry.unwrap().file_name());
+    let mut names: Vec<_> = entries.map(|name| name.into_string().unwrap()).collect();
     names.sort();
     names
 }
@@ -89,8 +89,8 @@ fn run(case: &Path, directory: &Path) {
     let after = |words: &str| readme.split_once(words)?.1.split('`').nth(1);
     let mut command = tblextr();
     command.current_dir(case);
-    command.envs(after("- Environment:").and_then(|it| it.split_once('=')));
-    let input = after("stands for").map(|it| shared(it).unwrap());
+    command.envs(after("- Environment:").and_then(|pair| pair.split_once('=')));
+    let input = after("stands for").map(|path| shared(path).unwrap());
     for argument in after("- Arguments").unwrap().split(' ') {
         command.arg(match (argument.split_once('/').unwrap(), &input) {
             (("expected", name), _) => directory.join(name),
@@ -105,7 +105,7 @@ fn compare_csv(ours: &Path, amd: &Path, excuses: &[Excuse]) {
     let [mut ours, amd] = [ours, amd].map(|path| fs::read_to_string(path).unwrap());
     if excuses.contains(&Excuse::MergedProcesses) {
         // AMD's row is the first process's, with the three counters of the second.
-        let lines: Vec<Vec<_>> = ours.lines().map(|it| it.split(',').collect()).collect();
+        let lines: Vec<Vec<_>> = ours.lines().map(|line| line.split(',').collect()).collect();
         let (first, second) = lines[1..].split_at(lines.len() / 2);
         let mut merged = lines[0].join(",") + "\n";
         for (first, second) in first.iter().zip(second) {
@@ -152,8 +152,8 @@ fn compare_timelines(mut ours: Timeline, mut amd: Timeline, excuses: &[Excuse]) 
         match excuse {
             Excuse::NewerLayout => as_in_5_2(&mut ours, &mut amd),
             Excuse::BarrierLane => (amd.slices.iter_mut())
-                .filter(|it| it["name"] == "<barrier packet>")
-                .for_each(|it| add(&mut it["pid"], 512)),
+                .filter(|slice| slice["name"] == "<barrier packet>")
+                .for_each(|slice| add(&mut slice["pid"], 512)),
             Excuse::WaitArrows => {
                 let is_wait = |flow: &&mut [Value; 2]| flow[1]["pid"] == 2;
                 for [from, to] in amd.flows.iter_mut().filter(is_wait) {
@@ -164,17 +164,29 @@ fn compare_timelines(mut ours: Timeline, mut amd: Timeline, excuses: &[Excuse]) 
                 }
             }
             Excuse::HiddenCopies => {
-                assert_eq!(ours.labels.extract_if(.., |it| it["pid"] == 0).count(), 1);
-                assert_eq!(ours.slices.extract_if(.., |it| it["pid"] == "0").count(), 3);
+                assert_eq!(
+                    ours.labels
+                        .extract_if(.., |label| label["pid"] == 0)
+                        .count(),
+                    1
+                );
+                assert_eq!(
+                    ours.slices
+                        .extract_if(.., |slice| slice["pid"] == "0")
+                        .count(),
+                    3
+                );
             }
             Excuse::LostCopyArrows => {
-                let copies = amd.slices.iter().filter(|it| it["pid"] == 1).count();
+                let copies = amd.slices.iter().filter(|slice| slice["pid"] == 1).count();
                 assert_eq!(
-                    ours.flows.extract_if(.., |it| it[1]["pid"] == 1).count(),
+                    ours.flows
+                        .extract_if(.., |flow| flow[1]["pid"] == 1)
+                        .count(),
                     copies
                 );
                 forget(&mut ours, &mut amd, |flow| {
-                    flow.iter_mut().for_each(|it| _ = it["id"].take())
+                    flow.iter_mut().for_each(|end| _ = end["id"].take())
                 });
             }
             Excuse::MergedProcesses | Excuse::UnescapedArguments => {}
@@ -191,11 +203,13 @@ fn compare_timelines(mut ours: Timeline, mut amd: Timeline, excuses: &[Excuse]) 
 /// 6.2 adds barrier lanes and slices for dispatches, has numbers for lanes, and starts arrows
 /// earlier. With both dispatches and operations, AMD also mixes up their arrows to the GPU lanes.
 fn as_in_5_2(ours: &mut Timeline, amd: &mut Timeline) {
-    ours.labels.retain(|it| it["pid"].as_u64() < Some(512));
+    ours.labels
+        .retain(|label| label["pid"].as_u64() < Some(512));
     for (position, label) in ours.labels.iter_mut().enumerate() {
         label["sort_index"] = position.into();
     }
-    ours.slices.retain(|it| it["args"]["KernelName"].is_null());
+    ours.slices
+        .retain(|slice| slice["args"]["KernelName"].is_null());
     for slice in &mut amd.slices {
         for key in ["pid", "tid"] {
             slice[key] = slice[key].as_str().unwrap().parse().unwrap();

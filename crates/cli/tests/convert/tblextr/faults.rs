@@ -66,7 +66,7 @@ impl Run {
     /// The lane and thread of each arrow's source and target.
     fn arrows(&self) -> Vec<[u64; 4]> {
         let ends = |[from, to]: &[Value; 2]| {
-            [&from["pid"], &from["tid"], &to["pid"], &to["tid"]].map(|it| it.as_u64().unwrap())
+            [&from["pid"], &from["tid"], &to["pid"], &to["tid"]].map(|id| id.as_u64().unwrap())
         };
         self.timeline().flows.iter().map(ends).collect()
     }
@@ -110,9 +110,11 @@ fn all_kinds_of_trace_go_together() {
 fn a_file_is_read_once_however_the_inputs_name_it() {
     let whole = Run::of_fixture("rocm-6.2", &[]);
     let entries = fs::read_dir(fixture("rocm-6.2")).unwrap();
-    let mut files = Vec::from_iter(entries.map(|it| it.unwrap().path().display().to_string()));
+    let mut files: Vec<_> = entries
+        .map(|entry| entry.unwrap().path().display().to_string())
+        .collect();
     files.sort();
-    let files = Vec::from_iter(files.iter().map(String::as_str));
+    let files: Vec<_> = files.iter().map(String::as_str).collect();
     let named = Run::ending(0, &[], &[&["r.db"], &files[..], &files[..]].concat());
     for name in ["r.csv", "r.hip_stats.csv", "r.stats.csv", "r.json"] {
         assert_eq!(named.text(name), whole.text(name), "{name}");
@@ -124,7 +126,7 @@ fn a_file_is_read_once_however_the_inputs_name_it() {
         ("8_results.txt", &other),
         ("results.txt", &one),
     ];
-    for inputs in [&["."][..], &files.map(|it| it.0)] {
+    for inputs in [&["."][..], &files.map(|file| file.0)] {
         let run = Run::ending(0, &files, &[&["--merge-pids", "r.csv"], inputs].concat());
         assert_eq!(
             (run.text("r.csv").lines().count(), &*run.stderr),
@@ -255,8 +257,8 @@ fn what_has_no_counterpart_is_reported() {
 #[test]
 fn bad_input_is_refused_and_nothing_is_written() {
     let long = "x".repeat(17 << 20);
-    let sparse = (0..4000).map(|it| dispatch(it, 7, "k") + &format!("  C{it} (1)\n"));
-    let sparse = String::from_iter(sparse);
+    let sparse = (0..4000).map(|n| dispatch(n, 7, "k") + &format!("  C{n} (1)\n"));
+    let sparse: String = sparse.collect();
     let good = dispatch(0, 7, "k");
     for (file, arguments, cause) in [
         (

@@ -41,8 +41,13 @@ impl Timeline {
     fn read(path: &Path) -> Self {
         let json: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
         let events = json["traceEvents"].as_array().unwrap().iter();
-        let of =
-            |phase: &str| Vec::from_iter(events.clone().filter(|it| it["ph"] == phase).cloned());
+        let of = |phase: &str| {
+            events
+                .clone()
+                .filter(|event| event["ph"] == phase)
+                .cloned()
+                .collect::<Vec<_>>()
+        };
         assert_eq!(of("s").len(), of("t").len());
         Self {
             labels: of("M"),
