@@ -4,7 +4,10 @@
 
 #include "gpu.h"
 
-enum { BATCHES = 2001, BATCH = 50 };
+#ifndef BATCHES
+#define BATCHES 2001
+#endif
+enum { BATCH = 50 };
 
 static double now_ns(void) {
   struct timespec time;

@@ -38,11 +38,10 @@ impl CallTree {
     pub(crate) fn end_process(&mut self, catalog: &Catalog) {
         let mut frames = FxHashMap::default();
         for ((stack, kernel), calls) in std::mem::take(&mut self.launches) {
-            let ids = std::iter::successors(stack, |&id| catalog.scopes[id].parent);
             let mut path = vec![CallNode::Kernel(kernel)];
-            path.extend(ids.map(|id| {
-                *frames.entry(id).or_insert_with(|| {
-                    let frame = &catalog.scopes[id];
+            path.extend(catalog.scopes.outwards(stack).map(|frame| {
+                let place = (frame.name, frame.file, frame.line, frame.owner);
+                *frames.entry(place).or_insert_with(|| {
                     let title = self.titles.insert_full(catalog.frame_title(frame)).0 as u32;
                     CallNode::Frame {
                         title,

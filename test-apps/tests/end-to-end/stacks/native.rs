@@ -127,7 +127,7 @@ fn a_library_is_found_after_the_program_has_changed_its_directory() {
     Bed::test(Rocm::Installed, |bed| {
         let library = bed.c_program(
             "deep_launches",
-            &["-g", "-shared", "-fPIC", "-lhsa-runtime64"],
+            &["-g", "-DBATCHES=1", "-shared", "-fPIC", "-lhsa-runtime64"],
         );
         fs::copy(library, bed.path("liblaunch.so")).unwrap();
         let mut command = bed.hsaprof(&[

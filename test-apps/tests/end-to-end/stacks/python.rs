@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use hsaprof_capture::stacks::{MOST_FRAMES_IN_STACKS, MOST_STACKS};
+use hsaprof_capture::stacks::{MOST_FRAMES_IN_STACKS, MOST_STACKS, OVER_THE_LIMIT};
 
 use super::*;
 
@@ -124,17 +124,35 @@ fn a_shared_interpreter_has_its_frames_above_those_of_its_host() {
 #[test]
 fn stacks_past_the_limit_are_counted() {
     Bed::test(Rocm::Installed, |bed| {
-        let kept_of_deep = MOST_FRAMES_IN_STACKS.div_ceil(12 + 2 + 600);
-        for (bits, further_frames, kept) in [(17, 0, MOST_STACKS), (12, 600, kept_of_deep)] {
-            let mut command =
-                bed.profile(&["--stacks=python", "--sim-no-exec"], "/usr/bin/python3");
-            command.arg(script("many_stacks.py")).arg(hip(bed));
-            command.args([bits, further_frames].map(|number| number.to_string()));
-            let over = (1 << bits) - kept;
-            command.run().success().says(&[&format!(
-                "keeps at most {MOST_STACKS} different ones, with {MOST_FRAMES_IN_STACKS} frames in all: {over}"
-            )]);
-        }
+        let mut command = bed.profile(&["--stacks=python", "--sim-no-exec"], "/usr/bin/python3");
+        command
+            .arg(script("many_stacks.py"))
+            .args([&hip(bed), "17", "0"]);
+        let over = (1 << 17) - MOST_STACKS;
+        command.run().success().says(&[&format!(
+            "keeps at most {MOST_STACKS} different ones, with {MOST_FRAMES_IN_STACKS} frames in all: {over}"
+        )]);
+    });
+}
+
+#[test]
+fn deep_stacks_reach_the_limit_sooner() {
+    Bed::test(Rocm::Installed, |bed| {
+        // Without `hsaprof run`, whose summary of so many frames is slow in a debug build.
+        let mut command = bed.sim(&["--no-exec"], "/usr/bin/python3");
+        command
+            .arg(script("many_stacks.py"))
+            .args([&hip(bed), "12", "586"]);
+        command
+            .env("HSA_TOOLS_LIB", library())
+            .env("HSAPROF_OUTPUT_DIR", "out");
+        command.env("HSAPROF_TRACE", "python-stack").run().success();
+        let mut over = 0;
+        hsaprof_capture::read(&Profile::files(bed, ".hsaprof")[0], |_, dispatch| {
+            over += usize::from(dispatch.stack_id == OVER_THE_LIMIT);
+        })
+        .unwrap();
+        assert_eq!(over, (1 << 12) - MOST_FRAMES_IN_STACKS.div_ceil(600));
     });
 }
 
