@@ -11,24 +11,23 @@ pub fn compare(bed: &Bed, runs: usize) {
     let program = bed.c_program("deep_launches", &["-O2", "-lhsa-runtime64"]);
     let library = ["-O2", "-shared", "-fPIC", "-lhsa-runtime64"];
     let library = bed.c_program("deep_launches", &library);
-    let python = || {
-        let mut command = bed.sim(&["--no-exec"], "/usr/bin/python3");
-        command.arg(repository().join("test-apps/python/deep_launches.py"));
-        command.arg(&library).arg(dummy_code()).arg("40");
-        command
-    };
+    // From 3.12, each call from C adds a frame of the interpreter's own.
+    for calls in ["direct", "through-c"] {
+        let python = || {
+            let mut command = bed.sim(&["--no-exec"], "/usr/bin/python3");
+            command.arg(repository().join("test-apps/python/deep_launches.py"));
+            command.arg(&library).arg(dummy_code()).args(["40", calls]);
+            command
+        };
+        let tool = Tool::Traced("--stacks=python", "python-stack");
+        let what = format!("nanoseconds added by 40 Python frames, {calls}");
+        at_most(&what, added_ns(bed, python, tool, runs), 150.0);
+    }
     let native = || {
         let mut command = bed.sim(&["--no-exec"], &program);
         command.arg(dummy_code()).arg("30");
         command
     };
-    let added = added_ns(
-        bed,
-        python,
-        Tool::Traced("--stacks=python", "python-stack"),
-        runs,
-    );
-    at_most("nanoseconds added by 40 Python frames", added, 150.0);
     let added = added_ns(
         bed,
         native,
