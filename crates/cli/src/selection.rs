@@ -7,7 +7,7 @@ use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use hsaprof_analysis::{Collector, CollectorOptions, Stats, StepSearch, Steps};
 use hsaprof_import::{Bound, Filter, Inputs, Stretch, Window};
-use hsaprof_model::{Context, Sink, Span};
+use hsaprof_model::{Catalog, Context, Needs, Record, Sink, Span};
 use regex_lite::Regex;
 
 #[derive(clap::Args)]
@@ -71,15 +71,31 @@ fn step_range(text: &str) -> Result<Range<u64>, String> {
 }
 
 /// What a selection came to for some inputs.
-pub struct Selected {
-    pub window: Option<Span>,
+struct Selected {
+    window: Option<Span>,
     /// Those of `--steps`, which were found before anything else was left out.
     steps: Option<Steps>,
 }
 
 impl Selection {
-    /// From now on `inputs` yield only what is selected. `--steps` costs one more reading.
-    pub fn apply(&self, inputs: &mut Inputs) -> Result<Selected> {
+    /// From now on `inputs` yield only what is selected. Returns the window.
+    pub fn apply(&self, inputs: &mut Inputs) -> Result<Option<Span>> {
+        Ok(self.narrow(inputs, false)?.window)
+    }
+
+    /// Reads inputs that the selection was applied to, and warns if `--kernel` leaves no kernel.
+    pub fn stream(&self, inputs: &Inputs, sink: &mut dyn Sink, context: &Context) -> Result<()> {
+        let mut any_kernel = AnyKernel::default();
+        inputs.stream(&mut (sink, &mut any_kernel))?;
+        if let Some(warning) = self.unmatched_kernel(any_kernel.0) {
+            context.note(warning);
+        }
+        Ok(())
+    }
+
+    /// `--steps` costs one more reading. So does `--step`, unless the caller `finds_steps` itself,
+    /// and checks the name then.
+    fn narrow(&self, inputs: &mut Inputs, finds_steps: bool) -> Result<Selected> {
         let marker = |text: &Option<String>| text.clone().map(Bound::Marker);
         let window = inputs.select(&Window {
             start: self.start.clone().or(marker(&self.start_marker)),
@@ -91,6 +107,9 @@ impl Selection {
             .clone()
             .map(|wanted| self.find_steps(inputs, wanted))
             .transpose()?;
+        if self.step.is_some() && steps.is_none() && !finds_steps {
+            self.check_step_name(&self.search(inputs, StepSearch::default().wanted)?)?;
+        }
         let stretches = steps.as_ref().map(|steps| {
             let stretch = |steps: &hsaprof_analysis::ProcessSteps| {
                 (
@@ -110,23 +129,24 @@ impl Selection {
         Ok(Selected { window, steps })
     }
 
-    fn find_steps(&self, inputs: &Inputs, wanted: Range<u64>) -> Result<Steps> {
-        let search = |wanted| {
-            let steps = StepSearch {
-                name: self.step.clone(),
-                wanted,
-            };
-            let mut collector = Collector::new(CollectorOptions {
-                steps,
-                ..CollectorOptions::default()
-            });
-            inputs.stream(&mut collector)?;
-            anyhow::Ok(collector.finish(&Context::default()))
+    fn search(&self, inputs: &Inputs, wanted: Range<u64>) -> Result<Stats> {
+        let steps = StepSearch {
+            name: self.step.clone(),
+            wanted,
         };
-        if let Some(steps) = search(wanted.clone())?.steps {
+        let mut collector = Collector::new(CollectorOptions {
+            steps,
+            ..CollectorOptions::default()
+        });
+        inputs.stream(&mut collector)?;
+        Ok(collector.finish(&Context::default()))
+    }
+
+    fn find_steps(&self, inputs: &Inputs, wanted: Range<u64>) -> Result<Steps> {
+        if let Some(steps) = self.search(inputs, wanted.clone())?.steps {
             return Ok(steps);
         }
-        let all = search(StepSearch::default().wanted)?;
+        let all = self.search(inputs, StepSearch::default().wanted)?;
         self.check_step_name(&all)?;
         match all.steps.map(|steps| steps.slowest.count) {
             Some(count) => bail!(
@@ -201,21 +221,56 @@ impl Selection {
         also: &mut dyn Sink,
         context: &Context,
     ) -> Result<Stats> {
-        let selected = self.apply(inputs)?;
+        // With only some kernels, a range may hold none, and then it is no step.
+        let finds_steps = self.kernel.is_none();
+        let selected = self.narrow(inputs, finds_steps)?;
         let mut collector = self.collector(options);
         inputs.stream(&mut (&mut collector, also))?;
         let mut stats = collector.finish(context);
         stats.steps = selected.steps.or(stats.steps);
-        match &self.kernel {
-            Some(regex) if stats.kernels.is_empty() => {
-                stats.warnings.push(format!(
-                    "no selected kernel has a match for --kernel {:?}",
-                    regex.as_str()
-                ));
-            }
-            Some(_) => {}
-            None => self.check_step_name(&stats)?,
+        if finds_steps {
+            self.check_step_name(&stats)?;
         }
+        let warning = self.unmatched_kernel(!stats.kernels.is_empty());
+        stats.warnings.extend(warning);
         Ok(stats)
+    }
+
+    fn unmatched_kernel(&self, has_kernels: bool) -> Option<String> {
+        let regex = self.kernel.as_ref().filter(|_| !has_kernels)?.as_str();
+        Some(format!(
+            "no selected kernel has a match for --kernel {regex:?}"
+        ))
+    }
+
+    /// For a command that has no trace to select from.
+    pub fn refuse_times(&self) -> Result<()> {
+        let flags = [
+            ("--start", self.start.is_some()),
+            ("--start-marker", self.start_marker.is_some()),
+            ("--end", self.end.is_some()),
+            ("--end-marker", self.end_marker.is_some()),
+            ("--steps", self.steps.is_some()),
+            ("--step", self.step.is_some()),
+        ];
+        match flags.into_iter().find(|&(_, is_given)| is_given) {
+            Some((flag, _)) => bail!("{flag} needs a trace, and the inputs hold only code"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether the stream has a kernel.
+#[derive(Default)]
+struct AnyKernel(bool);
+
+impl Sink for AnyKernel {
+    fn needs(&self) -> Needs {
+        Needs::LEAST
+    }
+
+    fn batch(&mut self, _: &Catalog, records: &[Record]) -> hsaprof_model::Result<()> {
+        self.0 = self.0 || records.iter().any(|record| record.as_dispatch().is_some());
+        Ok(())
     }
 }

@@ -38,13 +38,19 @@ impl Fields {
         fill(self);
         match self.0.len() - start {
             length @ ..0x80 => self.0[start - 1] = length as u8,
-            length => {
-                let mut long = Self::default();
-                long.varint(length as u64);
-                self.0.splice(start - 1..start, long.0);
-            }
+            length => self.spell_long_length(start, length),
         }
         self
+    }
+
+    /// Makes room for the further bytes of the length of the message at `start`.
+    fn spell_long_length(&mut self, mut start: usize, mut length: usize) {
+        while length >= 0x80 {
+            self.0[start - 1] = length as u8 | 0x80;
+            length >>= 7;
+            self.0.insert(start, length as u8);
+            start += 1;
+        }
     }
 
     #[inline(always)]

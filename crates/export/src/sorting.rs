@@ -8,7 +8,7 @@ use hsaprof_model::{Result, Sorted, Sorter};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const BATCH_ENTRIES: usize = 1024;
+const BATCH_ENTRIES: usize = 512;
 const WAITING_BATCHES: usize = 4;
 
 pub(crate) trait Sortable: Serialize + DeserializeOwned + Send + 'static {}
@@ -21,13 +21,15 @@ pub(crate) struct BackgroundSorter<K, V> {
     thread: Option<JoinHandle<Result<Sorted<K, V>>>>,
 }
 
-impl<K: Sortable + Ord, V: Sortable> BackgroundSorter<K, V> {
+impl<K: Sortable + Ord + Copy, V: Sortable> BackgroundSorter<K, V> {
     pub(crate) fn new(memory_bytes: usize) -> Self {
         let (sender, batches) = sync_channel::<Vec<(K, V)>>(WAITING_BATCHES);
         let thread = thread::spawn(move || {
             let mut sorter = Sorter::new(memory_bytes);
-            for (key, value) in batches.into_iter().flatten() {
-                sorter.push(key, &value)?;
+            for batch in batches {
+                for (key, value) in &batch {
+                    sorter.push(*key, value)?;
+                }
             }
             sorter.finish()
         });

@@ -42,7 +42,8 @@ impl<'a> Select<'a> {
         }
     }
 
-    fn sql(&self, columns: &[&str]) -> Result<String> {
+    /// The statement, and for each of `columns` its position there, if the table has it.
+    fn sql(&self, columns: &[&str]) -> Result<(String, Vec<Option<usize>>)> {
         let names_in = |table: &str| {
             let names = column_names(self.database, table)?;
             let missing = || {
@@ -59,14 +60,16 @@ impl<'a> Select<'a> {
             .joined
             .map(|(table, _)| Ok(("e", table, names_in(table)?)))
             .transpose()?;
+        let mut selected = Vec::new();
         let select = |&column: &&str| {
             let in_joined = joined.as_ref().zip(column.strip_prefix("e."));
             let ((alias, table, present), column) = in_joined.unwrap_or((&own, column));
             let name = column.trim_end_matches('?');
             if present.iter().any(|other| other.eq_ignore_ascii_case(name)) {
-                Ok(format!("{alias}.{}", quoted(name)))
+                selected.push(format!("{alias}.{}", quoted(name)));
+                Ok(Some(selected.len() - 1))
             } else if column != name {
-                Ok("NULL".into())
+                Ok(None)
             } else {
                 let place = Place::Table((*table).into());
                 Err(Error::at(
@@ -76,24 +79,21 @@ impl<'a> Select<'a> {
                 ))
             }
         };
-        let selected = columns
-            .iter()
-            .map(select)
-            .collect::<Result<Vec<_>>>()?
-            .join(",");
+        let positions = columns.iter().map(select).collect::<Result<_>>()?;
+        let selected = selected.join(",");
         let join = self
             .joined
             .map(|(table, condition)| format!("LEFT JOIN {} e ON {condition}", quoted(table)));
         let (table, join) = (quoted(self.table), join.unwrap_or_default());
-        Ok(format!(
-            "SELECT {selected} FROM {table} t NOT INDEXED {join} {}",
-            self.clauses
-        ))
+        let clauses = self.clauses;
+        let sql = format!("SELECT {selected} FROM {table} t NOT INDEXED {join} {clauses}");
+        Ok((sql, positions))
     }
 }
 
-/// Calls `visit` with each row. The first column is the row's id. A column whose name ends in `?`
-/// may be absent, and is then NULL. One whose name starts with `e.` is of the joined table.
+/// Calls `visit` with each row. A column whose name ends in `?` may be absent, and is then NULL. One
+/// whose name starts with `e.` is of the joined table. An error names the row by its `id`, or
+/// without one by the first column.
 pub(crate) fn each<const N: usize>(
     select: Select,
     columns: [&'static str; N],
@@ -104,7 +104,8 @@ pub(crate) fn each<const N: usize>(
     } = select;
     let names = columns.map(|column| column.trim_start_matches("e.").trim_end_matches('?'));
     let failed = database.in_table(table);
-    let mut statement = database.prepare(&select.sql(&columns)?).map_err(&failed)?;
+    let (sql, positions) = select.sql(&[&columns[..], &["id?"]].concat())?;
+    let mut statement = database.prepare(&sql).map_err(&failed)?;
     let mut rows = statement.query([]).map_err(&failed)?;
     let mut uncounted = 0;
     while let Some(row) = rows.next().map_err(&failed)? {
@@ -112,13 +113,19 @@ pub(crate) fn each<const N: usize>(
         if uncounted == 1024 {
             database.advance(std::mem::take(&mut uncounted));
         }
-        let cells: [Cell; N] = std::array::from_fn(|index| Cell {
-            value: row.get_ref_unwrap(index),
+        let value = |position: Option<usize>| match position {
+            Some(position) => row.get_ref_unwrap(position),
+            None => ValueRef::Null,
+        };
+        let cells = std::array::from_fn(|index| Cell {
+            value: value(positions[index]),
             column: names[index],
         });
-        let id = cells[0].key().unwrap_or(0);
         visit(cells).map_err(|fault| match fault {
-            Fault::Row(cause) => Error::at(database.path(), Place::Row(table.into(), id), cause),
+            Fault::Row(cause) => {
+                let id = value(positions[N].or(positions[0])).as_i64().unwrap_or(0);
+                Error::at(database.path(), Place::Row(table.into(), id), cause)
+            }
             Fault::Elsewhere(error) => error,
         })?;
     }

@@ -7,7 +7,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, io};
 
-use hsaprof_model::{BATCH_RECORDS, Needs, Record, RegionKind, Result, temporary_file_error};
+use hsaprof_model::{
+    BATCH_RECORDS, Needs, Record, RegionKind, Result, encode, temporary_file_error,
+};
 use serde::de::{DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -50,7 +52,8 @@ enum Location {
 impl<T: Serialize + DeserializeOwned> Block<T> {
     pub(crate) fn new(values: &[T]) -> Result<Self> {
         let store = || {
-            let encoded = postcard::to_stdvec(values).map_err(io::Error::other)?;
+            let mut encoded = Vec::new();
+            encode(values, &mut encoded)?;
             let bytes = encoded.len() as u64;
             let grown = |used| Some(used + bytes).filter(|&used| used <= MEMORY_BYTES);
             if STORE

@@ -60,6 +60,7 @@ mod sink;
 mod sorter;
 mod stacks;
 mod strings;
+mod temporary;
 
 pub use catalog::Catalog;
 pub use code::{Instructions, KernelCode, Sites};
@@ -73,6 +74,7 @@ pub use record::*;
 pub use recording::Recording;
 pub use scopes::{Owner, Scope, ScopeId, ScopeKind, Scopes};
 pub use sink::{BATCH_RECORDS, InTimeOrder, Needs, Sink, Warnings};
-pub use sorter::{Merge, Sorted, Sorter, temporary_file_error};
+pub use sorter::{Merge, Sorted, Sorter};
 pub use stacks::short_path;
 pub use strings::{Strings, Text};
+pub use temporary::{encode, temporary_file_error};

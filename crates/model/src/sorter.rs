@@ -13,22 +13,11 @@ use std::os::unix::fs::FileExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+use crate::{Result, encode, temporary_file_error};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 const LEAST_READ_BYTES: usize = 4 << 10;
 const MOST_READ_BYTES: usize = 256 << 10;
-
-/// The error for a temporary file that could not be made, written or read back.
-pub fn temporary_file_error(cause: io::Error) -> Error {
-    let cause = match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "the disk is full".into(),
-        _ => cause.to_string(),
-    };
-    let advice = "set TMPDIR to a directory with more room";
-    let cause = format!("cannot keep a temporary file here: {cause}; {advice}");
-    Error::file(&std::env::temp_dir(), cause)
-}
 
 /// Sorts values by a key. Equal keys keep their order.
 ///
@@ -66,8 +55,7 @@ where
     pub fn push(&mut self, key: K, value: &V) -> Result<()> {
         let start = self.encoded.len();
         self.encoded.extend([0; LENGTH_BYTES]);
-        let entry = postcard::to_io(&(&key, value), &mut self.encoded);
-        entry.map_err(|cause| temporary_file_error(io::Error::other(cause)))?;
+        encode(&(&key, value), &mut self.encoded).map_err(temporary_file_error)?;
         let length = (self.encoded.len() - start - LENGTH_BYTES) as u32;
         self.encoded[start..start + LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
         self.keys.push((key, start as u32));
@@ -183,6 +171,7 @@ impl<'a, V: DeserializeOwned> SortedRun<'a, V> {
     }
 
     /// Decodes the next entry: its value into `head`, and its key as the result.
+    #[inline]
     fn advance<K: DeserializeOwned>(
         &mut self,
         file: Option<&File>,
@@ -214,6 +203,7 @@ impl<'a, V: DeserializeOwned> SortedRun<'a, V> {
 impl<K: Ord + DeserializeOwned, V: DeserializeOwned> Iterator for Merge<'_, K, V> {
     type Item = Result<(K, V)>;
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let mut least = self.heads.peek_mut()?;
         let run = &mut self.runs[least.0.1];

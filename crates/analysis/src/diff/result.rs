@@ -46,6 +46,16 @@ pub struct Comparison {
     pub warnings: Vec<String>,
 }
 
+impl Comparison {
+    /// Cuts each list of kernels down to so many, but keeps all that fail.
+    pub fn keep_first(&mut self, rows: usize) {
+        let failing = self.kernels.iter().filter(|kernel| kernel.timing.fails);
+        self.kernels.truncate(rows.max(failing.count()));
+        self.added.truncate(rows);
+        self.removed.truncate(rows);
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {

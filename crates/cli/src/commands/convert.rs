@@ -85,7 +85,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (files, bounds, is_simulated) = progress::watch(|context| {
         hsaprof_export::plan(&formats, &options, context);
         let mut inputs = args.runs.inputs(&args.input, context)?;
-        let bounds = args.selection.apply(&mut inputs)?.window;
+        let bounds = args.selection.apply(&mut inputs)?;
         // A batch script has a rank too, and may convert the files of all.
         let processes = inputs.processes().len();
         let job = Job::current().filter(|_| processes == 1);
@@ -95,7 +95,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         for &format in &formats {
             export.add(format, &options)?;
         }
-        inputs.stream(&mut (&mut export, Warnings(context)))?;
+        let mut sinks = (&mut export, Warnings(context));
+        args.selection.stream(&inputs, &mut sinks, context)?;
         inputs.warn_of_several_runs(&args.input);
         let is_simulated = export.is_simulated();
         anyhow::Ok((export.finish()?, bounds, is_simulated))

@@ -11,7 +11,7 @@ use hsaprof_import::{Inputs, Runs};
 use hsaprof_model::{Context, Sink, Warnings};
 use hsaprof_render::{comparison, printable};
 
-use super::stats::View;
+use super::stats::{ROWS, View};
 use crate::selection::Selection;
 use crate::{progress, terminal};
 
@@ -145,7 +145,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Runs::Newest
     };
 
-    let comparison = progress::watch(|context| {
+    let mut comparison = progress::watch(|context| {
         let read = |inputs| {
             read_runs(
                 inputs,
@@ -169,8 +169,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .for_each(|line| terminal::say(&printable(line)));
     terminal::print(match printed.first() {
         Some((_, format)) => format(&comparison),
-        None if args.json => serde_json::to_string_pretty(&comparison)? + "\n",
-        None => comparison::terminal(&comparison, args.view.layout()),
+        None if args.json => {
+            comparison.keep_first(args.view.json_rows());
+            serde_json::to_string_pretty(&comparison)? + "\n"
+        }
+        None => comparison::terminal(&comparison, args.view.layout(ROWS)),
     })?;
     Ok(u8::from(comparison.fails).into())
 }

@@ -8,8 +8,9 @@ use hsaprof_analysis::explain::{AssumedGpu, Explanations};
 use hsaprof_analysis::{CollectorOptions, Stats};
 use hsaprof_import::code;
 use hsaprof_model::{Context, Sink, kernel_display_name};
-use hsaprof_render::{Layout, caveats, explanations, printable};
+use hsaprof_render::{caveats, explanations, printable};
 
+use super::stats::View;
 use crate::selection::Selection;
 use crate::{args, progress, terminal};
 
@@ -17,6 +18,8 @@ use crate::{args, progress, terminal};
 pub const KERNELS: usize = 3;
 
 #[derive(clap::Args)]
+#[command(mut_arg("top", |top| top.help("Tell the first N kernels in full [default: 3]")))]
+#[command(mut_arg("all", |all| all.help("Tell every kernel in full")))]
 pub struct Args {
     /// Traces in any format, directories that hold them, code objects, or HIP programs and libraries
     #[arg(value_name = "INPUT", required = true)]
@@ -27,15 +30,8 @@ pub struct Args {
     /// Print JSON, for every selected kernel
     #[arg(long)]
     json: bool,
-    /// Tell the first N kernels in full [default: 3]
-    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = clap::value_parser!(u32).range(1..))]
-    top: Option<u32>,
-    /// Tell every kernel in full
-    #[arg(long)]
-    all: bool,
-    /// Show the full names of kernels, as JSON does
-    #[arg(long)]
-    full_names: bool,
+    #[command(flatten)]
+    view: View,
     #[command(flatten)]
     runs: args::Runs,
     #[command(flatten)]
@@ -45,17 +41,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let stats = progress::watch(|context| read(&args, context))?;
     let mut all = Explanations::new(&stats, args.arch.as_ref());
-    let layout = Layout {
-        max_rows: (!args.all).then_some(args.top.map_or(KERNELS, |top| top as usize)),
-        width: terminal::width(std::io::stdout()),
-        full_names: args.full_names,
-        is_brief: false,
-    };
+    let layout = args.view.layout(KERNELS);
     let mut warnings = caveats(&stats, layout);
     warnings.extend(all.warnings.iter().map(|warning| printable(warning)));
     if args.json {
-        all.kernels
-            .truncate(args.top.map_or(usize::MAX, |top| top as usize));
+        all.kernels.truncate(args.view.json_rows());
         all.warnings.extend(stats.warnings);
         terminal::print(serde_json::to_string_pretty(&all)? + "\n")?;
     } else {
@@ -76,7 +66,9 @@ fn read(args: &Args, context: &Context) -> Result<Stats> {
         complete: true,
         ..Stats::default()
     };
-    if !traces.is_empty() {
+    if traces.is_empty() {
+        args.selection.refuse_times()?;
+    } else {
         let mut inputs = args.runs.inputs(&traces, context)?;
         let options = CollectorOptions::default();
         stats =

@@ -50,7 +50,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     progress::watch(|context| {
         let mut inputs = args.runs.inputs(&args.inputs, context)?;
         args.selection.apply(&mut inputs)?;
-        inputs.stream(&mut (&mut query, Warnings(context)))?;
+        let mut sinks = (&mut query, Warnings(context));
+        args.selection.stream(&inputs, &mut sinks, context)?;
         inputs.warn_of_several_runs(&args.inputs);
         anyhow::Ok(query.index(context)?)
     })?;

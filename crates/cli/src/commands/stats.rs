@@ -12,7 +12,7 @@ use hsaprof_render::{Layout, caveats, summary};
 use crate::selection::Selection;
 use crate::{args, progress, terminal};
 
-const ROWS: usize = 20;
+pub const ROWS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -83,13 +83,19 @@ pub struct View {
 }
 
 impl View {
-    pub fn layout(&self) -> Layout {
+    /// `rows` is the default of `--top`.
+    pub fn layout(&self, rows: usize) -> Layout {
         Layout {
-            max_rows: (!self.all).then_some(self.top.map_or(ROWS, |rows| rows as usize)),
+            max_rows: (!self.all).then_some(self.top.map_or(rows, |rows| rows as usize)),
             width: terminal::width(std::io::stdout()),
             full_names: self.full_names,
             is_brief: false,
         }
+    }
+
+    /// JSON has every row, unless `--top` is given.
+    pub fn json_rows(&self) -> usize {
+        self.top.map_or(usize::MAX, |rows| rows as usize)
     }
 }
 
@@ -109,14 +115,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         anyhow::Ok(stats)
     })?;
 
-    let layout = args.view.layout();
+    let layout = args.view.layout(ROWS);
     if args.json {
-        if let Some(rows) = args.view.top {
-            stats.kernels.truncate(rows as usize);
-            stats
-                .groups
-                .values_mut()
-                .for_each(|groups| groups.truncate(rows as usize));
+        let rows = args.view.json_rows();
+        stats.kernels.truncate(rows);
+        for groups in stats.groups.values_mut() {
+            groups.truncate(rows);
         }
         terminal::print(serde_json::to_string_pretty(&stats)? + "\n")?;
     } else {

@@ -187,12 +187,40 @@ fn a_selection_that_cannot_be_made_says_why() {
         ("--steps 10:", "the last is step 9"),
         ("--steps 4:4", "no step"),
         ("--step epoch", "the longest are \"forward\""),
+        ("--step epoch --kernel gemm", "the longest are \"forward\""),
         ("--kernel (", "--kernel"),
         ("--start soon", "such as 6s"),
     ];
     for (flags, cause) in cases {
-        let (status, _, stderr) = workspace.run(&format!("stats run.hsaprof {flags}"));
-        assert!(status == 2 && stderr.contains(cause), "{flags}: {stderr}");
+        for command in SELECTING_COMMANDS {
+            let (status, _, stderr) = workspace.run(&format!("{command} {flags}"));
+            let is_refused = status == 2 && stderr.contains(cause);
+            assert!(is_refused, "{command} {flags}: {stderr}");
+        }
+    }
+}
+
+const SELECTING_COMMANDS: [&str; 6] = [
+    "stats run.hsaprof",
+    "explain run.hsaprof",
+    "report run.hsaprof",
+    "query run.hsaprof --sql SELECT(1)",
+    "convert -i run.hsaprof",
+    "diff --base run.hsaprof --new run.hsaprof",
+];
+
+#[test]
+fn every_command_says_when_no_kernel_matches() {
+    let workspace = with_training();
+    for command in SELECTING_COMMANDS {
+        let (status, _, stderr) = workspace.run(&format!("{command} --kernel gemm --step forward"));
+        assert!(
+            status == 0 && !stderr.contains("no selected"),
+            "{command}: {stderr}"
+        );
+        let (_, _, stderr) = workspace.run(&format!("{command} --kernel nope"));
+        let is_said = stderr.contains("no selected kernel") || stderr.contains("no kernel");
+        assert!(is_said, "{command}: {stderr}");
     }
 }
 

@@ -12,6 +12,7 @@ use crate::protobuf::Fields;
 
 /// Programs put running numbers in their markers. Names beyond so many are spelt out each time.
 const MOST_INTERNED_NAMES: usize = 50_000;
+const BATCH_BYTES: usize = 256 << 10;
 
 // The numbers of the fields and values of Perfetto's messages, which are its contract.
 const TRACE_PACKET: u64 = 1;
@@ -182,7 +183,8 @@ impl Viewer for Perfetto {
         Ok(())
     }
 
-    fn end(self, _: bool) -> io::Result<Output> {
+    fn end(mut self, _: bool) -> io::Result<Output> {
+        self.packets.flush()?;
         Ok(self.packets.output)
     }
 }
@@ -223,11 +225,19 @@ struct Packets {
 
 impl Packets {
     fn write(&mut self, fill: impl FnOnce(&mut Fields)) -> io::Result<()> {
-        self.buffer.0.clear();
         self.buffer.message(TRACE_PACKET, |fields| {
             fill(fields.number(packet::SEQUENCE_ID, 1u8))
         });
-        self.output.write_all(&self.buffer.0)
+        if self.buffer.0.len() >= BATCH_BYTES {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.write_all(&self.buffer.0)?;
+        self.buffer.0.clear();
+        Ok(())
     }
 }
 
@@ -252,11 +262,10 @@ fn add_event(
 fn add_slice(fields: &mut Fields, slice: &Slice, names: &mut Names) {
     let (category, name) = slice.category_and_name();
     fields.number(event::CATEGORY_IID, names.id(interned::CATEGORY, category));
-    if names.has_room_for(&name) {
-        fields.number(event::NAME_IID, names.id(interned::EVENT_NAME, &name));
-    } else {
-        fields.text(event::NAME, &name);
-    }
+    match names.event_id(&name) {
+        Some(id) => fields.number(event::NAME_IID, id),
+        None => fields.text(event::NAME, &name),
+    };
     for &id in slice.arrows_out {
         fields.fixed(event::FLOW_ID, id);
     }
@@ -265,10 +274,7 @@ fn add_slice(fields: &mut Fields, slice: &Slice, names: &mut Names) {
     }
     slice.details(|key, detail| {
         fields.message(event::ANNOTATION, |fields| {
-            fields.number(
-                annotation::NAME_IID,
-                names.id(interned::ANNOTATION_NAME, key),
-            );
+            fields.number(annotation::NAME_IID, names.key_id(key));
             match detail {
                 Detail::Number(number) => fields.number(annotation::UINT, number),
                 Detail::Signed(number) => fields.number(annotation::INT, number.cast_unsigned()),
@@ -278,10 +284,7 @@ fn add_slice(fields: &mut Fields, slice: &Slice, names: &mut Names) {
         });
     });
     if let Some(stack) = slice.stack() {
-        let (key, value) = (
-            names.id(interned::ANNOTATION_NAME, "stack"),
-            names.stack_id(stack, slice.catalog),
-        );
+        let (key, value) = (names.key_id("stack"), names.stack_id(stack, slice.catalog));
         fields.message(event::ANNOTATION, |fields| {
             fields
                 .number(annotation::NAME_IID, key)
@@ -294,6 +297,8 @@ fn add_slice(fields: &mut Fields, slice: &Slice, names: &mut Names) {
 struct Names {
     /// By the number of their field in [`interned`].
     ids: [FxHashMap<Box<str>, u64>; 4],
+    /// The keys of annotations, by their address and length, which is quicker than by their text.
+    keys: FxHashMap<*const str, u64>,
     /// Of the process at hand.
     stacks: FxHashMap<ScopeId, u64>,
     last_stack_id: u64,
@@ -302,9 +307,23 @@ struct Names {
 }
 
 impl Names {
-    fn has_room_for(&self, event_name: &str) -> bool {
+    /// `None` if it is new, and there are too many.
+    fn event_id(&mut self, name: &str) -> Option<u64> {
         let ids = &self.ids[interned::EVENT_NAME as usize];
-        ids.len() < MOST_INTERNED_NAMES || ids.contains_key(event_name)
+        if ids.len() >= MOST_INTERNED_NAMES {
+            return ids.get(name).copied();
+        }
+        Some(self.id(interned::EVENT_NAME, name))
+    }
+
+    #[inline]
+    fn key_id(&mut self, key: &'static str) -> u64 {
+        let address = std::ptr::from_ref(key);
+        self.keys.get(&address).copied().unwrap_or_else(|| {
+            let id = self.id(interned::ANNOTATION_NAME, key);
+            self.keys.insert(address, id);
+            id
+        })
     }
 
     fn stack_id(&mut self, stack: ScopeId, catalog: &Catalog) -> u64 {

@@ -147,6 +147,35 @@ fn column(list: &Value, key: &str) -> Value {
 }
 
 #[test]
+fn top_shortens_the_lists_of_the_json_but_keeps_what_fails() {
+    let mut desk = Desk::new();
+    let base = ["a", "b", "c", "d", "gone", "lost"].map(|name| calls(name, 1e5));
+    let new = [
+        ("a", 2e5),
+        ("b", 2e5),
+        ("c", 1e5),
+        ("d", 1e5),
+        ("x", 1e5),
+        ("y", 1e5),
+    ];
+    desk.add("base", &QUIET, &base);
+    desk.add("new", &QUIET, &new.map(|(name, ns)| calls(name, ns)));
+    for (flags, lengths) in [
+        ("", [4, 2, 2]),
+        ("--top 3", [3, 2, 2]),
+        ("--top 1", [2, 1, 1]),
+    ] {
+        let json = desk.json(flags);
+        let length = |key: &str| json[key].as_array().unwrap().len();
+        assert_eq!(
+            ["kernels", "added", "removed"].map(length),
+            lengths,
+            "{flags}"
+        );
+    }
+}
+
+#[test]
 fn only_a_slowdown_that_is_shown_to_be_beyond_the_threshold_fails() {
     for (slowdown, flags, verdict, fails) in [
         (1.15, "", "slower", true),

@@ -150,3 +150,20 @@ fn the_terminal_has_the_findings_and_damaged_code_is_refused() {
     }
     assert!(refusal("/bin/sh".as_ref()).contains("has no code for an AMD GPU"));
 }
+
+#[test]
+fn code_alone_has_no_times_to_select_by() {
+    let directory = tempfile::tempdir().unwrap();
+    let Some(object) = compile(directory.path(), "gfx90a") else {
+        return;
+    };
+    let output = hsaprof()
+        .arg("explain")
+        .arg(object)
+        .args(["--step", "epoch"])
+        .output()
+        .unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(stderr.contains("--step needs a trace"), "{stderr}");
+    assert_eq!(output.status.code(), Some(2));
+}

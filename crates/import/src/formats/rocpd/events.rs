@@ -1,7 +1,5 @@
 //! Dispatches, regions, samples, copies and allocations.
 
-use std::thread;
-
 use hsaprof_capture::names;
 use hsaprof_model::{
     AgentIndex, Allocation, AllocationKind, AllocationLevel, Catalog, CounterValue, Dispatch,
@@ -10,7 +8,7 @@ use hsaprof_model::{
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
-use super::by_event::{self, Value};
+use super::by_event::{self, InStep, Value, Values};
 use super::catalog::{ByRow, Keys};
 use super::{Tables, object};
 use crate::formats::rocprofiler_sdk;
@@ -22,24 +20,27 @@ struct Events<'a, 'b> {
     tables: &'a Tables<'a>,
     keys: &'a Keys,
     out: &'a mut Emitter<'b>,
-    has_values: bool,
-    /// The counter values that there are, those that were used, and those of streaming counters.
-    values: u64,
+    values: Option<&'a Values>,
+    /// How many of them went to a dispatch or a sample.
     used_values: u64,
-    streamed_values: u64,
     /// Events whose `extdata` is not JSON.
     malformed: u64,
 }
 
 pub(super) fn read(tables: &Tables, keys: &Keys, out: &mut Emitter) -> Result<()> {
+    let has_values = tables.has_rows("pmc_event");
+    let values = has_values
+        .then(|| by_event::values(tables, keys))
+        .transpose()?;
+    let (all_values, streamed_values) = values
+        .as_ref()
+        .map_or((0, 0), |values| (values.count, values.streamed));
     let mut events = Events {
         tables,
         keys,
         out,
-        has_values: tables.has_rows("pmc_event"),
-        values: 0,
+        values: values.as_ref(),
         used_values: 0,
-        streamed_values: 0,
         malformed: 0,
     };
     events.dispatches()?;
@@ -50,10 +51,10 @@ pub(super) fn read(tables: &Tables, keys: &Keys, out: &mut Emitter) -> Result<()
 
     // Where processes share the table, the values of the others look like strays.
     let is_alone = tables.process.of_process == tables.process.of_guid;
-    let strays = events.values.saturating_sub(events.used_values) * u64::from(is_alone);
+    let strays = all_values.saturating_sub(events.used_values) * u64::from(is_alone);
     for (count, base, cause) in [
         (
-            events.streamed_values,
+            streamed_values,
             "pmc_event",
             "values are of streaming counters, and were left out",
         ),
@@ -92,14 +93,13 @@ impl Keys {
 impl Events<'_, '_> {
     fn dispatches(&mut self) -> Result<()> {
         let (tables, keys, out) = (self.tables, self.keys, &mut *self.out);
-        let order = if self.has_values {
+        let order = if self.values.is_some() {
             tables.order_by_event("kernel_dispatch")?
         } else {
             ""
         };
         let clauses = format!("{} {order}", tables.process.of_process);
         let columns = [
-            "id",
             "dispatch_id",
             "event_id",
             "e.stack_id",
@@ -125,76 +125,60 @@ impl Events<'_, '_> {
         let mut lost = FxHashMap::default();
         // For each definition, its index in the catalog. Each GPU has its own for one counter.
         let mut indices = vec![None; keys.definitions.len()];
-        let mut count = |value: Value| match value {
-            Value::Streamed => self.streamed_values += 1,
-            Value::Of(..) | Value::Stray => self.values += 1,
-        };
-        thread::scope(|scope| {
-            let mut values = self
-                .has_values
-                .then(|| by_event::values(scope, tables, keys));
-            let mut usual_counters = 0;
-            tables.with_events("kernel_dispatch", &clauses, columns, |cells| {
-                let [_, id, event, stack, thread, agent, kernel, rest @ ..] = cells;
-                let [queue, stream, start, end, label, lds, scratch, rest @ ..] = rest;
-                let [graph, node, x, y, z, group_x, group_y, group_z] = rest;
-                let catalog = &mut out.catalog;
-                let mut counters = Vec::with_capacity(usual_counters);
-                if let Some(values) = &mut values {
-                    values.up_to(event.key(), |value, is_own| {
-                        count(value);
-                        if let (Value::Of(definition, value), true) = (value, is_own) {
-                            let add =
-                                || catalog.add_counter(&keys.definitions[definition as usize].0);
-                            counters.push(CounterValue::new(
-                                *indices[definition as usize].get_or_insert_with(add),
-                                value,
-                            ));
-                        }
-                    })?;
-                    usual_counters = counters.len();
-                    self.used_values += counters.len() as u64;
-                    rocprofiler_sdk::add_up_instances(&mut counters);
-                }
-                let kernel_id = kernel.number()?;
-                let kernel = keys.kernels.get(kernel).unwrap_or_else(|| {
-                    *lost
-                        .entry(kernel_id)
-                        .or_insert_with(|| lost_kernel(catalog, kernel_id))
-                });
-                let label = Some(keys.text(label)).filter(|label| !label.is_empty());
-                let (graph_id, graph_node) =
-                    rocprofiler_sdk::graph(graph.optional()?, node.optional()?);
-                let dispatch = Dispatch {
-                    id: id.number()?,
-                    kernel,
-                    agent: keys.agents.get(agent),
-                    queue_id: queue.number()?,
-                    stream_id: stream.optional()?,
-                    graph_id,
-                    graph_node,
-                    thread_id: keys.thread(thread),
-                    correlation_id: stack.number()?,
-                    span: Some(start.until(end)?)
-                        .filter(|span| (span.start_ns, span.end_ns) != (0, 0)),
-                    grid_size: [x.number()?, y.number()?, z.number()?],
-                    workgroup_size: [group_x.number()?, group_y.number()?, group_z.number()?],
-                    lds_size: lds.optional()?,
-                    scratch_size: scratch.optional()?,
-                    scope: label.map(|name| {
-                        catalog.scopes.intern(Scope {
-                            name,
-                            ..Scope::default()
-                        })
-                    }),
-                    counters,
-                    ..Dispatch::default()
-                };
-                Ok(out.push(dispatch)?)
-            })?;
-            values.map_or(Ok(()), |mut rest| {
-                rest.up_to(Some(i64::MAX), |value, _| count(value))
-            })
+        let values = self.values.map(|values| InStep::new(&values.by_event));
+        let mut values = values.transpose()?;
+        let mut usual_counters = 0;
+        tables.with_events("kernel_dispatch", &clauses, columns, |cells| {
+            let [id, event, stack, thread, agent, kernel, rest @ ..] = cells;
+            let [queue, stream, start, end, label, lds, scratch, rest @ ..] = rest;
+            let [graph, node, x, y, z, group_x, group_y, group_z] = rest;
+            let catalog = &mut out.catalog;
+            let mut counters = Vec::with_capacity(usual_counters);
+            if let Some(values) = &mut values {
+                values.of(event.key(), |Value { definition, value }| {
+                    let definition = definition as usize;
+                    let add = || catalog.add_counter(&keys.definitions[definition].0);
+                    let counter = *indices[definition].get_or_insert_with(add);
+                    counters.push(CounterValue::new(counter, value));
+                })?;
+                usual_counters = counters.len();
+                self.used_values += counters.len() as u64;
+                rocprofiler_sdk::add_up_instances(&mut counters);
+            }
+            let kernel_id = kernel.number()?;
+            let kernel = keys.kernels.get(kernel).unwrap_or_else(|| {
+                *lost
+                    .entry(kernel_id)
+                    .or_insert_with(|| lost_kernel(catalog, kernel_id))
+            });
+            let label = Some(keys.text(label)).filter(|label| !label.is_empty());
+            let (graph_id, graph_node) =
+                rocprofiler_sdk::graph(graph.optional()?, node.optional()?);
+            let dispatch = Dispatch {
+                id: id.number()?,
+                kernel,
+                agent: keys.agents.get(agent),
+                queue_id: queue.number()?,
+                stream_id: stream.optional()?,
+                graph_id,
+                graph_node,
+                thread_id: keys.thread(thread),
+                correlation_id: stack.number()?,
+                span: Some(start.until(end)?).filter(|span| (span.start_ns, span.end_ns) != (0, 0)),
+                grid_size: [x.number()?, y.number()?, z.number()?],
+                workgroup_size: [group_x.number()?, group_y.number()?, group_z.number()?],
+                lds_size: lds.optional()?,
+                scratch_size: scratch.optional()?,
+                scope: label.map(|name| {
+                    catalog.scopes.intern(Scope {
+                        name,
+                        ..Scope::default()
+                    })
+                }),
+                counters,
+                ..Dispatch::default()
+            };
+            Ok(out.push(dispatch)?)
         })?;
         if !lost.is_empty() {
             let cause = format!("it lacks {} kernels that were dispatched", lost.len());
@@ -244,7 +228,6 @@ impl Events<'_, '_> {
             clauses = format!("{clauses} {}", tables.order_by_event("region")?);
         }
         let columns = [
-            "id",
             "event_id",
             "name_id",
             "tid",
@@ -256,29 +239,30 @@ impl Events<'_, '_> {
             "e.parent_stack_id?",
             "e.extdata?",
         ];
-        thread::scope(|scope| {
-            let mut arguments = has_arguments.then(|| by_event::arguments(scope, tables));
-            tables.with_events("region", &clauses, columns, |cells| {
-                let [_, event, name, thread, start, end, extra, of_event @ ..] = cells;
-                let mut region = self.region(of_event)?;
-                (region.name, region.thread_id) = (keys.text(name), keys.thread(thread));
-                region.span = start.until(end)?;
-                let strings = &self.out.catalog.strings;
-                if (&strings[region.category], &strings[region.name]) == PAUSE {
-                    return Ok(self.out.push(Record::Pause(region.span))?);
-                }
-                add_details(&mut region, extra);
-                if let Some(arguments) = &mut arguments {
-                    arguments.up_to(event.key(), |text, is_own| {
-                        if is_own && region.arguments.is_empty() {
-                            region.arguments = text;
-                        } else if is_own {
-                            region.arguments.extend([", ", &text]);
-                        }
-                    })?;
-                }
-                Ok(self.out.push(region)?)
-            })
+        let arguments = has_arguments
+            .then(|| by_event::arguments(tables))
+            .transpose()?;
+        let mut arguments = arguments.as_ref().map(InStep::new).transpose()?;
+        tables.with_events("region", &clauses, columns, |cells| {
+            let [event, name, thread, start, end, extra, of_event @ ..] = cells;
+            let mut region = self.region(of_event)?;
+            (region.name, region.thread_id) = (keys.text(name), keys.thread(thread));
+            region.span = start.until(end)?;
+            let strings = &self.out.catalog.strings;
+            if (&strings[region.category], &strings[region.name]) == PAUSE {
+                return Ok(self.out.push(Record::Pause(region.span))?);
+            }
+            add_details(&mut region, extra);
+            if let Some(arguments) = &mut arguments {
+                arguments.of(event.key(), |text| {
+                    if region.arguments.is_empty() {
+                        region.arguments = text;
+                    } else {
+                        region.arguments.extend([", ", &text]);
+                    }
+                })?;
+            }
+            Ok(self.out.push(region)?)
         })
     }
 
@@ -298,15 +282,14 @@ impl Events<'_, '_> {
             tracks.add(id, Some((keys.text(name), keys.thread(thread))));
             Ok(())
         })?;
-        let has_values = self.values > self.used_values;
-        let order = if has_values {
+        let values = self.values.filter(|values| values.count > self.used_values);
+        let order = if values.is_some() {
             tables.order_by_event("sample")?
         } else {
             ""
         };
         let clauses = format!("{} {order}", tables.process.of_guid);
         let columns = [
-            "id",
             "event_id",
             "track_id",
             "timestamp",
@@ -316,53 +299,47 @@ impl Events<'_, '_> {
             "e.extdata?",
         ];
         let mut gauge_names = FxHashMap::default();
-        thread::scope(|scope| {
-            let mut values = has_values.then(|| by_event::values(scope, tables, keys));
-            tables.with_events("sample", &clauses, columns, |cells| {
-                let [_, event, track, time, of_event @ ..] = cells;
-                let Some((name, thread_id)) = tracks.get(track).unwrap_or(Some(Default::default()))
-                else {
-                    return Ok(());
-                };
-                let span = time.until(time)?;
-                let region = Region {
+        let values = values.map(|values| InStep::new(&values.by_event));
+        let mut values = values.transpose()?;
+        tables.with_events("sample", &clauses, columns, |cells| {
+            let [event, track, time, of_event @ ..] = cells;
+            let Some((name, thread_id)) = tracks.get(track).unwrap_or(Some(Default::default()))
+            else {
+                return Ok(());
+            };
+            let span = time.until(time)?;
+            let region = Region {
+                name,
+                thread_id,
+                span,
+                ..self.region(of_event)?
+            };
+            let mut readings = Vec::new();
+            if let Some(values) = &mut values {
+                values.of(event.key(), |value| readings.push(value))?;
+            }
+            if readings.is_empty() || !region.message.is_empty() {
+                self.out.push(region)?;
+            }
+            for Value { definition, value } in readings {
+                self.used_values += 1;
+                let new_name = || gauge_name(keys, definition, name, &mut self.out.catalog);
+                let name = *gauge_names
+                    .entry((definition, name))
+                    .or_insert_with(new_name);
+                self.out.push(Gauge {
                     name,
-                    thread_id,
-                    span,
-                    ..self.region(of_event)?
-                };
-                let mut readings = Vec::new();
-                if let Some(values) = &mut values {
-                    values.up_to(event.key(), |value, is_own| {
-                        if let (Value::Of(definition, value), true) = (value, is_own) {
-                            readings.push((definition, value));
-                        }
-                    })?;
-                }
-                if readings.is_empty() || !region.message.is_empty() {
-                    self.out.push(region)?;
-                }
-                for (definition, value) in readings {
-                    self.used_values += 1;
-                    let new_name = || gauge_name(keys, definition, name, &mut self.out.catalog);
-                    let name = *gauge_names
-                        .entry((definition, name))
-                        .or_insert_with(new_name);
-                    self.out.push(Gauge {
-                        name,
-                        time_ns: span.start_ns,
-                        value,
-                    })?;
-                }
-                Ok(())
-            })
+                    time_ns: span.start_ns,
+                    value,
+                })?;
+            }
+            Ok(())
         })
     }
 
     fn copies(&mut self) -> Result<()> {
         let (tables, keys) = (self.tables, self.keys);
         let columns = [
-            "id",
             "e.stack_id",
             "name_id",
             "tid",
@@ -383,7 +360,7 @@ impl Events<'_, '_> {
             &tables.process.of_process,
             columns,
             |cells| {
-                let [_, stack, name, thread, start, end, size, rest @ ..] = cells;
+                let [stack, name, thread, start, end, size, rest @ ..] = cells;
                 let [source, from, destination, to, queue, stream, graph, node] = rest;
                 let (graph_id, graph_node) =
                     rocprofiler_sdk::graph(graph.optional()?, node.optional()?);
@@ -410,7 +387,6 @@ impl Events<'_, '_> {
     fn allocations(&mut self) -> Result<()> {
         let (tables, keys) = (self.tables, self.keys);
         let columns = [
-            "id",
             "e.stack_id",
             "type",
             "level",
@@ -429,7 +405,7 @@ impl Events<'_, '_> {
             &tables.process.of_process,
             columns,
             |cells| {
-                let [_, stack, kind, level, thread, start, end, rest @ ..] = cells;
+                let [stack, kind, level, thread, start, end, rest @ ..] = cells;
                 let [agent, address, size, queue, stream, extra] = rest;
                 let flags = object(extra)?
                     .remove("flags")

@@ -60,8 +60,8 @@ fn check_version(database: &Database, suffix: &str) -> Result<()> {
     let (table, mut version) = (format!("{METADATA}{suffix}"), None);
     rows::each(
         Select::all(database, &table),
-        ["id?", "tag", "value"],
-        |[_, tag, value]| {
+        ["tag", "value"],
+        |[tag, value]| {
             if tag.text() == "schema_version" {
                 version = Some(value.text().into_owned());
             }
