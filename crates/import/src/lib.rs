@@ -28,6 +28,7 @@ mod formats;
 mod inputs;
 mod kernel_names;
 pub mod limits;
+pub mod list;
 mod overlap;
 mod passes;
 mod range_names;

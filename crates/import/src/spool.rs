@@ -1,17 +1,16 @@
 //! Keeps data until it is needed: the first megabytes in memory, and the rest in a temporary file.
 
+use std::borrow::Cow;
 use std::fs::File;
+use std::io;
 use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{fmt, io};
 
-use hsaprof_model::{
-    BATCH_RECORDS, Needs, Record, RegionKind, Result, encode, temporary_file_error,
-};
-use serde::de::{DeserializeOwned, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use hsaprof_model::{Needs, Record, RegionKind, Result, encode, temporary_file_error};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const MEMORY_BYTES: u64 = 24 << 20;
 
@@ -38,60 +37,73 @@ impl Store {
     }
 }
 
-/// A list of values that is put away.
+/// Where some bytes were put away.
+pub(crate) enum Location {
+    Memory(Box<[u8]>),
+    File { offset: u64, bytes: u64 },
+}
+
+impl Location {
+    pub(crate) fn store(encoded: &[u8]) -> io::Result<Self> {
+        let bytes = encoded.len() as u64;
+        let grown = |used| Some(used + bytes).filter(|&used| used <= MEMORY_BYTES);
+        if STORE
+            .in_memory
+            .fetch_update(Relaxed, Relaxed, grown)
+            .is_ok()
+        {
+            return Ok(Self::Memory(encoded.into()));
+        }
+        let offset = STORE.in_file.fetch_add(bytes, Relaxed);
+        STORE.file()?.write_all_at(encoded, offset)?;
+        Ok(Self::File { offset, bytes })
+    }
+
+    pub(crate) fn load(&self) -> io::Result<Cow<'_, [u8]>> {
+        match *self {
+            Self::Memory(ref encoded) => Ok(Cow::Borrowed(encoded)),
+            Self::File { offset, bytes } => {
+                let mut encoded = vec![0; bytes as usize];
+                STORE.file()?.read_exact_at(&mut encoded, offset)?;
+                Ok(encoded.into())
+            }
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        match self {
+            Self::Memory(encoded) => encoded.len() as u64,
+            Self::File { bytes, .. } => *bytes,
+        }
+    }
+}
+
+/// A list of values that is put away as a whole.
 pub(crate) struct Block<T> {
     location: Location,
     values: PhantomData<fn() -> T>,
 }
 
-enum Location {
-    Memory(Box<[u8]>),
-    File { offset: u64, bytes: u64 },
-}
-
 impl<T: Serialize + DeserializeOwned> Block<T> {
     pub(crate) fn new(values: &[T]) -> Result<Self> {
-        let store = || {
-            let mut encoded = Vec::new();
-            encode(values, &mut encoded)?;
-            let bytes = encoded.len() as u64;
-            let grown = |used| Some(used + bytes).filter(|&used| used <= MEMORY_BYTES);
-            if STORE
-                .in_memory
-                .fetch_update(Relaxed, Relaxed, grown)
-                .is_ok()
-            {
-                return Ok(Location::Memory(encoded.into()));
-            }
-            let offset = STORE.in_file.fetch_add(bytes, Relaxed);
-            STORE.file()?.write_all_at(&encoded, offset)?;
-            Ok(Location::File { offset, bytes })
-        };
-        let location = store().map_err(temporary_file_error)?;
+        let mut encoded = Vec::new();
+        let location = encode(values, &mut encoded).and_then(|()| Location::store(&encoded));
         Ok(Self {
-            location,
+            location: location.map_err(temporary_file_error)?,
             values: PhantomData,
         })
     }
 
     pub(crate) fn load(&self) -> Result<Vec<T>> {
-        let decode = |encoded: &[u8]| postcard::from_bytes(encoded).map_err(io::Error::other);
-        let load = || match self.location {
-            Location::Memory(ref encoded) => decode(encoded),
-            Location::File { offset, bytes } => {
-                let mut encoded = vec![0; bytes as usize];
-                STORE.file()?.read_exact_at(&mut encoded, offset)?;
-                decode(&encoded)
-            }
-        };
-        load().map_err(temporary_file_error)
+        let decode = |encoded: Cow<[u8]>| postcard::from_bytes(&encoded).map_err(io::Error::other);
+        self.location
+            .load()
+            .and_then(decode)
+            .map_err(temporary_file_error)
     }
 
     pub(crate) fn bytes(&self) -> u64 {
-        match &self.location {
-            Location::Memory(encoded) => encoded.len() as u64,
-            Location::File { bytes, .. } => *bytes,
-        }
+        self.location.bytes()
     }
 }
 
@@ -99,54 +111,6 @@ impl Drop for Location {
     fn drop(&mut self) {
         if let Self::Memory(encoded) = self {
             STORE.in_memory.fetch_sub(encoded.len() as u64, Relaxed);
-        }
-    }
-}
-
-/// A list in a document, which is put away as it is parsed.
-pub(crate) struct SpooledList<T>(Vec<Block<T>>);
-
-impl<T> Default for SpooledList<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T: Serialize + DeserializeOwned> SpooledList<T> {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn for_each(self, mut visit: impl FnMut(T) -> Result<()>) -> Result<()> {
-        let mut blocks = self.0.into_iter();
-        blocks.try_for_each(|block| block.load()?.into_iter().try_for_each(&mut visit))
-    }
-}
-
-impl<'de, T: Serialize + DeserializeOwned> Deserialize<'de> for SpooledList<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_seq(Self::default())
-    }
-}
-
-impl<'de, T: Serialize + DeserializeOwned> Visitor<'de> for SpooledList<T> {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        loop {
-            let values = std::iter::from_fn(|| list.next_element().transpose());
-            let values = values.take(BATCH_RECORDS).collect::<Result<Vec<T>, _>>()?;
-            if !values.is_empty() {
-                self.0
-                    .push(Block::new(&values).map_err(serde::de::Error::custom)?);
-            }
-            if values.len() < BATCH_RECORDS {
-                return Ok(self);
-            }
         }
     }
 }

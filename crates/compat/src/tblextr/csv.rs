@@ -22,14 +22,14 @@ pub(super) fn write_as_spelt(log: &Log, out: &mut impl Write) -> io::Result<()> 
         .for_each(|column| minimal(line.field(), column));
     line.end(out)?;
     let time_columns = columns.len() - 2 - table.columns().len();
-    for position in table.sorted() {
-        let row = &table.rows[position];
+    for joined in table.sorted.iter() {
+        let row = &joined.row;
         integer(line.field(), row.index);
         quoted(line.field(), &log.strings[row.name]);
-        let times = row.times.map_or([Cell::Missing; 4], |times| {
+        let times = row.times.map_or([const { Cell::Missing }; 4], |times| {
             times.values().map(Cell::Integer)
         });
-        let cells = (0..table.columns().len()).map(|column| table.get(position, column));
+        let cells = table.cells(&joined).into_iter();
         for cell in cells.chain(times.into_iter().take(time_columns)) {
             match cell {
                 Cell::Missing => line.field().extend(MISSING),

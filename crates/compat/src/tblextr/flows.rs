@@ -1,10 +1,12 @@
 //! The arrows of the timeline, and their ids.
 
+use hsaprof_import::list::SpooledList;
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use super::table::Track;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Flow {
     pub(super) from: (Track, u64),
     pub(super) to: (Track, u64),
@@ -23,7 +25,7 @@ impl Flow {
 /// Arrows with one kind of source and one lane for their targets.
 #[derive(Default)]
 pub(super) struct Group {
-    pub(super) flows: Vec<Flow>,
+    pub(super) flows: SpooledList<Flow>,
     /// How many records could have been a source. So many ids are set aside.
     pub(super) candidates: usize,
 }
@@ -31,20 +33,11 @@ pub(super) struct Group {
 pub(super) type Groups<K> = IndexMap<K, Group>;
 
 /// Each arrow with its id.
-pub(super) fn numbered(groups: &[Group]) -> impl Iterator<Item = (u64, &Flow)> {
+pub(super) fn numbered(groups: &[Group]) -> impl Iterator<Item = (u64, Flow)> {
     let mut next = 0;
     groups.iter().flat_map(move |group| {
         let first = next;
         next += group.candidates.max(group.flows.len()) as u64;
-        (first..).zip(&group.flows)
+        (first..).zip(group.flows.iter())
     })
-}
-
-/// Of the targets that share a key, the last. They come in the order of their keys.
-pub(super) fn last_of_each<K: Ord, T>(targets: impl Iterator<Item = (K, T)>) -> Vec<(K, T)> {
-    let mut targets: Vec<_> = targets.collect();
-    targets.reverse();
-    targets.sort_by(|a, b| a.0.cmp(&b.0));
-    targets.dedup_by(|a, b| a.0 == b.0);
-    targets
 }

@@ -65,7 +65,8 @@ pub(super) fn read(
             }
         }
     }
-    let unmatched = scanner.log.dispatches.unmatched;
+    let log = scanner.finish()?;
+    let unmatched = log.dispatches.unmatched;
     if unmatched > 0 {
         let advice = if options.merge_pids {
             ""
@@ -77,7 +78,7 @@ pub(super) fn read(
              have rows of their own: {unmatched}{advice}"
         ));
     }
-    Ok(scanner.finish())
+    Ok(log)
 }
 
 /// The files that `input` stands for, and the trace files beside them.

@@ -38,7 +38,7 @@ pub(super) fn write(
     let mut event = Vec::new();
     for (id, flow) in flows::numbered(&timeline.flows) {
         event.clear();
-        arrow(&mut event, id, flow);
+        arrow(&mut event, id, &flow);
         out.write_all(&event)?;
     }
     match (report.is_simulated, is_old) {

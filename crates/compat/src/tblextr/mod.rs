@@ -61,7 +61,7 @@ pub fn tblextr(
         Some(Layout::Rocm2_9) => layout_2_9::report(&log, context),
         None if log.is_old() => layout_2_9::report(&log, context),
         _ => layout_6_2::report(&log, options, context),
-    };
+    }?;
     let rows: usize = report.tables.iter().map(|table| table.len).sum();
     context.begin("writing", 2 * rows as u64);
     let mut outputs = vec![Output::create(output, context)?];

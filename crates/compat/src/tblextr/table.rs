@@ -3,6 +3,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use super::Layout;
 use super::flows::Group;
 use hsaprof_import::v1::{Cell, Log, Times};
@@ -61,7 +63,7 @@ pub(super) struct Slice<'a> {
 }
 
 /// A row of the timeline. Chrome's format calls these `pid` and `tid`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Track {
     pub(super) lane: u64,
     pub(super) thread: i64,
@@ -116,13 +118,12 @@ impl<'a> Table<'a> {
         context: &Context,
     ) -> Self {
         let table = &log.dispatches;
-        let order = std::sync::Arc::<[_]>::from(table.sorted());
-        let (len, slice_order) = (order.len(), order.clone());
+        let len = table.sorted.len();
         let values = move |position: usize, values: &mut Vec<_>| {
-            let (position, row) = (order[position], &table.rows[order[position]]);
+            let joined = table.sorted.at(position);
+            let row = joined.row;
             values.extend([row.index.into(), Value::Quoted(&log.strings[row.name])]);
-            let cells = (0..table.columns().len()).map(|column| table.get(position, column));
-            values.extend(cells.map(Value::from));
+            values.extend(table.cells(&joined).into_iter().map(Value::from));
             match row.times {
                 Some(times) => {
                     values.extend(times.values().map(Value::from));
@@ -132,7 +133,7 @@ impl<'a> Table<'a> {
             }
         };
         let slice = move |position: usize| {
-            let row = &table.rows[slice_order[position]];
+            let row = table.sorted.at(position).row;
             let name = &log.strings[row.name];
             Some(Slice::new(name, track(row.gpu, row.tid), row.times?.span))
         };
@@ -164,7 +165,8 @@ pub(super) fn dispatch_columns(log: &Log) -> Vec<&str> {
 
 /// The GPUs to label: all up to the highest that occurs. Beyond any real machine, only those.
 pub(super) fn gpus(used: impl Iterator<Item = u32>) -> impl Iterator<Item = u32> {
-    let mut gpus: std::collections::BTreeSet<_> = used.collect();
+    let mut gpus = std::collections::BTreeSet::new();
+    gpus.extend(used);
     let highest = gpus.range(..512).next_back().copied();
     gpus.extend(0..highest.unwrap_or(0));
     gpus.into_iter()
@@ -218,13 +220,14 @@ impl<'a> From<&'a str> for Value<'a> {
 /// As SQLite stores it in an INTEGER column.
 impl<'a> From<Cell<'a>> for Value<'a> {
     fn from(cell: Cell<'a>) -> Self {
-        match (cell, cell.real().filter(|real| real.is_finite())) {
+        let real = cell.real().filter(|real| real.is_finite());
+        match (cell, real) {
             (Cell::Integer(value), _) => value.into(),
             (_, Some(real)) if real.fract() == 0.0 && real.abs() < 2_f64.powi(63) => {
                 Self::Integer(real as i64)
             }
             (_, Some(real)) => Self::Real(real),
-            (Cell::Text(text), None) => text.into(),
+            (Cell::Text(text), None) => Self::Text(text),
             (_, None) => Self::Null,
         }
     }

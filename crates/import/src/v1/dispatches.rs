@@ -1,15 +1,17 @@
 //! The table of dispatches: one row each, and one column per property or counter. Counter passes
 //! are joined here.
 
-use std::collections::hash_map::Entry;
+use std::borrow::Cow;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
 
 use super::grammar::number;
-use hsaprof_model::{Span, Text};
+use crate::list::{self, SpooledList};
+use hsaprof_model::{Result, Span, Text};
 
-/// The table is dense, so a file that gave every dispatch counters of its own would fill memory.
+/// The table is dense, so a file that gave every dispatch counters of its own would fill a disk.
 const CELLS_PER_VALUE: usize = 64;
 const FREE_CELLS: usize = 1 << 22;
 
@@ -34,7 +36,7 @@ pub const PROPERTIES: [&str; 17] = [
     "obj",
 ];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Times {
     /// 0 if the input lacks it.
     pub submit_ns: u64,
@@ -64,7 +66,7 @@ impl Times {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Row {
     pub index: u64,
     pub name: Text,
@@ -76,52 +78,52 @@ pub struct Row {
     pub generation: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cell<'a> {
     Missing,
     Integer(u64),
     Real(f64),
     /// Any other value, as it is spelt.
-    Text(&'a str),
+    Text(Cow<'a, str>),
 }
 
-/// A cell of the table. Most are small integers, so it takes four bytes: an integer below
-/// [`WIDE`], or that plus an index into `wide`.
-type Stored = u32;
-const WIDE: Stored = 1 << 31;
-const MISSING: Stored = Stored::MAX;
-
-#[derive(Clone, Copy)]
-enum Wide {
-    Integer(u64),
-    Real(f64),
-    /// A start and a length in `spellings`.
-    Text(usize, u32),
+/// A row with the records that the passes have of it.
+#[derive(Serialize, Deserialize)]
+pub struct Joined {
+    pub row: Row,
+    /// Positions in `records`.
+    parts: Vec<usize>,
 }
+
+/// The cells that one pass gives a dispatch, each with its column.
+type PassRecord = Vec<(usize, Cell<'static>)>;
 
 /// A process within a pass: its pid and generation, or its position among the pass's processes.
 type ProcessKey = (u32, u32);
 
 #[derive(Default)]
 pub struct Dispatches {
-    /// In the order of the input.
-    pub rows: Vec<Row>,
+    /// In the order of the input. Until `finish`, a dispatch is here once for each pass.
+    pub rows: SpooledList<Row>,
+    /// After `finish`, the same by process and then by number.
+    pub sorted: SpooledList<Joined>,
     /// Match the processes of different passes by their order, since each pass has new pids.
     pub joins_by_order: bool,
-    /// How many dispatches of later passes have no counterpart in an earlier one.
+    /// After `finish`, how many dispatches of later passes have no counterpart in an earlier one.
     pub unmatched: usize,
-    columns: IndexMap<Box<str>, Vec<Stored>, FxBuildHasher>,
-    wide: Vec<Wide>,
-    spellings: String,
+    /// These two have an entry for each dispatch of each pass. The newest record is still `open`.
+    keys: SpooledList<(ProcessKey, u64)>,
+    records: SpooledList<PassRecord>,
+    open: Option<PassRecord>,
+    /// With how many rows each column needs.
+    columns: IndexMap<Box<str>, usize, FxBuildHasher>,
     values: usize,
     cells: usize,
-    /// The row of each dispatch.
-    known: FxHashMap<(ProcessKey, u64, Text), usize>,
-    /// The last pass that had each dispatch number, whatever the kernel.
-    numbers: FxHashMap<(ProcessKey, u64), u32>,
-    keys: Vec<ProcessKey>,
-    pass: u32,
-    has_earlier_rows: bool,
+    /// The position of the first dispatch of this pass, and of the second pass that has any.
+    pass_start: usize,
+    second_pass_start: Option<usize>,
+    /// A bit for each dispatch number of this pass, in words of 64.
+    numbers: FxHashMap<(ProcessKey, u64), u64>,
     /// In this pass, the generation and position of the latest process with each pid.
     processes: FxHashMap<Option<u32>, (u32, u32)>,
     process_count: u32,
@@ -130,30 +132,40 @@ pub struct Dispatches {
 impl Dispatches {
     /// What follows is the same program run again.
     pub fn begin_pass(&mut self) {
-        self.pass += 1;
-        self.has_earlier_rows = !self.rows.is_empty();
+        self.pass_start = self.rows.len();
+        if !self.rows.is_empty() {
+            self.second_pass_start.get_or_insert(self.pass_start);
+        }
+        self.numbers.clear();
         self.processes.clear();
         self.process_count = 0;
     }
 
-    /// Returns its position, and whether no earlier pass had it.
-    pub fn add(&mut self, mut row: Row) -> (usize, bool) {
+    pub fn add(&mut self, mut row: Row) -> Result<()> {
+        self.close_record()?;
         let mut key = self.process_key(&mut row, false);
         // Files are joined process by process, so a number that comes again starts the next one.
-        if self.numbers.insert((key, row.index), self.pass) == Some(self.pass) {
+        if !self.take_number(key, row.index) {
             key = self.process_key(&mut row, true);
-            self.numbers.insert((key, row.index), self.pass);
+            self.take_number(key, row.index);
         }
-        match self.known.entry((key, row.index, row.name)) {
-            Entry::Occupied(known) => (*known.get(), false),
-            Entry::Vacant(new) => {
-                new.insert(self.rows.len());
-                self.unmatched += usize::from(self.has_earlier_rows);
-                self.rows.push(row);
-                self.keys.push(key);
-                (self.rows.len() - 1, true)
-            }
-        }
+        self.open = Some(Vec::with_capacity(PROPERTIES.len()));
+        self.keys.push(&(key, row.index))?;
+        self.rows.push(&row)
+    }
+
+    fn close_record(&mut self) -> Result<()> {
+        let record = self.open.take();
+        record.map_or(Ok(()), |record| self.records.push(&record))
+    }
+
+    /// Returns whether it was free.
+    fn take_number(&mut self, key: ProcessKey, number: u64) -> bool {
+        let (word, bit) = (
+            self.numbers.entry((key, number / 64)).or_default(),
+            1 << (number % 64),
+        );
+        std::mem::replace(word, *word | bit) & bit == 0
     }
 
     fn process_key(&mut self, row: &mut Row, is_next: bool) -> ProcessKey {
@@ -174,43 +186,67 @@ impl Dispatches {
         }
     }
 
-    pub fn set(&mut self, row: usize, column: &str, value: Cell) -> Result<(), String> {
-        let stored = match value {
+    /// Gives a value to the dispatch that was added last.
+    pub fn set(&mut self, column: &str, value: Cell) -> Result<(), String> {
+        let value = match value {
             Cell::Missing => return Ok(()),
-            Cell::Integer(value) if value < WIDE.into() => value as Stored,
-            Cell::Integer(value) => self.store(Wide::Integer(value))?,
-            Cell::Real(value) => self.store(Wide::Real(value))?,
-            Cell::Text(text) => {
-                self.spellings.push_str(text);
-                self.store(Wide::Text(
-                    self.spellings.len() - text.len(),
-                    text.len() as u32,
-                ))?
-            }
+            Cell::Integer(value) => Cell::Integer(value),
+            Cell::Real(value) => Cell::Real(value),
+            Cell::Text(text) => Cell::Text(text.into_owned().into()),
         };
         let known = self.columns.get_index_of(column);
-        let column = known.unwrap_or_else(|| self.columns.insert_full(column.into(), vec![]).0);
-        let cells = &mut self.columns[column];
+        let column = known.unwrap_or_else(|| self.columns.insert_full(column.into(), 0).0);
+        let added = (self.rows.len() - self.pass_start).saturating_sub(self.columns[column]);
+        self.columns[column] += added;
+        self.cells += added;
         self.values += 1;
-        self.cells += (row + 1).saturating_sub(cells.len());
         if self.cells > FREE_CELLS + CELLS_PER_VALUE * self.values {
             return Err(format!(
                 "the dispatches share so few counters that fewer than 1 in {CELLS_PER_VALUE} \
                  cells of their table have a value"
             ));
         }
-        cells.resize(cells.len().max(row + 1), MISSING);
-        cells[row] = stored;
+        if let Some(record) = &mut self.open {
+            record.push((column, value));
+        }
         Ok(())
     }
 
-    fn store(&mut self, value: Wide) -> Result<Stored, String> {
-        let stored = WIDE + self.wide.len() as Stored;
-        if stored == MISSING {
-            return Err("the dispatches have more than two billion values".into());
+    /// Joins the passes. Nothing may be added afterwards.
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.close_record()?;
+        self.numbers = FxHashMap::default();
+        let order = list::sorted(std::mem::take(&mut self.keys).numbered())?;
+        let mut order = order.iter().peekable();
+        // The dispatches of one process and number, which differ in their kernel.
+        let mut same = Vec::<Joined>::new();
+        while let Some((key, position)) = order.next() {
+            let row = self.rows.at(position);
+            match same.iter_mut().find(|joined| joined.row.name == row.name) {
+                Some(joined) => joined.parts.push(position),
+                None => {
+                    let is_late = self
+                        .second_pass_start
+                        .is_some_and(|start| position >= start);
+                    self.unmatched += usize::from(is_late);
+                    let parts = vec![position];
+                    same.push(Joined { row, parts });
+                }
+            }
+            if order.peek().is_none_or(|(next, _)| *next != key) {
+                same.drain(..)
+                    .try_for_each(|joined| self.sorted.push(&joined))?;
+            }
         }
-        self.wide.push(value);
-        Ok(stored)
+        if self.sorted.len() < self.rows.len() {
+            let firsts = list::sorted(
+                self.sorted
+                    .iter()
+                    .map(|joined| (joined.parts[0], joined.row)),
+            )?;
+            self.rows = SpooledList::new(firsts.iter().map(|(_, row)| row))?;
+        }
+        Ok(())
     }
 
     /// In order of first appearance.
@@ -218,42 +254,36 @@ impl Dispatches {
         self.columns.keys().map(|name| &**name)
     }
 
-    pub fn get(&self, row: usize, column: usize) -> Cell<'_> {
-        match self.columns[column].get(row).copied().unwrap_or(MISSING) {
-            MISSING => Cell::Missing,
-            small @ ..WIDE => Cell::Integer(small.into()),
-            stored => match self.wide[(stored - WIDE) as usize] {
-                Wide::Integer(value) => Cell::Integer(value),
-                Wide::Real(value) => Cell::Real(value),
-                Wide::Text(at, bytes) => Cell::Text(&self.spellings[at..][..bytes as usize]),
-            },
+    /// One for each column. A property is that of the first pass that has it, and a counter that
+    /// of the last.
+    pub fn cells(&self, joined: &Joined) -> Vec<Cell<'static>> {
+        let mut cells = vec![Cell::Missing; self.columns.len()];
+        let is_property = |column| {
+            let name = self.columns.get_index(column).map(|(name, _)| &**name);
+            name.is_some_and(|name| PROPERTIES.contains(&name))
+        };
+        for (pass, &part) in joined.parts.iter().enumerate() {
+            for (column, cell) in self.records.at(part) {
+                if pass == 0 || cells[column] == Cell::Missing || !is_property(column) {
+                    cells[column] = cell;
+                }
+            }
         }
-    }
-
-    /// The positions of the rows, by process and then by number.
-    pub fn sorted(&self) -> Vec<usize> {
-        let mut order: Vec<_> = (0..self.rows.len()).collect();
-        order.sort_by_key(|&row| (self.keys[row], self.rows[row].index));
-        order
-    }
-
-    /// Frees what only `add` needs.
-    pub(super) fn seal(&mut self) {
-        (self.known, self.numbers) = Default::default();
+        cells
     }
 }
 
 impl<'a> Cell<'a> {
     pub fn parse(text: &'a str) -> Self {
         let is_plain = text == "0" || !text.starts_with('0');
-        (number(text).filter(|_| is_plain)).map_or(Self::Text(text), Self::Integer)
+        (number(text).filter(|_| is_plain)).map_or(Self::Text(text.into()), Self::Integer)
     }
 
     /// Decimal or hexadecimal.
-    pub fn integer(self) -> Option<u64> {
+    pub fn integer(&self) -> Option<u64> {
         match self {
             Self::Missing | Self::Real(_) => None,
-            Self::Integer(value) => Some(value),
+            Self::Integer(value) => Some(*value),
             Self::Text(text) => match text.strip_prefix("0x") {
                 Some(digits) => u64::from_str_radix(digits, 16).ok(),
                 None => number(text),
@@ -261,11 +291,11 @@ impl<'a> Cell<'a> {
         }
     }
 
-    pub fn real(self) -> Option<f64> {
+    pub fn real(&self) -> Option<f64> {
         match self {
             Self::Missing => None,
-            Self::Integer(value) => Some(value as f64),
-            Self::Real(value) => Some(value),
+            Self::Integer(value) => Some(*value as f64),
+            Self::Real(value) => Some(*value),
             Self::Text(text) => text.parse().ok(),
         }
     }

@@ -1,25 +1,31 @@
 //! The records of one run.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::grammar::{CallLine, OperationLine};
-use super::{Dispatches, Row, arguments, owners};
-use hsaprof_model::{Span, Strings, Text};
+use super::{Dispatches, Kind, Row, arguments, owners};
+use crate::list::SpooledList;
+use hsaprof_model::{Result, Span, Strings, Text};
 
 /// What AMD's tables call a barrier.
 pub const BARRIER: &str = "<barrier packet>";
 
-/// A list is `None` if that kind of tracing was off. Records are in the order of the input.
+/// Records are in the order of the input. Only names and the texts of markers stay in memory.
 #[derive(Default)]
 pub struct Log {
     pub strings: Strings,
     pub dispatches: Dispatches,
-    pub hsa: Option<Vec<Call>>,
-    pub hip: Option<Vec<Call>>,
-    pub operations: Option<Vec<Operation>>,
-    pub copies: Option<Vec<AsyncCopy>>,
+    pub hsa: SpooledList<Call>,
+    pub hip: SpooledList<Call>,
+    pub operations: SpooledList<Operation>,
+    pub copies: SpooledList<AsyncCopy>,
     /// In order of completion.
-    pub ranges: Option<Vec<Range>>,
+    pub ranges: SpooledList<Range>,
+    /// Those of the calls.
+    arguments: SpooledList<String>,
+    /// The kinds of tracing that have a file, which may be empty.
+    pub(super) files: Vec<Kind>,
     pub is_simulated: bool,
     pub(super) has_old_lines: bool,
     pub(super) has_new_lines: bool,
@@ -29,13 +35,14 @@ pub struct Log {
     call_counts: FxHashMap<(bool, u32), u64>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub span: Span,
     pub pid: u32,
     pub tid: u32,
     pub name: Text,
-    pub arguments: Text,
+    /// A position in the log's `arguments`.
+    arguments: usize,
     pub kernel: Text,
     /// Its correlation id, or else its position among the calls of its process, from 1.
     pub id: u64,
@@ -45,7 +52,7 @@ pub struct Call {
 }
 
 /// Work that HIP gave to a GPU.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Operation {
     pub span: Span,
     pub device: u32,
@@ -60,7 +67,7 @@ pub struct Operation {
     pub range: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OperationKind {
     Kernel,
     Copy,
@@ -68,7 +75,7 @@ pub enum OperationKind {
 }
 
 /// A copy that the HSA runtime made.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct AsyncCopy {
     pub span: Span,
     /// From ROCm 5.3 its call's correlation id. Before, it counts the copying calls from 0.
@@ -78,7 +85,7 @@ pub struct AsyncCopy {
     pub owner: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Range {
     pub span: Span,
     pub pid: u32,
@@ -90,7 +97,7 @@ pub struct Range {
     pub index: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RangeKind {
     Mark,
     Pushed,
@@ -104,38 +111,36 @@ impl Log {
         self.has_old_lines && !self.has_new_lines
     }
 
-    pub fn hsa(&self) -> &[Call] {
-        self.hsa.as_deref().unwrap_or_default()
-    }
-
-    pub fn hip(&self) -> &[Call] {
-        self.hip.as_deref().unwrap_or_default()
-    }
-
-    pub fn operations(&self) -> &[Operation] {
-        self.operations.as_deref().unwrap_or_default()
-    }
-
-    pub fn copies(&self) -> &[AsyncCopy] {
-        self.copies.as_deref().unwrap_or_default()
-    }
-
-    pub fn ranges(&self) -> &[Range] {
-        self.ranges.as_deref().unwrap_or_default()
+    /// Whether that kind of tracing was on.
+    pub fn has(&self, kind: Kind) -> bool {
+        let count = match kind {
+            Kind::Results => self.dispatches.rows.len(),
+            Kind::Markers => self.ranges.len(),
+            Kind::HsaCalls => self.hsa.len(),
+            Kind::AsyncCopies => self.copies.len(),
+            Kind::HipCalls => self.hip.len(),
+            Kind::Operations => self.operations.len(),
+        };
+        count > 0 || self.files.contains(&kind)
     }
 
     /// The dispatches that tell when they were submitted, and that time.
-    pub fn submissions(&self) -> impl Iterator<Item = (&Row, u64)> {
-        let timed = self.dispatches.rows.iter();
-        (timed.filter_map(|row| Some((row, row.times?.submit_ns)))).filter(|(_, time)| *time != 0)
+    pub fn submissions(&self) -> impl Iterator<Item = (Row, u64)> {
+        let rows = self.dispatches.rows.iter();
+        let timed = rows.filter_map(|row| Some((row, row.times?.submit_ns)));
+        timed.filter(|(_, time)| *time != 0)
     }
 
-    pub fn call_of(&self, operation: &Operation) -> Option<&Call> {
-        self.hip().get(operation.owner?)
+    pub fn arguments_of(&self, call: &Call) -> String {
+        self.arguments.at(call.arguments)
     }
 
-    pub fn call_of_copy(&self, copy: &AsyncCopy) -> Option<&Call> {
-        self.hsa().get(copy.owner?)
+    pub fn call_of(&self, operation: &Operation) -> Option<Call> {
+        Some(self.hip.at(operation.owner?))
+    }
+
+    pub fn call_of_copy(&self, copy: &AsyncCopy) -> Option<Call> {
+        Some(self.hsa.at(copy.owner?))
     }
 
     /// The kernel that its call names, if any, and otherwise its own name.
@@ -146,7 +151,7 @@ impl Log {
             .unwrap_or(operation.name)
     }
 
-    pub fn add_call(&mut self, line: &CallLine, is_hsa: bool) {
+    pub fn add_call(&mut self, line: &CallLine, is_hsa: bool) -> Result<()> {
         let count = self.call_counts.entry((is_hsa, line.pid)).or_default();
         *count += 1;
         let id = line.id.filter(|&id| id != 0);
@@ -155,15 +160,16 @@ impl Log {
             pid: line.pid,
             tid: line.tid,
             name: self.strings.intern(line.name),
-            arguments: self.strings.intern(line.arguments),
+            arguments: self.arguments.len(),
             kernel: Text::default(),
             id: id.unwrap_or(*count),
             has_id: id.is_some(),
             stream: 0,
         };
+        self.arguments.push(&line.arguments.into())?;
         self.has_new_lines |= line.id.is_some();
         if is_hsa {
-            return self.hsa.get_or_insert_default().push(call);
+            return self.hsa.push(&call);
         }
         // Marks keep the old spelling in later releases.
         if line.name != "MARK"
@@ -176,12 +182,12 @@ impl Log {
         if let Some(at) = arguments::stream(line.arguments) {
             call.stream = self.stream_number(&line.arguments[at]);
         }
-        self.hip.get_or_insert_default().push(call);
+        self.hip.push(&call)
     }
 
-    pub fn add_operation(&mut self, line: &OperationLine) {
+    pub fn add_operation(&mut self, line: &OperationLine) -> Result<()> {
         self.note_dialect(line.pid.is_none());
-        self.operations.get_or_insert_default().push(Operation {
+        self.operations.push(&Operation {
             span: line.span,
             device: line.device,
             queue: line.queue,
@@ -191,24 +197,25 @@ impl Log {
             kind: kind_of(line.name),
             owner: None,
             range: Text::default(),
-        });
+        })
     }
 
-    pub fn add_copy(&mut self, span: Span, id: u64, pid: Option<u32>) {
+    pub fn add_copy(&mut self, span: Span, id: u64, pid: Option<u32>) -> Result<()> {
         self.note_dialect(pid.is_none());
-        self.copies.get_or_insert_default().push(AsyncCopy {
+        self.copies.push(&AsyncCopy {
             span,
             id,
             pid,
             owner: None,
-        });
+        })
     }
 
     /// Finds the call behind each operation and copy. Nothing may be added afterwards.
-    pub fn finish(mut self) -> Self {
-        self.dispatches.seal();
-        owners::link(&mut self);
-        self
+    pub fn finish(mut self) -> Result<Self> {
+        self.dispatches.finish()?;
+        self.operations = owners::linked_operations(&self)?;
+        self.copies = owners::linked_copies(&self)?;
+        Ok(self)
     }
 
     pub(super) fn note_dialect(&mut self, is_old: bool) {

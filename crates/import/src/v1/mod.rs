@@ -14,7 +14,7 @@ mod owners;
 mod parts;
 mod scan;
 
-pub use dispatches::{Cell, Dispatches, PROPERTIES, Row, Times};
+pub use dispatches::{Cell, Dispatches, Joined, PROPERTIES, Row, Times};
 pub use files::Kind;
 pub(crate) use log::kind_of;
 pub use log::{AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, Range, RangeKind};

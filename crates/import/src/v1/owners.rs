@@ -2,168 +2,198 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::{Call, Log, Operation, OperationKind, Range, RangeKind};
-use hsaprof_model::{Span, Strings, Text};
+use super::{AsyncCopy, Call, Log, Operation, OperationKind, RangeKind};
+use crate::list::{self, SpooledList};
+use hsaprof_model::{Result, Strings, Text};
 
-pub(super) fn link(log: &mut Log) {
-    let mut operations = log.operations.take();
-    if let Some(operations) = &mut operations {
-        if log.is_old() {
-            link_by_position(operations, log.hip(), &log.strings)
-        } else {
-            link_by_id(operations, log.hip())
+/// The positions of operations, each with that of its call.
+type Owners = SpooledList<(usize, usize)>;
+
+pub(super) fn linked_operations(log: &Log) -> Result<SpooledList<Operation>> {
+    let owners = if log.is_old() {
+        owners_by_position(log)?
+    } else {
+        owners_by_id(log)?
+    };
+    let ranges = list::by_position(ranges_around(log, &owners)?.iter())?;
+    let links = list::by_position(owners.iter())?.zip(ranges);
+    let link = |(mut operation, (owner, range)): (Operation, (_, Option<Text>))| {
+        (operation.owner, operation.range) = (owner, range.unwrap_or_default());
+        let Some(call) = log.call_of(&operation) else {
+            return operation;
+        };
+        operation.pid = Some(call.pid);
+        let name = &log.strings[operation.name];
+        let sounds_like_copy = || {
+            ["Memcpy", "Copy", "Fill"]
+                .iter()
+                .any(|word| name.contains(word))
+        };
+        if operation.name == call.kernel {
+            operation.kind = OperationKind::Kernel;
+        } else if call.copies(&log.strings) && sounds_like_copy() {
+            operation.kind = OperationKind::Copy;
         }
-        let nests = Nests::new(log.ranges());
-        for operation in operations {
-            let Some(call) = log.call_of(operation) else {
-                continue;
-            };
-            operation.pid = Some(call.pid);
-            operation.range = nests.around(call).unwrap_or_default();
-            let name = &log.strings[operation.name];
-            let sounds_like_copy = || {
-                ["Memcpy", "Copy", "Fill"]
-                    .iter()
-                    .any(|word| name.contains(word))
-            };
-            if operation.name == call.kernel {
-                operation.kind = OperationKind::Kernel;
-            } else if call.copies(&log.strings) && sounds_like_copy() {
-                operation.kind = OperationKind::Copy;
-            }
-        }
-    }
-    log.operations = operations;
-    link_copies(log);
+        operation
+    };
+    SpooledList::new(log.operations.iter().zip(links).map(link))
 }
 
-fn link_by_id(operations: &mut [Operation], calls: &[Call]) {
-    let key = |(position, call): (usize, &Call)| ((Some(call.pid), call.id), position);
-    let positions: FxHashMap<_, _> = calls.iter().enumerate().map(key).collect();
-    for operation in operations {
-        operation.owner = positions.get(&(operation.pid, operation.id)).copied();
+fn owners_by_id(log: &Log) -> Result<Owners> {
+    let mut owners = Owners::default();
+    list::look_up(
+        log.hip
+            .numbered()
+            .map(|(call, position)| ((Some(call.pid), call.id), position)),
+        log.operations
+            .numbered()
+            .map(|(operation, position)| ((operation.pid, operation.id), position)),
+        |(wanted, operation), &(found, call)| {
+            if wanted == found {
+                owners.push(&(operation, call))?;
+            }
+            Ok(())
+        },
+    )?;
+    Ok(owners)
+}
+
+fn fits(call: &Call, kind: OperationKind, strings: &Strings) -> bool {
+    let name = &strings[call.name];
+    match kind {
+        OperationKind::Kernel => name.contains("Launch") || !call.kernel.is_empty(),
+        OperationKind::Copy => call.copies(strings),
+        OperationKind::Barrier => name.contains("Synchronize") || name.contains("Event"),
     }
 }
 
 /// Calls of ROCm 2.9 have no id. An operation's id is its call's line number only if one thread
 /// was traced from start to end; otherwise calls and operations of a kind are paired in order.
-fn link_by_position(operations: &mut [Operation], calls: &[Call], strings: &Strings) {
-    let fits = |call: &Call, kind| match kind {
-        OperationKind::Kernel => strings[call.name].contains("Launch") || !call.kernel.is_empty(),
-        OperationKind::Copy => call.copies(strings),
-        OperationKind::Barrier => ["Synchronize", "Event"]
-            .iter()
-            .any(|word| strings[call.name].contains(word)),
+fn owners_by_position(log: &Log) -> Result<Owners> {
+    let of_kind = |kind| {
+        log.operations
+            .numbered()
+            .filter(move |(operation, _)| operation.kind == kind)
     };
-    let line_of = |operation: &Operation| {
-        let line = usize::try_from(operation.id).ok()?.checked_sub(1)?;
-        let call = calls.get(line)?;
-        // Any call may need a barrier.
-        (operation.kind == OperationKind::Barrier || fits(call, operation.kind)).then_some(line)
-    };
-    let mut ids = FxHashSet::default();
-    let is_one_process = operations
-        .iter()
-        .filter(|operation| operation.kind == OperationKind::Kernel)
-        .all(|operation| ids.insert(operation.id));
-    let is_in_order = calls.is_sorted_by_key(|call| call.span.start_ns);
-    if is_one_process
-        && is_in_order
-        && operations
-            .iter()
-            .all(|operation| line_of(operation).is_some())
-    {
-        return operations
-            .iter_mut()
-            .for_each(|operation| operation.owner = line_of(operation));
+    let ids =
+        list::sorted(of_kind(OperationKind::Kernel).map(|(operation, _)| (operation.id, ())))?;
+    let is_one_process = ids.iter().is_sorted_by(|first, second| first < second);
+    if is_one_process && log.hip.iter().is_sorted_by_key(|call| call.span.start_ns) {
+        let line_of = |(operation, position): (Operation, usize)| {
+            let line = usize::try_from(operation.id).ok()?.checked_sub(1)?;
+            let call = (line < log.hip.len()).then(|| log.hip.at(line))?;
+            // Any call may need a barrier.
+            let is_barrier = operation.kind == OperationKind::Barrier;
+            (is_barrier || fits(&call, operation.kind, &log.strings)).then_some((position, line))
+        };
+        let owners = SpooledList::new(log.operations.numbered().map_while(line_of))?;
+        if owners.len() == log.operations.len() {
+            return Ok(owners);
+        }
     }
+    let mut owners = Owners::default();
     for kind in [
         OperationKind::Kernel,
         OperationKind::Copy,
         OperationKind::Barrier,
     ] {
-        let mut free: Vec<_> = (0..calls.len()).collect();
-        free.retain(|&call| fits(&calls[call], kind));
-        free.sort_by_key(|&call| calls[call].span.start_ns);
-        let mut work: Vec<_> = operations
-            .iter_mut()
-            .filter(|operation| operation.kind == kind)
-            .collect();
-        work.sort_by_key(|operation| {
-            Reverse((is_one_process.then_some(operation.id), operation.span))
-        });
         // From the end, so that a call whose operation was not traced shifts no other pair.
-        for operation in work {
-            let started = |&call: &usize| calls[call].span.start_ns <= operation.span.start_ns;
-            free.truncate(free.partition_point(started));
-            operation.owner = free.pop();
+        let calls = log
+            .hip
+            .numbered()
+            .filter(|(call, _)| fits(call, kind, &log.strings));
+        let calls = list::sorted(
+            calls.map(|(call, position)| (Reverse((call.span.start_ns, position)), ())),
+        )?;
+        let mut free = calls.iter().map(|(Reverse(call), ())| call);
+        let work = list::sorted(of_kind(kind).map(|(operation, position)| {
+            (
+                Reverse((is_one_process.then_some(operation.id), operation.span)),
+                position,
+            )
+        }))?;
+        for (Reverse((_, span)), operation) in work.iter() {
+            if let Some((_, call)) = free.find(|&(start_ns, _)| start_ns <= span.start_ns) {
+                owners.push(&(operation, call))?;
+            }
         }
     }
+    Ok(owners)
 }
 
-fn link_copies(log: &mut Log) {
-    let is_old = log.is_old();
+pub(super) fn linked_copies(log: &Log) -> Result<SpooledList<AsyncCopy>> {
     let mut counts = FxHashMap::<_, u64>::default();
-    let mut calls = FxHashMap::default();
-    for (position, call) in log.hsa().iter().enumerate() {
-        if call.copies(&log.strings) {
-            let count = counts.entry(call.pid).or_default();
-            let id = if call.has_id { call.id } else { *count };
-            *count += 1;
-            let same = calls.entry(((!is_old).then_some(call.pid), id));
-            same.or_insert_with(Vec::new).push((position, call.pid));
-        }
-    }
+    let calls = log
+        .hsa
+        .numbered()
+        .filter(|(call, _)| call.copies(&log.strings));
     // Only the processes of ROCm 2.9 share a key, and their copies come in the same order.
-    for copy in log.copies.iter_mut().flatten().rev() {
-        if let Some((position, pid)) = calls.get_mut(&(copy.pid, copy.id)).and_then(Vec::pop) {
-            (copy.owner, copy.pid) = (Some(position), Some(pid));
-        }
+    let calls = calls.map(|(call, position)| {
+        let count = counts.entry(call.pid).or_default();
+        let id = if call.has_id { call.id } else { *count };
+        *count += 1;
+        (((!log.is_old()).then_some(call.pid), id), Reverse(position))
+    });
+    let copies = log
+        .copies
+        .numbered()
+        .map(|(copy, position)| ((copy.pid, copy.id), Reverse(position)));
+    let pairs = list::pair_in_order(copies, calls)?;
+    let owners = list::by_position(
+        pairs
+            .iter()
+            .map(|(Reverse(copy), Reverse(call))| (copy, call)),
+    )?;
+    SpooledList::new(log.copies.iter().zip(owners).map(|(mut copy, owner)| {
+        copy.owner = owner;
+        copy.pid = log.call_of_copy(&copy).map(|call| call.pid).or(copy.pid);
+        copy
+    }))
+}
+
+/// The positions of operations, each with the text of the innermost pushed range around its call.
+fn ranges_around(log: &Log, owners: &Owners) -> Result<SpooledList<(usize, Text)>> {
+    let mut found = SpooledList::default();
+    let pushed = log
+        .ranges
+        .numbered()
+        .filter(|(range, _)| range.kind == RangeKind::Pushed);
+    // Of two that start together, the outer one ends later.
+    let pushed = list::sorted(pushed.map(|(range, position)| {
+        let start = ((range.pid, range.tid), range.span.start_ns);
+        ((start, Reverse(position)), (range.span.end_ns, range.text))
+    }))?;
+    if pushed.is_empty() {
+        return Ok(found);
     }
-}
-
-/// The pushed ranges of each thread by start, each with the position of the range around it.
-struct Nests(FxHashMap<(u32, u32), Vec<Nested>>);
-
-struct Nested {
-    span: Span,
-    text: Text,
-    parent: Option<usize>,
-}
-
-impl Nests {
-    fn new(ranges: &[Range]) -> Self {
-        let is_pushed = |range: &&Range| range.kind == RangeKind::Pushed;
-        let mut pushed: Vec<_> = ranges.iter().rev().filter(is_pushed).collect();
-        pushed.sort_by_key(|range| range.span.start_ns);
-        let mut threads = FxHashMap::<_, Vec<_>>::default();
-        for &Range {
-            span,
-            pid,
-            tid,
-            text,
-            ..
-        } in pushed
+    let calls = list::sorted(owners.iter().map(|(operation, call)| {
+        let call = log.hip.at(call);
+        (
+            ((call.pid, call.tid), call.span.start_ns),
+            (call.span.end_ns, operation),
+        )
+    }))?;
+    let mut pushed = pushed.iter().peekable();
+    // The latest range and those around it, outermost first, each with its thread and end.
+    let mut open = Vec::<((u32, u32), u64, Text)>::new();
+    for (start, (end_ns, operation)) in calls.iter() {
+        while let Some((((thread, _), _), (end_ns, text))) =
+            pushed.next_if(|((own, _), _)| *own <= start)
         {
-            let nest = threads.entry((pid, tid)).or_default();
-            let parent = Self::climb(nest, nest.len(), |range| range.end_ns >= span.end_ns);
-            nest.push(Nested { span, text, parent });
+            while open
+                .pop_if(|outer| outer.0 != thread || outer.1 < end_ns)
+                .is_some()
+            {}
+            open.push((thread, end_ns, text));
         }
-        Self(threads)
+        let around = open
+            .iter()
+            .rfind(|range| range.0 == start.0 && range.1 > end_ns);
+        if let Some(&(.., text)) = around {
+            found.push(&(operation, text))?;
+        }
     }
-
-    fn around(&self, call: &Call) -> Option<Text> {
-        let nest = self.0.get(&(call.pid, call.tid))?;
-        let started = nest.partition_point(|range| range.span.start_ns <= call.span.start_ns);
-        let found = Self::climb(nest, started, |range| range.end_ns > call.span.end_ns)?;
-        Some(nest[found].text)
-    }
-
-    /// The innermost range that `holds`, going outwards from the one before `end`.
-    fn climb(nest: &[Nested], end: usize, holds: impl Fn(Span) -> bool) -> Option<usize> {
-        std::iter::successors(end.checked_sub(1), |&at| nest[at].parent)
-            .find(|&at| holds(nest[at].span))
-    }
+    Ok(found)
 }

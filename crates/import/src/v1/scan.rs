@@ -35,8 +35,8 @@ struct Tally {
 #[derive(Default)]
 struct FileState {
     kind: Option<Kind>,
-    /// The row that counter lines belong to.
-    row: Option<usize>,
+    /// Whether counter lines belong to the last dispatch.
+    is_in_dispatch: bool,
     has_dispatches: bool,
     follows_dispatch: bool,
     records: u64,
@@ -55,7 +55,7 @@ impl Scanner {
             kind: Kind::of(&source.name()).map(|(kind, _)| kind),
             ..FileState::default()
         };
-        self.switch_on(file.kind);
+        self.log.files.extend(file.kind);
         let (mut stream, mut bytes) = (source.open()?, Vec::new());
         // A record whose quoted text has not ended yet, and its first line.
         let mut open: Option<(String, u64)> = None;
@@ -113,21 +113,8 @@ impl Scanner {
         Ok(file.records > 0 || file.other_lines == 0)
     }
 
-    pub fn finish(self) -> Log {
+    pub fn finish(self) -> Result<Log> {
         self.log.finish()
-    }
-
-    /// A table exists if its file does, even an empty one.
-    fn switch_on(&mut self, kind: Option<Kind>) {
-        let log = &mut self.log;
-        match kind {
-            None | Some(Kind::Results) => {}
-            Some(Kind::Markers) => _ = log.ranges.get_or_insert_default(),
-            Some(Kind::HsaCalls) => _ = log.hsa.get_or_insert_default(),
-            Some(Kind::AsyncCopies) => _ = log.copies.get_or_insert_default(),
-            Some(Kind::HipCalls) => _ = log.hip.get_or_insert_default(),
-            Some(Kind::Operations) => _ = log.operations.get_or_insert_default(),
-        }
     }
 
     /// Judges a last line that has no line break, and warns.
@@ -161,7 +148,7 @@ impl Scanner {
         let digits = |id: u64| id.checked_ilog10();
         let ends_well = |id, pid: Option<u32>, before: Option<(u64, Option<u32>)>| match pid {
             Some(pid) => {
-                let mut calls = log.hip().iter().chain(log.hsa());
+                let mut calls = log.hip.iter().chain(log.hsa.iter());
                 before.is_some_and(|last| last.1 == Some(pid)) || calls.any(|call| call.pid == pid)
             }
             None => !log.has_new_lines && before.is_none_or(|last| digits(id) >= digits(last.0)),
@@ -173,7 +160,7 @@ impl Scanner {
             }
             Line::Call(call) => {
                 let is_hsa = call.name.starts_with("hsa_");
-                match (if is_hsa { log.hsa() } else { log.hip() }).last() {
+                match (if is_hsa { &log.hsa } else { &log.hip }).last() {
                     Some(before) if before.has_id => call.id.map(digits) >= Some(digits(before.id)),
                     None if log.has_new_lines => call.id.is_some(),
                     _ => {
@@ -183,18 +170,16 @@ impl Scanner {
                 }
             }
             Line::Operation(operation) => {
-                let before = log.operations().last();
+                let before = log.operations.last();
                 ends_well(
                     operation.id,
                     operation.pid,
                     before.map(|last| (last.id, last.pid)),
                 )
             }
-            Line::AsyncCopy(_, id, pid) => ends_well(
-                *id,
-                *pid,
-                log.copies().last().map(|copy| (copy.id, copy.pid)),
-            ),
+            Line::AsyncCopy(_, id, pid) => {
+                ends_well(*id, *pid, log.copies.last().map(|copy| (copy.id, copy.pid)))
+            }
             Line::Counter(..) | Line::Marker(_) => true,
             Line::Damaged | Line::Other => false,
         }
@@ -212,21 +197,29 @@ impl Scanner {
         let at_line = |cause| Error::line(path, at, cause);
         match line {
             Line::Dispatch(dispatch) => {
-                file.row = Some(self.add_dispatch(&dispatch).map_err(at_line)?);
+                self.add_dispatch(&dispatch)?;
+                for (key, value) in &dispatch.properties {
+                    self.log
+                        .dispatches
+                        .set(key, Cell::parse(value))
+                        .map_err(at_line)?;
+                }
+                file.is_in_dispatch = true;
                 (file.has_dispatches, file.follows_dispatch) = (true, true);
             }
             Line::Counter(name, value)
                 if !file.is_strict()
                     && (follows_dispatch || text.starts_with([' ', '\t', ','])) =>
             {
-                match file.row {
-                    Some(row) => {
-                        (self.log.dispatches.set(row, name, Cell::parse(value))).map_err(at_line)?
-                    }
-                    None if file.has_dispatches || file.kind.is_some() => {
-                        file.stray_counters.add(at);
-                    }
-                    None => return Ok(()),
+                if file.is_in_dispatch {
+                    self.log
+                        .dispatches
+                        .set(name, Cell::parse(value))
+                        .map_err(at_line)?;
+                } else if file.has_dispatches || file.kind.is_some() {
+                    file.stray_counters.add(at);
+                } else {
+                    return Ok(());
                 }
                 file.follows_dispatch = true;
             }
@@ -236,13 +229,16 @@ impl Scanner {
                     Some(Kind::HipCalls) => false,
                     _ => call.name.starts_with("hsa_"),
                 };
-                self.log.add_call(&call, is_hsa);
+                self.log.add_call(&call, is_hsa)?;
             }
-            Line::Operation(operation) => self.log.add_operation(&operation),
-            Line::AsyncCopy(span, id, pid) => self.log.add_copy(span, id, pid),
+            Line::Operation(operation) => self.log.add_operation(&operation)?,
+            Line::AsyncCopy(span, id, pid) => self.log.add_copy(span, id, pid)?,
             Line::Marker(marker) => {
-                if self.add_marker(&marker).is_none() {
-                    file.stray_ends.add(at);
+                let ends = !matches!(marker.action, Action::Push | Action::Start(_));
+                match self.add_marker(&marker) {
+                    Some(range) => self.log.ranges.push(&range)?,
+                    None if ends => file.stray_ends.add(at),
+                    None => {}
                 }
             }
             _ if text.trim().is_empty() => return Ok(()),
@@ -253,7 +249,7 @@ impl Scanner {
             }
             Line::Damaged => {
                 // Its counters must not go to the dispatch before it.
-                file.row = None;
+                file.is_in_dispatch = false;
                 file.damaged.add(at);
             }
             _ => {
@@ -261,7 +257,7 @@ impl Scanner {
                 if file.kind == Some(Kind::Markers) || file.kind.is_some() && is_counter_like {
                     file.damaged.add(at);
                 } else if text.contains("kernel-name(\"") {
-                    file.row = None;
+                    file.is_in_dispatch = false;
                     file.damaged.add(at);
                 }
                 file.other_lines += 1;
@@ -272,11 +268,11 @@ impl Scanner {
         Ok(())
     }
 
-    fn add_dispatch(&mut self, line: &DispatchLine) -> Result<usize, String> {
+    fn add_dispatch(&mut self, line: &DispatchLine) -> Result<()> {
         let property = |key| number(line.properties.iter().find(|property| property.0 == key)?.1);
         let pid = property("pid");
         self.log.note_dialect(pid.is_none());
-        let (row, is_new) = self.log.dispatches.add(Row {
+        self.log.dispatches.add(Row {
             index: line.index,
             name: self.log.strings.intern(&escapes::unescape(line.name)),
             pid,
@@ -284,17 +280,15 @@ impl Scanner {
             gpu: property("gpu-id").unwrap_or(0),
             times: line.times,
             generation: 0,
-        });
-        for (key, value) in line.properties.iter().filter(|_| is_new) {
-            self.log.dispatches.set(row, key, Cell::parse(value))?;
-        }
-        Ok(row)
+        })
     }
 
-    /// `None` if it ends a range that is not open.
-    fn add_marker(&mut self, line: &MarkerLine) -> Option<()> {
+    /// Returns the range that the line ends, if that was open.
+    fn add_marker(&mut self, line: &MarkerLine) -> Option<Range> {
         self.log.note_dialect(false);
-        let ranges = self.log.ranges.get_or_insert_default();
+        if !self.log.has(Kind::Markers) {
+            self.log.files.push(Kind::Markers);
+        }
         let (pid, tid) = (line.pid, line.tid);
         let mut range = Range {
             span: Span::new(line.time_ns, line.time_ns),
@@ -302,25 +296,29 @@ impl Scanner {
             tid,
             text: self.log.strings.intern(line.text),
             kind: RangeKind::Mark,
-            index: ranges.len(),
+            index: self.log.ranges.len(),
         };
         match line.action {
-            Action::Mark => ranges.push(range),
-            Action::Push => self.pushed.entry((pid, tid)).or_default().push(range),
-            Action::Start(id) => _ = self.started.insert((pid, id), range),
+            Action::Mark => {}
+            Action::Push => {
+                self.pushed.entry((pid, tid)).or_default().push(range);
+                return None;
+            }
+            Action::Start(id) => {
+                self.started.insert((pid, id), range);
+                return None;
+            }
             Action::Pop => {
                 range = self.pushed.get_mut(&(pid, tid))?.pop()?;
                 (range.kind, range.span.end_ns) = (RangeKind::Pushed, line.time_ns);
-                ranges.push(range);
             }
             Action::Stop(id) => {
                 let start = self.started.remove(&(pid, id))?;
                 (range.kind, range.text) = (RangeKind::Started, start.text);
                 range.span.start_ns = start.span.start_ns;
-                ranges.push(range);
             }
         }
-        Some(())
+        Some(range)
     }
 
     fn report(&mut self, path: &Path, file: &FileState, context: &Context) {

@@ -5,13 +5,14 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::{HIP, HSA, copy_track, dispatch_track, operation_track};
-use crate::tblextr::flows::{self, Flow, Group, Groups};
+use crate::tblextr::flows::{Flow, Group, Groups};
 use crate::tblextr::table::Track;
-use hsaprof_import::v1::{Call, Log, Operation};
-use hsaprof_model::Span;
+use hsaprof_import::list::{self, SpooledList};
+use hsaprof_import::v1::{Call, Kind, Log, Operation};
+use hsaprof_model::{Result, Span};
 
 #[derive(PartialEq, Eq, Hash)]
-enum Kind {
+enum GroupKey {
     Dispatches { gpu: u32 },
     AsyncCopies,
     Waits,
@@ -20,61 +21,64 @@ enum Kind {
 
 /// By pid. Processes and groups are in order of first appearance.
 #[derive(Default)]
-struct Arrows(IndexMap<u32, Groups<Kind>>);
+struct Arrows(IndexMap<u32, Groups<GroupKey>>);
 
-pub(super) fn all(log: &Log, operations: &[&Operation]) -> Vec<Group> {
+pub(super) fn all(log: &Log, operations: &SpooledList<Operation>) -> Result<Vec<Group>> {
     let mut arrows = Arrows::default();
-    if log.ranges.is_some() || log.hsa.is_some() || log.hip.is_some() {
-        arrows.add_dispatches(log);
-        arrows.add_copies(log);
-        arrows.add_waits(log, operations);
-        arrows.add_operations(log, operations);
+    if log.has(Kind::Markers) || log.has(Kind::HsaCalls) || log.has(Kind::HipCalls) {
+        arrows.add_dispatches(log)?;
+        arrows.add_copies(log)?;
+        arrows.add_waits(log, operations)?;
+        arrows.add_operations(log, operations)?;
     }
-    arrows
+    Ok(arrows
         .0
         .into_values()
         .flat_map(Groups::into_values)
-        .collect()
+        .collect())
 }
 
 impl Arrows {
-    fn group(&mut self, pid: u32, kind: Kind) -> &mut Group {
-        self.0.entry(pid).or_default().entry(kind).or_default()
+    fn group(&mut self, pid: u32, key: GroupKey) -> &mut Group {
+        self.0.entry(pid).or_default().entry(key).or_default()
     }
 
-    fn add_dispatches(&mut self, log: &Log) {
+    fn add_dispatches(&mut self, log: &Log) -> Result<()> {
         for (row, submit_ns) in log.submissions() {
             let start_us = row.times.unwrap_or_default().span.start_ns / 1000;
             let (from, to) = (Track::new(HSA, row.tid), dispatch_track(row.gpu, row.tid));
-            let group = self.group(row.pid.unwrap_or(0), Kind::Dispatches { gpu: row.gpu });
+            let group = self.group(row.pid.unwrap_or(0), GroupKey::Dispatches { gpu: row.gpu });
             group
                 .flows
-                .push(Flow::new(from, submit_ns / 1000, to, start_us));
+                .push(&Flow::new(from, submit_ns / 1000, to, start_us))?;
         }
+        Ok(())
     }
 
-    fn add_copies(&mut self, log: &Log) {
-        for call in log.hsa().iter().filter(|call| call.copies(&log.strings)) {
-            self.group(call.pid, Kind::AsyncCopies).candidates += 1;
+    fn add_copies(&mut self, log: &Log) -> Result<()> {
+        for call in log.hsa.iter().filter(|call| call.copies(&log.strings)) {
+            self.group(call.pid, GroupKey::AsyncCopies).candidates += 1;
         }
         let copies = log
-            .copies()
+            .copies
             .iter()
             .filter_map(|copy| Some((copy.owner?, copy)));
-        for (call, copy) in flows::last_of_each(copies) {
-            let call = &log.hsa()[call];
-            let flow = from_call(HSA, call, copy_track(log, copy), copy.span);
-            self.group(call.pid, Kind::AsyncCopies).flows.push(flow);
+        for (call, copy) in list::last_of_each(copies)? {
+            let call = &log.hsa.at(call);
+            let flow = from_call(HSA, call, copy_track(log, &copy), copy.span);
+            self.group(call.pid, GroupKey::AsyncCopies)
+                .flows
+                .push(&flow)?;
         }
+        Ok(())
     }
 
-    fn add_waits(&mut self, log: &Log, operations: &[&Operation]) {
+    fn add_waits(&mut self, log: &Log, operations: &SpooledList<Operation>) -> Result<()> {
         let owned = operations
             .iter()
-            .filter_map(|&operation| Some((operation.owner?, operation)));
-        let last_of_call: FxHashMap<_, _> = owned.collect();
-        let mut last_of_stream = FxHashMap::default();
-        for (position, call) in log.hip().iter().enumerate() {
+            .filter_map(|operation| Some((operation.owner?, operation)));
+        let mut last_of_stream = FxHashMap::<_, Option<Operation>>::default();
+        for (call, last_of_call) in log.hip.iter().zip(list::by_position(owned)?) {
             let stream = (call.pid, call.stream);
             if call.is_asynchronous(&log.strings) {
                 self.0.entry(call.pid).or_default();
@@ -82,53 +86,50 @@ impl Arrows {
             if log.strings[call.name].starts_with("hipStreamSynchronize")
                 && let Some(last) = last_of_stream.get_mut(&stream)
             {
-                let group = self.group(call.pid, Kind::Waits);
+                let group = self.group(call.pid, GroupKey::Waits);
                 group.candidates += 1;
-                group
-                    .flows
-                    .extend(Option::take(last).map(|operation: &Operation| {
-                        let end_us =
-                            operation.span.start_ns / 1000 + operation.span.duration_ns() / 1000;
-                        let to = Track::new(HIP, call.tid);
-                        Flow::new(
-                            operation_track(log, operation),
-                            end_us,
-                            to,
-                            call.span.start_ns / 1000,
-                        )
-                    }));
+                if let Some(operation) = last.take() {
+                    let end_us =
+                        operation.span.start_ns / 1000 + operation.span.duration_ns() / 1000;
+                    let (from, to) = (operation_track(log, &operation), Track::new(HIP, call.tid));
+                    group
+                        .flows
+                        .push(&Flow::new(from, end_us, to, call.span.start_ns / 1000))?;
+                }
             }
             let last = last_of_stream.entry(stream).or_default();
-            *last = last_of_call.get(&position).copied().or(*last);
+            *last = last_of_call.or(*last);
         }
+        Ok(())
     }
 
-    fn add_operations(&mut self, log: &Log, operations: &[&Operation]) {
+    fn add_operations(&mut self, log: &Log, operations: &SpooledList<Operation>) -> Result<()> {
         let mut candidates = FxHashMap::<_, usize>::default();
         for call in log
-            .hip()
+            .hip
             .iter()
             .filter(|call| call.is_asynchronous(&log.strings))
         {
             *candidates.entry(call.pid).or_default() += 1;
         }
-        let targets = operations.iter().filter_map(|&operation| {
+        let targets = operations.iter().filter_map(|operation| {
             let (owner, pid, lane) = (
                 operation.owner?,
                 operation.pid?,
-                operation_track(log, operation).lane,
+                operation_track(log, &operation).lane,
             );
-            let group = self.group(pid, Kind::Operations { lane });
+            let group = self.group(pid, GroupKey::Operations { lane });
             group.candidates = candidates.get(&pid).copied().unwrap_or(0);
             Some(((owner, lane), operation))
         });
-        for ((call, lane), operation) in flows::last_of_each(targets) {
-            let call = &log.hip()[call];
-            let flow = from_call(HIP, call, operation_track(log, operation), operation.span);
-            self.group(call.pid, Kind::Operations { lane })
+        for ((call, lane), operation) in list::last_of_each(targets)? {
+            let call = &log.hip.at(call);
+            let flow = from_call(HIP, call, operation_track(log, &operation), operation.span);
+            self.group(call.pid, GroupKey::Operations { lane })
                 .flows
-                .push(flow);
+                .push(&flow)?;
         }
+        Ok(())
     }
 }
 

@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 
 use super::table::{Report, Slice, Table, Timeline, Track, Value, duration, gpus};
 use super::{Layout, Options};
+use hsaprof_import::list::SpooledList;
 use hsaprof_import::v1::grammar::is_word;
 use hsaprof_import::v1::{
-    AsyncCopy, BARRIER, Call, Log, Operation, OperationKind, RangeKind, arguments,
+    AsyncCopy, BARRIER, Call, Kind, Log, Operation, OperationKind, RangeKind, arguments,
 };
-use hsaprof_model::{Context, Span};
+use hsaprof_model::{Context, Result, Span};
 
 const MARKERS: u64 = 0;
 const COPY: u64 = 1;
@@ -25,19 +26,24 @@ const FIRST_BARRIERS: u64 = FIRST_GPU + 512;
 const OPERATION_COLUMNS: &str = "BeginNs EndNs dev-id queue-id Name pid tid roctx-range stream-id \
                                  Index Data __section __lane DurationNs";
 
-pub(super) fn report<'a>(log: &'a Log, options: &Options, context: &Context) -> Report<'a> {
-    let kept = kept_operations(log, options, context);
-    let is_copy = |operation: &&Operation| operation.kind == OperationKind::Copy;
-    let (moves, launches): (Vec<_>, Vec<_>) = kept.iter().copied().partition(is_copy);
+pub(super) fn report<'a>(log: &'a Log, options: &Options, context: &Context) -> Result<Report<'a>> {
+    let kept = kept_operations(log, options, context)?;
     let mut kernels = Table::dispatches("KERN", log, dispatch_track, context);
     let mut tables = Vec::new();
-    tables.extend(log.ranges.is_some().then(|| markers(log)));
-    tables.extend(log.hsa.as_ref().map(|list| calls("HSA", HSA, list, log)));
-    if log.operations.is_none() {
-        tables.extend(log.copies.is_some().then(|| async_copies(log)));
+    tables.extend(log.has(Kind::Markers).then(|| markers(log)));
+    if log.has(Kind::HsaCalls) {
+        tables.push(calls("HSA", HSA, &log.hsa, log)?);
     }
-    tables.extend(log.hip.as_ref().map(|list| calls("HIP", HIP, list, log)));
-    if log.operations.is_some() {
+    if !log.has(Kind::Operations) {
+        tables.extend(log.has(Kind::AsyncCopies).then(|| async_copies(log)));
+    }
+    if log.has(Kind::HipCalls) {
+        tables.push(calls("HIP", HIP, &log.hip, log)?);
+    }
+    if log.has(Kind::Operations) {
+        let is_copy = |operation: &Operation| operation.kind == OperationKind::Copy;
+        let launches = SpooledList::new(kept.iter().filter(|operation| !is_copy(operation)))?;
+        let moves = SpooledList::new(kept.iter().filter(is_copy))?;
         let mut launches = operations("OPS", launches, options.rename_kernels, log);
         let mut moves = operations("COPY", moves, false, log);
         if kept.is_empty() {
@@ -45,7 +51,7 @@ pub(super) fn report<'a>(log: &'a Log, options: &Options, context: &Context) -> 
         } else if launches.len > 0 || kernels.statistics.is_none() {
             (launches.statistics, kernels.statistics) = (Some("stats.csv"), None);
         }
-        if kept.is_empty() && log.copies.is_none() {
+        if kept.is_empty() && !log.has(Kind::AsyncCopies) {
             moves.columns.pop();
         } else {
             moves = append_copies(moves, log).with_statistics(Some("copy_stats.csv"));
@@ -56,19 +62,23 @@ pub(super) fn report<'a>(log: &'a Log, options: &Options, context: &Context) -> 
     let timeline = Timeline {
         labels: labels(log),
         tables: vec!["rocTX", "KERN", "HSA", "COPY", "HIP", "OPS"],
-        flows: arrows::all(log, &kept),
+        flows: arrows::all(log, &kept)?,
     };
-    Report {
+    Ok(Report {
         layout: Layout::Rocm6_2,
         tables,
         timeline: Some(timeline),
         is_simulated: log.is_simulated,
-    }
+    })
 }
 
-fn kept_operations<'a>(log: &'a Log, options: &Options, context: &Context) -> Vec<&'a Operation> {
+fn kept_operations(
+    log: &Log,
+    options: &Options,
+    context: &Context,
+) -> Result<SpooledList<Operation>> {
     let (mut barriers, mut ownerless) = (0, 0);
-    let is_kept = |operation: &&Operation| match (operation.kind, log.call_of(operation)) {
+    let is_kept = |operation: &Operation| match (operation.kind, log.call_of(operation)) {
         (OperationKind::Barrier, call)
             if !call.is_some_and(|call| call.is_asynchronous(&log.strings)) =>
         {
@@ -81,7 +91,7 @@ fn kept_operations<'a>(log: &'a Log, options: &Options, context: &Context) -> Ve
         }
         _ => true,
     };
-    let kept = log.operations().iter().filter(is_kept).collect();
+    let kept = SpooledList::new(log.operations.iter().filter(is_kept))?;
     if barriers > 0 {
         context.note(format!(
             "barrier packets that no launch, copy or wait asked for are left out: {barriers}"
@@ -97,20 +107,20 @@ fn kept_operations<'a>(log: &'a Log, options: &Options, context: &Context) -> Ve
             "operations whose call was not traced {fate}: {ownerless}"
         ));
     }
-    kept
+    Ok(kept)
 }
 
 fn labels(log: &Log) -> Vec<(u64, String)> {
     let lanes = [
-        (log.ranges.is_some(), MARKERS, "Markers and Ranges"),
-        (log.hip.is_some(), HIP, "CPU HIP API"),
-        (log.hsa.is_some(), HSA, "CPU HSA API"),
+        (log.has(Kind::Markers), MARKERS, "Markers and Ranges"),
+        (log.has(Kind::HipCalls), HIP, "CPU HIP API"),
+        (log.has(Kind::HsaCalls), HSA, "CPU HSA API"),
         (true, COPY, "COPY"),
     ];
     let lanes = lanes.into_iter().filter(|lane| lane.0);
     let mut labels: Vec<_> = lanes.map(|(_, lane, label)| (lane, label.into())).collect();
     let launches = log
-        .operations()
+        .operations
         .iter()
         .filter(|operation| operation.kind != OperationKind::Copy);
     let dispatched = log.dispatches.rows.iter().map(|row| row.gpu);
@@ -154,7 +164,7 @@ fn ending<'a>(track: Track, span: Span) -> [Value<'a>; 4] {
 
 fn markers(log: &Log) -> Table<'_> {
     let slice = |row: usize| {
-        let range = &log.ranges()[row];
+        let range = log.ranges.at(row);
         let longer = Span::new(range.span.start_ns, range.span.end_ns.saturating_add(1));
         let (thread, span) = match range.kind {
             RangeKind::Mark => (range.tid, longer),
@@ -166,14 +176,14 @@ fn markers(log: &Log) -> Table<'_> {
     Table::new(
         "rocTX",
         "BeginNs EndNs pid tid Name Index __section __lane",
-        log.ranges().len(),
+        log.ranges.len(),
         move |row, values| {
             let (
                 range,
                 Slice {
                     name, track, span, ..
                 },
-            ) = (&log.ranges()[row], slice(row));
+            ) = (log.ranges.at(row), slice(row));
             values.extend(
                 [
                     span.start_ns,
@@ -194,28 +204,35 @@ fn markers(log: &Log) -> Table<'_> {
     )
 }
 
-fn calls<'a>(name: &'static str, lane: u64, calls: &'a [Call], log: &'a Log) -> Table<'a> {
+fn calls<'a>(
+    name: &'static str,
+    lane: u64,
+    calls: &'a SpooledList<Call>,
+    log: &'a Log,
+) -> Result<Table<'a>> {
     // Each dispatch counts as a call that takes no time, numbered on from those of its process.
     let mut counts = FxHashMap::<_, u64>::default();
-    for call in calls {
+    for call in calls.iter() {
         *counts.entry(call.pid).or_default() += 1;
     }
-    let submissions = log.submissions().filter(|_| lane == HSA);
-    let submissions: Arc<[_]> = submissions
-        .map(|(row, time_ns)| {
-            let pid = row.pid.unwrap_or(0);
-            let id = counts.entry(pid).or_default();
-            *id += 1;
-            (Span::new(time_ns, time_ns), pid, row.tid, *id)
-        })
-        .collect();
+    let submissions = log.submissions().take_while(|_| lane == HSA);
+    let submissions = Arc::new(SpooledList::new(submissions.map(|(row, time_ns)| {
+        let pid = row.pid.unwrap_or(0);
+        let id = counts.entry(pid).or_default();
+        *id += 1;
+        (Span::new(time_ns, time_ns), pid, row.tid, *id)
+    }))?);
     let len = calls.len() + submissions.len();
-    let head = move |row: usize| match calls.get(row) {
-        Some(call) => (
-            (call.span, call.pid, call.tid, call.id),
-            &log.strings[call.name],
-        ),
-        None => (submissions[row - calls.len()], "hsa_dispatch"),
+    let head = move |row: usize| match row.checked_sub(calls.len()) {
+        None => {
+            let call = calls.at(row);
+            (
+                (call.span, call.pid, call.tid, call.id),
+                &log.strings[call.name],
+                Some(call),
+            )
+        }
+        Some(row) => (submissions.at(row), "hsa_dispatch", None),
     };
     let head_of_slice = head.clone();
     let table = Table::new(
@@ -223,32 +240,31 @@ fn calls<'a>(name: &'static str, lane: u64, calls: &'a [Call], log: &'a Log) -> 
         "BeginNs EndNs pid tid Name args Index Data __section __lane DurationNs",
         len,
         move |row, values| {
-            let ((span, pid, tid, id), name) = head(row);
+            let ((span, pid, tid, id), name, call) = head(row);
             values.extend([span.start_ns, span.end_ns, pid.into(), tid.into()].map(Value::from));
-            let list = calls.get(row).map_or("".into(), |call| respelt(log, call));
+            let list = call.map_or("".into(), |call| respelt(log, &call));
             values.extend([name.into(), list, id.into()]);
             values.extend(ending(Track::new(lane, tid), span));
         },
         move |row| {
-            let ((span, _, tid, _), name) = head_of_slice(row);
+            let ((span, _, tid, _), name, _) = head_of_slice(row);
             Some(Slice::new(name, Track::new(lane, tid), span))
         },
     );
-    table.with_statistics(Some(if lane == HSA {
+    Ok(table.with_statistics(Some(if lane == HSA {
         "hsa_stats.csv"
     } else {
         "hip_stats.csv"
-    }))
+    })))
 }
 
 /// `(a=1, stream=0x55)` as `( kernel(k) a(1) stream(1))`: the stream becomes its number.
 fn respelt<'a>(log: &'a Log, call: &Call) -> Value<'a> {
-    let original = &log.strings[call.arguments];
-    if !original.ends_with(')') || !is_word(&log.strings[call.name]) {
-        return original.into();
+    let mut list = log.arguments_of(call);
+    if !list.ends_with(')') || !is_word(&log.strings[call.name]) {
+        return Value::Text(list.into());
     }
-    let mut list = String::from(original);
-    if let Some(at) = arguments::stream(original) {
+    if let Some(at) = arguments::stream(&list) {
         list.replace_range(at, itoa::Buffer::new().format(call.stream));
     }
     let list = list[1..list.len() - 1].trim_start();
@@ -277,11 +293,11 @@ fn respelt<'a>(log: &'a Log, call: &Call) -> Value<'a> {
 
 fn operations<'a>(
     name: &'static str,
-    rows: Vec<&'a Operation>,
+    rows: SpooledList<Operation>,
     is_renamed: bool,
     log: &'a Log,
 ) -> Table<'a> {
-    let rows = Arc::<[_]>::from(rows);
+    let rows = Arc::new(rows);
     let rows_of_slices = rows.clone();
     let own_name = |operation: &Operation| {
         let name = log.name_of(operation);
@@ -295,7 +311,8 @@ fn operations<'a>(
         OPERATION_COLUMNS,
         rows.len(),
         move |row, values| {
-            let (operation, track) = (rows[row], operation_track(log, rows[row]));
+            let operation = &rows.at(row);
+            let track = operation_track(log, operation);
             let (span, call) = (operation.span, log.call_of(operation));
             let name = own_name(operation).map_or(Value::Quoted(BARRIER), Value::from);
             values.extend(
@@ -320,7 +337,7 @@ fn operations<'a>(
             values.extend(ending(track, span));
         },
         move |row| {
-            let operation = rows_of_slices[row];
+            let operation = &rows_of_slices.at(row);
             Some(Slice {
                 title: range(operation).filter(|_| is_renamed),
                 ..Slice::new(
@@ -337,9 +354,9 @@ fn async_copies(log: &Log) -> Table<'_> {
     let table = Table::new(
         "COPY",
         "BeginNs EndNs Name pid tid Index Data __section __lane DurationNs",
-        log.copies().len(),
+        log.copies.len(),
         move |row, values| {
-            let copy = &log.copies()[row];
+            let copy = &log.copies.at(row);
             let (span, track) = (copy.span, copy_track(log, copy));
             values.extend([
                 span.start_ns.into(),
@@ -354,7 +371,7 @@ fn async_copies(log: &Log) -> Table<'_> {
             values.extend(ending(track, span));
         },
         move |row| {
-            let copy = &log.copies()[row];
+            let copy = &log.copies.at(row);
             Some(Slice::new("async-copy", copy_track(log, copy), copy.span))
         },
     );

@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 
 use super::schema::{self, Entry, Event, Id, Symbol};
 use crate::formats::rocprofiler_sdk;
+use crate::list::SpooledList;
 use crate::reader::{Emitter, ProcessReader};
-use crate::spool::SpooledList;
 
 const SORTER_BYTES: usize = 16 << 20;
 
@@ -104,11 +104,13 @@ pub(super) fn process(
         input.callback_records.counter_collection,
     )?;
     for list in [records.memory_allocation, records.scratch_memory] {
-        list.for_each(|event| converter.allocation(event))?;
+        list.iter()
+            .try_for_each(|event| converter.allocation(event))?;
     }
     records
         .memory_copy
-        .for_each(|event| converter.copy(event))?;
+        .iter()
+        .try_for_each(|event| converter.copy(event))?;
     for list in [
         records.hip_api,
         records.hsa_api,
@@ -117,10 +119,11 @@ pub(super) fn process(
         records.rocdecode_api,
         records.rocjpeg_api,
     ] {
-        list.for_each(|event| converter.call(event))?;
+        list.iter().try_for_each(|event| converter.call(event))?;
     }
     for list in samples {
-        list.for_each(|sample| converter.sample(sample, &input.strings))?;
+        list.iter()
+            .try_for_each(|sample| converter.sample(sample, &input.strings))?;
     }
 
     let lifetime = Span::new(metadata.init_time, metadata.fini_time);
@@ -290,12 +293,16 @@ impl<'a> Converter<'a> {
         counted: SpooledList<schema::Collection>,
     ) -> Result<()> {
         if counted.is_empty() {
-            return traced.for_each(|record| self.add_dispatch(record, Vec::new()));
+            return traced
+                .iter()
+                .try_for_each(|record| self.add_dispatch(record, Vec::new()));
         }
         // By id, with the readings of one that was counted. The traced twin has none, and is first.
         let mut sorter = Sorter::new(SORTER_BYTES);
-        traced.for_each(|record| sorter.push(record.dispatch_info.dispatch_id, &(record, None)))?;
-        counted.for_each(|collection| {
+        traced.iter().try_for_each(|record| {
+            sorter.push(record.dispatch_info.dispatch_id, &(record, None))
+        })?;
+        counted.iter().try_for_each(|collection| {
             let mut record = collection.dispatch_data;
             (record.thread_id, record.stream_id) = (collection.thread_id, collection.stream_id);
             sorter.push(

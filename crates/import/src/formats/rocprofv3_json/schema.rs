@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::spool::SpooledList;
+use crate::list::SpooledList;
 
 #[derive(Deserialize)]
 pub(super) struct Document {

@@ -74,7 +74,7 @@ fn open(files: &[Source], context: &Context) -> Result<Readers> {
         };
         let submit_ns = row.unless_rounded(given(submit))?.unwrap_or(0);
         let complete_ns = row.unless_rounded(given(complete))?.unwrap_or(0);
-        let (position, _) = log.dispatches.add(Row {
+        log.dispatches.add(Row {
             index: row.integer(index)?,
             name: log.strings.intern(&row.text(name)),
             pid: Some(row.integer_or_zero(given(pid))?),
@@ -86,10 +86,10 @@ fn open(files: &[Source], context: &Context) -> Result<Readers> {
                 complete_ns,
             }),
             generation: 0,
-        });
+        })?;
         let mut set = |title: &str, cell| {
             log.dispatches
-                .set(position, title, cell)
+                .set(title, cell)
                 .map_err(|cause| row.error(cause))
         };
         for &(column, title) in &properties {
@@ -121,7 +121,7 @@ fn open(files: &[Source], context: &Context) -> Result<Readers> {
         let cause = format!("column {} holds no numbers, and is left out", counter.title);
         context.warn(path, Place::Whole, cause);
     }
-    model::processes(&log.finish(), &files[0], context)
+    model::processes(&log.finish()?, &files[0], context)
 }
 
 /// A column that is a counter, unless it turns out to be somebody's notes.

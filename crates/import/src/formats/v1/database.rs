@@ -42,7 +42,7 @@ fn open(files: &[Source], context: &Context) -> Result<Readers> {
     reader.calls("HSA")?;
     reader.calls("HIP")?;
     context.advance(files[0].bytes());
-    model::processes(&reader.log.finish(), &files[0], context)
+    model::processes(&reader.log.finish()?, &files[0], context)
 }
 
 fn has_column(database: &Database, table: &str, column: &str) -> bool {
@@ -72,9 +72,12 @@ impl LogReader<'_> {
         let last = query.column_count() - 1;
         let mut rows = query.query([]).map_err(&in_table)?;
         while let Some(row) = rows.next().map_err(&in_table)? {
-            visit(&mut self.log, row).map_err(|cause| {
-                let place = Place::Row(table.into(), row.get(last).unwrap_or(0));
-                Error::at(self.database.path(), place, cause)
+            visit(&mut self.log, row).map_err(|cause| match cause.downcast::<Error>() {
+                Ok(elsewhere) => *elsewhere,
+                Err(cause) => {
+                    let place = Place::Row(table.into(), row.get(last).unwrap_or(0));
+                    Error::at(self.database.path(), place, cause)
+                }
             })?;
         }
         Ok(())
@@ -101,7 +104,7 @@ impl LogReader<'_> {
                 times[nth].map_or(Ok(None), |column| row.get::<_, Option<u64>>(column))
             };
             let (submit_ns, complete_ns) = (time(0)?.unwrap_or(0), time(3)?.unwrap_or(0));
-            let (position, _) = log.dispatches.add(Row {
+            log.dispatches.add(Row {
                 index: row.get(index.ok_or("no column Index")?)?,
                 name: log
                     .strings
@@ -115,15 +118,15 @@ impl LogReader<'_> {
                     complete_ns,
                 }),
                 generation: 0,
-            });
+            })?;
             for &column in &values {
                 let cell = match row.get_ref(column)? {
                     ValueRef::Null => Cell::Missing,
                     ValueRef::Integer(value) if value >= 0 => Cell::Integer(value as u64),
                     ValueRef::Integer(_) | ValueRef::Real(_) => Cell::Real(row.get(column)?),
-                    value => Cell::Text(value.as_str()?),
+                    value => Cell::Text(value.as_str()?.into()),
                 };
-                log.dispatches.set(position, titles[column], cell)?;
+                log.dispatches.set(titles[column], cell)?;
             }
             Ok(())
         })
@@ -138,7 +141,7 @@ impl LogReader<'_> {
     fn calls(&mut self, table: &str) -> Result<()> {
         let (is_old, is_hsa) = (self.is_old, table == "HSA");
         // Copies that count from 0 are matched to their calls by order, not by id.
-        let is_counted = is_hsa && self.log.copies().iter().any(|copy| copy.id == 0);
+        let is_counted = is_hsa && self.log.copies.iter().any(|copy| copy.id == 0);
         let has_ids = self.is_index_the_id() && !is_counted;
         let columns = "BeginNs, EndNs, pid, tid, Name, args, [Index]";
         // These rows stand for the dispatches.
@@ -153,7 +156,7 @@ impl LogReader<'_> {
                 kernel: "",
                 id: has_ids.then_some(row.get(6)?),
             };
-            log.add_call(&line, is_hsa);
+            log.add_call(&line, is_hsa)?;
             Ok(())
         })
     }
@@ -181,7 +184,7 @@ impl LogReader<'_> {
                 },
                 id,
                 pid,
-            });
+            })?;
             Ok(())
         })
     }
@@ -195,7 +198,7 @@ impl LogReader<'_> {
         }
         let query = ("BeginNs, EndNs, pid, [Index]", "COPY", filter);
         self.each(query, |log, row| {
-            log.add_copy(span(row)?, row.get(3)?, (!is_old).then_some(row.get(2)?));
+            log.add_copy(span(row)?, row.get(3)?, (!is_old).then_some(row.get(2)?))?;
             Ok(())
         })
     }
@@ -217,14 +220,14 @@ impl LogReader<'_> {
                 (_, 1) => (RangeKind::Mark, shorter),
                 _ => (RangeKind::Pushed, stored),
             };
-            log.ranges.get_or_insert_default().push(Range {
+            log.ranges.push(&Range {
                 span,
                 pid: row.get(2)?,
                 tid: row.get(3)?,
                 text: log.strings.intern(&text(row, 4)?),
                 kind,
                 index: row.get(6)?,
-            });
+            })?;
             Ok(())
         })
     }

@@ -1,36 +1,37 @@
 //! With counters and HIP tracing both on, rocprof records each kernel twice: as a dispatch and as
 //! an operation. This finds the pairs, so that each counts once.
 
-use std::collections::VecDeque;
-use std::hash::Hash;
-
-use hsaprof_model::{Text, kernel_display_name};
+use hsaprof_model::{Result, Text, kernel_display_name};
 use rustc_hash::FxHashMap;
 
-use crate::v1::{Log, OperationKind};
+use crate::list::{self, Item, SpooledList};
+use crate::v1::{Log, Operation, OperationKind, Row};
 
-/// For each operation, the row of the same dispatch. `pid_of` takes a row.
-pub(super) fn pair(log: &Log, pid_of: impl Fn(usize) -> u32) -> Vec<Option<usize>> {
-    let (rows, operations) = (&log.dispatches.rows, log.operations());
-    let mut pairs = Pairs {
+/// Positions among the sorted dispatches, each with that of the same kernel among the operations.
+pub(super) type Pairs = SpooledList<(usize, usize)>;
+
+pub(super) fn pair(log: &Log, pid_of: impl Fn(&Row) -> u32) -> Result<Pairs> {
+    let mut pairs = Pairs::default();
+    if log.operations.is_empty() || log.dispatches.sorted.is_empty() {
+        return Ok(pairs);
+    }
+    join(
         log,
-        rows: vec![None; operations.len()],
-        free: log.dispatches.sorted(),
-    };
-    pairs.join(
-        |row| Some((pid_of(row), rows[row].times?.span.start_ns)),
-        |position| {
-            Some((
-                operations[position].pid?,
-                operations[position].span.start_ns,
-            ))
-        },
-    );
+        &mut pairs,
+        |row| Some((pid_of(row), row.times?.span.start_ns)),
+        |operation| Some((operation.pid?, operation.span.start_ns)),
+    )?;
+    if pairs.len() == log.dispatches.sorted.len() {
+        return Ok(pairs);
+    }
     // The two sides spell names differently, and need not have the same times.
     let mut plain_names = FxHashMap::default();
     let mut numbers = FxHashMap::<Text, usize>::default();
-    let names = operations.iter().map(|operation| log.name_of(operation));
-    for name in rows.iter().map(|row| row.name).chain(names) {
+    let names = log
+        .operations
+        .iter()
+        .map(|operation| log.name_of(&operation));
+    for name in log.dispatches.rows.iter().map(|row| row.name).chain(names) {
         numbers.entry(name).or_insert_with(|| {
             let next = plain_names.len();
             *plain_names
@@ -38,51 +39,53 @@ pub(super) fn pair(log: &Log, pid_of: impl Fn(usize) -> u32) -> Vec<Option<usize
                 .or_insert(next)
         });
     }
-    pairs.join(
-        |row| Some((pid_of(row), numbers[&rows[row].name])),
-        |position| {
-            Some((
-                operations[position].pid?,
-                numbers[&log.name_of(&operations[position])],
-            ))
-        },
-    );
+    join(
+        log,
+        &mut pairs,
+        |row| Some((pid_of(row), numbers[&row.name])),
+        |operation| Some((operation.pid?, numbers[&log.name_of(operation)])),
+    )?;
     // The kernels of a graph have no name of their own.
     let is_unnamed =
-        |position: usize| log.strings[log.name_of(&operations[position])] == *"KernelExecution";
-    pairs.join(
+        |operation: &Operation| log.strings[log.name_of(operation)] == *"KernelExecution";
+    join(
+        log,
+        &mut pairs,
         |row| Some(pid_of(row)),
-        |position| operations[position].pid.filter(|_| is_unnamed(position)),
-    );
-    pairs.rows
+        |operation| operation.pid.filter(|_| is_unnamed(operation)),
+    )?;
+    Ok(pairs)
 }
 
-struct Pairs<'a> {
+/// Pairs the rows and kernel operations that are left and have the same key, in order.
+fn join<K: Item + Ord>(
+    log: &Log,
+    pairs: &mut Pairs,
+    row_key: impl Fn(&Row) -> Option<K>,
+    operation_key: impl Fn(&Operation) -> Option<K>,
+) -> Result<()> {
+    let rows = log
+        .dispatches
+        .sorted
+        .numbered()
+        .zip(list::by_position(pairs.iter())?);
+    let rows = rows.filter(|(_, twin)| twin.is_none());
+    let operations = unpaired_kernels(log, pairs)?;
+    let found = list::pair_in_order(
+        rows.filter_map(|((joined, position), _)| Some((row_key(&joined.row)?, position))),
+        operations.filter_map(|(operation, position)| Some((operation_key(&operation)?, position))),
+    )?;
+    found.iter().try_for_each(|pair| pairs.push(&pair))
+}
+
+/// The operations that are kernels and have no row, with their positions.
+pub(super) fn unpaired_kernels<'a>(
     log: &'a Log,
-    rows: Vec<Option<usize>>,
-    /// The rows that have no operation yet.
-    free: Vec<usize>,
-}
-
-impl Pairs<'_> {
-    /// Pairs the rows and kernel operations that are left and have the same key, in order.
-    fn join<K: Hash + Eq>(
-        &mut self,
-        row_key: impl Fn(usize) -> Option<K>,
-        operation_key: impl Fn(usize) -> Option<K>,
-    ) {
-        let mut waiting = FxHashMap::<_, VecDeque<_>>::default();
-        for (position, operation) in self.log.operations().iter().enumerate() {
-            let is_left = operation.kind == OperationKind::Kernel && self.rows[position].is_none();
-            if let Some(key) = operation_key(position).filter(|_| is_left) {
-                waiting.entry(key).or_default().push_back(position);
-            }
-        }
-        self.free.retain(|&row| {
-            let operation = row_key(row).and_then(|key| waiting.get_mut(&key)?.pop_front());
-            operation
-                .inspect(|&position| self.rows[position] = Some(row))
-                .is_none()
-        });
-    }
+    pairs: &Pairs,
+) -> Result<impl Iterator<Item = (Operation, usize)> + use<'a>> {
+    let rows = list::by_position(pairs.iter().map(|(row, operation)| (operation, row)))?;
+    let operations = log.operations.numbered().zip(rows);
+    Ok(operations
+        .filter(|((operation, _), row)| operation.kind == OperationKind::Kernel && row.is_none())
+        .map(|(numbered, _)| numbered))
 }

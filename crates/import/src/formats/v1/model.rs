@@ -5,22 +5,25 @@ use hsaprof_model::{
     RegionKind, Result, Scope, Span,
 };
 use indexmap::IndexMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::kernels;
 use super::sysinfo::Machine;
 use crate::formats::rocprofiler_sdk::{MARKER, call_category};
+use crate::list::{self, SpooledList};
 use crate::reader::{Emitter, Readers, into_readers};
 use crate::source::Source;
-use crate::v1::{Call, Cell, Dispatches, Log, Operation, OperationKind, PROPERTIES, arguments};
+use crate::v1::{
+    Call, Cell, Dispatches, Joined, Log, Operation, OperationKind, PROPERTIES, Row, arguments,
+};
 
 pub(super) fn processes(log: &Log, source: &Source, context: &Context) -> Result<Readers> {
-    let mut run = Converter::new(log, Machine::beside(source, log), context);
+    let mut run = Converter::new(log, Machine::beside(source, log), context)?;
     run.add_kernels()?;
     run.add_copies()?;
     run.add_regions()?;
-    let is_barrier = |operation: &&Operation| operation.kind == OperationKind::Barrier;
-    let barriers = log.operations().iter().filter(is_barrier).count();
+    let is_barrier = |operation: &Operation| operation.kind == OperationKind::Barrier;
+    let barriers = log.operations.iter().filter(is_barrier).count();
     if barriers > 0 {
         let cause = format!("barrier packets are not kernels, and are left out: {barriers}");
         context.warn(source.path(), Place::Whole, cause);
@@ -53,23 +56,28 @@ struct Converter<'a> {
 }
 
 impl<'a> Converter<'a> {
-    fn new(log: &'a Log, machine: Machine, context: &'a Context) -> Self {
-        let calls = || log.hip().iter().chain(log.hsa());
-        let hsa_ids: FxHashSet<_> = log.hsa().iter().map(|call| (call.pid, call.id)).collect();
-        let collide = log
-            .hip()
-            .iter()
-            .any(|call| hsa_ids.contains(&(call.pid, call.id)));
-        let last_hip_id = log.hip().iter().map(|call| call.id).max();
-        Self {
+    fn new(log: &'a Log, machine: Machine, context: &'a Context) -> Result<Self> {
+        let calls = || log.hip.iter().chain(log.hsa.iter());
+        let id = |call: Call| ((call.pid, call.id), ());
+        let shared_ids = list::pair_in_order(log.hsa.iter().map(id), log.hip.iter().map(id))?;
+        let last_hip_id = || log.hip.iter().map(|call| call.id).max().unwrap_or(0);
+        let mut pid_of_thread = FxHashMap::default();
+        for call in calls() {
+            pid_of_thread.insert(call.tid, call.pid);
+        }
+        Ok(Self {
             context,
             machine,
             log,
             processes: IndexMap::new(),
-            pid_of_thread: calls().map(|call| (call.tid, call.pid)).collect(),
+            pid_of_thread,
             first_pid: calls().next().map_or(0, |call| call.pid),
-            hsa_offset: last_hip_id.filter(|_| collide).unwrap_or(0),
-        }
+            hsa_offset: if shared_ids.is_empty() {
+                0
+            } else {
+                last_hip_id()
+            },
+        })
     }
 
     fn process(&mut self, key: Key) -> &mut Emitter<'static> {
@@ -90,8 +98,7 @@ impl<'a> Converter<'a> {
         (pid.unwrap_or(self.first_pid), 0)
     }
 
-    fn key_of_row(&self, row: usize) -> Key {
-        let row = &self.log.dispatches.rows[row];
+    fn key_of_row(&self, row: &Row) -> Key {
         match (row.pid, self.pid_of_thread.get(&row.tid)) {
             (None, Some(&pid)) if pid != 0 => (pid, 0),
             (pid, _) => (pid.unwrap_or(self.first_pid), row.generation),
@@ -100,32 +107,30 @@ impl<'a> Converter<'a> {
 
     fn add_kernels(&mut self) -> Result<()> {
         let log = self.log;
-        let rows = kernels::pair(log, |row| self.key_of_row(row).0);
-        let operations = || log.operations().iter().zip(&rows);
-        let mut twins = vec![None; log.dispatches.rows.len()];
-        for (operation, row) in operations() {
-            row.inspect(|&row| twins[row] = Some(operation));
-        }
+        let pairs = kernels::pair(log, |row| self.key_of_row(row).0)?;
+        let twins = list::by_position(pairs.iter())?;
         let columns = Columns::new(&log.dispatches);
         let mut next_ids = FxHashMap::<Key, u64>::default();
-        for row in log.dispatches.sorted() {
+        for (joined, twin) in log.dispatches.sorted.iter().zip(twins) {
             let (key, node) = (
-                self.key_of_row(row),
-                self.machine.node_of_row(log.dispatches.rows[row].gpu),
+                self.key_of_row(&joined.row),
+                self.machine.node_of_row(joined.row.gpu),
             );
             let out = self.process(key);
-            let mut dispatch = columns.dispatch(log, row, &mut out.catalog);
+            let mut dispatch = columns.dispatch(log, &joined, &mut out.catalog);
             dispatch.agent = Some(out.catalog.agent_with_node(node));
-            if let Some(operation) = twins[row] {
-                add_launch(log, operation, &mut dispatch, &mut out.catalog);
+            if let Some(position) = twin {
+                add_launch(
+                    log,
+                    &log.operations.at(position),
+                    &mut dispatch,
+                    &mut out.catalog,
+                );
             }
             next_ids.insert(key, dispatch.id.wrapping_add(1));
             out.push(dispatch)?;
         }
-        for (operation, row) in operations() {
-            if operation.kind != OperationKind::Kernel || row.is_some() {
-                continue;
-            }
+        for (operation, _) in kernels::unpaired_kernels(log, &pairs)? {
             let (key, node) = (
                 self.key_with(operation.pid),
                 self.machine.node_of_operation(operation.device),
@@ -135,13 +140,13 @@ impl<'a> Converter<'a> {
                 id: *next_id,
                 kernel: out
                     .catalog
-                    .kernel_named(&log.strings[log.name_of(operation)]),
+                    .kernel_named(&log.strings[log.name_of(&operation)]),
                 agent: Some(out.catalog.agent_with_node(node)),
                 queue_id: operation.queue,
                 ..Dispatch::default()
             };
             *next_id = next_id.wrapping_add(1);
-            add_launch(log, operation, &mut dispatch, &mut out.catalog);
+            add_launch(log, &operation, &mut dispatch, &mut out.catalog);
             out.push(dispatch)?;
         }
         Ok(())
@@ -149,17 +154,15 @@ impl<'a> Converter<'a> {
 
     fn add_copies(&mut self) -> Result<()> {
         let log = self.log;
-        let mut seen = Vec::new();
-        for operation in log.operations() {
+        let mut seen = SpooledList::default();
+        for operation in log.operations.iter() {
             if operation.kind != OperationKind::Copy {
                 continue;
             }
-            seen.push((operation.pid, operation.span));
-            let (name, call) = (&log.strings[operation.name], log.call_of(operation));
-            let argument = |name| {
-                let list = &log.strings[call?.arguments];
-                Cell::Text(&list[arguments::find(list, name)?]).integer()
-            };
+            seen.push(&((operation.pid, operation.span), ()))?;
+            let (name, call) = (&log.strings[operation.name], log.call_of(&operation));
+            let list = call.map(|call| log.arguments_of(&call)).unwrap_or_default();
+            let argument = |name| Cell::Text(list[arguments::find(&list, name)?].into()).integer();
             let node = self.machine.node_of_operation(operation.device);
             let out = self.process(self.key_with(operation.pid));
             let device = Some(out.catalog.agent_with_node(node));
@@ -179,16 +182,27 @@ impl<'a> Converter<'a> {
             };
             out.push(copy)?;
         }
-        seen.sort_unstable();
-        for copy in log.copies() {
-            // HIP's copies are made by HSA, and both report them.
+        // HIP's copies are made by HSA, and both report them.
+        let copies = log.copies.numbered().map(|(copy, position)| {
             let from = Span::new(copy.span.start_ns, u64::MAX);
-            let before = seen[..seen.partition_point(|&other| other <= (copy.pid, from))].last();
-            if before.is_some_and(|(pid, span)| *pid == copy.pid && span.end_ns >= copy.span.end_ns)
-            {
+            ((copy.pid, from), (copy.span.end_ns, position))
+        });
+        let mut repeats = SpooledList::default();
+        list::look_up(
+            seen.iter(),
+            copies,
+            |((pid, _), (end_ns, position)), ((other_pid, before), ())| {
+                if pid == *other_pid && before.end_ns >= end_ns {
+                    repeats.push(&(position, ()))?;
+                }
+                Ok(())
+            },
+        )?;
+        for (copy, repeat) in log.copies.iter().zip(list::by_position(repeats.iter())?) {
+            if repeat.is_some() {
                 continue;
             }
-            let (call, offset) = (log.call_of_copy(copy), self.hsa_offset);
+            let (call, offset) = (log.call_of_copy(&copy), self.hsa_offset);
             let out = self.process(self.key_with(copy.pid));
             let copy = MemoryCopy {
                 name: out.catalog.strings.intern("async-copy"),
@@ -204,18 +218,18 @@ impl<'a> Converter<'a> {
 
     fn add_regions(&mut self) -> Result<()> {
         let log = self.log;
-        for (calls, offset) in [(log.hip(), 0), (log.hsa(), self.hsa_offset)] {
-            for call in calls {
+        for (calls, offset) in [(&log.hip, 0), (&log.hsa, self.hsa_offset)] {
+            for call in calls.iter() {
                 let out = self.process((call.pid, 0));
                 let region = Region {
                     thread_id: call.tid,
                     correlation_id: call.id.wrapping_add(offset),
-                    ..describe(log, call, &mut out.catalog)
+                    ..describe(log, &call, &mut out.catalog)
                 };
                 out.push(region)?;
             }
         }
-        for range in log.ranges() {
+        for range in log.ranges.iter() {
             let out = self.process((range.pid, 0));
             let region = Region {
                 thread_id: range.tid,
@@ -244,10 +258,10 @@ fn add_launch(log: &Log, operation: &Operation, dispatch: &mut Dispatch, catalog
 }
 
 fn describe(log: &Log, call: &Call, catalog: &mut Catalog) -> Region {
-    let (name, list) = (&log.strings[call.name], &log.strings[call.arguments]);
+    let (name, list) = (&log.strings[call.name], log.arguments_of(call));
     let category = match name {
         "MARK" => {
-            let text = arguments::find(list, "name").map_or(list, |at| &list[at]);
+            let text = arguments::find(&list, "name").map_or(&*list, |at| &list[at]);
             let instant = Span::new(call.span.start_ns, call.span.start_ns);
             return marker(text, instant, catalog);
         }
@@ -256,7 +270,7 @@ fn describe(log: &Log, call: &Call, catalog: &mut Catalog) -> Region {
     Region {
         category: catalog.strings.intern(category),
         name: catalog.strings.intern(name),
-        arguments: list.into(),
+        arguments: list,
         span: call.span,
         ..Region::default()
     }
@@ -288,12 +302,12 @@ impl<'a> Columns<'a> {
         }
     }
 
-    fn dispatch(&self, log: &Log, position: usize, catalog: &mut Catalog) -> Dispatch {
-        let (table, row) = (&log.dispatches, &log.dispatches.rows[position]);
-        let wide = |name: &str| table.get(position, *self.properties.get(name)?).integer();
+    fn dispatch(&self, log: &Log, joined: &Joined, catalog: &mut Catalog) -> Dispatch {
+        let (cells, row) = (log.dispatches.cells(joined), &joined.row);
+        let wide = |name: &str| cells[*self.properties.get(name)?].integer();
         let narrow = |name| wide(name).and_then(|value| u32::try_from(value).ok());
         let value = |&(name, column): &(&str, usize)| {
-            let value = table.get(position, column).real()?;
+            let value = cells[column].real()?;
             Some(CounterValue::new(catalog.counter_named(name), value))
         };
         let counters = self.counters.iter().filter_map(value).collect();

@@ -1,6 +1,8 @@
 //! The output of `rocminfo` that rocprof v1 saves as `<name>.sysinfo.txt`. Nothing else of a run
 //! says what its GPUs are.
 
+use std::collections::BTreeSet;
+
 use hsaprof_model::{Agent, AgentKind};
 use serde_json::Value;
 
@@ -45,20 +47,16 @@ impl Machine {
             .iter()
             .filter(|agent| agent.kind == AgentKind::Gpu)
             .collect();
-        let has_nodes = |numbers: &[u32]| {
+        let has_nodes = |numbers: &BTreeSet<u32>| {
             let are_nodes = numbers
                 .iter()
                 .all(|&number| gpus.iter().any(|gpu| gpu.node_id == number));
             (are_nodes || numbers.iter().all(|&number| (number as usize) < gpus.len()))
                 .then_some(are_nodes)
         };
-        let rows: Vec<u32> = log.dispatches.rows.iter().map(|row| row.gpu).collect();
-        let operations: Vec<u32> = log
-            .operations()
-            .iter()
-            .map(|operation| operation.device)
-            .collect();
-        match has_nodes(&rows).zip(has_nodes(&operations)) {
+        let rows = log.dispatches.rows.iter().map(|row| row.gpu);
+        let operations = log.operations.iter().map(|operation| operation.device);
+        match has_nodes(&distinct(rows)).zip(has_nodes(&distinct(operations))) {
             Some((rows_have_nodes, operations_have_nodes)) => Self {
                 agents,
                 rows_have_nodes,
@@ -84,6 +82,13 @@ impl Machine {
             .find(is_meant)
             .map_or(number, |gpu| gpu.node_id)
     }
+}
+
+/// `collect` would hold all the numbers before it drops those that repeat.
+fn distinct(numbers: impl Iterator<Item = u32>) -> BTreeSet<u32> {
+    let mut set = BTreeSet::new();
+    set.extend(numbers);
+    set
 }
 
 fn parse(text: &str) -> Vec<Agent> {

@@ -52,5 +52,5 @@ fn open(files: &[Source], context: &Context) -> Result<Readers> {
             return Err(Error::file(source.path(), "has no record of rocprof's"));
         }
     }
-    model::processes(&scanner.finish(), &files[0], context)
+    model::processes(&scanner.finish()?, &files[0], context)
 }
