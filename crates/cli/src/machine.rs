@@ -8,6 +8,12 @@ use crate::os::try_to_load;
 
 const RUNTIME: &str = "libhsa-runtime64.so.1";
 
+/// A number in the `properties` file of a node of the driver's topology.
+pub fn node_property(properties: &str, key: &str) -> Option<u64> {
+    let mut pairs = properties.lines().filter_map(|line| line.split_once(' '));
+    pairs.find(|&(name, _)| name == key)?.1.trim().parse().ok()
+}
+
 pub fn gpu_problem() -> Option<String> {
     let error = File::options()
         .read(true)

@@ -90,49 +90,13 @@ impl Inputs {
 
     /// Reads every process into `sink`, one after the other.
     pub fn stream(&self, sink: &mut dyn Sink) -> Result<()> {
-        self.reading(|cut| {
-            self.entries.iter().try_for_each(|entry| {
-                entry.stream(
-                    cut,
-                    self.kernel_names,
-                    &mut Filtered::new(&self.filter, sink),
-                    &self.context,
-                )
-            })
-        })
-    }
-
-    /// Reads the processes in parallel, each into its own sink, which `new_sink` makes from the
-    /// process's position. The sinks are returned in that order.
-    pub fn stream_each<S: Sink + Send>(
-        &self,
-        new_sink: impl Fn(usize, &Process) -> Result<S> + Sync,
-    ) -> Result<Vec<S>> {
-        self.reading(|cut| {
-            let read = |(position, entry): (usize, &Entry)| {
-                let mut sink = new_sink(position, &entry.process)?;
-                entry
-                    .stream(
-                        cut,
-                        self.kernel_names,
-                        &mut Filtered::new(&self.filter, &mut sink),
-                        &self.context,
-                    )
-                    .map(|()| sink)
-            };
-            let results: Vec<_> = self.entries.par_iter().enumerate().map(read).collect();
-            results.into_iter().collect()
-        })
-    }
-
-    fn reading<T>(&self, read: impl FnOnce(Option<&Cut>) -> Result<T>) -> Result<T> {
-        self.context
-            .begin("reading", self.entries.iter().map(Entry::bytes).sum());
-        let result = read(self.cut.as_ref())?;
-        self.cut
-            .iter()
-            .try_for_each(|cut| cut.report(&self.context))?;
-        Ok(result)
+        let (cut, context) = (self.cut.as_ref(), &self.context);
+        context.begin("reading", self.entries.iter().map(Entry::bytes).sum());
+        for entry in &self.entries {
+            let mut filtered = Filtered::new(&self.filter, sink);
+            entry.stream(cut, self.kernel_names, &mut filtered, context)?;
+        }
+        cut.map_or(Ok(()), |cut| cut.report(context))
     }
 
     /// For a command that adds its inputs up: warns of each directory among `paths` that seems to

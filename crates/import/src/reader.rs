@@ -111,6 +111,17 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// The same, for a process of which only the pid is known.
+    pub(crate) fn spool_for(pid: u32, context: &Context) -> Self {
+        Self::spool(
+            Process {
+                pid,
+                ..Process::default()
+            },
+            context,
+        )
+    }
+
     #[inline]
     pub(crate) fn push(&mut self, record: impl Into<Record>) -> Result<()> {
         self.records.push(record.into());

@@ -11,8 +11,8 @@
 //!   the sink [needs](Needs) scopes.
 //! - Records are **not** in order of time. They come in the order of the input, which for real
 //!   traces is close to the order in which they ended. A call may come before or after the
-//!   dispatches that it caused, and a [pause](Record::Pause) at any point. [`InTimeOrder`] sorts
-//!   them for a sink that cannot do without.
+//!   dispatches that it caused, and a [pause](Record::Pause) at any point. A sink that needs
+//!   order uses a [`Sorter`].
 //! - Losses and completeness are known only at the end, in the [`Outcome`].
 //!
 //! Times are nanoseconds on the clock of the input. A number that the input lacks is 0, unless its
@@ -73,7 +73,7 @@ pub use process::{Job, Process};
 pub use record::*;
 pub use recording::Recording;
 pub use scopes::{Owner, Scope, ScopeId, ScopeKind, Scopes};
-pub use sink::{BATCH_RECORDS, InTimeOrder, Needs, Sink, Warnings};
+pub use sink::{BATCH_RECORDS, Needs, Sink, Warnings};
 pub use sorter::{Merge, Sorted, Sorter};
 pub use stacks::short_path;
 pub use strings::{Strings, Text};

@@ -1,14 +1,12 @@
 //! What consumes the stream, and the ways to combine consumers.
 
-use std::cmp::Reverse;
-
-use crate::{Catalog, Context, Ending, Outcome, Place, Record, Result, Sorter};
+use crate::{Catalog, Context, Ending, Outcome, Place, Record, Result};
 
 /// About how many records a batch has. It is small enough to stay in the processor's cache.
 pub const BATCH_RECORDS: usize = 512;
 
 /// The crate's documentation gives the order of the calls. A pair of sinks is a sink, as is an
-/// `Option` of one or a `Vec` of boxed ones, so one reading can feed any number.
+/// `Option` of one or a `Vec` of boxed ones, so one reading can feed any number. `()` takes nothing.
 pub trait Sink {
     fn needs(&self) -> Needs {
         Needs::default()
@@ -93,6 +91,7 @@ macro_rules! sink_of_sinks {
 
 sink_of_sinks!([S: Sink + ?Sized] &mut S, self => [&**self], [&mut **self]);
 sink_of_sinks!([S: Sink + ?Sized] Box<S>, self => [&**self], [&mut **self]);
+sink_of_sinks!([] (), self => None::<&dyn Sink>, None::<&mut dyn Sink>);
 sink_of_sinks!([S: Sink] Option<S>, self => self, self);
 sink_of_sinks!([S: Sink + ?Sized] Vec<Box<S>>, self => self, self);
 sink_of_sinks!([A: Sink, B: Sink] (A, B), self =>
@@ -125,88 +124,17 @@ impl Sink for Warnings<'_> {
     }
 }
 
-/// Gives a sink the records of each process by their start, and the longer first, so that a range
-/// precedes what it holds. Records without times come last. Ties keep the order of the input.
-///
-/// It writes every record to a temporary file and reads it back. A [`Sorter`] of only the fields
-/// that matter is several times faster.
-pub struct InTimeOrder<S> {
-    pub sink: S,
-    sorter: Sorter<(u64, Reverse<u64>), Record>,
-}
-
-impl<S> InTimeOrder<S> {
-    const MEMORY_BYTES: usize = 32 << 20;
-
-    pub fn new(sink: S) -> Self {
-        let sorter = Sorter::new(Self::MEMORY_BYTES);
-        Self { sink, sorter }
-    }
-}
-
-impl<S: Sink> Sink for InTimeOrder<S> {
-    fn needs(&self) -> Needs {
-        self.sink.needs()
-    }
-
-    fn begin_process(&mut self, catalog: &Catalog) -> Result<()> {
-        self.sink.begin_process(catalog)
-    }
-
-    fn batch(&mut self, _: &Catalog, records: &[Record]) -> Result<()> {
-        for record in records {
-            let times = record
-                .span()
-                .map(|span| (span.start_ns, Reverse(span.end_ns)));
-            self.sorter
-                .push(times.unwrap_or((u64::MAX, Reverse(0))), record)?;
-        }
-        Ok(())
-    }
-
-    fn end_process(&mut self, catalog: &Catalog, outcome: &Outcome) -> Result<()> {
-        let sorter = std::mem::replace(&mut self.sorter, Sorter::new(Self::MEMORY_BYTES));
-        let mut batch = Vec::with_capacity(BATCH_RECORDS);
-        for entry in sorter.finish()?.iter()? {
-            batch.push(entry?.1);
-            if batch.len() == BATCH_RECORDS {
-                self.sink.batch(catalog, &batch)?;
-                batch.clear();
-            }
-        }
-        self.sink.batch(catalog, &batch)?;
-        self.sink.end_process(catalog, outcome)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Dispatch, Recording, Span};
+    use crate::{Dispatch, Recording};
 
     #[test]
-    fn one_reading_feeds_a_sorted_sink_and_a_plain_one() {
+    fn one_reading_feeds_several_sinks() {
         let mut input = Recording::default();
-        let spans = [None, Some((5, 6)), Some((1, 2)), Some((1, 9))];
-        for (id, span) in (0..).zip(spans) {
-            let span = span.map(|(start, end)| Span::new(start, end));
-            input.push(Dispatch {
-                id,
-                span,
-                ..Dispatch::default()
-            });
-        }
-        let mut sinks = (
-            InTimeOrder::new(Vec::<Recording>::new()),
-            Vec::<Recording>::new(),
-        );
-        input.replay(&mut sinks).unwrap();
-
-        let sorted: Vec<u64> = sinks.0.sink[0]
-            .dispatches()
-            .map(|dispatch| dispatch.id)
-            .collect();
-        assert_eq!(sorted, [3, 2, 1, 0]);
-        assert_eq!(sinks.1, [input]);
+        input.push(Dispatch::default());
+        let mut sinks = (Vec::<Recording>::new(), Some(Vec::<Recording>::new()));
+        input.replay(&mut (&mut sinks, ())).unwrap();
+        assert_eq!(sinks, (vec![input.clone()], Some(vec![input])));
     }
 }

@@ -120,7 +120,7 @@ impl Args {
         match workload {
             Workload::Pivot => self.amd_pivot.as_deref(),
             Workload::Rocpd | Workload::RocpdCounters => self.amd_rocpd.as_deref(),
-            Workload::Tblextr => self.amd_tblextr.as_deref(),
+            Workload::Tblextr | Workload::TblextrAll => self.amd_tblextr.as_deref(),
         }
     }
 }

@@ -14,6 +14,8 @@ pub enum Workload {
     Rocpd,
     RocpdCounters,
     Tblextr,
+    /// With eight counters, and every kind of trace
+    TblextrAll,
 }
 
 pub struct Generators<'a> {
@@ -25,7 +27,13 @@ pub struct Generators<'a> {
 const GUID_END: &[u8] = b"0123456789ab";
 
 impl Workload {
-    pub const ALL: [Self; 4] = [Self::Pivot, Self::Rocpd, Self::RocpdCounters, Self::Tblextr];
+    pub const ALL: [Self; 5] = [
+        Self::Pivot,
+        Self::Rocpd,
+        Self::RocpdCounters,
+        Self::Tblextr,
+        Self::TblextrAll,
+    ];
 
     pub fn name(self) -> String {
         let value = self.to_possible_value().expect("no workload is hidden");
@@ -36,7 +44,7 @@ impl Workload {
         match self {
             Self::Pivot => &["pivot"],
             Self::Rocpd | Self::RocpdCounters => &["convert", "-f", "csv"],
-            Self::Tblextr => &["tblextr"],
+            Self::Tblextr | Self::TblextrAll => &["tblextr"],
         }
     }
 
@@ -44,12 +52,12 @@ impl Workload {
         let inputs = inputs.iter().map(|input| match self {
             Self::Pivot => input.into(),
             Self::Rocpd | Self::RocpdCounters => input.join("results.db").into(),
-            Self::Tblextr => input.join("results.txt").into(),
+            Self::Tblextr | Self::TblextrAll => input.join("results.txt").into(),
         });
         let start = match self {
             Self::Pivot => vec!["-o".into(), output.join("out.csv").into(), "-i".into()],
             Self::Rocpd | Self::RocpdCounters => vec!["-d".into(), output.into(), "-i".into()],
-            Self::Tblextr => vec![output.join("results.db").into()],
+            Self::Tblextr | Self::TblextrAll => vec![output.join("results.db").into()],
         };
         start.into_iter().chain(inputs).collect()
     }
@@ -105,11 +113,13 @@ impl Workload {
                 ]))
                 .args([&dispatches, "--counters", counters, "--pid", &pid])
             }
-            Self::Tblextr => (command.arg(script("gen_v1_trace.py")).arg(directory)).args([
-                &dispatches,
-                "--dialect",
-                "6.2",
-            ]),
+            Self::Tblextr | Self::TblextrAll => {
+                command.arg(script("gen_v1_trace.py")).arg(directory);
+                if self == Self::TblextrAll {
+                    command.args(["--counters", "8", "--parts", "results,hip,hsa,roctx"]);
+                }
+                command.args([&dispatches, "--dialect", "6.2"])
+            }
         };
         command.args(["--rng", &(number + 1).to_string()]);
         let status = command

@@ -146,15 +146,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     let mut comparison = progress::watch(|context| {
-        let read = |inputs| {
-            read_runs(
-                inputs,
-                runs,
-                &args.selection,
-                &mut None::<&mut dyn Sink>,
-                context,
-            )
-        };
+        let read = |inputs| read_runs(inputs, runs, &args.selection, &mut (), context);
         let (base, new) = (read(&args.base)?, read(&args.new)?);
         let comparison = diff::compare(&base, &new, &options)?;
         let files = saved

@@ -7,7 +7,7 @@ use anyhow::Result;
 use hsaprof_analysis::explain::{AssumedGpu, Explanations};
 use hsaprof_analysis::{CollectorOptions, Stats};
 use hsaprof_import::code;
-use hsaprof_model::{Context, Sink, kernel_display_name};
+use hsaprof_model::{Context, kernel_display_name};
 use hsaprof_render::{caveats, explanations, printable};
 
 use super::stats::View;
@@ -71,9 +71,9 @@ fn read(args: &Args, context: &Context) -> Result<Stats> {
     } else {
         let mut inputs = args.runs.inputs(&traces, context)?;
         let options = CollectorOptions::default();
-        stats =
-            args.selection
-                .statistics(&mut inputs, options, &mut None::<&mut dyn Sink>, context)?;
+        stats = args
+            .selection
+            .statistics(&mut inputs, options, &mut (), context)?;
         inputs.warn_of_several_runs(&traces);
         stats.warnings.extend(context.take_warnings());
     }

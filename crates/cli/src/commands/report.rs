@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use hsaprof_analysis::diff::{self, Comparison};
 use hsaprof_analysis::{CollectorOptions, Stats};
-use hsaprof_model::{Context, Sink};
+use hsaprof_model::Context;
 use hsaprof_render::html::{self, TimelineCollector};
 use hsaprof_render::{Layout, caveats, printable};
 
@@ -123,13 +123,7 @@ fn compare(
             new.len()
         ));
     }
-    let base = read_runs(
-        &args.base,
-        runs,
-        selection,
-        &mut None::<&mut dyn Sink>,
-        context,
-    )?;
+    let base = read_runs(&args.base, runs, selection, &mut (), context)?;
     let defaults = diff::Options::default();
     let options = diff::Options {
         fail_over: args.fail_over.unwrap_or(defaults.fail_over),

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueEnum;
 use hsaprof_analysis::{CollectorOptions, GroupBy};
-use hsaprof_model::Sink;
 use hsaprof_render::{Layout, caveats, summary};
 
 use crate::selection::Selection;
@@ -107,9 +106,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let mut stats = progress::watch(|context| {
         let mut inputs = args.runs.inputs(&args.inputs, context)?;
-        let mut stats =
-            args.selection
-                .statistics(&mut inputs, options, &mut None::<&mut dyn Sink>, context)?;
+        let mut stats = args
+            .selection
+            .statistics(&mut inputs, options, &mut (), context)?;
         inputs.warn_of_several_runs(&args.inputs);
         stats.warnings.extend(context.take_warnings());
         anyhow::Ok(stats)

@@ -95,15 +95,7 @@ pub fn installed(root: &Path, variable: Variable) -> Vec<Visible> {
 
 /// `None` for a CPU, and for a GPU that the runtime cannot open.
 fn describe(root: &Path, file: &Path, text: &str, variable: Variable) -> Option<Visible> {
-    let value = |key| {
-        let mut pairs = text.lines().filter_map(|line| line.split_once(' '));
-        pairs
-            .find(|&(name, _)| name == key)?
-            .1
-            .trim()
-            .parse::<u64>()
-            .ok()
-    };
+    let value = |key| crate::machine::node_property(text, key);
     let version = value("gfx_target_version").filter(|&version| version > 0)?;
     let render = format!("renderD{}", value("drm_render_minor")?);
     let device = root.join("dev/dri").join(&render);

@@ -95,6 +95,15 @@ impl<'a> Row<'a> {
         column.map(|column| self.integer(column)).transpose()
     }
 
+    /// `None` if the column is absent or the field is empty.
+    #[inline]
+    pub fn optional_u32(&self, column: Option<usize>) -> Result<Option<u32>> {
+        let column = column.filter(|&column| !self.is_empty(column));
+        column
+            .map(|column| self.integer_or_zero(Some(column)))
+            .transpose()
+    }
+
     /// Zero if the column is absent or the field is empty.
     #[inline]
     pub fn integer_or_zero<T: TryFrom<u64>>(&self, column: Option<usize>) -> Result<T> {

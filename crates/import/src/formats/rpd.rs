@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hsaprof_model::{
-    Context, Dispatch, Gauge, MemoryCopy, Place, Process, Region, RegionKind, Result,
-};
+use hsaprof_model::{Context, Dispatch, Gauge, MemoryCopy, Place, Region, RegionKind, Result};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
@@ -95,18 +93,9 @@ fn process<'a>(
     pid: u32,
     context: &Context,
 ) -> &'a mut (Emitter<'static>, u64) {
-    processes.entry(pid).or_insert_with(|| {
-        (
-            Emitter::spool(
-                Process {
-                    pid,
-                    ..Process::default()
-                },
-                context,
-            ),
-            0,
-        )
-    })
+    processes
+        .entry(pid)
+        .or_insert_with(|| (Emitter::spool_for(pid, context), 0))
 }
 
 /// The rows of a table that older files lack.

@@ -27,15 +27,7 @@ fn nodes(root: &Path) -> Vec<Node> {
     let all = fs::read_dir(root.join("sys/class/kfd/kfd/topology/nodes"));
     let describe = |entry: fs::DirEntry| {
         let text = read(&entry.path(), "properties")?;
-        let value = |key| {
-            let mut pairs = text.lines().filter_map(|line| line.split_once(' '));
-            pairs
-                .find(|&(name, _)| name == key)?
-                .1
-                .trim()
-                .parse::<u64>()
-                .ok()
-        };
+        let value = |key| crate::machine::node_property(&text, key);
         value("simd_count").filter(|&count| count > 0)?;
         Some(Node {
             device: format!("dev/dri/renderD{}", value("drm_render_minor")?),

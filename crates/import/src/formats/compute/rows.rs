@@ -141,32 +141,28 @@ impl Columns {
     }
 
     fn dispatch(&self, row: &Row, catalog: &mut Catalog) -> Result<Dispatch> {
-        let small = |column: Option<usize>| {
-            let column = column.filter(|&column| !row.is_empty(column));
-            column
-                .map(|column| row.integer_or_zero(Some(column)))
-                .transpose()
-        };
         let kernel = Kernel {
             name: catalog.strings.intern(&row.text(self.name)),
-            arch_vgprs: small(self.arch_vgprs)?,
-            accum_vgprs: small(self.accum_vgprs)?,
-            sgprs: small(self.sgprs)?,
+            arch_vgprs: row.optional_u32(self.arch_vgprs)?,
+            accum_vgprs: row.optional_u32(self.accum_vgprs)?,
+            sgprs: row.optional_u32(self.sgprs)?,
             wave_size: row.integer_or_zero(self.wave_size)?,
             ..Kernel::default()
         };
         Ok(Dispatch {
             id: row.integer_or_zero(self.id)?,
             kernel: catalog.add_kernel(kernel),
-            agent: small(self.gpu)?.map(|node| catalog.agent_with_node(node)),
+            agent: row
+                .optional_u32(self.gpu)?
+                .map(|node| catalog.agent_with_node(node)),
             queue_id: row.integer_or_zero(self.queue)?,
             span: time(row, self.start)?
                 .zip(time(row, self.end)?)
                 .map(|(start, end)| Span::new(start, end)),
             grid_size: [row.integer_or_zero(self.grid)?, 1, 1],
             workgroup_size: [row.integer_or_zero(self.workgroup)?, 1, 1],
-            lds_size: small(self.lds)?,
-            scratch_size: small(self.scratch)?,
+            lds_size: row.optional_u32(self.lds)?,
+            scratch_size: row.optional_u32(self.scratch)?,
             ..Dispatch::default()
         })
     }

@@ -120,21 +120,15 @@ impl Columns {
         let (index, thread_id) = run.owner(row, &self.owner)?;
         let part = run.part(index);
         part.dispatches += 1;
-        let small = |column: Option<usize>| {
-            let column = column.filter(|&column| !row.is_empty(column));
-            column
-                .map(|column| row.integer_or_zero(Some(column)))
-                .transpose()
-        };
         let kernel = Kernel {
             id: row.integer_or_zero(self.kernel_id)?,
             name: self
                 .names
                 .intern(row, self.name, index, &mut part.out.catalog.strings),
             kernel_object: row.unless_rounded(self.kernel_object)?.unwrap_or(0),
-            sgprs: small(self.sgprs)?,
-            arch_vgprs: small(self.arch_vgprs)?,
-            accum_vgprs: small(self.accum_vgprs)?,
+            sgprs: row.optional_u32(self.sgprs)?,
+            arch_vgprs: row.optional_u32(self.arch_vgprs)?,
+            accum_vgprs: row.optional_u32(self.accum_vgprs)?,
             wave_size: row.integer_or_zero(self.wave_size)?,
             ..Kernel::default()
         };
@@ -165,11 +159,11 @@ impl Columns {
             ],
             workgroup_size: [
                 row.integer_or_zero(width)?,
-                small(height)?.unwrap_or(1),
-                small(depth)?.unwrap_or(1),
+                row.optional_u32(height)?.unwrap_or(1),
+                row.optional_u32(depth)?.unwrap_or(1),
             ],
-            lds_size: small(self.lds)?,
-            scratch_size: small(self.scratch)?,
+            lds_size: row.optional_u32(self.lds)?,
+            scratch_size: row.optional_u32(self.scratch)?,
             ..Dispatch::default()
         };
         if let Some(kernels) = &mut run.kernels_of_dispatches {

@@ -2,8 +2,8 @@
 //! in nanoseconds.
 
 use hsaprof_model::{
-    Catalog, Context, CounterValue, Dispatch, Kernel, MemoryCopy, Outcome, Place, Process, Record,
-    Region, RegionKind, Result, Span,
+    Catalog, Context, CounterValue, Dispatch, Kernel, MemoryCopy, Outcome, Place, Record, Region,
+    RegionKind, Result, Span,
 };
 use indexmap::IndexMap;
 
@@ -43,21 +43,7 @@ pub(super) fn read(source: &Source, context: &Context) -> Result<Readers> {
         context.warn(source.path(), Place::Whole, cause);
     }
 
-    let start = |&pid| {
-        (
-            pid,
-            (
-                Emitter::spool(
-                    Process {
-                        pid,
-                        ..Process::default()
-                    },
-                    context,
-                ),
-                Counts::default(),
-            ),
-        )
-    };
+    let start = |&pid| (pid, (Emitter::spool_for(pid, context), Counts::default()));
     let mut processes: IndexMap<_, _> = totals.keys().map(start).collect();
     let is_damaged = read_rows(source, context, |pid, event, span| {
         let Some((out, rows)) = processes.get_mut(&pid) else {

@@ -1,8 +1,8 @@
 //! Turns a log of rocprof v1 into processes of the trace model.
 
 use hsaprof_model::{
-    Catalog, Context, CounterValue, Dispatch, Kernel, MemoryCopy, Place, Process, Region,
-    RegionKind, Result, Scope, Span,
+    Catalog, Context, CounterValue, Dispatch, Kernel, MemoryCopy, Place, Region, RegionKind,
+    Result, Scope, Span,
 };
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
@@ -82,13 +82,7 @@ impl<'a> Converter<'a> {
 
     fn process(&mut self, key: Key) -> &mut Emitter<'static> {
         self.processes.entry(key).or_insert_with(|| {
-            let mut out = Emitter::spool(
-                Process {
-                    pid: key.0,
-                    ..Process::default()
-                },
-                self.context,
-            );
+            let mut out = Emitter::spool_for(key.0, self.context);
             out.catalog.agents.clone_from(&self.machine.agents);
             out
         })
