@@ -126,7 +126,6 @@ impl Sink for Warnings<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::{Dispatch, Recording};
 
     #[test]

@@ -146,31 +146,31 @@ impl<K: Ord + DeserializeOwned, V: DeserializeOwned> Sorted<K, V> {
 /// One reading of a [`Sorted`].
 pub struct Merge<'a, K, V> {
     sorted: &'a Sorted<K, V>,
-    runs: Vec<SortedRun<'a, V>>,
+    runs: Vec<SortedRun<'a>>,
     /// The next key of each run that has one, with the run's index.
     heads: BinaryHeap<Reverse<(K, usize)>>,
 }
 
-struct SortedRun<'a, V> {
+struct SortedRun<'a> {
     /// The part of the file that is not yet in `buffer`.
     unread: Range<u64>,
     buffer: Cow<'a, [u8]>,
     position: usize,
-    /// The value of the run's key in `heads`.
-    head: Option<V>,
+    /// Where the value of the run's key in `heads` starts. It ends at `position`.
+    value_start: usize,
 }
 
-impl<'a, V: DeserializeOwned> SortedRun<'a, V> {
+impl<'a> SortedRun<'a> {
     fn new(unread: Range<u64>, buffer: &'a [u8]) -> Self {
         Self {
             unread,
             buffer: buffer.into(),
             position: 0,
-            head: None,
+            value_start: 0,
         }
     }
 
-    /// Decodes the next entry: its value into `head`, and its key as the result.
+    /// Goes on to the next entry, and returns its key.
     #[inline]
     fn advance<K: DeserializeOwned>(
         &mut self,
@@ -180,10 +180,10 @@ impl<'a, V: DeserializeOwned> SortedRun<'a, V> {
         loop {
             let rest = &self.buffer[self.position..];
             if let Some(length) = entry_bytes(rest) {
-                let entry = postcard::from_bytes(&rest[LENGTH_BYTES..length]);
+                let entry = postcard::take_from_bytes(&rest[LENGTH_BYTES..length]);
                 let (key, value) = entry.map_err(io::Error::other)?;
                 self.position += length;
-                self.head = Some(value);
+                self.value_start = self.position - value.len();
                 return Ok(Some(key));
             }
             let Some(file) = file.filter(|_| !self.unread.is_empty()) else {
@@ -207,7 +207,10 @@ impl<K: Ord + DeserializeOwned, V: DeserializeOwned> Iterator for Merge<'_, K, V
     fn next(&mut self) -> Option<Self::Item> {
         let mut least = self.heads.peek_mut()?;
         let run = &mut self.runs[least.0.1];
-        let value = run.head.take()?;
+        let value = match postcard::from_bytes(&run.buffer[run.value_start..run.position]) {
+            Ok(value) => value,
+            Err(cause) => return Some(Err(temporary_file_error(io::Error::other(cause)))),
+        };
         let key = match run.advance(self.sorted.file.as_ref(), self.sorted.read_bytes) {
             Ok(Some(next)) => std::mem::replace(&mut least.0.0, next),
             Ok(None) => PeekMut::pop(least).0.0,

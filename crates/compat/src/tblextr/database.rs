@@ -10,6 +10,7 @@ use hsaprof_import::v1::SIMULATED_VIEW;
 use hsaprof_model::{Context, Error, InFile, Place, Result};
 
 const TEXT_COLUMNS: [&str; 5] = ["Name", "KernelName", "args", "Data", "roctx-range"];
+const BATCH_VALUES: usize = 256;
 
 pub(super) fn write(report: &Report, output: &Output, context: &Context) -> Result<()> {
     let connection = create_database(output)?;
@@ -43,11 +44,27 @@ fn fill(connection: &Connection, table: &Table, context: &Context) -> rusqlite::
     let columns: Vec<_> = table.columns.iter().map(declare).collect();
     let (name, slots) = (table.name, vec!["?"; columns.len()].join(","));
     connection.execute(&format!("CREATE TABLE {name} ({})", columns.join(", ")), [])?;
-    let mut insert = connection.prepare(&format!("INSERT INTO {name} VALUES ({slots})"))?;
-    let mut values = Vec::new();
+    let insert = |rows: usize| {
+        let rows = vec![format!("({slots})"); rows].join(",");
+        connection.prepare(&format!("INSERT INTO {name} VALUES {rows}"))
+    };
+    // Starting a statement costs more than adding a row.
+    let batch = (BATCH_VALUES / columns.len()).max(1);
+    let (mut whole, mut single) = (insert(batch)?, insert(1)?);
+    let (mut values, in_batches) = (Vec::new(), table.len - table.len % batch);
     for row in table.rows(context) {
+        let (statement, place, rows) = if row < in_batches {
+            (&mut whole, row % batch, batch)
+        } else {
+            (&mut single, 0, 1)
+        };
         table.row(row, &mut values);
-        insert.execute(rusqlite::params_from_iter(&values))?;
+        for (parameter, value) in (1 + place * columns.len()..).zip(&values) {
+            statement.raw_bind_parameter(parameter, value)?;
+        }
+        if place + 1 == rows {
+            statement.raw_execute()?;
+        }
     }
     Ok(())
 }

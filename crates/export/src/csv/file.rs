@@ -196,7 +196,7 @@ impl Cells<'_> {
     pub(super) fn optional(&mut self, number: Option<impl itoa::Integer>) -> &mut Self {
         match number {
             Some(number) => self.number(number),
-            None => self.text(""),
+            None => self.prepared(b",\"\""),
         }
     }
 

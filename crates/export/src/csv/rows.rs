@@ -2,8 +2,8 @@
 
 use hsaprof_import::rocpd_schema::PAUSE;
 use hsaprof_model::{
-    Allocation, AllocationKind, AllocationLevel, Catalog, Dispatch, MemoryCopy, Record, Result,
-    Span, Text,
+    Allocation, AllocationKind, AllocationLevel, Catalog, Dispatch, Kernel, MemoryCopy, Record,
+    Result, Span, Text,
 };
 
 use rustc_hash::FxHashMap;
@@ -94,6 +94,8 @@ pub(super) struct Rows<'a> {
     options: &'a Options,
     has_graph_columns: bool,
     agent_labels: Vec<String>,
+    /// The cell with the name of each kernel.
+    kernel_names: Vec<Vec<u8>>,
     /// The cells that start the rows of each function, by its category and name.
     functions: FxHashMap<(Text, Text), Vec<u8>>,
 }
@@ -101,7 +103,13 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub(super) fn new(catalog: &'a Catalog, options: &'a Options, has_graph_columns: bool) -> Self {
         let agents = catalog.agents.iter();
+        let name_cell = |kernel: &Kernel| {
+            let mut cell = Vec::new();
+            Cells(&mut cell).text(&catalog.strings[kernel.name]);
+            cell
+        };
         Self {
+            kernel_names: catalog.kernels.iter().map(name_cell).collect(),
             catalog,
             options,
             has_graph_columns,
@@ -171,7 +179,7 @@ impl<'a> Rows<'a> {
             return Ok(());
         }
         let (catalog, kernel) = (self.catalog, self.catalog.kernel(dispatch));
-        let kernel_name = &catalog.strings[kernel.name];
+        let kernel_name = &self.kernel_names[dispatch.kernel as usize];
         let mut before = Vec::with_capacity(kernel_name.len() + 256);
         let row = &mut Cells(&mut before);
         row.number(dispatch.correlation_id).number(dispatch.id);
@@ -179,7 +187,7 @@ impl<'a> Rows<'a> {
             .number(dispatch.queue_id);
         row.number(catalog.process.pid).number(dispatch.thread_id);
         row.number(dispatch.grid_items()).number(kernel.id);
-        row.text(kernel_name).number(dispatch.workgroup_items());
+        row.prepared(kernel_name).number(dispatch.workgroup_items());
         self.resources(row, dispatch);
         let mut after = Vec::with_capacity(64);
         Cells(&mut after).span(dispatch.span);
@@ -209,7 +217,8 @@ impl<'a> Rows<'a> {
     }
 
     fn kernel(&self, row: &mut Cells, dispatch: &Dispatch) {
-        row.text("KERNEL_DISPATCH").text(self.agent(dispatch.agent));
+        row.prepared(b",\"KERNEL_DISPATCH\"")
+            .text(self.agent(dispatch.agent));
         row.number(dispatch.queue_id).optional(dispatch.stream_id);
         if self.has_graph_columns {
             row.optional(dispatch.graph_id)
@@ -217,7 +226,11 @@ impl<'a> Rows<'a> {
         }
         row.number(dispatch.thread_id).number(dispatch.id);
         row.number(self.catalog.kernel(dispatch).id);
-        row.text(self.options.name_of(self.catalog, dispatch));
+        if self.options.kernel_rename {
+            row.text(self.options.name_of(self.catalog, dispatch));
+        } else {
+            row.prepared(&self.kernel_names[dispatch.kernel as usize]);
+        }
         row.number(dispatch.correlation_id).span(dispatch.span);
         self.resources(row, dispatch);
         let workgroup_size = dispatch.workgroup_size.map(u64::from);

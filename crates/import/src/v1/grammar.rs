@@ -3,9 +3,16 @@
 //! output directory all of them are mixed into the program's stdout.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::Times;
 use hsaprof_model::Span;
+
+// Preparing a search takes longer than searching a line.
+static DISPATCH: LazyLock<Finder> = LazyLock::new(|| Finder::new("dispatch["));
+static KERNEL: LazyLock<Finder> = LazyLock::new(|| Finder::new(") kernel="));
 
 #[derive(Debug, PartialEq)]
 pub enum Line<'a> {
@@ -94,7 +101,7 @@ pub fn parse(line: &str) -> Line<'_> {
         return marker(time_ns, pid, tid, code, rest).unwrap_or(Line::Damaged);
     }
     // It may follow a launcher's rank label, or output that did not end its line.
-    let after_label = || Some(line.split_once("dispatch[")?.1);
+    let after_label = || Some(&line[DISPATCH.find(line.as_bytes())? + DISPATCH.needle().len()..]);
     if let Some(rest) = line.strip_prefix("dispatch[").or_else(after_label)
         && let Some((index, rest)) = number_until(rest, ']')
         && let Some(rest) = rest.strip_prefix(',')
@@ -110,10 +117,16 @@ pub fn number<T: FromStr>(text: &str) -> Option<T> {
     starts_well.then(|| text.parse().ok())?
 }
 
-fn number_until<T: FromStr>(text: &str, end: char) -> Option<(T, &str)> {
-    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    let rest = text[digits..].strip_prefix(end)?;
-    Some((number(&text[..digits])?, rest))
+/// Reads the digits once, since every line of a trace starts with several numbers.
+#[inline]
+fn number_until<T: TryFrom<u64>>(text: &str, end: char) -> Option<(T, &str)> {
+    let (mut value, mut digits) = (0u64, 0);
+    for digit in text.bytes().take_while(u8::is_ascii_digit) {
+        value = value.checked_mul(10)?.checked_add((digit - b'0').into())?;
+        digits += 1;
+    }
+    let rest = text[digits..].strip_prefix(end).filter(|_| digits > 0)?;
+    Some((value.try_into().ok()?, rest))
 }
 
 /// Splits `text:123`.
@@ -195,14 +208,15 @@ fn counter(line: &str) -> Option<Line<'_>> {
     let (name, rest) = line.strip_prefix(", ").unwrap_or(line).split_once(' ')?;
     let value = rest.trim_start().strip_prefix('(')?.strip_suffix(')')?;
     let is_name = name.starts_with(|letter: char| letter.is_ascii_alphanumeric() || letter == '_');
-    (is_name && value.parse::<f64>().is_ok()).then_some(Line::Counter(name, value))
+    (is_name && (number::<u64>(value).is_some() || value.parse::<f64>().is_ok()))
+        .then_some(Line::Counter(name, value))
 }
 
 fn call(span: Span, pid: u32, tid: u64, rest: &str) -> Option<Line<'_>> {
     let with_id = last_number(rest).and_then(|(rest, id)| Some((rest.strip_suffix(' ')?, id)));
     let (rest, id) = with_id.map_or((rest, None), |(rest, id)| (rest, Some(id)));
-    let (rest, kernel) = match rest.find(") kernel=") {
-        Some(at) => (&rest[..=at], &rest[at + ") kernel=".len()..]),
+    let (rest, kernel) = match KERNEL.find(rest.as_bytes()) {
+        Some(at) => (&rest[..=at], &rest[at + KERNEL.needle().len()..]),
         None => (rest, ""),
     };
     // roctracer prints a call that it has no description of as this one word.

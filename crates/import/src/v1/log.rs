@@ -61,8 +61,9 @@ pub struct Operation {
     pub id: u64,
     pub pid: Option<u32>,
     pub kind: OperationKind,
-    /// The position of its call in `hip`.
+    /// The position of its call in `hip`, and that call.
     pub owner: Option<usize>,
+    pub call: Option<Call>,
     /// The text of the innermost pushed range around its call.
     pub range: Text,
 }
@@ -135,20 +136,8 @@ impl Log {
         self.arguments.at(call.arguments)
     }
 
-    pub fn call_of(&self, operation: &Operation) -> Option<Call> {
-        Some(self.hip.at(operation.owner?))
-    }
-
     pub fn call_of_copy(&self, copy: &AsyncCopy) -> Option<Call> {
         Some(self.hsa.at(copy.owner?))
-    }
-
-    /// The kernel that its call names, if any, and otherwise its own name.
-    pub fn name_of(&self, operation: &Operation) -> Text {
-        let kernel = self.call_of(operation).map(|call| call.kernel);
-        kernel
-            .filter(|name| !name.is_empty())
-            .unwrap_or(operation.name)
     }
 
     pub fn add_call(&mut self, line: &CallLine, is_hsa: bool) -> Result<()> {
@@ -196,6 +185,7 @@ impl Log {
             pid: line.pid,
             kind: kind_of(line.name),
             owner: None,
+            call: None,
             range: Text::default(),
         })
     }
@@ -250,6 +240,14 @@ pub(crate) fn kind_of(name: &str) -> OperationKind {
             OperationKind::Copy
         }
         _ => OperationKind::Kernel,
+    }
+}
+
+impl Operation {
+    /// The kernel that its call names, if any, and otherwise its own name.
+    pub fn kernel_or_name(&self) -> Text {
+        let kernel = self.call.map(|call| call.kernel);
+        kernel.filter(|name| !name.is_empty()).unwrap_or(self.name)
     }
 }
 

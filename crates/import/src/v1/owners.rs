@@ -21,7 +21,8 @@ pub(super) fn linked_operations(log: &Log) -> Result<SpooledList<Operation>> {
     let links = list::by_position(owners.iter())?.zip(ranges);
     let link = |(mut operation, (owner, range)): (Operation, (_, Option<Text>))| {
         (operation.owner, operation.range) = (owner, range.unwrap_or_default());
-        let Some(call) = log.call_of(&operation) else {
+        operation.call = owner.map(|position| log.hip.at(position));
+        let Some(call) = operation.call else {
             return operation;
         };
         operation.pid = Some(call.pid);

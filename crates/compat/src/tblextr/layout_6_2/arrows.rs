@@ -74,10 +74,12 @@ impl Arrows {
     }
 
     fn add_waits(&mut self, log: &Log, operations: &SpooledList<Operation>) -> Result<()> {
-        let owned = operations
-            .iter()
-            .filter_map(|operation| Some((operation.owner?, operation)));
-        let mut last_of_stream = FxHashMap::<_, Option<Operation>>::default();
+        // Where and when each operation ends.
+        let owned = operations.iter().filter_map(|operation| {
+            let end_us = operation.span.start_ns / 1000 + operation.span.duration_ns() / 1000;
+            Some((operation.owner?, (operation_track(&operation), end_us)))
+        });
+        let mut last_of_stream = FxHashMap::<_, Option<(Track, u64)>>::default();
         for (call, last_of_call) in log.hip.iter().zip(list::by_position(owned)?) {
             let stream = (call.pid, call.stream);
             if call.is_asynchronous(&log.strings) {
@@ -88,10 +90,8 @@ impl Arrows {
             {
                 let group = self.group(call.pid, GroupKey::Waits);
                 group.candidates += 1;
-                if let Some(operation) = last.take() {
-                    let end_us =
-                        operation.span.start_ns / 1000 + operation.span.duration_ns() / 1000;
-                    let (from, to) = (operation_track(log, &operation), Track::new(HIP, call.tid));
+                if let Some((from, end_us)) = last.take() {
+                    let to = Track::new(HIP, call.tid);
                     group
                         .flows
                         .push(&Flow::new(from, end_us, to, call.span.start_ns / 1000))?;
@@ -113,19 +113,18 @@ impl Arrows {
             *candidates.entry(call.pid).or_default() += 1;
         }
         let targets = operations.iter().filter_map(|operation| {
-            let (owner, pid, lane) = (
-                operation.owner?,
-                operation.pid?,
-                operation_track(log, &operation).lane,
-            );
+            let (owner, call) = (operation.owner?, operation.call?);
+            let (pid, to) = (call.pid, operation_track(&operation));
+            let lane = to.lane;
             let group = self.group(pid, GroupKey::Operations { lane });
             group.candidates = candidates.get(&pid).copied().unwrap_or(0);
-            Some(((owner, lane), operation))
+            Some((
+                (owner, lane),
+                (pid, from_call(HIP, &call, to, operation.span)),
+            ))
         });
-        for ((call, lane), operation) in list::last_of_each(targets)? {
-            let call = &log.hip.at(call);
-            let flow = from_call(HIP, call, operation_track(log, &operation), operation.span);
-            self.group(call.pid, GroupKey::Operations { lane })
+        for ((_, lane), (pid, flow)) in list::last_of_each(targets)? {
+            self.group(pid, GroupKey::Operations { lane })
                 .flows
                 .push(&flow)?;
         }

@@ -78,7 +78,7 @@ fn kept_operations(
     context: &Context,
 ) -> Result<SpooledList<Operation>> {
     let (mut barriers, mut ownerless) = (0, 0);
-    let is_kept = |operation: &Operation| match (operation.kind, log.call_of(operation)) {
+    let is_kept = |operation: &Operation| match (operation.kind, operation.call) {
         (OperationKind::Barrier, call)
             if !call.is_some_and(|call| call.is_asynchronous(&log.strings)) =>
         {
@@ -135,13 +135,13 @@ fn dispatch_track(gpu: u32, tid: u32) -> Track {
     Track::new(FIRST_GPU + u64::from(gpu), tid)
 }
 
-fn operation_track(log: &Log, operation: &Operation) -> Track {
+fn operation_track(operation: &Operation) -> Track {
     let lane = match operation.kind {
         OperationKind::Kernel => FIRST_GPU + u64::from(operation.device),
         OperationKind::Barrier => FIRST_BARRIERS + u64::from(operation.device),
         OperationKind::Copy => COPY,
     };
-    Track::new(lane, log.call_of(operation).map_or(0, |call| call.stream))
+    Track::new(lane, operation.call.map_or(0, |call| call.stream))
 }
 
 fn copy_track(log: &Log, copy: &AsyncCopy) -> Track {
@@ -300,7 +300,7 @@ fn operations<'a>(
     let rows = Arc::new(rows);
     let rows_of_slices = rows.clone();
     let own_name = |operation: &Operation| {
-        let name = log.name_of(operation);
+        let name = operation.kernel_or_name();
         (operation.kind != OperationKind::Barrier || name != operation.name)
             .then(|| &log.strings[name])
     };
@@ -312,8 +312,8 @@ fn operations<'a>(
         rows.len(),
         move |row, values| {
             let operation = &rows.at(row);
-            let track = operation_track(log, operation);
-            let (span, call) = (operation.span, log.call_of(operation));
+            let track = operation_track(operation);
+            let (span, call) = (operation.span, operation.call);
             let name = own_name(operation).map_or(Value::Quoted(BARRIER), Value::from);
             values.extend(
                 [
@@ -342,7 +342,7 @@ fn operations<'a>(
                 title: range(operation).filter(|_| is_renamed),
                 ..Slice::new(
                     own_name(operation).unwrap_or(BARRIER),
-                    operation_track(log, operation),
+                    operation_track(operation),
                     operation.span,
                 )
             })

@@ -30,7 +30,7 @@ pub(super) fn pair(log: &Log, pid_of: impl Fn(&Row) -> u32) -> Result<Pairs> {
     let names = log
         .operations
         .iter()
-        .map(|operation| log.name_of(&operation));
+        .map(|operation| operation.kernel_or_name());
     for name in log.dispatches.rows.iter().map(|row| row.name).chain(names) {
         numbers.entry(name).or_insert_with(|| {
             let next = plain_names.len();
@@ -43,11 +43,11 @@ pub(super) fn pair(log: &Log, pid_of: impl Fn(&Row) -> u32) -> Result<Pairs> {
         log,
         &mut pairs,
         |row| Some((pid_of(row), numbers[&row.name])),
-        |operation| Some((operation.pid?, numbers[&log.name_of(operation)])),
+        |operation| Some((operation.pid?, numbers[&operation.kernel_or_name()])),
     )?;
     // The kernels of a graph have no name of their own.
     let is_unnamed =
-        |operation: &Operation| log.strings[log.name_of(operation)] == *"KernelExecution";
+        |operation: &Operation| log.strings[operation.kernel_or_name()] == *"KernelExecution";
     join(
         log,
         &mut pairs,

@@ -134,7 +134,7 @@ impl<'a> Converter<'a> {
                 id: *next_id,
                 kernel: out
                     .catalog
-                    .kernel_named(&log.strings[log.name_of(&operation)]),
+                    .kernel_named(&log.strings[operation.kernel_or_name()]),
                 agent: Some(out.catalog.agent_with_node(node)),
                 queue_id: operation.queue,
                 ..Dispatch::default()
@@ -154,7 +154,7 @@ impl<'a> Converter<'a> {
                 continue;
             }
             seen.push(&((operation.pid, operation.span), ()))?;
-            let (name, call) = (&log.strings[operation.name], log.call_of(&operation));
+            let (name, call) = (&log.strings[operation.name], operation.call);
             let list = call.map(|call| log.arguments_of(&call)).unwrap_or_default();
             let argument = |name| Cell::Text(list[arguments::find(&list, name)?].into()).integer();
             let node = self.machine.node_of_operation(operation.device);
@@ -245,7 +245,7 @@ fn add_launch(log: &Log, operation: &Operation, dispatch: &mut Dispatch, catalog
             ..Scope::default()
         }));
     }
-    if let Some(call) = log.call_of(operation) {
+    if let Some(call) = operation.call {
         dispatch.stream_id = Some(call.stream.into());
         (dispatch.thread_id, dispatch.correlation_id) = (call.tid, call.id);
     }
