@@ -1,7 +1,7 @@
 //! An input file, with what wraps its content taken off: gzip, a byte order mark, UTF-16.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,7 +12,7 @@ use tempfile::TempPath;
 
 use crate::limits;
 use hsaprof_model::InFile;
-use hsaprof_model::{Context, Error, Place, Result};
+use hsaprof_model::{Context, Error, Place, Result, temporary_file_error};
 
 const BUFFER_BYTES: usize = 256 << 10;
 /// How much of a file is looked at to recognise it.
@@ -45,7 +45,7 @@ impl Source {
             context: context.clone(),
         };
         if std::os::unix::fs::FileTypeExt::is_fifo(&metadata.file_type()) {
-            let (spool, bytes) = File::open(path).and_then(spool).map_err(cannot)?;
+            let (spool, bytes) = spool(File::open(path).map_err(cannot)?, path)?;
             (source.spool, source.bytes) = (Some(spool), bytes);
         } else if !metadata.is_file() {
             return Err(Error::file(path, "not a regular file"));
@@ -123,9 +123,9 @@ impl Source {
         if !self.is_gzip {
             return Ok(self.clone());
         }
-        let unpacked = self.unzipped(&Context::default()).and_then(spool);
+        let content = self.unzipped(&Context::default()).in_file(&self.path)?;
         Ok(Self {
-            spool: Some(unpacked.in_file(&self.path)?.0),
+            spool: Some(spool(content, &self.path)?.0),
             is_gzip: false,
             ..self.clone()
         })
@@ -161,10 +161,29 @@ fn take(content: &mut impl Read, bytes: u64) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-fn spool(mut content: impl Read) -> io::Result<(Arc<TempPath>, u64)> {
-    let mut file = tempfile::NamedTempFile::with_prefix("hsaprof-")?;
-    let bytes = io::copy(&mut content, &mut file)?;
+fn spool(content: impl Read, path: &Path) -> Result<(Arc<TempPath>, u64)> {
+    let mut file =
+        tempfile::NamedTempFile::with_prefix("hsaprof-").map_err(temporary_file_error)?;
+    let bytes = copy_to_temporary(content, path, file.as_file_mut())?;
     Ok((Arc::new(file.into_temp_path()), bytes))
+}
+
+/// Unlike that of `io::copy`, the error tells which side failed. `content` comes from `path`.
+pub(crate) fn copy_to_temporary(content: impl Read, path: &Path, to: &mut File) -> Result<u64> {
+    let (mut content, mut bytes) = (BufReader::with_capacity(BUFFER_BYTES, content), 0);
+    loop {
+        let count = match content.fill_buf() {
+            Ok([]) => return Ok(bytes),
+            Ok(part) => {
+                to.write_all(part).map_err(temporary_file_error)?;
+                part.len()
+            }
+            Err(error) if error.kind() == ErrorKind::Interrupted => 0,
+            Err(error) => return Err(Error::file(path, error)),
+        };
+        content.consume(count);
+        bytes += count as u64;
+    }
 }
 
 /// UTF-16 with a byte order mark becomes UTF-8, a mark is dropped, and all else passes unchanged.
@@ -217,5 +236,18 @@ impl Read for Gzip {
             )));
         }
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_that_finds_the_disk_full_does_not_blame_the_input() {
+        let mut full = File::create("/dev/full").unwrap();
+        let error = copy_to_temporary(&b"content"[..], Path::new("input"), &mut full);
+        let error = error.unwrap_err().to_string();
+        assert!(error.contains("the disk is full; set TMPDIR"), "{error}");
     }
 }

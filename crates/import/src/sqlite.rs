@@ -11,9 +11,9 @@ use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
 use crate::limits;
-use crate::source::Source;
+use crate::source::{Source, copy_to_temporary};
 use hsaprof_model::InFile;
-use hsaprof_model::{Error, Place, Result};
+use hsaprof_model::{Error, Place, Result, temporary_file_error};
 
 pub const MAGIC: &[u8] = b"SQLite format 3\0";
 
@@ -30,7 +30,7 @@ impl Database {
     pub fn open(source: &Source) -> Result<Self> {
         let source = source.unpacked()?;
         let path = source.path();
-        let copy = copy_if_unsettled(source.on_disk()).in_file(path)?;
+        let copy = copy_if_unsettled(source.on_disk())?;
         let flags = OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let open = || {
             let connection = match &copy {
@@ -114,16 +114,17 @@ const COPY: &str = "copy.db";
 
 /// A database whose writer died has part of its state in a file beside it. SQLite must write to
 /// settle that, so it gets a copy.
-fn copy_if_unsettled(path: &Path) -> std::io::Result<Option<TempDir>> {
+fn copy_if_unsettled(path: &Path) -> Result<Option<TempDir>> {
     let mut copy = None;
     for ending in ["-wal", "-journal"] {
         let mut beside = path.as_os_str().to_owned();
         beside.push(ending);
         if copy.is_none() && fs::metadata(&beside).is_ok_and(|file| file.len() > 0) {
-            let directory = TempDir::with_prefix("hsaprof-")?;
+            let directory = TempDir::with_prefix("hsaprof-").map_err(temporary_file_error)?;
             for (from, ending) in [(path, ""), (&PathBuf::from(beside), ending)] {
-                let mut to = fs::File::create(directory.path().join(format!("{COPY}{ending}")))?;
-                std::io::copy(&mut fs::File::open(from)?, &mut to)?;
+                let to = fs::File::create(directory.path().join(format!("{COPY}{ending}")));
+                let mut to = to.map_err(temporary_file_error)?;
+                copy_to_temporary(fs::File::open(from).in_file(from)?, from, &mut to)?;
             }
             copy = Some(directory);
         }

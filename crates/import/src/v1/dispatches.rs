@@ -254,8 +254,8 @@ impl Dispatches {
         self.columns.keys().map(|name| &**name)
     }
 
-    /// One for each column. A property is that of the first pass that has it, and a counter that
-    /// of the last.
+    /// One for each column. Properties are those of the first pass, and a counter is that of the
+    /// last pass that has it.
     pub fn cells(&self, joined: &Joined) -> Vec<Cell<'static>> {
         let mut cells = vec![Cell::Missing; self.columns.len()];
         let is_property = |column| {
@@ -264,7 +264,7 @@ impl Dispatches {
         };
         for (pass, &part) in joined.parts.iter().enumerate() {
             for (column, cell) in self.records.at(part) {
-                if pass == 0 || cells[column] == Cell::Missing || !is_property(column) {
+                if pass == 0 || !is_property(column) {
                     cells[column] = cell;
                 }
             }

@@ -52,6 +52,20 @@ fn load_text(text: impl AsRef<[u8]>) -> (Recording, String) {
     (processes.remove(0), warnings)
 }
 
+#[test]
+fn the_gpus_may_be_listed_last_and_with_numbers_as_other_programs_save_them() {
+    let devices = json!([{"name": "Example GPU", "numSms": 8.0, "computeMajor": "9", "computeMinor": 4, "warpSize": 64}]);
+    let events = json!(launches(1));
+    let (process, _) = load_text(format!(
+        r#"{{"traceEvents": {events}, "deviceProperties": {devices}}}"#
+    ));
+    let gpu = &process.catalog.agents[0];
+    assert_eq!(
+        (&*gpu.product_name, &*gpu.name, &gpu.properties["cu_count"]),
+        ("Example GPU", "gfx942", &json!(8))
+    );
+}
+
 fn kernel_time(process: &Recording) -> (u64, u64) {
     total(process.dispatches().filter_map(|dispatch| dispatch.span))
 }

@@ -92,6 +92,8 @@ pub(super) enum Item<'a> {
     Label(Event<'a>),
     /// The start or the end of an arrow between two slices.
     Arrow(Event<'a>),
+    /// As in [`Part`].
+    Member(&'a str, &'a [u8]),
 }
 
 /// Reads a whole file, and warns of what is lost. Returns whether anything is.
@@ -110,6 +112,7 @@ pub(super) fn read(
                 Some(span) => visit(Item::Slice(event, span))?,
                 None => without_times += 1,
             },
+            Part::Member(name, json) => visit(Item::Member(name, json))?,
             _ => {}
         }
         Ok(Flow::Continue)

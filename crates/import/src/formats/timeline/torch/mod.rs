@@ -10,8 +10,8 @@ mod gpu;
 mod nesting;
 
 use hsaprof_model::{Agent, Job, Outcome, Process, Region, RegionKind, Result, Span};
-use serde::Deserialize;
 
+use super::details::Details;
 use super::json::{self, Event, Flow, Item, Part};
 use crate::formats::rocprofiler_sdk::{MARKER, call_category};
 use crate::reader::{Emitter, ProcessReader};
@@ -52,35 +52,15 @@ pub(super) fn is_category(name: &str) -> bool {
 pub(super) struct Trace {
     source: Source,
     process: Process,
-    devices: Vec<Device>,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct Device {
-    name: String,
-    compute_major: u32,
-    compute_minor: u32,
-    warp_size: Option<u32>,
-    num_sms: Option<u32>,
-}
-
-#[derive(Deserialize)]
-struct DistributedInfo {
-    rank: Option<u32>,
-    world_size: Option<u32>,
 }
 
 impl Trace {
     /// Reads as far as the first event of the host, which has the pid.
     pub(super) fn open(source: &Source) -> Result<Self> {
-        let (mut process, mut devices) = (Process::default(), Vec::new());
+        let mut process = Process::default();
         // A fault of the file is reported when it is read.
         let _ = json::scan(source.open()?, |part| {
             match part {
-                Part::Member(DEVICES, json) => {
-                    devices = serde_json::from_slice(json).unwrap_or_default()
-                }
                 Part::Member("host_name", json) => {
                     process.hostname = serde_json::from_slice(json).unwrap_or_default()
                 }
@@ -92,12 +72,12 @@ impl Trace {
                     }
                 }
                 Part::Member("distributedInfo", json) => {
-                    if let Ok(DistributedInfo { rank, world_size }) = serde_json::from_slice(json) {
-                        process.rank = rank;
-                        process.job = world_size
-                            .filter(|&size| rank < Some(size))
-                            .map(|size| Job { size, identity: 0 });
-                    }
+                    let info: Details = serde_json::from_slice(json).unwrap_or_default();
+                    process.rank = info.integer(&["rank"]);
+                    process.job = info
+                        .integer(&["world_size"])
+                        .filter(|&size| process.rank < Some(size))
+                        .map(|size| Job { size, identity: 0 });
                 }
                 Part::Event(event) if matches!(category(&event.cat), Some(Category::Host(_))) => {
                     process.pid = event.pid();
@@ -110,37 +90,35 @@ impl Trace {
         Ok(Self {
             source: source.clone(),
             process,
-            devices,
         })
     }
+}
 
-    /// Events number a GPU by its driver's node on many ROCm versions, and the list by HIP's device.
-    /// So the list can describe it only if all GPUs are alike.
-    fn describe(&self, gpu: &mut Agent) {
-        let Some(device) = self.devices.first() else {
-            return;
-        };
-        if self
-            .devices
+/// Events number a GPU by its driver's node on many ROCm versions, and the list by HIP's device.
+/// So the list can describe it only if all GPUs are alike.
+fn describe(gpu: &mut Agent, devices: &[Details]) {
+    let Some(device) = devices.first() else {
+        return;
+    };
+    let differs = |other: &Details| {
+        ["name", "numSms"]
             .iter()
-            .any(|other| (&other.name, other.num_sms) != (&device.name, device.num_sms))
-        {
-            return;
-        }
-        gpu.product_name.clone_from(&device.name);
-        // Other versions stand for several architectures.
-        gpu.name = match (device.compute_major, device.compute_minor, device.warp_size) {
-            (9, 4, Some(64)) => "gfx942".into(),
-            (9, 5, Some(64)) => "gfx950".into(),
-            _ => String::new(),
-        };
-        for (key, value) in [
-            ("cu_count", device.num_sms),
-            ("wave_front_size", device.warp_size),
-        ] {
-            gpu.properties
-                .extend(value.map(|value| (key.into(), value.into())));
-        }
+            .any(|key| other.text(key) != device.text(key))
+    };
+    if devices.iter().any(differs) {
+        return;
+    }
+    let number = |key| device.integer::<u32>(&[key]);
+    gpu.product_name = device.text("name").into();
+    // Other versions stand for several architectures.
+    gpu.name = match ["computeMajor", "computeMinor", "warpSize"].map(number) {
+        [Some(9), Some(4), Some(64)] => "gfx942".into(),
+        [Some(9), Some(5), Some(64)] => "gfx950".into(),
+        _ => String::new(),
+    };
+    for (key, own) in [("cu_count", "numSms"), ("wave_front_size", "warpSize")] {
+        gpu.properties
+            .extend(number(own).map(|value| (key.into(), value.into())));
     }
 }
 
@@ -155,7 +133,7 @@ impl ProcessReader for Trace {
 
     fn read(&self, out: &mut Emitter) -> Result<Outcome> {
         let (mut nesting, mut work) = (Nesting::new(out.needs), GpuWork::new(self.process.rank));
-        let mut lifetime = Span::default();
+        let (mut lifetime, mut devices) = (Span::default(), Vec::new());
         let is_damaged = json::read(&self.source, &out.context.clone(), |item| match item {
             Item::Slice(event, span) => match category(&event.cat) {
                 Some(Category::Host(kind)) => {
@@ -182,15 +160,19 @@ impl ProcessReader for Trace {
                     .insert(event.tid(), event.args.text("name").into());
                 Ok(())
             }
+            Item::Member(DEVICES, json) => {
+                devices = json.to_vec();
+                Ok(())
+            }
             _ => Ok(()),
         })?;
         nesting.finish(&mut out.catalog, |correlation_id, launch| {
             work.add_launch(correlation_id, launch)
         })?;
-        out.catalog
-            .agents
-            .iter_mut()
-            .for_each(|gpu| self.describe(gpu));
+        let devices: Vec<Details> = serde_json::from_slice(&devices).unwrap_or_default();
+        for gpu in &mut out.catalog.agents {
+            describe(gpu, &devices);
+        }
         work.finish(out)?;
         Ok(Outcome {
             is_damaged,
