@@ -8,6 +8,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use hsaprof_capture::flight::run_of_snapshot;
 use hsaprof_capture::names::on_one_line;
 use hsaprof_model::{Catalog, Context, Place, Record, Result, Span};
 use rayon::prelude::*;
@@ -117,13 +118,13 @@ pub(crate) fn without_repeats(entries: Vec<Entry>, context: &Context) -> Result<
             continue;
         };
         let original = fuller.process.source.display();
+        let is_repeat = !part.has_times || full.covered.holds_all_of(&part.covered);
         // An export adds nothing to its capture, though it may count times or gauges its own way.
-        let is_repeat =
-            !part.has_times || fuller.is_capture() || full.covered.holds_all_of(&part.covered);
+        let is_other_form = |entry: &Entry| entry.is_capture() != fuller.is_capture();
         let lacks_values = full.values < full.dispatches() * full.counters.len() as u64;
         let adds_counters =
             part.values > 0 && (lacks_values || !part.counters.is_subset(&full.counters));
-        if let Some(repeat) = slot.take_if(|repeat| is_repeat || repeat.is_capture()) {
+        if let Some(repeat) = slot.take_if(|repeat| is_repeat || is_other_form(repeat)) {
             let path = repeat.process.source.display();
             context.note(on_one_line(&format!(
                 "skipped: {path} holds the same run as {original}"
@@ -184,9 +185,14 @@ fn may_be_one(a: &Entry, b: &Entry) -> bool {
         }
     };
     let (one, other) = (&a.process, &b.process);
+    let may_share_records = if a.is_capture() && b.is_capture() {
+        let run = run_of_snapshot(&one.run_id);
+        run.is_some() && run == run_of_snapshot(&other.run_id)
+    } else {
+        agree(&one.guid, &other.guid)
+    };
     a.group != b.group
         && agree(&sure_pid(a), &sure_pid(b))
         && agree(&one.hostname, &other.hostname)
-        && agree(&one.guid, &other.guid)
-        && !(a.is_capture() && b.is_capture())
+        && may_share_records
 }

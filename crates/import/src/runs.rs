@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use hsaprof_capture::files::has_newer_empty_run;
+use hsaprof_capture::flight::run_of_snapshot;
 use hsaprof_capture::names::on_one_line;
-use hsaprof_model::{Context, Error, Result, Span};
+use hsaprof_model::{Context, Error, Process, Result, Span};
 use indexmap::IndexMap;
 
 use crate::entry::Entry;
@@ -38,7 +39,7 @@ pub(crate) fn choose(
         }
         all.extend(captures);
     }
-    Ok(without_copies(all, context))
+    Ok(without_own_snapshots(without_copies(all, context), context))
 }
 
 /// A file that does not say its run is kept.
@@ -95,6 +96,29 @@ fn without_copies(mut captures: Vec<Entry>, context: &Context) -> Vec<Entry> {
         }
     }
     kept.into_values().collect()
+}
+
+/// The totals of a capture cover its snapshots, even once their records have aged out of it.
+fn without_own_snapshots(mut captures: Vec<Entry>, context: &Context) -> Vec<Entry> {
+    let key = |process: &Process, run_id: &str| {
+        (run_id.to_owned(), process.hostname.clone(), process.pid)
+    };
+    let processes = captures.iter().map(|capture| &capture.process);
+    let sources: BTreeMap<_, _> = processes
+        .map(|process| (key(process, &process.run_id), process.source.clone()))
+        .collect();
+    captures.retain(|Entry { process, .. }| {
+        let original =
+            run_of_snapshot(&process.run_id).and_then(|run_id| sources.get(&key(process, run_id)));
+        if let Some(original) = original {
+            let (path, original) = (process.source.display(), original.display());
+            context.note(on_one_line(&format!(
+                "skipped: {path} is a snapshot of {original}"
+            )));
+        }
+        original.is_none()
+    });
+    captures
 }
 
 /// Oldest first, and at least one.

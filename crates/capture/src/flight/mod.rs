@@ -33,3 +33,11 @@ pub use totals::{OTHER_RANGES, RANGE_BUCKETS_NS, RunTotals};
 
 /// The empty file that tells a snapshot's directory from a run's.
 pub const SNAPSHOT_FILE: &str = ".hsaprof-snapshot";
+
+/// What starts the name of a snapshot, which its run id has behind that of its run and a `/`.
+pub const SNAPSHOT_PREFIX: &str = "snapshot-";
+
+/// The id of the run that a snapshot was saved from. `None` for the id of any other run.
+pub fn run_of_snapshot(run_id: &str) -> Option<&str> {
+    Some(run_id.split_once(&format!("/{SNAPSHOT_PREFIX}"))?.0)
+}

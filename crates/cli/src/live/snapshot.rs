@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hsaprof_capture::flight::{Excerpt, Followed, Follower, SNAPSHOT_FILE};
+use hsaprof_capture::flight::{Excerpt, Followed, Follower, SNAPSHOT_FILE, SNAPSHOT_PREFIX};
 use hsaprof_capture::{End, Notice, Record};
 use tempfile::TempDir;
 
@@ -51,7 +51,7 @@ impl Snapshot {
             .tempdir_in(parent)
             .with_context(cannot)?;
         File::create(directory.path().join(SNAPSHOT_FILE)).with_context(cannot)?;
-        let name = format!("snapshot-{}", crate::launch::new_run_id());
+        let name = format!("{SNAPSHOT_PREFIX}{}", crate::launch::new_run_id());
         let mut parts = Vec::<Part>::new();
         for member in members {
             let mut follower = Follower::open(&member.path, *window.start())?;

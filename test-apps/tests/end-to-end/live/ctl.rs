@@ -92,6 +92,24 @@ fn a_snapshot_is_an_ordinary_capture_that_does_not_count_in_its_run() {
 }
 
 #[test]
+fn what_snapshots_share_with_each_other_or_with_their_run_counts_once() {
+    Bed::test(Rocm::Installed, |bed| {
+        let mut server = start_server(bed, &[]);
+        ask(&mut server, "serve 20 10");
+        ctl(bed, &["snapshot", "-o", "early"]).success();
+        ask(&mut server, "serve 5 10");
+        ctl(bed, &["snapshot", "-o", "late"]).success();
+        ask(&mut server, "serve 1 10");
+        server.finish().success();
+        let dispatches = |inputs: &[&str]| {
+            json(bed, &[&["stats", "--json"], inputs].concat())["dispatches"].clone()
+        };
+        assert_eq!(dispatches(&["early", "late"]), dispatches(&["late"]));
+        assert_eq!(dispatches(&["early", "out", "late"]), 260);
+    });
+}
+
+#[test]
 fn a_slow_range_leaves_one_snapshot_that_names_it_and_its_cause() {
     Bed::test(Rocm::Installed, |bed| {
         let limits = ["--snapshot-interval", "1h", "--snapshot-size", "64K"];
@@ -136,14 +154,16 @@ fn a_slow_range_leaves_one_snapshot_that_names_it_and_its_cause() {
 fn a_wrong_directory_a_finished_run_and_the_run_of_another_user_are_refused() {
     Bed::test(Rocm::Installed, |bed| {
         let all_say = |text| {
-            for words in [
+            let commands = [
                 "ctl out pause",
                 "ctl out status",
                 "top out",
                 "metrics out --listen 0",
-            ] {
-                let words: Vec<_> = words.split(' ').collect();
-                bed.hsaprof(&words).run().exits_with(2).says(&[text]);
+            ];
+            let jobs =
+                commands.map(|words| bed.hsaprof(&words.split(' ').collect::<Vec<_>>()).start());
+            for job in jobs {
+                job.finish().exits_with(2).says(&[text]);
             }
         };
         all_say("out is not the output directory of a run: No such file");
