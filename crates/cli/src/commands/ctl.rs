@@ -74,8 +74,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn steer(path: &Path, pauses: bool, waiting: &Waiting) -> Result<ExitCode> {
     let (start, timeout) = (Instant::now(), Duration::from_nanos(waiting.timeout));
-    let (mut directory, mut members) = RunDirectory::open(path)?;
-    directory.refuse_if_finished(&members)?;
+    let (mut directory, mut members) = RunDirectory::open_running(path)?;
     while members.is_empty() {
         ensure!(
             start.elapsed() < timeout,
@@ -160,8 +159,7 @@ struct Status<'a> {
 }
 
 fn status(path: &Path, json: bool) -> Result<()> {
-    let (directory, mut members) = RunDirectory::open(path)?;
-    directory.refuse_if_finished(&members)?;
+    let (_, mut members) = RunDirectory::open_running(path)?;
     members.retain(Member::is_running);
     let all = members.iter().map(|member| {
         let header = member.journal().and_then(|journal| journal.header().ok());

@@ -47,9 +47,13 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (directory, members) = RunDirectory::open(&args.directory)?;
     let is_once = args.listen.is_none() && args.textfile.is_none();
-    if !is_once || members.is_empty() {
+    let (directory, members) = if is_once {
+        RunDirectory::open(&args.directory)?
+    } else {
+        RunDirectory::open_running(&args.directory)?
+    };
+    if members.is_empty() {
         directory.refuse_if_finished(&members)?;
     } else if directory.has_finished(&members) {
         say("the run has finished, and these are its last totals");

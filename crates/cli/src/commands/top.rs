@@ -68,8 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.last.min(args.interval) >= SHORTEST_NS,
         "--last and --interval must be at least 50ms"
     );
-    let (directory, members) = RunDirectory::open(&args.directory)?;
-    directory.refuse_if_finished(&members)?;
+    let (directory, members) = RunDirectory::open_running(&args.directory)?;
     let is_interactive = !args.once && !args.json && std::io::stdout().is_terminal();
     let mut top = Top {
         args,

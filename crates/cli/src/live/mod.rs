@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
 use hsaprof_capture::files::has_newer_empty_run;
@@ -28,6 +28,8 @@ use crate::checks::quoted;
 
 /// Placeholders in `run -d` give each rank a directory so far down.
 const DEPTH: u32 = 4;
+/// A script may start the run in the background just before the command that looks at it.
+const START_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// On the clock of captures.
 pub fn now_ns() -> u64 {
@@ -150,6 +152,25 @@ impl RunDirectory {
         Ok((directory, members.cloned().collect()))
     }
 
+    /// Like [`Self::open`], for a run that must be going on.
+    pub fn open_running(path: &Path) -> Result<(Self, Vec<Member>)> {
+        Self::open_running_within(path, START_TIMEOUT)
+    }
+
+    fn open_running_within(path: &Path, timeout: Duration) -> Result<(Self, Vec<Member>)> {
+        let start = Instant::now();
+        loop {
+            let opened = Self::open(path).and_then(|(directory, members)| {
+                directory.refuse_if_finished(&members)?;
+                Ok((directory, members))
+            });
+            if opened.is_ok() || start.elapsed() >= timeout {
+                return opened;
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
     /// This user's processes on this host that have appeared since the last look.
     pub fn new_members(&mut self) -> Vec<Member> {
         let mut members = self.new_captures();
@@ -208,5 +229,26 @@ fn list_captures(directory: &Path, depth: u32, paths: &mut BTreeSet<PathBuf>) {
         {
             paths.insert(head_of(&path).unwrap_or(path));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_is_about_to_start_is_waited_for() {
+        let parent = tempfile::tempdir().unwrap();
+        let path = parent.path().join("out");
+        assert!(RunDirectory::open_running_within(&path, Duration::ZERO).is_err());
+        std::thread::scope(|scope| {
+            let launcher = scope.spawn(|| {
+                std::thread::sleep(Duration::from_millis(200));
+                fs::create_dir(&path).unwrap();
+                mark_as_running(&path)
+            });
+            assert!(RunDirectory::open_running_within(&path, Duration::from_secs(60)).is_ok());
+            launcher.join().unwrap();
+        });
     }
 }
