@@ -47,6 +47,7 @@ enum Command {
     #[command(
         after_help = "Examples:\n  hsaprof run -d out -- ./app --size 1024\n  hsaprof run --pmc SQ_WAVES L2CacheHit -- ./app"
     )]
+    #[command(override_usage = "hsaprof run [OPTIONS] -- <PROGRAM>...")]
     Run(Box<run::Args>),
     /// Run a program on the simulated GPU, without the profiler
     #[command(after_help = "Example:\n  hsaprof sim --gpus 2 -- ./app")]

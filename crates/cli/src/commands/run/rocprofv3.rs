@@ -81,8 +81,10 @@ pub fn translate(words: &[OsString], run: &Command) -> Result<Vec<OsString>> {
         let own = find(run, &name);
         let ignored = WITHOUT_EFFECT.iter().find(|(other, _)| *other == name);
         let takes = own.map(takes).or(ignored.map(|&(_, takes)| takes));
+        let is_stacks = own.is_some_and(|arg| arg.get_id() == "stacks");
         let count = match takes.unwrap_or(Takes::Switch) {
             _ if attached.is_some() => 0,
+            _ if is_stacks => usize::from(starts_with_frames(after, run)),
             Takes::Nothing => 0,
             // The last word of all is the program, even if it is `true` or `yes`.
             Takes::Switch => usize::from(after.len() > 1 && truth(&after[0]).is_some()),
@@ -91,6 +93,10 @@ pub fn translate(words: &[OsString], run: &Command) -> Result<Vec<OsString>> {
         };
         let values;
         (values, rest) = after.split_at(count);
+        ensure!(
+            takes != Some(Takes::Several) || values.is_empty() || !rest.is_empty(),
+            "no program is left, since {name} takes every word up to the next option. Put -- before the program"
+        );
         let attached = attached.map(OsString::from);
         let is_format = own.is_some_and(|arg| arg.get_id() == "output_format");
         if is_format && values.iter().chain(&attached).any(|value| value == "otf2") {
@@ -103,7 +109,7 @@ pub fn translate(words: &[OsString], run: &Command) -> Result<Vec<OsString>> {
         }
         match (takes, values) {
             _ if ignored.is_some() => {}
-            (Some(Takes::Switch), [value]) => {
+            (_, [value]) if is_stacks || takes == Some(Takes::Switch) => {
                 translated.push(format!("{text}={}", value.display()).into());
             }
             _ => translated.extend([word].into_iter().chain(values).cloned()),
@@ -111,6 +117,21 @@ pub fn translate(words: &[OsString], run: &Command) -> Result<Vec<OsString>> {
     }
     translated.extend_from_slice(rest);
     Ok(translated)
+}
+
+/// Whether the first word is a value of `--stacks`. `python` is the program, unless our own options
+/// go on behind it up to a `--`.
+fn starts_with_frames(words: &[OsString], run: &Command) -> bool {
+    match words {
+        [frames, _, ..] if frames == "all" || frames == "native" => true,
+        [frames, next, ..] if frames == "python" => {
+            let is_ours = || {
+                is_option(next) && find(run, &split_value(&next.to_string_lossy(), run).0).is_some()
+            };
+            next == "--" || (is_ours() && words.iter().any(|word| word == "--"))
+        }
+        _ => false,
+    }
 }
 
 fn is_option(word: &OsString) -> bool {
@@ -234,6 +255,37 @@ mod tests {
             "--hsa-core-trace --hsa-amd-trace -S -D app",
         ] {
             assert_eq!(translated(line), line);
+        }
+    }
+
+    #[test]
+    fn stacks_take_python_for_their_value_only_before_the_program() {
+        for (line, expected) in [
+            ("--stacks python -- app", "--stacks=python -- app"),
+            (
+                "--stacks python -d out -- app",
+                "--stacks=python -d out -- app",
+            ),
+            ("--stacks native app", "--stacks=native app"),
+        ] {
+            assert_eq!(translated(line), expected);
+        }
+        for line in [
+            "--stacks python a.py -- 1",
+            "--stacks python -i a.py",
+            "--stacks -- python a.py",
+        ] {
+            assert_eq!(translated(line), line);
+        }
+    }
+
+    #[test]
+    fn a_program_that_is_taken_for_a_value_is_pointed_out() {
+        for line in ["--pmc SQ_WAVES ./app", "--sim -f csv ./app 1"] {
+            assert!(
+                translated(line).contains("Put -- before the program"),
+                "{line}"
+            );
         }
     }
 
