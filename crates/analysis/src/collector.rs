@@ -402,6 +402,7 @@ impl Collector {
                 .filter(|(applies, _)| *applies)
                 .map(|(_, text)| text.to_string()),
         );
+        let has_start_up = !options.starts_late && !outcome.starts_late;
         let ended = EndedProcess {
             catalog,
             log: &log,
@@ -410,7 +411,7 @@ impl Collector {
             host: &process.host,
             steps: found.as_ref(),
             has_true_gaps: !has_counters && !lacks_dispatches && !options.has_only_some_kernels,
-            has_start_up: !options.starts_late && !outcome.starts_late,
+            has_start_up,
         };
 
         // A GPU whose kernels have no times can still have the counters for those of another pass.
@@ -451,7 +452,10 @@ impl Collector {
                 agent: catalog.agent(*agent).cloned(),
                 span: log.gpus.get(&narrow(*agent)).map(|usage| usage.span),
             }));
-        if let Some((found, (_, inspector))) = found.zip(inspector) {
+        if let Some((mut found, (_, inspector))) = found.zip(inspector) {
+            if !has_start_up {
+                found.steps.start_up_ns = 0;
+            }
             self.steps
                 .add(found, &inspector, &self.stats.table, &process.host);
         }
@@ -520,12 +524,14 @@ impl Collector {
         }
         warnings.extend(context.take_warnings());
         let tracing = self.tracing.finish();
+        let steps = self.steps.finish(&names, &self.lines, compares_ranks);
         Stats {
             complete: !self.incomplete
                 && !context.lost_data()
                 && !jobs.iter().any(JobStats::lacks_ranks),
             untimed: kernels.iter().map(|kernel| kernel.times.untimed).sum(),
-            steps: self.steps.finish(&names, &self.lines, compares_ranks),
+            unchecked: findings::unchecked(&self.profiles, &tracing, steps.as_ref()),
+            steps,
             kernels,
             graphs: self.graphs.finish(&names),
             collectives: self.collectives.finish(),
@@ -539,7 +545,6 @@ impl Collector {
             spread: spread(None),
             ranks: self.ranks.finish(),
             jobs,
-            unchecked: findings::unchecked(&self.profiles, &tracing),
             tracing,
             findings,
             finding_limits: limits,

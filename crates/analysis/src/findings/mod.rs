@@ -20,6 +20,7 @@ use crate::explain::Explainer;
 use crate::lines::{Lines, name_lines};
 use crate::short_names::KernelNames;
 use crate::stats::{KernelStats, Stats};
+use crate::steps::{StepSource, Steps};
 use crate::tracing::TracingStats;
 use crate::words::{number, share};
 
@@ -163,7 +164,11 @@ fn largest(alike: Vec<Finding>) -> Option<Finding> {
     Some(finding)
 }
 
-pub(crate) fn unchecked(gpus: &[GpuProfile], tracing: &TracingStats) -> Vec<Unchecked> {
+pub(crate) fn unchecked(
+    gpus: &[GpuProfile],
+    tracing: &TracingStats,
+    steps: Option<&Steps>,
+) -> Vec<Unchecked> {
     if gpus.is_empty() {
         return Vec::new();
     }
@@ -178,6 +183,12 @@ pub(crate) fn unchecked(gpus: &[GpuProfile], tracing: &TracingStats) -> Vec<Unch
             !any(|gpu| gpu.architecture().is_some()),
             "occupancy and grids, for want of a known GPU",
             "",
+        ),
+        (
+            tracing.ranges.is_empty()
+                && steps.is_some_and(|steps| steps.slowest.source == StepSource::Repetition),
+            "whether ranges mark the steps",
+            "--marker-trace",
         ),
         (
             !tracing.has_calls(),

@@ -49,7 +49,8 @@ pub struct ProcessSteps {
     pub warm_up: u64,
     pub median_ns: u64,
     pub p99_ns: u64,
-    /// From the first kernel to the first step after the warm-up.
+    /// From the first kernel to the first step after the warm-up. 0 if the records start later than
+    /// the program did.
     pub start_up_ns: u64,
     pub typical: Breakdown,
     /// How many steps are slow. `slow` has the longest of them, in order.
@@ -125,7 +126,7 @@ pub(crate) struct FoundSteps {
     pub gpu: u16,
     /// The steady state: from the end of the warm-up on, without a short epilogue.
     pub steady: Span,
-    steps: ProcessSteps,
+    pub steps: ProcessSteps,
     /// The index of the kernel that `steps.name` is to be.
     first_kernel: Option<u32>,
     slow: Vec<Step>,

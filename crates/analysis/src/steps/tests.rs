@@ -103,6 +103,24 @@ fn torch_profilers_backlog_and_its_empty_last_step_are_left_out() {
 }
 
 #[test]
+fn a_backlog_from_before_the_trace_is_no_start_up() {
+    if let Some(processes) = read_shared("recordings/timelines/resnet_act_checkpoint.json.gz") {
+        assert_eq!(stats(&processes).steps.unwrap().slowest.start_up_ns, 0);
+    }
+}
+
+#[test]
+fn steps_that_were_guessed_point_to_the_flag_for_ranges() {
+    let run = script(|script| {
+        script.repeat(20, |script| {
+            script.run(kernel("first", MS)).run(kernel("second", MS))
+        });
+    });
+    let unchecked = stats(&[run.process]).unchecked;
+    assert!(unchecked.iter().any(|lack| lack.flags == "--marker-trace"));
+}
+
+#[test]
 fn steps_that_differ_a_little_are_still_the_steps() {
     let with_extras = |mut is_extra: Box<dyn FnMut(usize) -> bool>,
                        extras: &'static [&'static str]| {

@@ -225,17 +225,18 @@ fn advice(idle: &Idle) -> Option<&'static str> {
         let calls = calls.filter(|(name, _)| name.split(' ').take(1).any(is_meant));
         share(calls.map(|(_, ns)| ns).sum(), idle.host.gaps.ns) >= 0.5
     };
-    if in_calls(&["Malloc", "Free", "_allocate", "_free"]) {
-        Some("Allocate once and reuse the buffers, or take them from a pool with hipMallocAsync.")
-    } else if in_calls(&["Memcpy"]) {
+    // What the host did in the meantime holds up no kernel that it had submitted.
+    if share(idle.submitted_ns, idle.gaps.ns) >= 0.5 {
         Some(
-            "Copy from pinned memory (hipHostMalloc) with hipMemcpyAsync, so that the host neither \
-             stages the data nor waits.",
-        )
-    } else {
-        (share(idle.submitted_ns, idle.gaps.ns) >= 0.5).then_some(
             "The kernels were queued, so look at what they wait for: an event of another stream, a \
              copy, or another process on this GPU.",
+        )
+    } else if in_calls(&["Malloc", "Free", "_allocate", "_free"]) {
+        Some("Allocate once and reuse the buffers, or take them from a pool with hipMallocAsync.")
+    } else {
+        in_calls(&["Memcpy"]).then_some(
+            "Copy from pinned memory (hipHostMalloc) with hipMemcpyAsync, so that the host neither \
+             stages the data nor waits.",
         )
     }
 }

@@ -91,6 +91,7 @@ fn gaps_before_first_runs_are_start_up_and_kept_apart() {
 fn waiting_in_the_queue_is_told_from_a_slow_host() {
     let queued = steps(|run| {
         run.last().submit_ns = 1;
+        run.region("HIP_RUNTIME_API", "hipMemcpy", 1, 5 * MS);
         run.wait(5 * MS)
     });
     assert_says(&queued.only(Kind::Idle), "The kernels were queued");

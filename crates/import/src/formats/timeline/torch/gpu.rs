@@ -205,8 +205,9 @@ impl GpuWork {
         })
     }
 
-    pub(super) fn finish(self, out: &mut Emitter) -> Result<()> {
-        let (mut last_launch, mut dispatches) = (None, 0);
+    /// True if the first kernels were launched before the trace began.
+    pub(super) fn finish(self, out: &mut Emitter) -> Result<bool> {
+        let (mut last_launch, mut dispatches, mut starts_late) = (None, 0, false);
         for entry in self.entries.finish()?.iter()? {
             let ((correlation_id, _), entry) = entry?;
             let launch = last_launch
@@ -230,6 +231,7 @@ impl GpuWork {
                 } => {
                     dispatches += 1;
                     dispatch.id = dispatches;
+                    starts_late |= correlation_id != 0 && last_launch.is_none();
                     if let Some(launch) = launch {
                         complete(&mut dispatch, shape, launch);
                     }
@@ -252,7 +254,8 @@ impl GpuWork {
                 }
             }
         }
-        Ok(())
+        // A trace of the GPU alone has no launches at all.
+        Ok(starts_late && last_launch.is_some())
     }
 }
 

@@ -173,8 +173,8 @@ impl ProcessReader for Trace {
         for gpu in &mut out.catalog.agents {
             describe(gpu, &devices);
         }
-        work.finish(out)?;
         Ok(Outcome {
+            starts_late: work.finish(out)?,
             is_damaged,
             lifetime,
             ..Outcome::default()
