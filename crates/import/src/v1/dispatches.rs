@@ -117,6 +117,8 @@ pub struct Dispatches {
     open: Option<PassRecord>,
     /// With how many rows each column needs.
     columns: IndexMap<Box<str>, usize, FxBuildHasher>,
+    /// After `finish`, the positions in `columns` of those that the table has, in its order.
+    shown: Vec<usize>,
     values: usize,
     cells: usize,
     /// The position of the first dispatch of this pass, and of the second pass that has any.
@@ -238,7 +240,9 @@ impl Dispatches {
                     .try_for_each(|joined| self.sorted.push(&joined))?;
             }
         }
+        self.shown = (0..self.columns.len()).collect();
         if self.sorted.len() < self.rows.len() {
+            self.order_columns();
             let firsts = list::sorted(
                 self.sorted
                     .iter()
@@ -249,27 +253,46 @@ impl Dispatches {
         Ok(())
     }
 
-    /// In order of first appearance.
-    pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.columns.keys().map(|name| &**name)
-    }
-
-    /// One for each column. Properties are those of the first pass, and a counter is that of the
-    /// last pass that has it.
-    pub fn cells(&self, joined: &Joined) -> Vec<Cell<'static>> {
-        let mut cells = vec![Cell::Missing; self.columns.len()];
-        let is_property = |column| {
-            let name = self.columns.get_index(column).map(|(name, _)| &**name);
-            name.is_some_and(|name| PROPERTIES.contains(&name))
-        };
-        for (pass, &part) in joined.parts.iter().enumerate() {
-            for (column, cell) in self.records.at(part) {
-                if pass == 0 || !is_property(column) {
-                    cells[column] = cell;
-                }
+    /// Properties that only a later pass names appear late, or not at all.
+    fn order_columns(&mut self) {
+        let mut firsts = vec![None; self.columns.len()];
+        for joined in self.sorted.iter() {
+            for (place, (part, column, _)) in self.values(&joined).enumerate() {
+                let first = firsts[column].get_or_insert((part, place));
+                *first = (part, place).min(*first);
             }
         }
-        cells
+        self.shown.retain(|&column| firsts[column].is_some());
+        self.shown.sort_by_key(|&column| firsts[column]);
+    }
+
+    /// Each with its record and its column. Only the first pass gives properties.
+    fn values(&self, joined: &Joined) -> impl Iterator<Item = (usize, usize, Cell<'static>)> {
+        let all = joined.parts.iter().flat_map(|&part| {
+            let record = self.records.at(part).into_iter();
+            record.map(move |(column, cell)| (part, column, cell))
+        });
+        all.filter(|&(part, column, _)| {
+            part == joined.parts[0] || !PROPERTIES.contains(&self.name(column))
+        })
+    }
+
+    fn name(&self, column: usize) -> &str {
+        self.columns.get_index(column).map_or("", |(name, _)| name)
+    }
+
+    /// In order of first appearance.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.shown.iter().map(|&column| self.name(column))
+    }
+
+    /// One for each column. A counter has the value of the last pass that has it.
+    pub fn cells(&self, joined: &Joined) -> Vec<Cell<'static>> {
+        let mut cells = vec![Cell::Missing; self.columns.len()];
+        self.values(joined)
+            .for_each(|(_, column, cell)| cells[column] = cell);
+        let take = |&column: &usize| std::mem::replace(&mut cells[column], Cell::Missing);
+        self.shown.iter().map(take).collect()
     }
 }
 

@@ -202,6 +202,18 @@ fn passes_join_only_where_the_kernel_is_the_same() {
 }
 
 #[test]
+fn a_later_pass_adds_counters_and_no_properties() {
+    let first = "dispatch[0], pid(7), lds(1), kernel-name(\"k\")\n  A (1)\n";
+    let second = "dispatch[0], pid(7), lds(2), fbar(3), kernel-name(\"k\")\n  B (4)\n";
+    let files = [("1.txt", first), ("2.txt", second)];
+    let run = Run::ending(0, &files, &["r.csv", "1.txt", "2.txt"]);
+    assert_eq!(
+        run.text("r.csv"),
+        "Index,KernelName,pid,lds,A,B\n0,\"k\",7,1,1,4\n"
+    );
+}
+
+#[test]
 fn old_processes_keep_their_own_rows() {
     let line = |tid| format!("dispatch[0], tid({tid}), kernel-name(\"k\")\n  A ({tid}.5)\n");
     let run = Run::ending(
