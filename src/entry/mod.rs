@@ -25,7 +25,7 @@ use crate::record::recorder::Recorder;
 use crate::sys::guard::guard;
 use crate::sys::hsa::Runtime;
 use crate::sys::mode;
-use crate::sys::os::say;
+use crate::sys::os::{make_room_for_own_files, say};
 use crate::tracing;
 use crate::v1;
 
@@ -41,6 +41,7 @@ static AT_INIT: extern "C" fn() = at_init;
 
 extern "C" fn at_init() {
     guard(exit::find_libcs_functions);
+    guard(make_room_for_own_files);
     guard(preload::name_ourselves);
     guard(tracing::start);
 }

@@ -17,7 +17,7 @@ pub use event_ages::remember_event_ages;
 pub use kfd::disable_peak_tops_limiter;
 pub use library::{Library, Segment, library_of, symbol_behind_us};
 pub use mapping::{map_anonymous, map_shared};
-pub use own_file::OwnFile;
+pub use own_file::{OwnFile, make_room_for_own_files};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use signals::quietly;
 pub use stdout::with_stdout;

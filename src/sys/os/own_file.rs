@@ -80,3 +80,9 @@ fn move_up(file: File) -> File {
     let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     rustix::io::fcntl_dupfd_cloexec(&file, (limit / 2).min(512) as i32).map_or(file, File::from)
 }
+
+/// Grows that table while the process has one thread. Later it takes the kernel some 15 ms.
+pub fn make_room_for_own_files() {
+    let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, 0.into());
+    drop(root.map(File::from).map(move_up));
+}
