@@ -3,7 +3,6 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/ioctl.h>
 
 #include "../hip/check.h"
@@ -16,9 +15,11 @@ int on_ioctl(int file, unsigned long request, uint32_t *words) {
   int (*next)(int, unsigned long, void *) = dlsym(RTLD_NEXT, "ioctl");
   const char *version = getenv("KFD_MINOR_VERSION");
   int minor = version ? atoi(version) : 23;
-  Dl_info caller;
-  dladdr(__builtin_return_address(0), &caller);
-  if (_IOC_TYPE(request) != 'K' || !strstr(caller.dli_fname, "libhsaprof.so")) return next(file, request, words);
+  if (_IOC_TYPE(request) != 'K') return next(file, request, words);
+  /* The runtime opens the driver first, and the library opens it for itself. */
+  static int runtime_file = -1;
+  if (runtime_file < 0) runtime_file = file;
+  if (file == runtime_file) return next(file, request, words);
   if (_IOC_NR(request) == GET_VERSION) return words[0] = 1, words[1] = minor, 0;
 
   EXPECT(_IOC_NR(request) == (minor >= 23 ? 0x28 : 0x86));
