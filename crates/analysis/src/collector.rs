@@ -371,9 +371,11 @@ impl Collector {
         let log = process
             .work
             .finish(catalog, finds_steps && !process.marks.is_empty())?;
+        let has_start_up = !options.starts_late && !outcome.starts_late;
         let mut found = None;
         if finds_steps {
-            found = steps::find(catalog, &log, process.marks, options.steps.wanted.clone())?;
+            let wanted = options.steps.wanted.clone();
+            found = steps::find(catalog, &log, process.marks, wanted, has_start_up)?;
         }
 
         let has_counters = kernels
@@ -402,7 +404,6 @@ impl Collector {
                 .filter(|(applies, _)| *applies)
                 .map(|(_, text)| text.to_string()),
         );
-        let has_start_up = !options.starts_late && !outcome.starts_late;
         let ended = EndedProcess {
             catalog,
             log: &log,
@@ -452,10 +453,7 @@ impl Collector {
                 agent: catalog.agent(*agent).cloned(),
                 span: log.gpus.get(&narrow(*agent)).map(|usage| usage.span),
             }));
-        if let Some((mut found, (_, inspector))) = found.zip(inspector) {
-            if !has_start_up {
-                found.steps.start_up_ns = 0;
-            }
+        if let Some((found, (_, inspector))) = found.zip(inspector) {
             self.steps
                 .add(found, &inspector, &self.stats.table, &process.host);
         }

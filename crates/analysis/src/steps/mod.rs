@@ -126,7 +126,7 @@ pub(crate) struct FoundSteps {
     pub gpu: u16,
     /// The steady state: from the end of the warm-up on, without a short epilogue.
     pub steady: Span,
-    pub steps: ProcessSteps,
+    steps: ProcessSteps,
     /// The index of the kernel that `steps.name` is to be.
     first_kernel: Option<u32>,
     slow: Vec<Step>,
@@ -146,12 +146,13 @@ impl FoundSteps {
 
 pub(crate) use causes::StepCollector;
 
-/// Only steps in `wanted` count.
+/// Only steps in `wanted` count. Records that start later than the program did have no warm-up.
 pub(crate) fn find(
     catalog: &Catalog,
     log: &WorkLog,
     marks: MarkCollector,
     wanted: Range<u64>,
+    has_start_up: bool,
 ) -> Result<Option<FoundSteps>> {
     let Some((&gpu, usage)) = log.gpus.iter().rev().max_by_key(|(_, usage)| usage.kernels) else {
         return Ok(None);
@@ -172,7 +173,7 @@ pub(crate) fn find(
     let launched = sample.iter().filter(|work| work.launch_ns > 0).count();
     let has_launches = 2 * launched >= sample.len();
     drop(sample);
-    let mut tracker = Tracker::new(wanted, log);
+    let mut tracker = Tracker::new(wanted, has_start_up, log);
     let kernels_after = cut::cut(log, is_counted, has_launches, &boundary, &marks, |step| {
         tracker.add(step)
     })?;
@@ -207,7 +208,11 @@ pub(crate) fn find(
             warm_up: tracked.warm_up,
             median_ns: tracked.median_ns,
             p99_ns: tracked.p99_ns,
-            start_up_ns: tracked.steady_from_ns.saturating_sub(usage.span.start_ns),
+            start_up_ns: if has_start_up {
+                tracked.steady_from_ns.saturating_sub(usage.span.start_ns)
+            } else {
+                0
+            },
             typical: Breakdown::default(),
             slow_count: tracked.slow_count,
             slow: Vec::new(),

@@ -110,6 +110,25 @@ fn a_backlog_from_before_the_trace_is_no_start_up() {
 }
 
 #[test]
+fn a_slow_first_step_of_a_snapshot_is_no_warm_up() {
+    let mut run = script(|script| {
+        for step in 0..20 {
+            script
+                .run(kernel("a", MS))
+                .run(kernel("b", if step == 0 { 50 * MS } else { MS }));
+        }
+    });
+    for (starts_late, expected) in [(false, (1, 0)), (true, (0, 1))] {
+        run.process.outcome.starts_late = starts_late;
+        let steps = stats(std::slice::from_ref(&run.process))
+            .steps
+            .unwrap()
+            .slowest;
+        assert_eq!((steps.warm_up, steps.slow_count), expected);
+    }
+}
+
+#[test]
 fn steps_that_were_guessed_point_to_the_flag_for_ranges() {
     let run = script(|script| {
         script.repeat(20, |script| {

@@ -72,6 +72,7 @@ impl Thinned {
 
 pub(super) struct Tracker<'a> {
     wanted: Range<u64>,
+    may_warm_up: bool,
     log: &'a WorkLog,
     /// Held back until the warm-up is known.
     first: Vec<Step>,
@@ -100,9 +101,10 @@ pub(super) struct Tracked {
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(wanted: Range<u64>, log: &'a WorkLog) -> Self {
+    pub fn new(wanted: Range<u64>, may_warm_up: bool, log: &'a WorkLog) -> Self {
         Self {
             wanted,
+            may_warm_up,
             log,
             first: Vec::new(),
             warm_up: None,
@@ -130,7 +132,7 @@ impl<'a> Tracker<'a> {
         let first = std::mem::take(&mut self.first);
         let mut warm_up = warm_up_of(&first) as u64;
         // Those who select only the warm-up want its times.
-        if self.wanted.end <= warm_up {
+        if !self.may_warm_up || self.wanted.end <= warm_up {
             warm_up = 0;
         }
         self.tracked.steady_from_ns = first

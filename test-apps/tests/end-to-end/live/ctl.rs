@@ -115,9 +115,9 @@ fn a_slow_range_leaves_one_snapshot_that_names_it_and_its_cause() {
         let limits = ["--snapshot-interval", "1h", "--snapshot-size", "64K"];
         let conditions = ["--snapshot-on", "request>1s", "--snapshot-on", "typo>1s"];
         let mut server = start_server(bed, &[limits, conditions].concat());
-        for line in ["serve 1500 10", "serve 1 10 1050", "serve 20 10"] {
-            ask(&mut server, line);
-        }
+        // With no wait between them, even the narrowest margins hold other requests.
+        server.type_line("serve 1500 10\nserve 1 10 1050\nserve 20 10");
+        server.wait_until("the answers", |job| job.stdout().lines().count() == 4);
         server.wait_until("a snapshot", |job| {
             job.stderr().contains("was saved because")
         });
