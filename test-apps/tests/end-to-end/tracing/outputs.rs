@@ -41,7 +41,7 @@ fn perfetto_has_an_arrow_from_its_call_to_each_kernel_and_copy(bed: &Bed) {
         .lines()
         .map(|line| {
             let rows: Vec<Value> = serde_json::from_str(line).unwrap();
-            Value::from_iter(rows.iter().map(|row| row["it"].clone()))
+            rows.iter().map(|row| row["it"].clone()).collect::<Value>()
         })
         .collect();
     let arrows = json!([
