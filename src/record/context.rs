@@ -5,7 +5,7 @@
 
 use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use hsaprof_capture::{Dispatch, journal};
 use parking_lot::Mutex;
@@ -132,62 +132,58 @@ impl Context {
 pub struct Pool {
     recorder: &'static Recorder,
     contexts: &'static [Words],
-    /// The last of `contexts`, for kernels that reach the handler without having been admitted.
-    reserve: &'static [Words],
-    free_reserve: Mutex<Vec<Context>>,
+    /// So many of `contexts`, from the first on, have ever been handed out.
+    touched: AtomicUsize,
+    /// The two ends of one ring, each with a lock of its own, so that no taker waits for the writer.
+    free: Mutex<Consumer<Context>>,
     returned: Mutex<Producer<Context>>,
     returned_count: AtomicU64,
 }
 
 impl Pool {
-    pub fn new(
-        recorder: &'static Recorder,
-        count: usize,
-        in_reserve: usize,
-    ) -> std::io::Result<(Arc<Self>, FreeContexts)> {
-        let contexts = recorder.take_contexts(count + in_reserve)?;
-        let (usual, reserve) = contexts.split_at(count);
-        let (producer, returned) = RingBuffer::new(count);
-        let pool = Self {
+    /// With `count` contexts, beside those that [`FreeContexts`] keeps at hand.
+    pub fn new(recorder: &'static Recorder, count: usize) -> std::io::Result<Arc<Self>> {
+        let contexts = recorder.take_contexts(count + AT_HAND)?;
+        let (returned, free) = RingBuffer::new(contexts.len());
+        Ok(Arc::new(Self {
             recorder,
             contexts,
-            reserve,
-            free_reserve: Mutex::new(reserve.iter().rev().map(Context).collect()),
-            returned: Mutex::new(producer),
+            touched: AtomicUsize::new(0),
+            free: Mutex::new(free),
+            returned: Mutex::new(returned),
             returned_count: AtomicU64::new(0),
-        };
-        let untouched = usual.iter();
-        Ok((
-            Arc::new(pool),
-            FreeContexts {
-                at_hand: Vec::with_capacity(AT_HAND),
-                returned,
-                untouched,
-            },
-        ))
+        }))
     }
 
-    pub fn take_from_reserve(&self) -> Option<Context> {
-        self.free_reserve.lock().pop()
+    /// For a kernel that reaches the handler without having been admitted.
+    pub fn take_one(&self) -> Option<Context> {
+        let mut taken = Vec::new();
+        self.take(1, &mut taken);
+        taken.pop()
+    }
+
+    /// Fills the empty `taken`. Used ones come first, so a shallow queue keeps to a few pages.
+    fn take(&self, most: usize, taken: &mut Vec<Context>) {
+        let mut free = self.free.lock();
+        let count = free.slots().min(most);
+        if let Ok(chunk) = free.read_chunk(count) {
+            let (first, second) = chunk.as_slices();
+            taken.extend_from_slice(first);
+            taken.extend_from_slice(second);
+            chunk.commit_all();
+        }
+        if taken.is_empty() {
+            let untouched = &self.contexts[self.touched.load(Ordering::Acquire)..];
+            taken.extend(untouched.iter().take(most).map(Context));
+            self.touched.fetch_add(taken.len(), Ordering::AcqRel);
+        }
     }
 
     pub fn give_back(&self, contexts: &[Context]) {
-        let is_usual = |context: &Context| std::ptr::from_ref(context.0) < self.reserve.as_ptr();
-        let mut returned = self.returned.lock();
         contexts.iter().for_each(|context| context.clear());
         // The ring has room for every context.
-        if self.free_reserve.lock().len() == self.reserve.len()
-            && let Ok(chunk) = returned.write_chunk_uninit(contexts.len())
-        {
+        if let Ok(chunk) = self.returned.lock().write_chunk_uninit(contexts.len()) {
             chunk.fill_from_iter(contexts.iter().copied());
-        } else {
-            for &context in contexts {
-                if is_usual(&context) {
-                    let _ = returned.push(context);
-                } else {
-                    self.free_reserve.lock().push(context);
-                }
-            }
         }
         (self.returned_count).fetch_add(contexts.len() as u64, Ordering::Release);
     }
@@ -216,30 +212,33 @@ impl Pool {
         self.recorder.recycle_contexts(self.contexts);
     }
 
-    /// Contexts are first used in order, so this leaves the pages of the others untouched.
+    /// This leaves the pages of the others untouched.
     fn ever_used(&self) -> impl Iterator<Item = &'static Words> {
-        let usual = &self.contexts[..self.contexts.len() - self.reserve.len()];
-        let used = |part: &'static [Words]| {
-            part.iter()
-                .take_while(|words| Context(words).submit_ns() != 0)
-        };
-        used(usual).chain(used(self.reserve))
+        self.contexts[..self.touched.load(Ordering::Acquire)].iter()
     }
 }
 
 pub struct FreeContexts {
     /// Filled in bulk, so that taking one is a few instructions. It never grows.
     at_hand: Vec<Context>,
-    returned: Consumer<Context>,
-    untouched: std::slice::Iter<'static, Words>,
+    pool: Arc<Pool>,
 }
 
 const AT_HAND: usize = 256;
 
 impl FreeContexts {
+    pub fn new(pool: Arc<Pool>) -> Self {
+        Self {
+            at_hand: Vec::with_capacity(AT_HAND),
+            pool,
+        }
+    }
+
     pub fn take(&mut self) -> Option<Context> {
         if self.at_hand.is_empty() {
-            self.refill();
+            self.pool.take(AT_HAND, &mut self.at_hand);
+            // They are then used in order of address, which the prefetcher relies on.
+            self.at_hand.reverse();
         }
         self.take_at_hand()
     }
@@ -252,21 +251,5 @@ impl FreeContexts {
     /// For one that was just taken, and not used.
     pub fn put_back(&mut self, context: Context) {
         self.at_hand.push(context);
-    }
-
-    /// Used ones come first, so a shallow queue keeps to a few pages.
-    fn refill(&mut self) {
-        if let Ok(chunk) = self.returned.read_chunk(self.returned.slots().min(AT_HAND)) {
-            let (first, second) = chunk.as_slices();
-            self.at_hand.extend_from_slice(first);
-            self.at_hand.extend_from_slice(second);
-            chunk.commit_all();
-        }
-        if self.at_hand.is_empty() {
-            self.at_hand
-                .extend(self.untouched.by_ref().take(AT_HAND).map(Context));
-        }
-        // They are then used in order of address, which the prefetcher and `ever_used` rely on.
-        self.at_hand.reverse();
     }
 }

@@ -159,7 +159,8 @@ unsafe extern "C" fn on_any_packets(
 ) {
     // SAFETY: as in `on_packets`.
     let packets = unsafe { std::slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
-    let rewritten = handler.rewrite(packets, first_index);
-    // SAFETY: they are whole packets.
-    unsafe { write(rewritten.as_ptr().cast(), rewritten.len() as u64) };
+    handler.rewrite(packets, first_index, |rewritten| {
+        // SAFETY: they are whole packets.
+        unsafe { write(rewritten.as_ptr().cast(), rewritten.len() as u64) }
+    });
 }

@@ -12,12 +12,12 @@ use super::Queue;
 use super::reserve::Origin;
 use crate::dispatch::cause::Cause;
 use crate::dispatch::kernels::KernelCache;
-use crate::record::context::{Context, FreeContexts};
+use crate::record::context::FreeContexts;
 use crate::record::recorder::{Loss, Unseen};
 use crate::sys::guard::{guard, test_panic};
 use crate::sys::hsa::Packet;
 use crate::sys::mode;
-use crate::sys::os::{now_ns, spawn};
+use crate::sys::os::spawn;
 
 pub struct Admitter {
     /// One past the highest index that a doorbell has named.
@@ -165,36 +165,6 @@ impl Queue {
         if request.is_some() || mode::is_counting() {
             self.plan_job(context, packet.kernel_object(), request);
         }
-    }
-
-    /// For the handler: a context for `packet`, if that is a kernel which has slipped past the gate.
-    pub(super) fn admit_late(&self, packet: &Packet, index: u64) -> Option<Context> {
-        if !packet.is_kernel() || index < self.admitted.load(Ordering::Acquire) {
-            return None;
-        }
-        let session = self.session;
-        if mode::is_paused() {
-            self.dispatch_ids.filter();
-            return None;
-        }
-        let Some(context) = self.pool.take_from_reserve() else {
-            session.recorder.dispatch_ids.next();
-            session.recorder.lose(1, Loss::Bypassed);
-            return None;
-        };
-        let origin = self
-            .reservations
-            .origin(index, session.is_traced)
-            .unwrap_or(Origin {
-                // Nothing tells which thread published it. The process's own id stands in.
-                thread_id: std::process::id(),
-                time_ns: now_ns(),
-                cause: Cause::default(),
-            });
-        let packet = packet.as_kernel_dispatch();
-        let kernel_id = session.kernels.id(self.agent, packet.kernel_object());
-        context.submit::<true>(self.describe(index, &packet, origin, kernel_id, 0));
-        Some(context)
     }
 
     /// Counts the dispatch, and gives it its id.

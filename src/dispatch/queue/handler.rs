@@ -111,21 +111,22 @@ impl Handler {
             && self.queue.tickets.is_vacant(index)
     }
 
-    /// What to submit for `packets`, the first of which has `first_index` in the program's ring.
-    pub fn rewrite(&mut self, packets: &[Packet], first_index: u64) -> &[Packet] {
+    /// Has `write` submit what stands for `packets`, the first of which has `first_index` in the
+    /// program's ring.
+    pub fn rewrite(&mut self, packets: &[Packet], first_index: u64, write: impl Fn(&[Packet])) {
         self.out.clear();
         self.done = (0, 0);
-        if mode::has_failed() || guard(|| self.time_all(packets, first_index)).is_none() {
+        if mode::has_failed() || guard(|| self.time_all(packets, first_index, &write)).is_none() {
             self.out.truncate(self.done.1);
             self.queue
                 .fallback
                 .pass(&packets[self.done.0..], &mut self.out);
         }
         self.queue.stop_before(first_index + packets.len() as u64);
-        &self.out
+        write(&self.out);
     }
 
-    fn time_all(&mut self, packets: &[Packet], first_index: u64) {
+    fn time_all(&mut self, packets: &[Packet], first_index: u64, write: &impl Fn(&[Packet])) {
         if mode::is_counting() && !self.has_enabled_counters {
             self.out.extend(self.queue.gpu.enable_packet());
             self.has_enabled_counters = !self.out.is_empty();
@@ -136,7 +137,7 @@ impl Handler {
             .write_index()
             .load(Ordering::Acquire)
             .saturating_sub(1);
-        let mut unclaimed = first_index;
+        let (mut unclaimed, mut may_wait) = (first_index, self.queue.direct.is_present());
         loop {
             if unclaimed == first_index + self.done.0 as u64 {
                 let plain = self.rewrite_plain_kernels(&packets[self.done.0..], unclaimed);
@@ -163,7 +164,11 @@ impl Handler {
                 unclaimed += 1;
             }
             let index = position.min(last_shown);
-            match ticket.or_else(|| Some((index, self.queue.admit_late(packet, index)?))) {
+            if ticket.is_none() && self.queue.has_slipped(index) {
+                ticket = (self.queue.admit_late(packet, index)).map(|context| (index, context));
+                may_wait = may_wait && self.wait_for_room(index, write);
+            }
+            match ticket {
                 Some((index, context)) => self.time(packet, index, Some(context)),
                 None => self.pass(packet, index),
             }
@@ -172,6 +177,19 @@ impl Handler {
             }
             self.done = (self.done.0 + 1, self.out.len());
         }
+    }
+
+    /// For a packet that has slipped past the gate. Those before it must be running meanwhile.
+    fn wait_for_room(&mut self, index: u64, write: &impl Fn(&[Packet])) -> bool {
+        // ROCr 5.2 crashes on a second write. Only releases after 6.4 hand over batches.
+        let may_write = self.done.0 > 0 && self.queue.session.runtime.is_at_least_6_4();
+        self.queue.wait_for_room(index, || {
+            if may_write {
+                write(&self.out);
+                self.out.clear();
+                self.done.1 = 0;
+            }
+        })
     }
 
     /// A packet with the barrier bit must not start before the signals of earlier ones have fallen.

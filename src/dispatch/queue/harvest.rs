@@ -189,10 +189,11 @@ impl Harvester {
 }
 
 impl Queue {
-    pub(super) fn try_harvest(&self) {
-        if let Some(mut harvester) = self.harvester.try_lock() {
-            self.harvest(&mut harvester);
-        }
+    /// Gives the index of the newest finished packet, unless another thread is harvesting.
+    pub(super) fn try_harvest(&self) -> Option<u64> {
+        let mut harvester = self.harvester.try_lock()?;
+        self.harvest(&mut harvester);
+        Some(harvester.newest_index)
     }
 
     fn harvest(&self, harvester: &mut Harvester) {

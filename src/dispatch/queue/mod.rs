@@ -10,10 +10,12 @@
 //! under its own flow control. Nothing on the way blocks, allocates or calls the kernel.
 //!
 //! `jobs` adds the packets of counters, and `widen` helps kernels that must run side by side.
-//! `plain` has the short ways through `admit`, and `fallback` takes over after a panic.
+//! `plain` has the short ways through `admit`, `direct` serves producers that go round our write
+//! index, and `fallback` takes over after a panic.
 
 mod admit;
 mod clock;
+mod direct;
 mod fallback;
 mod gate;
 mod handler;
@@ -39,7 +41,7 @@ pub use reserve::Origin;
 use super::observer::Clients;
 use crate::counters::Gpu;
 use crate::dispatch::session::{Session, TEARDOWN_TIMEOUT};
-use crate::record::context::Pool;
+use crate::record::context::{FreeContexts, Pool};
 use crate::record::recorder::DispatchIds;
 use crate::sys::hsa::{Agent, Ring, Signal};
 use crate::sys::sync::Combiner;
@@ -76,7 +78,7 @@ pub struct Queue {
     harvester: CachePadded<Mutex<harvest::Harvester>>,
     /// The handler puts a marker behind the packet with this index.
     marker_due: AtomicU64,
-    direct: gate::DirectProducer,
+    direct: direct::DirectProducer,
     fallback: fallback::Fallback,
 }
 
@@ -86,7 +88,7 @@ struct Capacity {
     window: u64,
     /// Contexts of packets that have passed the gate: on the GPU, or finished but not written.
     backlog: u64,
-    /// Kernels that can slip past the gate at one time, and still be recorded. See `gate`.
+    /// Signals for kernels that slip past the gate while the GPU stands still. See `direct`.
     slack: u64,
 }
 
@@ -117,24 +119,24 @@ impl Queue {
             .ok_or("its agent is not a GPU")?;
         session.counting.prepare(gpu, session.recorder);
         let capacity = Capacity::of(ring.size());
-        let [size, window, slack] =
-            [ring.size(), capacity.window, capacity.slack].map(|n| n as usize);
+        let (size, window) = (ring.size() as usize, capacity.window as usize);
         // With one for each packet that can wait at the gate, the submitter never runs out.
-        let contexts = size + capacity.backlog as usize;
-        let (pool, free_contexts) = Pool::new(session.recorder, contexts, slack)
+        let contexts = size + (capacity.backlog + capacity.slack) as usize;
+        let pool = Pool::new(session.recorder, contexts)
             .map_err(|error| format!("no memory for its contexts: {error}"))?;
         let mut signals = create_signals(session, window + 1).inspect_err(|_| pool.recycle())?;
         let fallback = fallback::Fallback::new(signals.swap_remove(window));
 
         let (sender, receiver) = probes::ring(&signals);
         let first = ring.write_index().load(Ordering::Acquire);
-        let harvester = harvest::Harvester::new(first, receiver, window, contexts + slack);
+        let harvester = harvest::Harvester::new(first, receiver, window, contexts);
         let record = session.recorder.add_queue(capture::Queue {
             id: 0,
             node_id: agent.record.node_id,
             size: size as u32,
             hsa_id: ring.hsa_id(),
         });
+        let admitter = admit::Admitter::new(FreeContexts::new(pool.clone()));
         let queue = Arc::new(Self {
             id: record.id,
             record,
@@ -149,11 +151,11 @@ impl Queue {
             gpu,
             jobs: jobs::Jobs::new(capacity.window),
             marker_due: u64::MAX.into(),
-            direct: gate::DirectProducer::default(),
+            direct: direct::DirectProducer::default(),
             fallback,
             signals,
             reservations: reserve::Reservations::new(first).into(),
-            admitter: Combiner::new(admit::Admitter::new(free_contexts)),
+            admitter: Combiner::new(admitter),
             admitted: first.into(),
             has_unadmitted: false.into(),
             has_admitting_thread: false.into(),

@@ -24,7 +24,7 @@ impl Queue {
     /// A function that cannot unwind is jumped to, so each saves only the registers that it needs.
     #[inline(never)]
     extern "C" fn ring_as<const IS_TRACED: bool, const IS_PAUSED: bool>(&self, last_index: u64) {
-        self.admitter.run(
+        let has_rung = self.admitter.run(
             #[inline(always)]
             |admitter| {
                 if self
@@ -37,6 +37,9 @@ impl Queue {
             // What the others rang is not known here. It is no more than they have reserved.
             |admitter| self.admit_or_give_up(admitter, self.load_write_index().wrapping_sub(1)),
         );
+        if !has_rung {
+            self.direct.wait_for_ringer();
+        }
     }
 
     /// For one kernel that has run before, with nothing else waiting and the gate open. It cannot panic.

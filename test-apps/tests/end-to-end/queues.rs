@@ -234,7 +234,43 @@ fn such_a_producer_can_take_turns_with_the_write_index_calls(bed: &Bed) {
 /// One often publishes a packet in the moment before the runtime, rung by the other, looks at it.
 #[apply(on_both_runtimes)]
 fn two_such_producers_lose_no_kernel(bed: &Bed) {
-    assert_eq!(count(bed, &["direct", "two"]), 20_000);
+    assert_eq!(count(bed, &["direct", "two", "64"]), 20_000);
+}
+
+/// Runs `hazard direct`, with a sleep in that moment.
+fn with_late_doorbells(bed: &Bed, arguments: &[&str], variables: &[(&str, &str)]) -> Stats {
+    let shim = bed.c_program("late_doorbell", &["-shared", "-fPIC"]);
+    let tools = format!("{} {}", shim.display(), library().display());
+    let mut command = bed.bare_hazard(&["direct"]);
+    command.args(arguments).envs(variables.iter().copied());
+    command.env("HSA_TOOLS_LIB", tools);
+    command.env("HSAPROF_OUTPUT_DIR", "out").run().success();
+    let stats = Stats::read(bed);
+    stats.assert_nothing_lost();
+    stats
+}
+
+#[apply(on_both_runtimes)]
+fn kernels_that_slip_past_the_gate_do_not_overflow_a_small_ring(bed: &Bed) {
+    let stats = with_late_doorbells(bed, &["two", "64"], &[(KERNEL_NS, "10000")]);
+    assert_eq!(stats.dispatches, 20_000);
+}
+
+#[apply(on_both_runtimes)]
+fn kernels_that_slip_past_the_gate_of_a_large_ring_are_all_recorded(bed: &Bed) {
+    let stats = with_late_doorbells(bed, &["two", "16384"], &[]);
+    assert_eq!(stats.dispatches, 20_000);
+}
+
+#[apply(on_both_runtimes)]
+fn kernels_that_slip_past_the_gate_get_their_counters(bed: &Bed) {
+    with_late_doorbells(bed, &["two-waiting"], &[("HSAPROF_PMC", "SQ_WAVES")]);
+    let query = "SELECT count(*) AS counted FROM counters_collection";
+    let output = bed
+        .hsaprof(&["query", "--json", "out", "--sql", query])
+        .run();
+    let rows: serde_json::Value = serde_json::from_str(&output.success().stdout).unwrap();
+    assert_eq!(rows[0]["counted"], 1000);
 }
 
 #[apply(on_both_runtimes)]

@@ -32,10 +32,11 @@ pub fn run(is_mixed: bool) -> Result<()> {
 }
 
 /// Two such producers, each of which publishes a batch slowly while the other rings.
-pub fn run_two() -> Result<()> {
+pub fn run_two(ring_size: u32) -> Result<()> {
     let runtime = Runtime::init()?;
     let gpu = runtime.gpu(0)?;
-    let (dummy, queue, done) = (Dummy::new(gpu)?, gpu.queue(64)?, gpu.signal(20_000)?);
+    let (dummy, queue) = (Dummy::new(gpu)?, gpu.queue(ring_size)?);
+    let done = gpu.signal(20_000)?;
     let packet = dummy.packet.in_order().signal(&done);
     on_threads(2, |_| {
         for _ in 0..500 {
@@ -49,4 +50,23 @@ pub fn run_two() -> Result<()> {
         Ok(())
     })?;
     done.wait()
+}
+
+/// Two such producers that wait for each kernel, so that no packet is held at the gate.
+pub fn run_two_waiting() -> Result<()> {
+    let runtime = Runtime::init()?;
+    let gpu = runtime.gpu(0)?;
+    let (dummy, queue) = (Dummy::new(gpu)?, gpu.queue(1024)?);
+    on_threads(2, |_| {
+        let done = gpu.signal(0)?;
+        for _ in 0..500 {
+            done.store(1);
+            let index = queue.reserve_directly(1);
+            queue.write(index, dummy.packet.in_order().signal(&done));
+            queue.ring(index);
+            done.wait()?;
+        }
+        Ok(())
+    })?;
+    Ok(())
 }
