@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use hsaprof_model::{Context, Dispatch, Gauge, MemoryCopy, Place, Region, RegionKind, Result};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use crate::list::{self, SpooledList};
 use crate::reader::{Claim, Emitter, Format, Probe, Readers, into_readers};
 use crate::rows::{self, Cell, Fault, Select};
 use crate::source::Source;
@@ -26,9 +28,10 @@ fn open(files: &[Source], context: &Context) -> Result<Readers> {
     let database = Database::open(&files[0])?;
     let mut file = RpdFile {
         database: &database,
-        strings: strings(&database, "rocpd_string")?,
+        names: names(&database)?,
         processes: IndexMap::new(),
-        calls: FxHashMap::default(),
+        calls: SpooledList::default(),
+        details: SpooledList::default(),
         streams: IndexSet::from([0]),
     };
     file.calls(context)?;
@@ -39,48 +42,63 @@ fn open(files: &[Source], context: &Context) -> Result<Readers> {
     into_readers(file.processes.into_values().map(|(out, _)| out))
 }
 
-type StringsById = FxHashMap<Option<i64>, String>;
+type Id = Option<i64>;
+type Names = FxHashMap<Id, String>;
 
-fn strings(database: &Database, table: &str) -> Result<StringsById> {
-    let mut strings = StringsById::default();
-    rows::each(
-        Select::all(database, table),
-        ["id", "string"],
-        |[id, text]| {
-            strings.insert(id.key(), text.text().into());
-            Ok(())
-        },
-    )?;
-    Ok(strings)
+/// The strings that name something. In older files the same table has the arguments of every call.
+fn names(database: &Database) -> Result<Names> {
+    let mut uses = vec!["SELECT NULL".to_owned()];
+    for (table, column) in [
+        ("rocpd_api", "apiName_id"),
+        ("rocpd_kernelapi", "kernelName_id"),
+        ("rocpd_op", "description_id"),
+        ("rocpd_op", "opType_id"),
+    ] {
+        let present = rows::column_names(database, table)?;
+        if present.iter().any(|name| name.eq_ignore_ascii_case(column)) {
+            uses.push(format!("SELECT {column} FROM {table}"));
+        }
+    }
+    let select = Select {
+        clauses: &format!("WHERE t.id IN ({})", uses.join(" UNION ")),
+        ..Select::all(database, "rocpd_string")
+    };
+    let mut names = Names::default();
+    rows::each(select, ["id", "string"], |[id, text]| {
+        names.insert(id.key(), text.text().into());
+        Ok(())
+    })?;
+    Ok(names)
 }
 
-fn text<'a>(strings: &'a StringsById, id: Cell) -> &'a str {
-    strings.get(&id.key()).map_or("", String::as_str)
+fn text<'a>(names: &'a Names, id: Cell) -> &'a str {
+    names.get(&id.key()).map_or("", String::as_str)
 }
 
 /// What the operations of a call take from it.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Call {
     id: u64,
     pid: u32,
     thread_id: u32,
     /// Its grid counts work-items. That of other launches counts workgroups.
     has_global_grid: bool,
-    details: Option<Box<Details>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 enum Details {
     /// With the id of the kernel's name.
-    Launch(Dispatch, Option<i64>),
+    Launch(Dispatch, Id),
     Transfer(MemoryCopy),
 }
 
 struct RpdFile<'a> {
     database: &'a Database,
-    strings: StringsById,
+    names: Names,
     processes: Processes,
-    calls: FxHashMap<Option<i64>, Call>,
+    /// These two are by the id of the call.
+    calls: SpooledList<(Id, Call)>,
+    details: SpooledList<(Id, Details)>,
     /// Handles, numbered as they appear. The null stream is 0.
     streams: IndexSet<u64>,
 }
@@ -115,15 +133,28 @@ fn each_if_present<const N: usize>(
 impl RpdFile<'_> {
     fn calls(&mut self, context: &Context) -> Result<()> {
         // Later files keep arguments apart from names.
-        let apart = self.database.has_table("rocpd_ustring");
-        let apart = apart
-            .then(|| strings(self.database, "rocpd_ustring"))
-            .transpose()?;
-        let columns = ["id", "pid", "tid", "start", "end", "apiName_id", "args_id"];
-        rows::each(Select::all(self.database, "rocpd_api"), columns, |cells| {
-            let [id, pid, thread, start, end, name, arguments] = cells;
-            let name = text(&self.strings, name);
-            let arguments = text(apart.as_ref().unwrap_or(&self.strings), arguments);
+        let strings = if self.database.has_table("rocpd_ustring") {
+            "rocpd_ustring"
+        } else {
+            "rocpd_string"
+        };
+        let select = Select {
+            joined: Some((strings, "e.id = t.args_id")),
+            ..Select::all(self.database, "rocpd_api")
+        };
+        let columns = [
+            "id",
+            "pid",
+            "tid",
+            "start",
+            "end",
+            "apiName_id",
+            "args_id",
+            "e.string",
+        ];
+        rows::each(select, columns, |cells| {
+            let [id, pid, thread, start, end, name, _, arguments] = cells;
+            let (name, arguments) = (text(&self.names, name), &*arguments.text());
             let (category, message, arguments) = match name {
                 "UserMarker" => ("MARKER_CORE_API", arguments, ""),
                 _ if name.starts_with("hip") => ("HIP_RUNTIME_API", "", arguments),
@@ -135,7 +166,6 @@ impl RpdFile<'_> {
                 pid: pid.number()?,
                 thread_id: thread.number()?,
                 has_global_grid: name.starts_with("hipExtModule") || name.starts_with("hipHcc"),
-                details: None,
             };
             let (out, _) = process(&mut self.processes, call.pid, context);
             let region = Region {
@@ -150,8 +180,7 @@ impl RpdFile<'_> {
                 ..Region::default()
             };
             out.push(region)?;
-            self.calls.insert(id.key(), call);
-            Ok(())
+            Ok(self.calls.push(&(id.key(), call))?)
         })
     }
 
@@ -183,10 +212,7 @@ impl RpdFile<'_> {
                 group_y,
                 group_z,
             ] = cells;
-            let Some(call) = self.calls.get_mut(&id.key()) else {
-                return Ok(());
-            };
-            let mut dispatch = Dispatch {
+            let dispatch = Dispatch {
                 stream_id: stream_number(&mut self.streams, stream),
                 grid_size: [x.number()?, y.number()?, z.number()?],
                 workgroup_size: [group_x.number()?, group_y.number()?, group_z.number()?],
@@ -194,13 +220,8 @@ impl RpdFile<'_> {
                 scratch_size: scratch.optional()?,
                 ..Dispatch::default()
             };
-            if !call.has_global_grid {
-                for (grid, group) in dispatch.grid_size.iter_mut().zip(dispatch.workgroup_size) {
-                    *grid = grid.saturating_mul(group.into());
-                }
-            }
-            call.details = Some(Details::Launch(dispatch, name.key()).into());
-            Ok(())
+            let launch = Details::Launch(dispatch, name.key());
+            Ok(self.details.push(&(id.key(), launch))?)
         })
     }
 
@@ -216,25 +237,34 @@ impl RpdFile<'_> {
                 destination_address: to.number().unwrap_or(0),
                 ..MemoryCopy::default()
             };
-            if let Some(call) = self.calls.get_mut(&id.key()) {
-                call.details = Some(Details::Transfer(copy).into());
-            }
-            Ok(())
+            Ok(self.details.push(&(id.key(), Details::Transfer(copy)))?)
         })
     }
 
-    fn operations(&mut self, context: &Context) -> Result<()> {
-        let mut causes = FxHashMap::default();
+    /// Each operation that has a call, in the order of their ids.
+    fn causes(&self) -> Result<impl Iterator<Item = (Id, (Call, Option<Details>))> + use<>> {
+        let mut links = SpooledList::default();
         let columns = ["id?", "api_id", "op_id"];
-        each_if_present(
-            self.database,
-            "rocpd_api_ops",
-            columns,
-            |[_, call, operation]| {
-                causes.insert(operation.key(), call.key());
-                Ok(())
-            },
-        )?;
+        each_if_present(self.database, "rocpd_api_ops", columns, |cells| {
+            let [_, call, operation] = cells;
+            Ok(links.push(&(call.key(), operation.key()))?)
+        })?;
+        let mut details = list::last_of_each(self.details.iter())?.peekable();
+        let mut causes = SpooledList::default();
+        list::look_up(self.calls.iter(), links.iter(), |link, &(id, call)| {
+            let (wanted, operation) = link;
+            if wanted != id {
+                return Ok(());
+            }
+            while details.next_if(|(other, _)| *other < id).is_some() {}
+            let own = details.peek().filter(|(other, _)| *other == id);
+            causes.push(&(operation, (call, own.map(|(_, own)| own.clone()))))
+        })?;
+        list::last_of_each(causes.iter())
+    }
+
+    fn operations(&mut self, context: &Context) -> Result<()> {
+        let mut causes = self.causes()?.peekable();
         let no_call = Call {
             pid: self.processes.keys().next().copied().unwrap_or(0),
             ..Call::default()
@@ -249,11 +279,16 @@ impl RpdFile<'_> {
             "description_id",
             "opType_id",
         ];
-        rows::each(Select::all(self.database, "rocpd_op"), columns, |cells| {
+        let select = Select {
+            clauses: "ORDER BY t.id",
+            ..Select::all(self.database, "rocpd_op")
+        };
+        rows::each(select, columns, |cells| {
             let [id, gpu, queue, start, end, description, kind] = cells;
-            let call = causes.get(&id.key()).and_then(|call| self.calls.get(call));
-            let call = call.unwrap_or(&no_call);
-            let (description, kind) = (text(&self.strings, description), text(&self.strings, kind));
+            while causes.next_if(|(other, _)| *other < id.key()).is_some() {}
+            let cause = causes.next_if(|(other, _)| *other == id.key());
+            let (call, details) = cause.map_or((no_call, None), |(_, cause)| cause);
+            let (description, kind) = (text(&self.names, description), text(&self.names, kind));
             let (out, dispatches) = process(&mut self.processes, call.pid, context);
             // A copy between two places on the host names no GPU.
             let agent = gpu
@@ -262,11 +297,10 @@ impl RpdFile<'_> {
                 .flatten()
                 .map(|gpu| out.catalog.agent_with_node(gpu));
             let (queue_id, span) = (queue.number()?, start.until(end)?);
-            let details = call.details.as_deref();
             let is = |word| kind.to_lowercase().contains(word);
             if is("copy") || is("fill") || is("memcpy") || is("memset") {
                 let mut copy = match details {
-                    Some(Details::Transfer(copy)) => *copy,
+                    Some(Details::Transfer(copy)) => copy,
                     _ => MemoryCopy::default(),
                 };
                 let direction = kind.to_lowercase().replace('_', "");
@@ -278,11 +312,15 @@ impl RpdFile<'_> {
                 out.push(copy)?;
             } else if is("kernel") || is("task") || matches!(details, Some(Details::Launch(..))) {
                 let (mut dispatch, launched) = match details {
-                    Some(Details::Launch(dispatch, name)) => {
-                        (dispatch.clone(), self.strings.get(name))
-                    }
+                    Some(Details::Launch(dispatch, name)) => (dispatch, self.names.get(&name)),
                     _ => (Dispatch::default(), None),
                 };
+                if !call.has_global_grid {
+                    for (grid, group) in dispatch.grid_size.iter_mut().zip(dispatch.workgroup_size)
+                    {
+                        *grid = grid.saturating_mul(group.into());
+                    }
+                }
                 let names = [description, launched.map_or("", String::as_str), kind];
                 let name = names.into_iter().find(|name| !name.is_empty());
                 dispatch.kernel = out.catalog.kernel_named(name.unwrap_or_default());

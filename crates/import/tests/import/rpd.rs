@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hsaprof_model::{Context, RegionKind, Span};
+use hsaprof_model::{Context, Dispatch, RegionKind, Span};
 use proptest::prelude::*;
 use rusqlite::Connection;
 
@@ -51,6 +51,23 @@ fn operations_take_their_process_thread_and_grid_from_their_call() {
         ("gpu 0 sclk", 1700.0)
     );
     assert!(context.take_warnings()[0].contains("left out 1 of type \"Barrier\""));
+}
+
+#[test]
+fn a_call_may_have_several_operations_and_its_arguments_apart() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fixture(
+        file.path(),
+        "INSERT INTO rocpd_api_ops VALUES (0, 1, 5), (9, 77, 4), (10, 2, 99);
+         CREATE TABLE rocpd_ustring (id INTEGER PRIMARY KEY, string);
+         INSERT INTO rocpd_ustring VALUES (1, 'size=4'), (6, 'warm-up')",
+    );
+    let process = &read(&[&file], &Context::default()).unwrap()[0];
+    let launch = |dispatch: &&Dispatch| (dispatch.correlation_id, dispatch.grid_size);
+    let launches: Vec<_> = process.kernels().iter().map(launch).collect();
+    assert_eq!(launches, [(1, [256, 2, 1]); 2]);
+    assert_eq!(process.regions()[0].arguments, "size=4");
+    assert_eq!(process.regions()[2].message, "warm-up");
 }
 
 #[test]

@@ -5,7 +5,7 @@ mod printed;
 mod tracer;
 
 use hsaprof_model::{Context, Result, Span};
-use tracer::{TracedEvent, Tracer};
+use tracer::{Domain, TracedEvent, Tracer};
 
 use super::tables::dispatches;
 use super::tables::run::RunTables;
@@ -102,13 +102,13 @@ fn read_trace(source: &Source, run: &mut RunTables, context: &Context) -> Result
         let [name, kernel] =
             [name, kernel].map(|column| column.map(|column| row.text(column)).unwrap_or_default());
         let record = TracedEvent {
-            domain: &row.text(domain),
+            domain: Domain::parse(&row.text(domain)).map_err(|cause| row.error(cause))?,
             name: &name,
             kernel: &kernel,
             id: row.integer_or_zero(id)?,
             span: Span::new(row.integer(start)?, row.integer(end)?),
         };
-        tracer.add(record).map_err(|cause| row.error(cause))
+        tracer.add(record)
     })?;
     tracer.finish(source.path(), run, context)
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use hsaprof_model::{Context, CounterValue, Dispatch, Error, InFile, Kernel, Place, Result, Span};
 use memchr::memmem;
 
-use super::tracer::{TracedEvent, Tracer};
+use super::tracer::{Domain, TracedEvent, Tracer};
 use crate::formats::tables::run::RunTables;
 use crate::limits::LINE_BYTES;
 use crate::source::Source;
@@ -46,19 +46,26 @@ pub(super) fn read(source: &Source, run: &mut RunTables, context: &Context) -> R
             _ => {}
         }
         let line = String::from_utf8_lossy(&bytes);
-        let mut dispatches = Vec::new();
-        let mut add = |fields: Fields| match fields.get("Domain") {
-            Some(_) => tracer.add(fields.record()?),
-            None => dispatch(&fields, source, run).map(|dispatch| dispatches.push(dispatch)),
-        };
-        let mut parts = line.trim_end().split('\r');
-        match parts.try_for_each(|part| records(part)?.into_iter().try_for_each(&mut add)) {
+        let (mut dispatches, mut events) = (Vec::new(), Vec::new());
+        let read = line.trim_end().split('\r').try_for_each(|part| {
+            for fields in records(part)? {
+                match fields.get("Domain") {
+                    Some(domain) => events.push(fields.record(domain)?),
+                    None => dispatches.push(dispatch(&fields, source, run)?),
+                }
+            }
+            Ok::<_, String>(())
+        });
+        match read {
             Ok(()) => {}
             Err(cause) if line.ends_with('\n') => return Err(Error::line(path, number, cause)),
             Err(_) => {
                 let cause = "the file is cut off within this record; those before it were read";
                 context.warn_of_loss(path, Place::Line(number), cause);
             }
+        }
+        for event in events {
+            tracer.add(event)?;
         }
         for (index, dispatch) in dispatches {
             run.part(index).out.push(dispatch)?;
@@ -131,10 +138,10 @@ impl<'a> Fields<'a> {
         ))
     }
 
-    fn record(&self) -> Result<TracedEvent<'a>, String> {
+    fn record(&self, domain: &str) -> Result<TracedEvent<'a>, String> {
         let names = ["Function", "Operation_Name", "ROCTX_Message"];
         Ok(TracedEvent {
-            domain: self.get("Domain").unwrap_or_default(),
+            domain: Domain::parse(domain)?,
             name: names
                 .iter()
                 .find_map(|name| self.get(name))

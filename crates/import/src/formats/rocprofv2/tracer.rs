@@ -3,15 +3,39 @@
 
 use std::path::Path;
 
-use hsaprof_model::{
-    Context, Dispatch, MemoryCopy, Place, Region, RegionKind, Result, Span, Strings, Text,
-};
+use hsaprof_model::{Context, Dispatch, MemoryCopy, Place, Region, RegionKind, Result, Span};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::formats::tables::run::RunTables;
+use crate::list::{self, SpooledList};
+
+#[derive(Clone, Copy)]
+pub(super) enum Domain {
+    HipApi,
+    HsaApi,
+    HipOperations,
+    HsaOperations,
+    HsaEvents,
+    Roctx,
+}
+
+impl Domain {
+    pub fn parse(name: &str) -> Result<Self, String> {
+        match name {
+            "HIP_API_DOMAIN" => Ok(Self::HipApi),
+            "HSA_API_DOMAIN" => Ok(Self::HsaApi),
+            "HIP_OPS_DOMAIN" => Ok(Self::HipOperations),
+            "HSA_OPS_DOMAIN" => Ok(Self::HsaOperations),
+            "HSA_EVT_DOMAIN" => Ok(Self::HsaEvents),
+            "ROCTX_DOMAIN" => Ok(Self::Roctx),
+            other => Err(format!("unknown domain {other:?}")),
+        }
+    }
+}
 
 pub(super) struct TracedEvent<'a> {
-    pub domain: &'a str,
+    pub domain: Domain,
     /// The function, the operation or the marker's text.
     pub name: &'a str,
     pub kernel: &'a str,
@@ -20,9 +44,10 @@ pub(super) struct TracedEvent<'a> {
     pub span: Span,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Event {
-    Call(&'static str),
+    HipCall,
+    HsaCall,
     Marker,
     Kernel,
     Copy,
@@ -30,8 +55,10 @@ enum Event {
 
 #[derive(Default)]
 pub(super) struct Tracer {
-    strings: Strings,
-    events: Vec<(Event, Text, u64, Span)>,
+    /// Each with its name, its correlation id and its times.
+    events: SpooledList<(Event, String, u64, Span)>,
+    /// When ranges stopped, by their position in `events`.
+    stops: SpooledList<(usize, u64)>,
     /// By id, the position in `events` of each range that has started and not stopped.
     open_ranges: FxHashMap<u64, usize>,
     pops: u64,
@@ -39,40 +66,43 @@ pub(super) struct Tracer {
 }
 
 impl Tracer {
-    pub fn add(&mut self, record: TracedEvent) -> Result<(), String> {
+    pub fn add(&mut self, record: TracedEvent) -> Result<()> {
         let TracedEvent { id, span, .. } = record;
         // A launch's row has its kernel as a field that the header lacks.
         let function = record.name.split("\",\"").next().unwrap_or_default();
-        let is_copy = ["copy", "fill"]
-            .iter()
-            .any(|word| function.to_lowercase().contains(word));
+        let is_copy = || {
+            ["copy", "fill"]
+                .iter()
+                .any(|word| function.to_lowercase().contains(word))
+        };
         let (event, name, id) = match record.domain {
-            "HIP_API_DOMAIN" => (Event::Call("HIP_RUNTIME_API"), function, id),
-            "HSA_API_DOMAIN" => (Event::Call("HSA_CORE_API"), function, id),
-            "HIP_OPS_DOMAIN" | "HSA_OPS_DOMAIN" if is_copy => (Event::Copy, function, id),
-            "HIP_OPS_DOMAIN" if !record.kernel.is_empty() => (Event::Kernel, record.kernel, id),
-            "HIP_OPS_DOMAIN" | "HSA_OPS_DOMAIN" | "HSA_EVT_DOMAIN" => {
+            Domain::HipApi => (Event::HipCall, function, id),
+            Domain::HsaApi => (Event::HsaCall, function, id),
+            Domain::HipOperations | Domain::HsaOperations if is_copy() => {
+                (Event::Copy, function, id)
+            }
+            Domain::HipOperations if !record.kernel.is_empty() => {
+                (Event::Kernel, record.kernel, id)
+            }
+            Domain::HipOperations | Domain::HsaOperations | Domain::HsaEvents => {
                 self.barriers += 1;
                 return Ok(());
             }
-            "ROCTX_DOMAIN" if record.name.is_empty() => {
+            Domain::Roctx if record.name.is_empty() => {
                 match self.open_ranges.remove(&id) {
-                    Some(at) => self.events[at].3.end_ns = span.end_ns,
+                    Some(at) => self.stops.push(&(at, span.end_ns))?,
                     None => self.pops += 1,
                 }
                 return Ok(());
             }
-            "ROCTX_DOMAIN" => {
+            Domain::Roctx => {
                 if id != 0 {
                     self.open_ranges.insert(id, self.events.len());
                 }
                 (Event::Marker, record.name, 0)
             }
-            other => return Err(format!("unknown domain {other:?}")),
         };
-        self.events
-            .push((event, self.strings.intern(name), id, span));
-        Ok(())
+        self.events.push(&(event, name.into(), id, span))
     }
 
     pub fn finish(self, path: &Path, run: &mut RunTables, context: &Context) -> Result<()> {
@@ -96,11 +126,17 @@ impl Tracer {
         let part = run.part(part);
         // The kernel trace has the same kernels, and more about them.
         let has_kernel_trace = part.dispatches > 0;
-        for (event, name, correlation_id, span) in self.events {
-            let (name, out) = (&self.strings[name], &mut part.out);
+        let stops = list::by_position(self.stops.iter())?;
+        for ((event, name, correlation_id, mut span), stop_ns) in self.events.iter().zip(stops) {
+            span.end_ns = stop_ns.unwrap_or(span.end_ns);
+            let (name, out) = (name.as_str(), &mut part.out);
             let strings = &mut out.catalog.strings;
             match event {
-                Event::Call(category) => {
+                Event::HipCall | Event::HsaCall => {
+                    let category = match event {
+                        Event::HipCall => "HIP_RUNTIME_API",
+                        _ => "HSA_CORE_API",
+                    };
                     let (category, name) = (strings.intern(category), strings.intern(name));
                     out.push(Region {
                         category,
