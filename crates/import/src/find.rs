@@ -366,6 +366,9 @@ fn what_else(probe: &Probe) -> String {
     let what = match probe.head {
         [] => return "the file is empty".into(),
         _ if probe.database.is_some() => "an SQLite database without a profiler's tables",
+        [0x7f, b'E', b'L', b'F', ..] => {
+            "an ELF file; to profile a program, use hsaprof run -- PROGRAM"
+        }
         [b'P', b'K', 3, 4, ..] => "a zip archive or a workbook; unpack it, or save it as CSV",
         [b'P', b'A', b'R', b'1', ..] => "Parquet, which hsaprof writes but does not read",
         _ if probe.head.get(257..262) == Some(b"ustar") => "a tar archive; unpack it",

@@ -21,7 +21,10 @@ pub const DEFAULT_PREFIX: &str = "out";
 #[derive(clap::Args)]
 pub struct Args {
     /// Traces in any format, or directories that hold them
-    #[arg(short, long, value_name = "INPUT", num_args = 1.., required = true)]
+    #[arg(value_name = "INPUT", required_unless_present = "input")]
+    inputs: Vec<PathBuf>,
+    /// The same, as rocpd takes them
+    #[arg(short, long, value_name = "INPUT", num_args = 1..)]
     input: Vec<PathBuf>,
     /// Formats to write
     #[arg(short = 'f', long, value_name = "FORMAT", num_args = 1.., value_delimiter = ',')]
@@ -69,6 +72,7 @@ fn expand(path: OsString) -> PathBuf {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let paths = [args.inputs, args.input].concat();
     let mut options = Options {
         directory: args.output_path,
         prefix: placeholders::expand(&args.output_file, &Surroundings::here()),
@@ -84,7 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let (files, bounds, is_simulated) = progress::watch(|context| {
         hsaprof_export::plan(&formats, &options, context);
-        let mut inputs = args.runs.inputs(&args.input, context)?;
+        let mut inputs = args.runs.inputs(&paths, context)?;
         let bounds = args.selection.apply(&mut inputs)?;
         // A batch script has a rank too, and may convert the files of all.
         let processes = inputs.processes().len();
@@ -97,7 +101,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         let mut sinks = (&mut export, Warnings(context));
         args.selection.stream(&inputs, &mut sinks, context)?;
-        inputs.warn_of_several_runs(&args.input);
+        inputs.warn_of_several_runs(&paths);
         let is_simulated = export.is_simulated();
         anyhow::Ok((export.finish()?, bounds, is_simulated))
     })?;

@@ -90,6 +90,15 @@ impl Desk {
 }
 
 #[test]
+fn convert_takes_its_inputs_as_the_other_commands_do() {
+    let desk = Desk::new(&["f"]);
+    assert_eq!(desk.run("convert in -f csv -d out", &[]).0, 0);
+    assert_eq!(desk.json("stats --json out", &[])["dispatches"], 1);
+    let (status, _, stderr) = desk.run("convert -f csv", &[]);
+    assert!(status == 2 && stderr.contains("<INPUT>"), "{stderr}");
+}
+
+#[test]
 fn stats_gives_the_same_kernels_for_a_capture_and_each_format_made_from_it() {
     let long = "k".repeat(64 << 10);
     let desk = Desk::new(&[

@@ -108,13 +108,14 @@ fn parts_of_a_run_that_overlap_give_each_dispatch_and_counter_once() {
 #[test]
 fn what_is_not_a_trace_is_refused_by_name_and_passed_over_in_a_directory() {
     let directory = TempDir::new().unwrap();
-    let cases: [(&str, &[u8], &str); 4] = [
+    let cases: [(&str, &[u8], &str); 5] = [
         ("empty", b"", "the file is empty"),
         (
             "notes",
             b"hello\x1b[2J\nworld",
             r#"byte 0 starts "hello\x1b[2J""#,
         ),
+        ("a.out", b"\x7fELF\x02\x01\x01\0", "hsaprof run -- PROGRAM"),
         ("book.xlsx", b"PK\x03\x04", "save it as CSV"),
         ("t.json", br#"{"traceEvents":[]}"#, "a Chrome trace"),
     ];
