@@ -56,7 +56,7 @@ impl Page {
 }
 
 fn decode<T: Item>(bytes: &[u8], start: u32) -> T {
-    postcard::from_bytes(&bytes[start as usize..]).expect("`push` encoded it")
+    hsaprof_model::decode(&mut &bytes[start as usize..]).expect("`push` encoded it")
 }
 
 impl<T> Default for SpooledList<T> {
@@ -171,8 +171,19 @@ impl<'de, T: Item> Visitor<'de> for SpooledList<T> {
 pub fn sorted<K: Item + Ord, V: Item>(
     entries: impl IntoIterator<Item = (K, V)>,
 ) -> Result<SpooledList<(K, V)>> {
+    // Most come in order already.
+    let (mut entries, mut in_order) = (entries.into_iter().peekable(), SpooledList::default());
+    while let Some(entry) = entries.next() {
+        in_order.push(&entry)?;
+        if entries.peek().is_some_and(|(next, _)| *next < entry.0) {
+            break;
+        }
+    }
+    if entries.peek().is_none() {
+        return Ok(in_order);
+    }
     let mut sorter = Sorter::new(SORT_BYTES);
-    for (key, value) in entries {
+    for (key, value) in in_order.into_values().chain(entries) {
         sorter.push(key, &value)?;
     }
     let mut list = SpooledList::default();
@@ -264,6 +275,16 @@ mod tests {
             assert!(list.at(position) == value(position), "{position}");
         }
         assert_eq!(list.cache.lock().len(), CACHED_PAGES);
+    }
+
+    #[test]
+    fn sorting_is_stable_wherever_the_order_first_breaks() {
+        for keys in [[1, 1, 2, 3], [2, 1, 1, 2], [1, 2, 2, 1], [1, 3, 1, 3]] {
+            let mut entries: Vec<_> = keys.into_iter().zip('a'..).collect();
+            let list = sorted(entries.clone()).unwrap();
+            entries.sort_by_key(|entry| entry.0);
+            assert_eq!(list.iter().collect::<Vec<_>>(), entries);
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use hsaprof_model::{Needs, Record, RegionKind, Result, encode, temporary_file_error};
+use hsaprof_model::{Needs, Record, RegionKind, Result, decode, encode, temporary_file_error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -95,11 +95,9 @@ impl<T: Serialize + DeserializeOwned> Block<T> {
     }
 
     pub(crate) fn load(&self) -> Result<Vec<T>> {
-        let decode = |encoded: Cow<[u8]>| postcard::from_bytes(&encoded).map_err(io::Error::other);
-        self.location
-            .load()
-            .and_then(decode)
-            .map_err(temporary_file_error)
+        let encoded = self.location.load();
+        let values = encoded.and_then(|encoded| decode(&mut &*encoded));
+        values.map_err(temporary_file_error)
     }
 
     pub(crate) fn bytes(&self) -> u64 {

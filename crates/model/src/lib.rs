@@ -77,4 +77,4 @@ pub use sink::{BATCH_RECORDS, Needs, Sink, Warnings};
 pub use sorter::{Merge, Sorted, Sorter};
 pub use stacks::short_path;
 pub use strings::{Strings, Text};
-pub use temporary::{encode, temporary_file_error};
+pub use temporary::{decode, encode, temporary_file_error};

@@ -13,7 +13,7 @@ use std::os::unix::fs::FileExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Result, encode, temporary_file_error};
+use crate::{Result, decode, encode, temporary_file_error};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 const LEAST_READ_BYTES: usize = 4 << 10;
@@ -180,8 +180,8 @@ impl<'a> SortedRun<'a> {
         loop {
             let rest = &self.buffer[self.position..];
             if let Some(length) = entry_bytes(rest) {
-                let entry = postcard::take_from_bytes(&rest[LENGTH_BYTES..length]);
-                let (key, value) = entry.map_err(io::Error::other)?;
+                let mut value = &rest[LENGTH_BYTES..length];
+                let key = decode(&mut value)?;
                 self.position += length;
                 self.value_start = self.position - value.len();
                 return Ok(Some(key));
@@ -207,9 +207,9 @@ impl<K: Ord + DeserializeOwned, V: DeserializeOwned> Iterator for Merge<'_, K, V
     fn next(&mut self) -> Option<Self::Item> {
         let mut least = self.heads.peek_mut()?;
         let run = &mut self.runs[least.0.1];
-        let value = match postcard::from_bytes(&run.buffer[run.value_start..run.position]) {
+        let value = match decode(&mut &run.buffer[run.value_start..run.position]) {
             Ok(value) => value,
-            Err(cause) => return Some(Err(temporary_file_error(io::Error::other(cause)))),
+            Err(cause) => return Some(Err(temporary_file_error(cause))),
         };
         let key = match run.advance(self.sorted.file.as_ref(), self.sorted.read_bytes) {
             Ok(Some(next)) => std::mem::replace(&mut least.0.0, next),
