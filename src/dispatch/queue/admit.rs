@@ -92,8 +92,8 @@ impl Queue {
             }
             if packet.is_kernel() {
                 self.admit_kernel(admitter, index, &packet.as_kernel_dispatch(), node);
-            } else if packet.is_opaque() && !self.is_for_counters(&packet) {
-                session.recorder.count_unseen(1, Unseen::VendorPacket);
+            } else {
+                self.count_if_opaque(&packet);
             }
             index += 1;
         }
@@ -128,9 +128,13 @@ impl Queue {
         self.session.graph_launches.awaits_first_node(cause) && name() == c"__amd_rocclr_initHeap"
     }
 
-    /// A client's PM4 is what we gave it for its counters, and a tool's prepares its new queue.
-    fn is_for_counters(&self, packet: &Packet) -> bool {
-        packet.is_pm4() && (mode::has_client() || self.awaits_tool.load(Ordering::Relaxed))
+    pub(super) fn count_if_opaque(&self, packet: &Packet) {
+        // A client's PM4 is what we gave it for its counters, and a tool's prepares its new queue.
+        let is_for_counters =
+            || packet.is_pm4() && (mode::has_client() || self.awaits_tool.load(Ordering::Relaxed));
+        if packet.is_opaque() && !is_for_counters() {
+            self.session.recorder.count_unseen(1, Unseen::VendorPacket);
+        }
     }
 
     fn admit_kernel(&self, admitter: &mut Admitter, index: u64, packet: &Packet, node: u64) {

@@ -25,10 +25,16 @@ use crate::sys::os::now_ns;
 const STANDSTILL: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_micros(50);
 
+const NOT_SHOWN: &str = "some kernels that were submitted without HSA's write index calls were not \
+                         shown to the callbacks of the v1 API";
+
 #[derive(Default)]
 pub struct DirectProducer {
     is_present: AtomicBool,
-    ring: ReentrantMutex<Stop>,
+    /// Held to admit packets or to ring.
+    stop: ReentrantMutex<Stop>,
+    /// Held only while packets can slip, and so never across a callback of the program.
+    ringing: ReentrantMutex<()>,
 }
 
 /// Where the runtime is to stop, during one doorbell.
@@ -46,15 +52,23 @@ impl DirectProducer {
 
     /// Keeps others from ringing, if there is such a producer.
     pub fn lock(&self) -> Option<ReentrantMutexGuard<'_, Stop>> {
-        self.is_present().then(|| self.ring.lock())
+        self.is_present().then(|| self.stop.lock())
     }
 
-    /// For a producer that has left its doorbell to another thread. If it went on publishing while
-    /// that one is off its core, a whole ring could slip, which is more than ROCr 7.2 can bear.
-    #[cold]
+    /// For the collector, which must not wait for a thread that waits for room.
+    pub fn unless_locked<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let _held = match self.is_present() {
+            true => Some(self.stop.try_lock()?),
+            false => None,
+        };
+        Some(work())
+    }
+
+    /// Keeps a producer from publishing more while the thread that rings is off its core. Otherwise
+    /// a whole ring could slip, and ROCr 7.2 overruns a buffer on so long a batch.
     pub fn wait_for_ringer(&self) {
         if self.is_present() {
-            drop(self.ring.try_lock_for(STANDSTILL));
+            drop(self.ringing.try_lock_for(STANDSTILL));
         }
     }
 }
@@ -79,6 +93,7 @@ impl Queue {
 
     /// Has the runtime take the packets below `end`, and no others if that can be helped.
     pub(super) fn ring_up_to(&self, stop: &Stop, end: u64) {
+        let _ringing = self.direct.ringing.lock();
         stop.index.set(Some(end));
         self.stop_before(end);
         self.ring.ring_doorbell(end.wrapping_sub(1));
@@ -92,7 +107,7 @@ impl Queue {
     /// each packet, since another producer may publish one while the runtime is at work.
     pub(super) fn stop_before(&self, index: u64) {
         if self.direct.is_present()
-            && let Some(stop) = self.direct.ring.try_lock()
+            && let Some(stop) = self.direct.stop.try_lock()
             && stop.index.get().is_some_and(|first| index >= first)
             && stop.hidden.get().is_none()
         {
@@ -106,15 +121,20 @@ impl Queue {
         index >= self.admitted.load(Ordering::Acquire)
     }
 
-    /// Does what `admit` would have for a packet that has slipped. Gives a kernel's context.
+    /// Admits a packet that has slipped, and gives a kernel's context. A client is not shown it,
+    /// since this thread may be the collector, for which a client's callback may wait.
     pub(super) fn admit_late(&self, packet: &Packet, index: u64) -> Option<Context> {
         if mode::is_counting() && !packet.is_in_order() {
             self.jobs.note_overlap_after(index.wrapping_sub(1));
         }
+        let session = self.session;
         if !packet.is_kernel() {
+            self.count_if_opaque(packet);
             return None;
         }
-        let session = self.session;
+        if mode::has_client() {
+            session.recorder.notice(NOT_SHOWN.into());
+        }
         if mode::is_paused() {
             self.dispatch_ids.filter();
             return None;

@@ -181,7 +181,7 @@ impl Handler {
 
     /// For a packet that has slipped past the gate. Those before it must be running meanwhile.
     fn wait_for_room(&mut self, index: u64, write: &impl Fn(&[Packet])) -> bool {
-        // ROCr 5.2 crashes on a second write. Only releases after 6.4 hand over batches.
+        // ROCr 5.2 crashes on a second write, and up to 6.3 none hands over batches.
         let may_write = self.done.0 > 0 && self.queue.session.runtime.is_at_least_6_4();
         self.queue.wait_for_room(index, || {
             if may_write {

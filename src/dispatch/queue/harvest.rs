@@ -256,7 +256,7 @@ impl Queue {
         flush: bool,
         send: impl FnOnce(Message),
     ) -> Activity {
-        let has_unadmitted = self.admit_waiting();
+        let has_unadmitted = self.direct.unless_locked(|| self.admit_waiting()) != Some(false);
         let has_jobs = mode::is_counting() && self.advance_jobs();
         let timeout = if flush {
             SUBMITTER_TIMEOUT
@@ -267,7 +267,7 @@ impl Queue {
             self.harvest(&mut harvester);
         }
         test_panic("collector");
-        let is_held = self.release_admitted();
+        let is_held = self.direct.unless_locked(|| self.release_admitted()) != Some(false);
         let Some(mut harvester) = self.harvester.try_lock_for(timeout) else {
             return Activity::Pressed;
         };

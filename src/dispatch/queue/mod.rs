@@ -7,7 +7,7 @@
 //!
 //! The program's write index is a private counter, and the runtime is shown only as many packets
 //! as the hardware ring and our signals have room for. The rest wait in the program's own ring,
-//! under its own flow control. Nothing on the way blocks, allocates or calls the kernel.
+//! under its own flow control. Nothing on the usual way blocks, allocates or calls the kernel.
 //!
 //! `jobs` adds the packets of counters, and `widen` helps kernels that must run side by side.
 //! `plain` has the short ways through `admit`, `direct` serves producers that go round our write

@@ -16,15 +16,32 @@ impl Queue {
     pub(in crate::dispatch) fn doorbell<const IS_TRACED: bool>(&self, last_index: u64) {
         if mode::is_only_paused() {
             self.ring_as::<IS_TRACED, true>(last_index);
-        } else {
+        } else if mode::is_plain() {
             self.ring_as::<IS_TRACED, false>(last_index);
+        } else {
+            self.ring_the_long_way(last_index);
         }
+    }
+
+    #[inline(never)]
+    extern "C" fn ring_the_long_way(&self, last_index: u64) {
+        // Not afterwards: once another thread has rung for us, the program may destroy the queue.
+        self.direct.wait_for_ringer();
+        self.admitter.run(
+            |admitter| self.admit_or_give_up(admitter, last_index),
+            |admitter| self.admit_for_others(admitter),
+        );
+    }
+
+    /// What they rang is not known here. It is no more than they have reserved.
+    fn admit_for_others(&self, admitter: &mut Admitter) {
+        self.admit_or_give_up(admitter, self.load_write_index().wrapping_sub(1));
     }
 
     /// A function that cannot unwind is jumped to, so each saves only the registers that it needs.
     #[inline(never)]
     extern "C" fn ring_as<const IS_TRACED: bool, const IS_PAUSED: bool>(&self, last_index: u64) {
-        let has_rung = self.admitter.run(
+        self.admitter.run(
             #[inline(always)]
             |admitter| {
                 if self
@@ -34,12 +51,8 @@ impl Queue {
                     self.admit_or_give_up(admitter, last_index);
                 }
             },
-            // What the others rang is not known here. It is no more than they have reserved.
-            |admitter| self.admit_or_give_up(admitter, self.load_write_index().wrapping_sub(1)),
+            |admitter| self.admit_for_others(admitter),
         );
-        if !has_rung {
-            self.direct.wait_for_ringer();
-        }
     }
 
     /// For one kernel that has run before, with nothing else waiting and the gate open. It cannot panic.
@@ -63,15 +76,13 @@ impl Queue {
                 self.session.graph_launches.admit(origin.cause, true);
             }
             self.dispatch_ids.filter();
-        } else if mode::is_plain() {
+        } else {
             // The program is about to write there.
             prefetch_after::<{ 2 * size_of::<Packet>() }, _>(packet);
             let origin = self.reservations.origin(index, IS_TRACED)?;
             let kernel_id = admitter.kernels.recent(packet.kernel_object())?;
             let context = admitter.contexts.take_at_hand()?;
             self.issue::<IS_TRACED>(index, packet, origin, kernel_id, context);
-        } else {
-            return None;
         }
         self.admitted.store(end, Ordering::Release);
         // The runtime has taken all that was admitted, so nobody else is raising this.

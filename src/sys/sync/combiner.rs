@@ -24,19 +24,17 @@ impl<T> Combiner<T> {
         }
     }
 
-    /// Runs `own` if nobody is at work, and gives true. Otherwise that thread runs its `for_others`
-    /// once more, after this call began, so that must do any caller's work. Neither may panic.
+    /// Runs `own` if nobody is at work. Otherwise that thread runs its `for_others` once more, after
+    /// this call began, so that must do any caller's work. Neither may panic.
     #[inline(always)]
-    pub fn run(&self, own: impl FnOnce(&mut T), for_others: impl FnMut(&mut T)) -> bool {
-        if self.calls.fetch_add(1, Ordering::AcqRel) != 0 {
-            return false;
+    pub fn run(&self, own: impl FnOnce(&mut T), for_others: impl FnMut(&mut T)) {
+        if self.calls.fetch_add(1, Ordering::AcqRel) == 0 {
+            // SAFETY: we raised the counter from 0, and only we lower it.
+            own(unsafe { &mut *self.state.get() });
+            if self.calls.fetch_sub(1, Ordering::AcqRel) != 1 {
+                self.serve(for_others);
+            }
         }
-        // SAFETY: we raised the counter from 0, and only we lower it.
-        own(unsafe { &mut *self.state.get() });
-        if self.calls.fetch_sub(1, Ordering::AcqRel) != 1 {
-            self.serve(for_others);
-        }
-        true
     }
 
     #[cold]
@@ -80,8 +78,8 @@ mod tests {
     #[test]
     fn a_call_from_within_the_work_is_served_after_it() {
         let combiner = Combiner::new(0);
-        let again = |_: &mut i32| assert!(!combiner.run(|_| unreachable!(), |_| unreachable!()));
-        assert!(combiner.run(again, |served| *served += 2));
+        let again = |_: &mut i32| combiner.run(|_| unreachable!(), |_| unreachable!());
+        combiner.run(again, |served| *served += 2);
         assert_eq!(combiner.state.into_inner(), 2);
     }
 }
