@@ -16,6 +16,10 @@ use crate::os::Errno;
 const SIGNAL_EVENTS: usize = 4096;
 const OTHER_EVENTS: usize = 4096;
 
+/// Without ages, one thread can take another's wake-up. ROCr 5.2 then hangs in `hsa_queue_destroy`,
+/// with or without a tool. Unlike the real driver, we end such a wait, and it looks at its signal again.
+const LONGEST_WAIT_WITHOUT_AGES: Duration = Duration::from_millis(500);
+
 #[derive(Default)]
 pub struct Events(Mutex<Table>);
 
@@ -163,6 +167,11 @@ impl Events {
     /// Sleeps until one of the events is set, or `all` have been. Returns false if time ran out.
     /// It brings the ages up to date.
     pub fn wait(&self, watches: &mut [Watch], all: bool, timeout: Duration) -> Result<bool, Errno> {
+        let timeout = if watches.iter().all(|watch| watch.age == 0) {
+            timeout.min(LONGEST_WAIT_WITHOUT_AGES)
+        } else {
+            timeout
+        };
         let mut table = self.lock();
         for watch in &*watches {
             table.get(watch.id)?;
@@ -218,7 +227,17 @@ mod tests {
     }
 
     fn sleep(events: &Events, id: u32) -> Result<bool, Errno> {
-        events.wait(&mut [Watch { id, age: 0 }], false, Duration::MAX)
+        events.wait(&mut [Watch { id, age: 1 }], false, Duration::MAX)
+    }
+
+    #[test]
+    fn a_thread_without_ages_does_not_sleep_for_good_when_its_wake_up_was_taken() {
+        let events = Events::default();
+        let id = events.create(EventKind::Signal, true).unwrap();
+        events.set(id).unwrap();
+        assert!(poll(&events, &[id], false));
+        let mut watches = [Watch { id, age: 0 }];
+        assert_eq!(events.wait(&mut watches, false, Duration::MAX), Ok(false));
     }
 
     #[test]
