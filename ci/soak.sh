@@ -16,14 +16,14 @@ most_library_kib=$((32 * 1024))
 # Under a byte per dispatch. Pools of a fixed size take a few MiB more to fill.
 most_growth_kib=8192
 
-# Exit status, dispatches seen, recorded (`-` where that varies), and the hazard. Only a direct
-# producer may have one dropped.
+# Exit status, dispatches seen, recorded (`-` where that varies), and the hazard.
 hazards=(
     "0 3 3 barriers"
     "0 20000 20000 batches"
     "0 2000 2000 cooperative"
-    "0 5000 - direct"
-    "0 5000 - direct mixed"
+    "0 5000 5000 direct"
+    "0 5000 5000 direct mixed"
+    "0 20000 20000 direct two 64"
     "0 20000 20000 flood cas"
     "0 20000 20000 flood deep"
     "0 20000 20000 flood four-threads"
@@ -100,25 +100,24 @@ soak() {
 }
 
 repeat_hazards() {
-    local time_limit=60 failures=0 dropped=0 run status seen recorded words found
+    local time_limit=60 failures=0 run status seen recorded words found
     for ((run = 0; run < runs; run++)); do
         runtime=${runtimes[run / ${#hazards[@]} % ${#runtimes[@]}]}
         read -r status seen recorded words <<<"${hazards[run % ${#hazards[@]}]}"
         found=0
         # shellcheck disable=SC2086 # They are several arguments.
         profile $words 2>/dev/null || found=$?
-        [[ $words != direct* ]] || dropped=$((dropped + $(count dropped)))
         # One that ends in mid-submit may lose that dispatch.
         if [[ $found != "$status" || ($seen != - && $(count seen) != "$seen") ||
             ($recorded != - && $(count dispatches) != "$recorded") ||
             ($seen != - && $(count missing) != 0) ||
-            ($seen != - && $words != direct* && $(count dropped) != 0) ]]; then
+            ($seen != - && $(count dropped) != 0) ]]; then
             echo "run $run, hazard $words, on ROCm ($runtime): status $found"
             cat "$scratch/stderr"
             failures=$((failures + 1))
         fi
     done
-    echo "$failures of $runs runs failed, and direct producers had $dropped dispatches dropped"
+    echo "$failures of $runs runs failed"
     ((failures == 0))
 }
 
