@@ -65,7 +65,7 @@ impl DirectProducer {
     }
 
     /// Keeps a producer from publishing more while the thread that rings is off its core. Otherwise
-    /// a whole ring could slip, and ROCr 7.2 overruns a buffer on so long a batch.
+    /// a whole ring could slip, as one batch far longer than the gate's `MAX_BATCH`.
     pub fn wait_for_ringer(&self) {
         if self.is_present() {
             drop(self.ringing.try_lock_for(STANDSTILL));
@@ -165,8 +165,8 @@ impl Queue {
     /// Waits until the GPU has room for the packet at `index`, and calls `before_waiting` if it has
     /// none at first. False if the GPU stood still.
     ///
-    /// This thread may be the collector, or hold it up. So it harvests for itself, and the limit
-    /// here does not depend on records being written.
+    /// This thread may be the collector. So it harvests for itself, and the limit here does not
+    /// depend on records being written.
     pub(super) fn wait_for_room(&self, index: u64, before_waiting: impl FnOnce()) -> bool {
         let mut before_waiting = Some(before_waiting);
         let (mut last_newest, mut since) = (None, Instant::now());
